@@ -99,7 +99,7 @@ spec:
                     - message: every size but the last needs maxWorkers
                       rule: self.all(tier, has(tier.maxWorkers) || tier == self[size(self) - 1])
                     - message: list the sizes with maxWorkers rising
-                      rule: "self.map(tier, has(tier.maxWorkers) ? tier.maxWorkers : 2147483647).isSorted()"
+                      rule: "[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i >= size(self) || !has(self[i].maxWorkers) || has(self[i - 1].maxWorkers) && self[i - 1].maxWorkers <= self[i].maxWorkers)"
                     - message: list each instanceType once
                       rule: self.all(tier, self.exists_one(other, other.instanceType == tier.instanceType))
                 required:

@@ -12,8 +12,10 @@ pub struct Autoscaling {
             "rule": "self.all(tier, has(tier.maxWorkers) || tier == self[size(self) - 1])",
             "message": "every size but the last needs maxWorkers",
         },
+        // By index, because Kubernetes up to 1.29 takes a mapped list for endless and refuses the rule's cost.
         {
-            "rule": "self.map(tier, has(tier.maxWorkers) ? tier.maxWorkers : 2147483647).isSorted()",
+            "rule": "[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i >= size(self) || !has(self[i].maxWorkers) \
+                     || has(self[i - 1].maxWorkers) && self[i - 1].maxWorkers <= self[i].maxWorkers)",
             "message": "list the sizes with maxWorkers rising",
         },
         {

@@ -27,6 +27,7 @@ pub enum EtcdMode {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) mode: Mode,
+    pub(crate) is_oldest_kubernetes: bool,
     pub(crate) masters: usize,
     pub(crate) zones: Vec<String>,
     pub(crate) provider_spec: Option<Value>,
@@ -45,6 +46,7 @@ impl Config {
     pub fn light() -> Self {
         Self {
             mode: Mode::Light,
+            is_oldest_kubernetes: false,
             masters: 3,
             zones: ["us-east-1a", "us-east-1b", "us-east-1c"].map(String::from).into(),
             provider_spec: None,
@@ -62,6 +64,11 @@ impl Config {
 
     pub fn stacked() -> Self {
         Self { mode: Mode::Stacked, haproxy: true, deadline: Duration::from_secs(180), ..Self::light() }
+    }
+
+    /// Runs the Kubernetes of OpenShift 4.12, which has no admission policies.
+    pub fn oldest_kubernetes(self) -> Self {
+        Self { is_oldest_kubernetes: true, ..self }
     }
 
     /// How many masters to seed. Light mode can do with none.

@@ -150,6 +150,10 @@ impl Sandbox {
             self.world.api.call(Call::Patch(&patch), &format!("{path}/status")).await
         })
         .await?;
+        if self.world.config.is_oldest_kubernetes {
+            // It has no aggregated discovery to wait for.
+            return Ok(());
+        }
         self.retry(&format!("{name} to be discoverable"), async || {
             let discovery = self.world.api.call(Call::Discover, "/apis").await?;
             let groups =

@@ -97,7 +97,7 @@ impl Sandbox {
         }
         let mut objects = cluster_objects(masters);
         objects.extend(masters.iter().map(|machine| (Kind::MACHINE, machine.clone())));
-        objects.extend(hook_policy());
+        objects.extend(hook_policy().into_iter().filter(|_| !config.is_oldest_kubernetes));
         objects.retain(|(kind, _)| config.has_crd(*kind));
         futures::future::try_join_all(
             objects.into_iter().map(|(kind, object)| self.seed_object(kind, object)),

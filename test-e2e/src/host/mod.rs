@@ -30,13 +30,14 @@ pub struct Host {
     pub data_folder: PathBuf,
     pub network: Network,
     pub pki: Pki,
+    is_oldest_kubernetes: bool,
     janitor: Janitor,
     tasks: Mutex<Option<JoinSet<()>>>,
     log: Mutex<File>,
 }
 
 impl Host {
-    pub fn new() -> Result<Self> {
+    pub fn new(is_oldest_kubernetes: bool) -> Result<Self> {
         let name = format!("quorate-sandbox-{:08x}", random() as u32);
         let folder = std::env::temp_dir().join(&name);
         let data_folder = data_root().join(format!("{name}-data"));
@@ -55,6 +56,7 @@ impl Host {
             folder,
             data_folder,
             network,
+            is_oldest_kubernetes,
             janitor,
         })
     }

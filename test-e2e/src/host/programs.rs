@@ -12,14 +12,15 @@ use super::tools::program;
 
 /// Every group costs an etcd client in the API server and watches in the garbage collector.
 const UNUSED_GROUPS: &str = "autoscaling/v1=false,autoscaling/v2=false,batch/v1=false,\
-    certificates.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false,node.k8s.io/v1=false,\
-    resource.k8s.io/v1=false,scheduling.k8s.io/v1=false,storage.k8s.io/v1=false";
+    certificates.k8s.io/v1=false,node.k8s.io/v1=false,scheduling.k8s.io/v1=false,storage.k8s.io/v1=false";
+const UNUSED_NEWER_GROUPS: &str = ",flowcontrol.apiserver.k8s.io/v1=false,resource.k8s.io/v1=false";
 
 /// These need controllers or API groups that the sandbox leaves out.
 const UNUSED_ADMISSION: &str = "CertificateApproval,CertificateSigning,CertificateSubjectRestriction,\
-    ClusterTrustBundleAttest,DefaultIngressClass,DefaultStorageClass,LimitRanger,\
+    DefaultIngressClass,DefaultStorageClass,LimitRanger,\
     PersistentVolumeClaimResize,Priority,ResourceQuota,RuntimeClass,ServiceAccount,\
     StorageObjectInUseProtection,TaintNodesByCondition";
+const UNUSED_NEWER_ADMISSION: &str = ",ClusterTrustBundleAttest";
 
 pub enum Peers<'a> {
     None,
@@ -33,6 +34,10 @@ impl Host {
         // Start-up allocates heavily, and memory is cheaper here than processor time.
         command.env("GOGC", "400").current_dir(&self.folder);
         Ok(command)
+    }
+
+    fn kubernetes_command(&self, name: &str) -> Result<Command> {
+        self.go_command(&format!("{name}{}", if self.is_oldest_kubernetes { "-oldest" } else { "" }))
     }
 
     pub fn peer_url(&self, address: Ipv4Addr) -> String {
@@ -67,14 +72,16 @@ impl Host {
     }
 
     pub fn start_api_server(&self, name: &str, address: Ipv4Addr, etcd: SocketAddr) -> Result<Process> {
-        let mut command = self.go_command("kube-apiserver")?;
+        let (newer_groups, newer_admission) =
+            if self.is_oldest_kubernetes { ("", "") } else { (UNUSED_NEWER_GROUPS, UNUSED_NEWER_ADMISSION) };
+        let mut command = self.kubernetes_command("kube-apiserver")?;
         command
             .arg(format!("--etcd-servers=http://{etcd}"))
             .arg(format!("--bind-address={address}"))
             .arg(format!("--advertise-address={address}"))
             .arg(format!("--secure-port={}", self.network.api_port))
-            .arg(format!("--runtime-config={UNUSED_GROUPS}"))
-            .arg(format!("--disable-admission-plugins={UNUSED_ADMISSION}"))
+            .arg(format!("--runtime-config={UNUSED_GROUPS}{newer_groups}"))
+            .arg(format!("--disable-admission-plugins={UNUSED_ADMISSION}{newer_admission}"))
             // OpenShift has it, and it asks more of a controller's role.
             .arg("--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
             .arg("--cert-dir")
@@ -98,9 +105,10 @@ impl Host {
     }
 
     pub fn start_controller_manager(&self, kubeconfig: &Path) -> Result<Process> {
-        let mut command = self.go_command("kube-controller-manager")?;
+        let mut command = self.kubernetes_command("kube-controller-manager")?;
         command.arg("--kubeconfig").arg(kubeconfig).args([
-            "--controllers=disruption-controller,garbage-collector-controller",
+            // The old names, which every version knows.
+            "--controllers=disruption,garbagecollector",
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=500",

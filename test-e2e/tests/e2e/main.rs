@@ -16,6 +16,7 @@ mod leadership;
 mod machine_sets;
 mod manifests;
 mod monitoring;
+mod oldest;
 mod opt_out;
 mod repair;
 mod resizing;

@@ -10,7 +10,7 @@ use crate::rig::*;
 const MANIFESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../manifests");
 
 /// An overlay such as docs/installing.md shows.
-fn overlay(sandbox: &Sandbox, components: &[&str]) -> String {
+pub fn overlay(sandbox: &Sandbox, components: &[&str]) -> String {
     let folder = sandbox.folder().join(components.join("+"));
     fs::create_dir(&folder).unwrap();
     std::os::unix::fs::symlink(MANIFESTS, folder.join("manifests")).unwrap();
