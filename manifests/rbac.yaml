@@ -15,7 +15,7 @@ rules:
   resources: [nodes]
   verbs: [list, watch]
 - apiGroups: [operator.openshift.io]
-  resources: [etcds]
+  resources: [etcds, kubeapiservers, kubecontrollermanagers, kubeschedulers]
   resourceNames: [cluster]
   verbs: [list, watch]
 - apiGroups: [config.openshift.io]

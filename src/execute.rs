@@ -1,10 +1,11 @@
 //! Sends steps to the API server. Every decision has been made by now.
 
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, time::Duration};
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use quorate_api::ControlPlaneStatus;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use crate::{
     client::{ApiError, Client, Dependents, Query, Resource},
@@ -15,6 +16,8 @@ use crate::{
 
 const WRITES_PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
 const WRITE_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
+/// A step's resourceVersion guards its own Machine, and nothing guards what was read of the other masters.
+const OLDEST_EVIDENCE: Duration = Duration::from_secs(3);
 
 pub struct Executor {
     client: Client,
@@ -47,9 +50,17 @@ impl Executor {
         self.client.patch_status(&self.query(Kind::ControlPlane, &meta.name), &patch).await.map(Some)
     }
 
-    pub async fn take(&self, step: &Step) -> Result<(), ApiError> {
+    /// `read_at` is when the reading began that the step was planned from.
+    pub async fn take(&self, step: &Step, read_at: Instant) -> Result<(), ApiError> {
         let query = self.query(step.kind, &step.name);
         self.limiter.until_ready().await;
+        if step.needs_claim && read_at.elapsed() > OLDEST_EVIDENCE {
+            let cause = format!(
+                "reading the cluster took over {OLDEST_EVIDENCE:?}, and a step that cannot be undone needs newer \
+                 evidence; look for what slows the API servers"
+            );
+            return Err(ApiError { verb: "change", resource: query.resource, code: None, cause });
+        }
         let reply = match &step.write {
             Write::Create(object) => self.client.create(&query, object).await,
             Write::Patch { uid, resource_version, patch } => {

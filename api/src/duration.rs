@@ -22,6 +22,10 @@ impl Duration {
     pub fn as_delta(self) -> chrono::TimeDelta {
         chrono::TimeDelta::milliseconds(self.millis as i64)
     }
+
+    pub(crate) fn schema_with_zero(_: &mut SchemaGenerator) -> Schema {
+        schema("", "a duration")
+    }
 }
 
 /// The text that is not a duration.
@@ -99,18 +103,22 @@ impl JsonSchema for Duration {
         "Duration".into()
     }
 
-    // A rule rather than a pattern, because a rule can say what to write instead.
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let digits = format!("[0-9]{{1,{MAX_DIGITS}}}");
-        json_schema!({
-            "type": "string",
-            "maxLength": MAX_LENGTH,
-            "x-kubernetes-validations": [{
-                "rule": format!("self.matches('^({digits}([.]{digits})?[hms])+$') && self.matches('[1-9]')"),
-                "message": "must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m",
-            }],
-        })
+        schema(" && self.matches('[1-9]')", "a duration above zero")
     }
+}
+
+// A rule rather than a pattern, because a rule can say what to write instead.
+fn schema(further_rule: &str, what: &str) -> Schema {
+    let digits = format!("[0-9]{{1,{MAX_DIGITS}}}");
+    json_schema!({
+        "type": "string",
+        "maxLength": MAX_LENGTH,
+        "x-kubernetes-validations": [{
+            "rule": format!("self.matches('^({digits}([.]{digits})?[hms])+$'){further_rule}"),
+            "message": format!("must be {what}, in h, m or s, such as 300s, 30m or 1h30m"),
+        }],
+    })
 }
 
 #[cfg(test)]

@@ -108,6 +108,10 @@ pub struct Repair {
     /// How long an upgrade excuses one master for being down. The default is 1h.
     #[serde(skip_serializing_if = "is_default")]
     pub upgrade_timeout: Option<Duration>,
+    /// How long another party, such as one of OpenShift's operators, may make no progress before status calls
+    /// it stuck. The default is 15m.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stuck_after: Option<Duration>,
     /// Set to true when a replacement can count on a free bare-metal host, or a free address in the
     /// installer's vSphere pool. Until then, repair stays off on those platforms.
     #[serde(skip_serializing_if = "is_default")]
@@ -125,6 +129,10 @@ impl Repair {
 
     pub fn upgrade_timeout(&self) -> Duration {
         self.upgrade_timeout.unwrap_or(Duration::from_secs(60 * 60))
+    }
+
+    pub fn stuck_after(&self) -> Duration {
+        self.stuck_after.unwrap_or(Duration::from_secs(15 * 60))
     }
 }
 
@@ -190,6 +198,12 @@ pub struct Rollout {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(range(min = 1, max = 100))]
     pub max_attempts: Option<i32>,
+    /// How long etcd and the other static pods must stay at their latest revisions before an old master is
+    /// deleted, and before a replacement ends. It may be 0s. The default is 2m where the KubeAPIServer
+    /// object exists, and otherwise 0s.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "Duration::schema_with_zero")]
+    pub settle_time: Option<Duration>,
     /// When a rolling update may start on a slot. With none, it may at any time.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 32))]

@@ -51,6 +51,12 @@ pub struct ControlPlaneStatus {
     /// The last masters that are gone, newest first, kept to find their load-balancer targets.
     #[serde(default, skip_serializing_if = "is_default")]
     pub former_machines: Vec<FormerMachine>,
+    /// How far each of OpenShift's static-pod operators has come with its revisions, kept to tell when one is stuck.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revisions: Vec<RevisionProgress>,
+    /// What a person should know, and that blocks nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<Warning>,
     /// The write to a Machine that cannot be undone and may be in flight.
     #[serde(default, skip_serializing_if = "is_default")]
     pub claim: Option<Claim>,
@@ -116,6 +122,9 @@ pub struct MachineStatus {
     /// Its internal IP addresses.
     #[serde(default, skip_serializing_if = "is_default")]
     pub addresses: Vec<String>,
+    /// The ID under which etcd last listed it as a voter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub member: String,
     /// What its cloud's load balancers call its instance.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instance: String,
@@ -153,6 +162,31 @@ pub struct WaitingFor {
     pub message: String,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Warning {
+    /// One word for programs.
+    pub reason: String,
+    /// A sentence for people.
+    pub message: String,
+}
+
+/// The progress of one static-pod operator.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RevisionProgress {
+    /// Etcd, KubeAPIServer, KubeControllerManager or KubeScheduler.
+    pub kind: String,
+    /// Whether a Node is behind its latest revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rolling: bool,
+    /// The sum of its Nodes' revisions, which changes whenever one of them moves on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reached: i64,
+    /// When either of those last changed, if quorate has seen that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub since: Option<Time>,
+}
+
 /// A replacement under way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -168,7 +202,7 @@ pub struct Replacement {
     pub new_machine: String,
     /// Deleted, Unhealthy, Outdated or Requested.
     pub cause: Cause,
-    /// Starting, Provisioning, Joining, BackingOff, Removing or Undoing.
+    /// Starting, Provisioning, Joining, BackingOff, Removing, Undoing or Settling.
     pub step: ReplacementStep,
     /// The number of the present attempt, from 1.
     pub attempt: i32,
@@ -183,6 +217,9 @@ pub struct Replacement {
     /// Since when nothing has kept the new Machine from joining etcd. startupTimeout counts from then.
     #[serde(default, skip_serializing_if = "is_default")]
     pub free_to_join_since: Option<Time>,
+    /// Since when the control plane has been calm in this step. settleTime counts from then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calm_since: Option<Time>,
     /// A digest of the template that the attempts are counted for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub template_digest: String,
@@ -225,7 +262,7 @@ pub struct Rollback {
     /// The slot in which the change failed.
     #[schemars(with = "i32")]
     pub slot: u8,
-    /// Why it failed: AttemptsExhausted or BornOutdated.
+    /// Why it failed: AttemptsExhausted, BornOutdated or SuccessorDied.
     pub reason: String,
     /// What happened, with the provider's last error.
     pub message: String,
@@ -242,6 +279,9 @@ pub struct FormerMachine {
     /// The internal IP addresses that it had.
     #[serde(default, skip_serializing_if = "is_default")]
     pub addresses: Vec<String>,
+    /// The ID under which etcd last listed it as a voter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub member: String,
     /// What its cloud's load balancers called its instance.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instance: String,

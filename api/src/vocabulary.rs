@@ -91,6 +91,8 @@ words! {
         Removing,
         /// The old Machine stays, and the new one is on its way out.
         Undoing,
+        /// The Machine that went is gone, and the revisions that followed have yet to end.
+        Settling,
     }
 }
 

@@ -255,6 +255,15 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
+                  stuckAfter:
+                    description: >-
+                      How long another party, such as one of OpenShift's operators, may make no
+                      progress before status calls it stuck. The default is 15m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
                   unhealthyAfter:
                     description: >-
                       How long a master's Node may have Ready False or Unknown before the master is
@@ -287,6 +296,16 @@ spec:
                     maximum: 100.0
                     minimum: 1.0
                     type: integer
+                  settleTime:
+                    description: >-
+                      How long etcd and the other static pods must stay at their latest revisions
+                      before an old master is deleted, and before a replacement ends. It may be 0s. The
+                      default is 2m where the KubeAPIServer object exists, and otherwise 0s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration, in h, m or s, such as 300s, 30m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$')
                   strategy:
                     description: >-
                       OnDelete, the default, replaces a master only when someone deletes its Machine.
@@ -500,6 +519,9 @@ spec:
                       items:
                         type: string
                       type: array
+                    member:
+                      description: The ID under which etcd last listed it as a voter.
+                      type: string
                     name:
                       description: The Machine's name.
                       type: string
@@ -588,6 +610,9 @@ spec:
                         - state
                         type: object
                       type: array
+                    member:
+                      description: The ID under which etcd last listed it as a voter.
+                      type: string
                     name:
                       description: The Machine's name.
                       type: string
@@ -642,6 +667,12 @@ spec:
                       description: The number of the present attempt, from 1.
                       format: int32
                       type: integer
+                    calmSince:
+                      description: >-
+                        Since when the control plane has been calm in this step. settleTime counts from
+                        then.
+                      format: date-time
+                      type: string
                     cause:
                       description: Deleted, Unhealthy, Outdated or Requested.
                       type: string
@@ -673,7 +704,7 @@ spec:
                       format: date-time
                       type: string
                     step:
-                      description: Starting, Provisioning, Joining, BackingOff, Removing or Undoing.
+                      description: Starting, Provisioning, Joining, BackingOff, Removing, Undoing or Settling.
                       type: string
                     templateDigest:
                       description: A digest of the template that the attempts are counted for.
@@ -729,6 +760,12 @@ spec:
                     description: The number of the present attempt, from 1.
                     format: int32
                     type: integer
+                  calmSince:
+                    description: >-
+                      Since when the control plane has been calm in this step. settleTime counts from
+                      then.
+                    format: date-time
+                    type: string
                   cause:
                     description: Deleted, Unhealthy, Outdated or Requested.
                     type: string
@@ -760,7 +797,7 @@ spec:
                     format: date-time
                     type: string
                   step:
-                    description: Starting, Provisioning, Joining, BackingOff, Removing or Undoing.
+                    description: Starting, Provisioning, Joining, BackingOff, Removing, Undoing or Settling.
                     type: string
                   templateDigest:
                     description: A digest of the template that the attempts are counted for.
@@ -779,6 +816,31 @@ spec:
                 description: The number of master Machines, including those that are coming and going.
                 format: int32
                 type: integer
+              revisions:
+                description: >-
+                  How far each of OpenShift's static-pod operators has come with its revisions,
+                  kept to tell when one is stuck.
+                items:
+                  description: The progress of one static-pod operator.
+                  properties:
+                    kind:
+                      description: Etcd, KubeAPIServer, KubeControllerManager or KubeScheduler.
+                      type: string
+                    reached:
+                      description: The sum of its Nodes' revisions, which changes whenever one of them moves on.
+                      format: int64
+                      type: integer
+                    rolling:
+                      description: Whether a Node is behind its latest revision.
+                      type: boolean
+                    since:
+                      description: When either of those last changed, if quorate has seen that.
+                      format: date-time
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
               rollback:
                 description: The change that was rolled back. It is not tried again while this is set.
                 properties:
@@ -786,7 +848,7 @@ spec:
                     description: What happened, with the provider's last error.
                     type: string
                   reason:
-                    description: "Why it failed: AttemptsExhausted or BornOutdated."
+                    description: "Why it failed: AttemptsExhausted, BornOutdated or SuccessorDied."
                     type: string
                   requestDigest:
                     description: >-
@@ -813,6 +875,21 @@ spec:
                   cannot be trusted.
                 format: int32
                 type: integer
+              warnings:
+                description: What a person should know, and that blocks nothing.
+                items:
+                  properties:
+                    message:
+                      description: A sentence for people.
+                      type: string
+                    reason:
+                      description: One word for programs.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
             type: object
         title: ControlPlane
         type: object

@@ -119,6 +119,13 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
       - description: >-
+          How long another party, such as one of OpenShift's operators, may make no
+          progress before status calls it stuck. The default is 15m.
+        displayName: "Repair: stuck after"
+        path: repair.stuckAfter
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: >-
           How long a master's Node may have Ready False or Unknown before the master is
           replaced. The default is 300s.
         displayName: "Repair: unhealthy after"
@@ -146,6 +153,14 @@ spec:
         path: rollout.maxAttempts
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:number
+      - description: >-
+          How long etcd and the other static pods must stay at their latest revisions
+          before an old master is deleted, and before a replacement ends. It may be 0s. The
+          default is 2m where the KubeAPIServer object exists, and otherwise 0s.
+        displayName: "Rollout: settle time"
+        path: rollout.settleTime
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
       - description: >-
           OnDelete, the default, replaces a master only when someone deletes its Machine.
           RollingUpdate replaces outdated masters one at a time, and creates before it
@@ -216,7 +231,7 @@ spec:
         path: replacement.machine
         x-descriptors:
         - urn:alm:descriptor:text
-      - description: Starting, Provisioning, Joining, BackingOff, Removing or Undoing.
+      - description: Starting, Provisioning, Joining, BackingOff, Removing, Undoing or Settling.
         displayName: "Replacement: step"
         path: replacement.step
         x-descriptors:
@@ -251,6 +266,9 @@ spec:
           - cluster
           resources:
           - etcds
+          - kubeapiservers
+          - kubecontrollermanagers
+          - kubeschedulers
           verbs:
           - list
           - watch

@@ -30,6 +30,7 @@ pub fn status(screen: &mut Screen, report: &StatusReport) {
     under_way(screen, report);
     refusals(screen, report);
     waits(screen, "Waiting for:", &report.waits);
+    warnings(screen, report);
     screen.gap();
     screen.hang(Tone::Strong, "Next: ", report.next.message);
     if let Some(command) = &report.next.command {
@@ -74,6 +75,7 @@ pub fn plan(screen: &mut Screen, report: &PlanReport) {
     report.steps.iter().for_each(|step| screen.hang(Tone::Plain, "  - ", &step.message));
     turns(screen, report);
     waits(screen, "Waiting for:", &report.waits);
+    warnings(screen, &report.status);
 }
 
 fn verdict(screen: &mut Screen, report: &StatusReport) {
@@ -181,6 +183,15 @@ fn waits(screen: &mut Screen, heading: &str, waits: &[WaitingFor]) {
     }
     for wait in waits {
         screen.hang(Tone::Plain, "  - ", &format!("{}: {}", wait.reason, wait.message));
+    }
+}
+
+fn warnings(screen: &mut Screen, report: &StatusReport) {
+    if !report.warnings.is_empty() {
+        screen.heading("Warnings:");
+    }
+    for warning in &report.warnings {
+        screen.hang(Tone::Caution, "  - ", &format!("{}: {}", warning.reason, warning.message));
     }
 }
 

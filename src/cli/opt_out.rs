@@ -67,6 +67,7 @@ pub async fn stand_in_for_controller(live: &Live, output: Output) -> anyhow::Err
 }
 
 async fn pass(live: &Live, executor: &Executor, output: Output) -> Result<()> {
+    let read_at = tokio::time::Instant::now();
     let Ok(look) = live.look().await else { return Ok(()) };
     if !look.control_plane.metadata.is_deleting() {
         return Ok(());
@@ -79,9 +80,9 @@ async fn pass(live: &Live, executor: &Executor, output: Output) -> Result<()> {
         match step.kind {
             // Storing status has voided the version that this step carries.
             Kind::ControlPlane if has_stored => {}
-            Kind::ControlPlane => executor.take(step).await?,
+            Kind::ControlPlane => executor.take(step, read_at).await?,
             _ => {
-                executor.take(step).await?;
+                executor.take(step, read_at).await?;
                 output.say(Tone::Plain, &step.message)?;
             }
         }

@@ -1,7 +1,9 @@
 //! What `status` and `plan` have to say. These types are the documents of `-o`: fields may be added, and none
 //! is renamed, removed or left out.
 
-use quorate_api::{ControlPlaneStatus, Phase, Replacement, TargetStatus, Time, Truth, WaitingFor, condition};
+use quorate_api::{
+    ControlPlaneStatus, Phase, Replacement, TargetStatus, Time, Truth, WaitingFor, Warning, condition,
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -31,6 +33,7 @@ pub struct StatusReport {
     pub conditions: Vec<Condition>,
     pub refusals: Vec<WaitingFor>,
     pub waits: Vec<WaitingFor>,
+    pub warnings: Vec<Warning>,
     pub next: Advice,
 }
 
@@ -141,6 +144,7 @@ impl StatusReport {
             conditions: conditions.collect(),
             waits: if look.is_opted_in { unsaid(waits(status), &refusals) } else { Vec::new() },
             refusals,
+            warnings: status.warnings.clone(),
             next: Advice::default(),
         };
         report.next = advice::next(look, &report);

@@ -33,6 +33,12 @@ impl Resource {
     pub const EVENTS: Self = Self::new("", "v1", "Event", "events");
     pub const BUDGETS: Self = Self::new("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets");
     pub const ETCDS: Self = Self::new("operator.openshift.io", "v1", "Etcd", "etcds");
+    pub const KUBE_API_SERVERS: Self =
+        Self::new("operator.openshift.io", "v1", "KubeAPIServer", "kubeapiservers");
+    pub const KUBE_CONTROLLER_MANAGERS: Self =
+        Self::new("operator.openshift.io", "v1", "KubeControllerManager", "kubecontrollermanagers");
+    pub const KUBE_SCHEDULERS: Self =
+        Self::new("operator.openshift.io", "v1", "KubeScheduler", "kubeschedulers");
     pub const INFRASTRUCTURES: Self =
         Self::new("config.openshift.io", "v1", "Infrastructure", "infrastructures");
     pub const CLUSTER_VERSIONS: Self =

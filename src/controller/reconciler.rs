@@ -96,7 +96,7 @@ impl Reconciler {
             }
             (control_plane, plan) = self.plan(&live)?;
         }
-        let has_acted = self.act(&control_plane, &mut plan).await;
+        let has_acted = self.act(&control_plane, &mut plan, started).await;
         let until_expiry = plan.expires_at.map(|time| (time - Utc::now()).to_std().unwrap_or_default());
         [has_acted.then_some(Duration::ZERO), until_expiry, self.failures.next_retry(started)]
             .into_iter()
@@ -138,7 +138,7 @@ impl Reconciler {
     }
 
     /// Stores the status, then takes the steps. Says whether that calls for another pass.
-    async fn act(&mut self, control_plane: &ControlPlane, plan: &mut Plan) -> bool {
+    async fn act(&mut self, control_plane: &ControlPlane, plan: &mut Plan, read_at: Instant) -> bool {
         plan.steps.retain(|step| self.failures.is_due(&step.key()));
         if !self.mandate.is_held() {
             return false;
@@ -152,13 +152,27 @@ impl Reconciler {
         let mut has_acted = has_changed && plan.changes_memory(&control_plane.status);
         has_acted |= self.balancers.take(&plan.balancer_steps);
         for step in &plan.steps {
-            if self.mandate.is_held() {
-                let result = self.executor.take(step).await;
+            if step.needs_claim && self.is_overtaken(step) {
+                tracing::info!(
+                    step = step.key(),
+                    "the cluster has changed since it was read; planning again"
+                );
+                has_acted = true;
+            } else if self.mandate.is_held() {
+                let result = self.executor.take(step, read_at).await;
                 has_acted |= result.is_ok();
                 self.note(step, result);
             }
         }
         has_acted
+    }
+
+    /// Whether the watches have shown something since the live read that speaks against the step. One list of that
+    /// read can hang while another voter dies.
+    fn is_overtaken(&mut self, step: &Step) -> bool {
+        self.cache.catch_up();
+        let newest = self.cache.listings().cloned().and_then(|listings| self.plan(&listings));
+        newest.is_none_or(|(_, plan)| plan.steps.iter().all(|it| it.key() != step.key()))
     }
 
     /// Says whether the object changed, which it does not when an older CRD drops the only new field.

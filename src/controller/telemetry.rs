@@ -146,6 +146,9 @@ fn announce(before: &ControlPlaneStatus, after: &ControlPlaneStatus, events: &Ev
     if let Some(rollback) = after.rollback.as_ref().filter(|_| after.rollback != before.rollback) {
         events.warning(condition::ROLLED_BACK, &rollback.message);
     }
+    for warning in after.warnings.iter().filter(|warning| !before.warnings.contains(warning)) {
+        events.warning(&warning.reason, &warning.message);
+    }
     let chosen = |status: &ControlPlaneStatus| Some(status.autoscaling.as_ref()?.instance_type.clone());
     if let Some((from, to)) =
         chosen(before).zip(chosen(after)).filter(|(from, to)| from != to && !from.is_empty())

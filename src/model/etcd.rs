@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use quorate_api::Time;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{Address, Conditions, Meta};
 
@@ -99,40 +98,4 @@ pub struct BudgetState {
 #[serde(default)]
 pub struct VoterList {
     pub data: BTreeMap<String, String>,
-}
-
-/// The etcd operator's own object.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct EtcdOperator {
-    pub spec: Value,
-    pub status: EtcdOperatorState,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct EtcdOperatorState {
-    pub latest_available_revision: i64,
-    pub node_statuses: Vec<NodeRevision>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct NodeRevision {
-    pub node_name: String,
-    pub current_revision: i64,
-}
-
-impl EtcdOperator {
-    pub fn desired_voters(&self) -> Option<usize> {
-        (["unsupportedConfigOverrides", "observedConfig"].iter())
-            .find_map(|config| self.spec[config]["controlPlane"]["replicas"].as_u64())
-            .and_then(|replicas| usize::try_from(replicas).ok())
-    }
-
-    pub fn nodes_behind(&self) -> impl Iterator<Item = &str> {
-        (self.status.node_statuses.iter())
-            .filter(|node| node.current_revision != self.status.latest_available_revision)
-            .map(|node| node.node_name.as_str())
-    }
 }

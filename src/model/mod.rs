@@ -7,6 +7,7 @@ mod machine_api;
 mod meta;
 mod openshift;
 mod snapshot;
+mod static_pods;
 
 pub use balancer::*;
 pub use etcd::*;
@@ -14,3 +15,4 @@ pub use machine_api::*;
 pub use meta::*;
 pub use openshift::*;
 pub use snapshot::*;
+pub use static_pods::*;

@@ -52,6 +52,8 @@ pub struct Snapshot {
     pub guards: Observed<Vec<Guard>>,
     pub voter_list: Observed<Option<VoterList>>,
     pub etcd_operator: Observed<Option<EtcdOperator>>,
+    /// In the order of `KUBE_OPERATORS`.
+    pub kube_operators: [Observed<Option<KubeOperator>>; 3],
     pub infrastructure: Observed<Option<Infrastructure>>,
     pub cluster_version: Observed<Option<ClusterVersion>>,
     pub config_pool: Observed<Option<ConfigPool>>,

@@ -31,6 +31,8 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
         guards: decoder.all(Source::Guards),
         voter_list: decoder.one(Source::VoterList),
         etcd_operator: decoder.one(Source::EtcdOperator),
+        kube_operators: [Source::KubeApiServer, Source::KubeControllerManager, Source::KubeScheduler]
+            .map(|source| decoder.one(source)),
         infrastructure: decoder.one(Source::Infrastructure),
         cluster_version: decoder.one(Source::ClusterVersion),
         config_pool: decoder.one(Source::ConfigPool),

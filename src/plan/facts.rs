@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::{
     Reason, Wait, adoption::Adoption, autoscaling::Autoscaler, balancing::Balancing, clock::Clock, procedure,
-    repair, roster::Roster, template::Templates, windows::Windows,
+    repair, revisions::Rollouts, roster::Roster, template::Templates, windows::Windows,
 };
 use crate::{
     json,
@@ -16,6 +16,7 @@ pub struct Facts<'a> {
     pub control_plane: &'a ControlPlane,
     pub clock: Clock,
     pub roster: Roster<'a>,
+    pub rollouts: Rollouts<'a>,
     pub adoption: Adoption,
     /// The stored rollback, unless the admin has asked for something else since.
     pub rollback: Option<Rollback>,
@@ -30,7 +31,11 @@ pub struct Facts<'a> {
 impl<'a> Facts<'a> {
     pub fn gather(snapshot: &'a Snapshot, control_plane: &'a ControlPlane) -> Self {
         let clock = Clock::at(snapshot.now);
-        let roster = Roster::gather(snapshot, &control_plane.status);
+        let rollouts = Rollouts::gather(snapshot, control_plane, &clock);
+        let mut roster = Roster::gather(snapshot, &control_plane.status);
+        for master in &mut roster.masters {
+            master.is_restarting = rollouts.explains_guard_of(master, &clock);
+        }
         let rollback = (control_plane.status.rollback.clone()).filter(|rollback| {
             control_plane.spec_error.is_some() || rollback.request_digest == request_digest(control_plane)
         });
@@ -62,6 +67,7 @@ impl<'a> Facts<'a> {
             control_plane,
             clock,
             roster,
+            rollouts,
             rollback,
         }
     }

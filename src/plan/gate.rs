@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Facts, Step, Wait, marks, repair,
+    Facts, Step, Wait, installer, marks, repair,
     roster::{Master, Roster, majority},
     wait::{list, wait},
 };
@@ -82,7 +82,7 @@ fn never_joined(facts: &Facts, master: &Master) -> Result<bool, Wait> {
     // A Machine whose status was lost could be the owner of any Node or voter that has none.
     let unidentified = master.addresses.is_empty()
         && !master.machine.spec.provider_id.is_empty()
-        && facts.roster.has_strays();
+        && facts.roster.has_unknown_strays();
     Ok(!master.has_had_a_node() && !master.is_voter() && !unidentified)
 }
 
@@ -200,14 +200,17 @@ fn depart(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
     }
     if master.is_voter() {
         check_majority_without(roster, master)?;
-        // A drain can take minutes, and the majority must hold at its end, just before the instance goes.
-        let conditions = &machine.status.conditions;
-        if conditions.get("Drainable").is_some() && !conditions.is_true("Drained") {
-            wait!(Draining, "{} still votes, and its Node is not drained yet.", master.name());
-        }
     } else if master.node.is_some() {
         check_majority_if_it_votes(roster, master)?;
     }
+    // A drain can take minutes, and what is checked here must hold at its end, just before the instance goes.
+    let moves_the_installer = master.node.is_some() && facts.snapshot.etcd_operator != Ok(None);
+    let conditions = &machine.status.conditions;
+    let is_draining = conditions.get("Drainable").is_some() && !conditions.is_true("Drained");
+    if is_draining && (master.is_voter() || moves_the_installer) {
+        wait!(Draining, "The Node of {} is not drained yet.", master.name());
+    }
+    installer::check_node_may_go(facts, master)?;
     facts.balancing.check_departure(master)?;
     let message = format!("Let the instance of Machine {} be terminated.", master.name());
     let step = Step::edit("Departed", message, machine, |machine| {

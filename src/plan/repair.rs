@@ -1,17 +1,17 @@
 //! When a master may be deleted for being unhealthy, by the health check or by quorate itself.
 
-use quorate_api::Time;
+use quorate_api::{ReplacementStep, Time};
 
 use super::{
     Facts, Step, Wait,
-    adoption::our_health_check,
+    adoption::{our_health_check, was_made_by_set},
     clock::{self, Clock},
     marks,
     roster::{Master, Roster},
     wait::{list, wait},
 };
 use crate::{
-    model::{ConfigPool, ControlPlane, Snapshot},
+    model::{ConfigPool, ControlPlane, ETCD_HOOK, Snapshot},
     platform,
 };
 
@@ -36,7 +36,7 @@ pub fn hold(
         wait!(Paused, "spec.paused is set, so a dead master stays until you resume, or delete its Machine.");
     }
     roster.check_not_standing_down()?;
-    check_one_down_at_most(roster, control_plane.status.replacement.is_some())?;
+    check_one_down_at_most(roster, is_replacing(snapshot, control_plane, roster))?;
     if let Some(need) =
         roster.masters.iter().find_map(|master| platform::scarce_resource(master.machine.provider_spec()))
         && !spec.repair.assume_spare_capacity
@@ -97,6 +97,15 @@ pub fn check_no_upgrade(snapshot: &Snapshot) -> Result<(), Wait> {
     Ok(())
 }
 
+/// The Machines show a replacement a moment before status has its record.
+fn is_replacing(snapshot: &Snapshot, control_plane: &ControlPlane, roster: &Roster) -> bool {
+    let is_coming_or_going = |master: &Master| {
+        !master.is_attached() || (!master.has_had_a_node() && was_made_by_set(snapshot, master))
+    };
+    control_plane.status.replacements().any(|record| record.step != ReplacementStep::Settling)
+        || roster.masters.iter().filter(|master| master.slot.is_some()).any(is_coming_or_going)
+}
+
 /// The health check also counts masters that do not vote, which is all that it takes to stop it. During a
 /// replacement those are expected, and quorate does the repairing.
 fn check_one_down_at_most(roster: &Roster, is_replacing: bool) -> Result<(), Wait> {
@@ -132,41 +141,62 @@ fn end_of_shared_outage(roster: &Roster, down_since: Time) -> Option<Time> {
 /// Fails when the etcd operator would never remove this unhealthy voter, whatever quorate does.
 pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), Wait> {
     let voters = facts.roster.voters.as_ref()?;
-    let Some(voter) = voters.iter().find(|voter| Some(voter.address) == master.voter_address) else {
-        return Ok(());
-    };
+    let Some(member) = master.member().filter(|_| !master.is_sound()) else { return Ok(()) };
     let operator = facts.snapshot.etcd_operator.as_ref()?.as_ref();
     let desired =
         operator.and_then(|operator| operator.desired_voters()).unwrap_or(facts.roster.slots().len());
-    if voters.len() < desired && !master.is_healthy_voter() {
+    if voters.len() < desired {
         wait!(
             MemberRemovalNeeded,
             "{} is unhealthy, and with {} of {desired} voters the etcd operator removes none. Bring it back, or run \
-             `etcdctl member remove {}`.",
+             `etcdctl member remove {member}`.",
             master.name(),
-            voters.len(),
-            voter.member
+            voters.len()
         );
     }
-    let node = master.node.map(|node| node.metadata.name.as_str());
-    if master.is_deleting()
-        && !master.node_is_ready()
-        && operator.is_some_and(|it| it.nodes_behind().any(|behind| Some(behind) == node))
-    {
+    // A guard alone can fail for a while with nothing wrong, so then the revision must have stalled.
+    let is_blocked = match master.node_is_ready() {
+        true => facts.rollouts.etcd_is_stuck(&facts.clock),
+        false => facts.rollouts.etcd_is_rolling(),
+    };
+    if master.is_deleting() && is_blocked {
         wait!(
             MemberRemovalNeeded,
-            "{} is down and behind etcd's latest revision, which keeps the etcd operator from removing it. If that \
-             lasts, run `etcdctl member remove {}`.",
-            master.name(),
-            voter.member
+            "{} is down while a Node is behind etcd's latest revision, which keeps the etcd operator from removing \
+             it. If that lasts, run `etcdctl member remove {member}`.",
+            master.name()
         );
     }
     Ok(())
 }
 
-/// Stands in for the health check, which is paused during a replacement and would stop at the second
-/// unhealthy Machine anyway.
-pub fn delete_when_dead(facts: &Facts, master: &Master, down_since: Time) -> Result<Step, Wait> {
+/// Fails for a deleting master that does not vote, once the etcd operator's hook has held it for too long. That
+/// operator removes no learner while a Node is behind, and one that never starts keeps them behind.
+pub fn check_learner_is_removed(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let (meta, stuck_after) = (&master.machine.metadata, facts.spec().repair.stuck_after());
+    // Until its release, a stalled revision is the only sign that its member is not about to be removed.
+    let held_since = || {
+        marks::read_time(&meta.annotations, marks::RELEASED_AT)
+            .or_else(|| meta.deletion_timestamp.filter(|_| facts.rollouts.etcd_is_stuck(&facts.clock)))
+    };
+    let is_overdue = |since| facts.clock.has_reached(clock::after(since, stuck_after.as_delta()));
+    let is_held = master.is_deleting() && master.machine.spec.lifecycle_hooks.has_etcd_hook();
+    let has_lost_its_node = master.has_had_a_node() && master.node.is_none() && !master.is_voter();
+    let may_be_a_learner = facts.roster.voters.is_ok() && (master.may_be_a_learner() || has_lost_its_node);
+    if is_held && may_be_a_learner && held_since().is_some_and(is_overdue) {
+        wait!(
+            MemberRemovalNeeded,
+            "{} does not vote, and hook {ETCD_HOOK} still holds it, so it is a learner that the etcd operator does not \
+             remove. To remove it, {}.",
+            master.name(),
+            master.how_to_remove_member()
+        );
+    }
+    Ok(())
+}
+
+/// Fails until a master that is down counts as dead.
+pub fn check_dead(facts: &Facts, master: &Master, down_since: Time) -> Result<(), Wait> {
     if let Some(hold) = &facts.repair_hold {
         return Err(Wait::new(hold.reason, format!("{} is down. {}", master.name(), hold.message)));
     }
@@ -174,6 +204,13 @@ pub fn delete_when_dead(facts: &Facts, master: &Master, down_since: Time) -> Res
     if !facts.clock.has_reached(due) {
         wait!(MasterUnhealthy, "{} is down, and has until {} to return.", master.name(), clock::show(due));
     }
+    Ok(())
+}
+
+/// Stands in for the health check, which is paused during a replacement and would stop at the second
+/// unhealthy Machine anyway.
+pub fn delete_when_dead(facts: &Facts, master: &Master, down_since: Time) -> Result<Step, Wait> {
+    check_dead(facts, master, down_since)?;
     if master.is_voter() {
         facts.roster.check_other_voters(master)?;
         check_operator_can_remove(facts, master)?;

@@ -41,6 +41,8 @@ pub enum Reason {
     BudgetTooLow,
     SlotNotFilled,
     Draining,
+    KeptForInstaller,
+    SpareNeeded,
 
     // Load balancers
     LoadBalancerUnreachable,
@@ -60,21 +62,29 @@ pub enum Reason {
     MemberRemovalNeeded,
     Replacing,
 
+    // Revisions
+    EtcdRevisionRollingOut,
+    EtcdRevisionStuck,
+    RevisionRollingOut,
+    Restarting,
+    Settling,
+
     // Replacement
     Outdated,
     OnDelete,
     MajorityInOneDomain,
     OutsideWindow,
     NodeCordoned,
-    EtcdRevisionRollingOut,
     TemplatePending,
     Provisioning,
     Joining,
     BackingOff,
+    LearnerStuck,
     Removing,
     Undoing,
     AttemptsExhausted,
     BornOutdated,
+    SuccessorDied,
     RolledBack,
 
     // The procedure

@@ -1,8 +1,6 @@
 //! The transitions of the model.
 
-use std::sync::Arc;
-
-use crate::{faults::Fault, openshift::Reaction, world::*};
+use crate::{faults::Fault, reaction::Reaction, world::*};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -13,8 +11,13 @@ pub enum Event {
     StalledLeaderDies,
     /// Time passes once nothing else can happen. Time that passes earlier is a fault.
     TimePasses,
+    /// A failing drain or a refusing admission is put right, once every time-out has passed.
+    ObstacleGoes,
     Fault(Fault),
 }
+
+/// Beyond this they are left to the search, which finds a status that never settles.
+const MOST_REPORTS_IN_A_ROW: usize = 8;
 
 /// A state with its next pass, which is planned once however many events are tried.
 pub struct Moment {
@@ -25,34 +28,53 @@ pub struct Moment {
 impl Moment {
     /// A pass that changes only what status reports changes no future, so it is taken on the spot.
     pub fn of(mut world: World) -> Self {
-        let mut pass = world.next_pass();
-        if pass.steps.is_empty()
-            && let Some((control_plane, status)) = world.control_plane.as_mut().zip(pass.status.clone())
-            && memory(&status) == memory(&control_plane.status)
-        {
-            Arc::make_mut(control_plane).status = Arc::unwrap_or_clone(status);
-            pass.status = None;
+        for _ in 0..MOST_REPORTS_IN_A_ROW {
+            let mut pass = world.next_pass();
+            let change = world.control_plane.as_ref().zip(pass.status.as_ref());
+            let Some((old, new)) = change.filter(|_| pass.steps.is_empty() && world.has_quorum()) else {
+                return Self { pass, world };
+            };
+            if hash_of(old) == hash_of(new) || memory(&old.status) == memory(&new.status) {
+                world.control_plane = pass.status.take();
+                return Self { pass, world };
+            }
+            if !world.reports_at_once {
+                return Self { pass, world };
+            }
+            world.run_pass(pass);
         }
-        Self { pass, world }
+        Self { pass: world.next_pass(), world }
+    }
+
+    /// For any state.
+    pub fn check(&self) -> Result<(), String> {
+        self.world.check_safety()?;
+        // A status that the next pass replaces may be about an earlier state.
+        if self.pass.status.is_none() { self.world.check_untroubled() } else { Ok(()) }
     }
 
     /// For a state in which nothing more happens.
     pub fn check_final(&self) -> Result<(), String> {
-        match self.world.next_pass().writes() {
-            0 => self.world.check_final(),
-            _ => Err("quiet: status never settles".into()),
+        match () {
+            // With the API down there is nothing to ask of quorate. How it came to that is judged on the way.
+            () if !self.world.has_quorum() => Ok(()),
+            () if self.world.is_quiet() => self.world.check_final(),
+            () => Err("quiet: status never settles".into()),
         }
     }
 
     /// What can happen with no further fault. With none, the state is final.
     pub fn calm_events(&self) -> Vec<Event> {
-        let mut events: Vec<_> = self.world.reactions().into_iter().map(Event::Reaction).collect();
-        events.extend((self.pass.writes() > 0).then_some(Event::Pass));
-        if self.world.stalled.writes() > 0 {
-            events.extend([Event::StalledWriteArrives, Event::StalledLeaderDies]);
+        let mut events = self.world.events_without_quorate();
+        if !self.world.has_quorum() {
+            return events;
         }
-        if events.is_empty() && self.after(Event::TimePasses).fingerprint() != self.world.fingerprint() {
-            events.push(Event::TimePasses);
+        let remedies = self.world.health_check_reactions().map(Event::Reaction);
+        events.extend((self.pass.writes() > 0).then_some(Event::Pass).into_iter().chain(remedies));
+        if events.is_empty() {
+            let changes_something =
+                |event: &Event| self.after(*event).fingerprint() != self.world.fingerprint();
+            events.extend([Event::TimePasses, Event::ObstacleGoes].into_iter().find(changes_something));
         }
         events
     }
@@ -62,16 +84,7 @@ impl Moment {
     }
 
     pub fn after(&self, event: Event) -> World {
-        let mut world = self.world.clone();
-        match event {
-            Event::Pass => world.run_pass(self.pass.clone()),
-            Event::Reaction(reaction) => world.react(reaction),
-            Event::StalledWriteArrives => world.send_stalled(),
-            Event::StalledLeaderDies => world.stalled = Unsent::default(),
-            Event::TimePasses => world.pass_time(),
-            Event::Fault(fault) => world.suffer(fault, &self.pass),
-        }
-        world
+        self.world.after(event, &self.pass)
     }
 
     /// Lets everything happen, in a fixed order, until nothing more does.
@@ -83,8 +96,38 @@ impl Moment {
     }
 }
 
-/// The events that broke a promise, with the steps that quorate planned on the way.
-pub fn report(start: &World, events: &[Event], breach: &str) -> String {
+impl World {
+    /// What OpenShift does by itself, and what becomes of the writes that a leader has already decided on.
+    pub fn events_without_quorate(&self) -> Vec<Event> {
+        let mut events: Vec<_> = self.reactions().into_iter().map(Event::Reaction).collect();
+        if self.stalled.writes() > 0 && self.has_quorum() {
+            events.extend([Event::StalledWriteArrives, Event::StalledLeaderDies]);
+        }
+        events
+    }
+
+    /// `pass` is the leader's next.
+    pub fn after(&self, event: Event, pass: &Unsent) -> Self {
+        let mut world = self.clone();
+        match event {
+            Event::Pass => world.run_pass(pass.clone()),
+            Event::Reaction(reaction) => world.react(reaction),
+            Event::StalledWriteArrives => world.send_stalled(),
+            Event::StalledLeaderDies => world.stalled = Unsent::default(),
+            Event::TimePasses => world.pass_time(),
+            Event::ObstacleGoes => {
+                world.refuses_machines = false;
+                world.hosts.iter_mut().for_each(|host| host.drain_fails = false);
+            }
+            Event::Fault(fault) => world.suffer(fault, pass),
+        }
+        world.tidy_up();
+        world
+    }
+}
+
+/// The events, with the steps that quorate planned on the way.
+pub fn report(start: &World, events: &[Event]) -> String {
     let mut moment = Moment::of(start.clone());
     let mut lines = vec![format!("{} masters, {:?} etcd operator:", start.slots, start.operator)];
     for event in events {
@@ -94,8 +137,8 @@ pub fn report(start: &World, events: &[Event], breach: &str) -> String {
             }
             _ => Vec::new(),
         };
-        lines.push(format!("  {event:?} {}", steps.join(", ")));
         moment = Moment::of(moment.after(*event));
+        lines.push(format!("  {:<40}{} {}", format!("{event:?}"), moment.world.sketch(), steps.join(", ")));
     }
-    format!("{}\nBroken: {breach}", lines.join("\n"))
+    lines.join("\n")
 }

@@ -3,45 +3,41 @@
 //! It is a plain depth-first search, because that also finds cycles: a fault uses up the bound, so a cycle
 //! has none in it, and shows that the cluster need not converge.
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+};
 
 use crate::{
+    etcd_operator::Operator,
     event::{Event, Moment, report},
-    faults::{Fault, LARGER},
-    openshift::SOLD_OUT,
+    faults::Fault,
+    risk::Hole,
+    scenarios::Scenario,
+    timetable::Timetable,
     world::*,
 };
 
 /// Far more events than any bounded number of faults can call for.
-const LONGEST_PATH: usize = 600;
+const LONGEST_PATH: usize = 2000;
 
-/// What sets each exploration going. It does not count against the bound.
-pub const OPENINGS: &[(&str, Option<Fault>)] = &[
-    ("adopt", None),
-    ("delete one", Some(Fault::Delete((0, 0)))),
-    ("delete all", Some(Fault::DeleteAll)),
-    ("one dies", Some(Fault::Dies((0, 0)))),
-    ("replace one", Some(Fault::AskToReplace((0, 0)))),
-    ("resize", Some(Fault::Resize(Some(LARGER)))),
-    ("bad resize", Some(Fault::Resize(Some(SOLD_OUT)))),
-    ("opt out", Some(Fault::OptOut)),
-];
+#[derive(Default)]
+pub struct Extent {
+    pub states: usize,
+    /// No decision of quorate's that it could have known better leads to any of these.
+    without_quorum: usize,
+    holes: BTreeMap<Hole, usize>,
+}
 
-/// Gives the number of states.
-pub fn explore(
-    slots: usize,
-    operator: Operator,
-    opening: Option<Fault>,
-    faults: u8,
-) -> Result<usize, String> {
-    let mut start = World::installed(slots, operator);
-    if let Some(fault) = opening {
-        start = Moment::of(start).settled().after(Event::Fault(fault));
-    }
-    let mut search = Search { seen: HashMap::new(), path: Vec::new() };
-    match search.visit(start.clone(), faults) {
-        Ok(()) => Ok(search.seen.len()),
-        Err(breach) => Err(format!("After {opening:?}, with {}", report(&start, &search.path, &breach))),
+pub fn explore(slots: usize, operator: Operator, opening: &Scenario, faults: u8) -> Result<Extent, String> {
+    let stage = World { reports_at_once: true, ..opening.stage(slots, operator) };
+    let (path, start) = opening.play(&stage, &mut Timetable::default())?;
+    let mut search = Search { seen: HashMap::new(), path, extent: Extent::default() };
+    match search.visit(start, faults) {
+        Ok(()) => Ok(Extent { states: search.seen.len(), ..search.extent }),
+        Err(breach) => {
+            Err(format!("In {:?}, with {}\nBroken: {breach}", opening.name, report(&stage, &search.path)))
+        }
     }
 }
 
@@ -49,21 +45,23 @@ struct Search {
     /// For each state, the most faults that it was explored with, and whether it is on the path now.
     seen: HashMap<u64, (u8, bool)>,
     path: Vec<Event>,
+    extent: Extent,
 }
 
 impl Search {
     fn visit(&mut self, world: World, faults: u8) -> Result<(), String> {
-        let fingerprint = world.fingerprint();
+        let moment = Moment::of(world);
+        let fingerprint = moment.world.fingerprint();
         match self.seen.get(&fingerprint) {
             Some(&(explored, true)) if explored == faults => {
                 return Err("it finishes: these events can repeat for ever".into());
             }
             Some(&(explored, _)) if explored >= faults => return Ok(()),
             _ if self.path.len() > LONGEST_PATH => return Err("it finishes: this goes on and on".into()),
-            _ => self.seen.insert(fingerprint, (faults, true)),
-        };
-        world.check_safety()?;
-        let moment = Moment::of(world);
+            known => self.extent.without_quorum += usize::from(known.is_none() && !moment.world.has_quorum()),
+        }
+        self.seen.insert(fingerprint, (faults, true));
+        moment.check()?;
         let calm = moment.calm_events();
         if calm.is_empty() {
             moment.check_final()?;
@@ -73,10 +71,21 @@ impl Search {
         with_a_fault.retain(|fault| *fault != Event::Fault(Fault::DeleteAll));
         for event in calm.into_iter().chain(with_a_fault) {
             self.path.push(event);
-            self.visit(moment.after(event), faults - u8::from(matches!(event, Event::Fault(_))))?;
+            let next = moment.after(event);
+            if let Some(hole) = moment.check_risk(event, &next)? {
+                *self.extent.holes.entry(hole).or_default() += 1;
+            }
+            self.visit(next, faults - u8::from(matches!(event, Event::Fault(_))))?;
             self.path.pop();
         }
         self.seen.insert(fingerprint, (faults, false));
         Ok(())
+    }
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} states, {} of them without quorum", self.states, self.without_quorum)?;
+        self.holes.iter().try_for_each(|(hole, steps)| write!(f, ", {steps} steps into the hole {hole:?}"))
     }
 }

@@ -1,23 +1,45 @@
 //! What people and bad luck do.
 
-use quorate::plan::{Kind, Write};
 use quorate_api::{Strategy, names};
 
-use crate::{openshift::SOLD_OUT, world::*};
+use crate::{
+    installer::{KubePods, Pending},
+    machine_api::SOLD_OUT,
+    world::*,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Delete(Id),
     DeleteAll,
     AskToReplace(Id),
-    Dies(Id),
-    Returns(Id),
-    ProvisioningFails(Id),
     /// A rolling update to this size, or back to the sets' own.
     Resize(Option<&'static str>),
     TogglePause,
     Retry,
     OptOut,
+    /// As when certificates rotate.
+    NewRevision,
+
+    Dies(Id),
+    Returns(Id),
+    InstanceTerminated(Id),
+    /// Its Node stays Ready. Before it has joined, this is an etcd that never starts.
+    EtcdFails(Id),
+    EtcdRecovers(Id),
+    GuardFails(Id),
+    ApiServerCrashLoops(Id),
+    ProvisioningFails(Id),
+    /// The Node of a Machine that is already deleting registers after all.
+    RegistersLate(Id),
+    DrainFails(Id),
+    AdmissionRefuses,
+    /// The etcd operator's pod starts again, with an empty cache.
+    OperatorRestarts,
+    /// The installer restarts this voter before a learner that has caught up is promoted.
+    PromotionComesLate(Id),
+    /// `etcdctl member remove`, for one that is down.
+    RemoveMember(Id),
     SetDeleted(usize),
     SetScaledToZero(usize),
     BudgetGoes,
@@ -30,17 +52,27 @@ pub enum Fault {
 
 pub const LARGER: &str = "m5.2xlarge";
 
+impl Fault {
+    /// Whether it is something going wrong, as against a day's ordinary work.
+    fn is_trouble(self) -> bool {
+        use Fault::*;
+        let is_ordinary = matches!(
+            self,
+            Delete(_) | DeleteAll | AskToReplace(_) | TogglePause | OptOut | NewRevision | Stall(_)
+        );
+        !is_ordinary && !matches!(self, Resize(None | Some(LARGER)))
+    }
+}
+
 impl World {
     /// `writes` is how many the leader's next pass has.
     pub fn faults(&self, writes: usize) -> Vec<Fault> {
         use Fault::*;
-        // Before the hooks are on and after they are off, the masters are not quorate's to protect.
-        let is_protected =
-            |host: &Host| host.undeleted().is_none_or(|it| it.spec.lifecycle_hooks.has_departure_hook());
-        let mut faults: Vec<_> = (0..writes)
-            .filter(|_| self.stalled.steps.is_empty() && self.stalled.status.is_none())
-            .map(Stall)
-            .collect();
+        let mut faults: Vec<_> = self.recoveries().collect();
+        if !self.has_quorum() {
+            return faults;
+        }
+        faults.extend((0..writes).filter(|_| self.stalled.writes() == 0).map(Stall));
         let Some(control_plane) = &self.control_plane else { return faults };
         let mut offer = |is_enabled: bool, fault| faults.extend(is_enabled.then_some(fault));
         offer(!control_plane.metadata.is_deleting(), OptOut);
@@ -51,6 +83,11 @@ impl World {
         offer(control_plane.status.rollback.is_some(), Retry);
         offer(self.has_budget, BudgetGoes);
         offer(true, Slowness);
+        offer(!self.refuses_machines, AdmissionRefuses);
+        offer(self.operator.has_revisions() && self.rollouts.pending == Pending::No, NewRevision);
+        // Before the hooks are on and after they are off, the masters are not quorate's to protect.
+        let is_protected =
+            |host: &Host| host.undeleted().is_none_or(|it| it.spec.lifecycle_hooks.has_departure_hook());
         if !self.hosts.iter().all(is_protected) {
             return faults;
         }
@@ -59,59 +96,55 @@ impl World {
             offer(set.is_some(), SetDeleted(slot));
             offer(set.as_ref().is_some_and(|set| set.spec.replicas == Some(1)), SetScaledToZero(slot));
         }
-        for host in &self.hosts {
-            let machine = host.undeleted();
-            offer(machine.is_some(), Delete(host.id));
-            offer(
-                machine.is_some_and(|it| it.metadata.annotation(names::REPLACE_ANNOTATION).is_none()),
-                AskToReplace(host.id),
-            );
-            offer(machine.is_some_and(|it| !host.has_node && !it.has_failed()), ProvisioningFails(host.id));
-            offer(host.is_on && self.survives_death_of(host), Dies(host.id));
-            offer(host.has_node && !host.is_on, Returns(host.id));
-        }
+        faults.extend(self.restart_that_races_a_promotion().map(PromotionComesLate));
+        faults.extend(self.hosts.iter().flat_map(|host| self.faults_of(host)));
         faults
     }
 
-    /// No controller can save a cluster from a death that comes after it has rightly let another master go,
-    /// so deaths are limited to those that etcd survives with every such master counted out.
-    fn survives_death_of(&self, victim: &Host) -> bool {
-        // quorate cannot count the death of a voter that it has not been told of.
-        let is_unseen = victim.member == Member::Voter && !victim.is_listed;
-        let is_let_go = |host: &&Host| {
-            let is_on_its_way = self.stalled.steps.iter().any(|step| {
-                step.kind == Kind::Machine
-                    && host.is_named(&step.name)
-                    && matches!(step.write, Write::Patch { .. })
-            });
-            let is_past_the_gate = host.machine.as_ref().is_some_and(|it| {
-                let hooks = &it.spec.lifecycle_hooks;
-                !hooks.has_departure_hook() || (is_unseen && !hooks.has_quorum_hook())
-            });
-            host.is_deleting() && (is_on_its_way || is_past_the_gate)
-        };
-        let may_yet_vote = |host: &&Host| {
-            self.operator == Operator::Hostile && host.has_node && host.member != Member::Voter
-        };
-        let voters = self.voters() + self.hosts.iter().filter(is_let_go).filter(may_yet_vote).count();
-        let left = self.hosts.iter().filter(|host| host.is_live_voter() && host.id != victim.id);
-        left.filter(|host| !is_let_go(host)).count() > voters / 2
+    fn faults_of(&self, host: &Host) -> impl Iterator<Item = Fault> + use<> {
+        use Fault::*;
+        let (id, machine) = (host.id, host.undeleted());
+        let is_booting = host.machine.as_ref().is_some_and(|it| it.status.phase.is_empty());
+        let is_down = host.is_dead() || host.is_broken;
+        let may_crash_loop = host.revision.is_some() && self.rollouts.kube == KubePods::Rolling;
+        [
+            (machine.is_some(), Delete(id)),
+            (
+                machine.is_some_and(|it| it.metadata.annotation(names::REPLACE_ANNOTATION).is_none()),
+                AskToReplace(id),
+            ),
+            (is_booting && machine.is_some(), ProvisioningFails(id)),
+            (is_booting && host.is_deleting(), RegistersLate(id)),
+            (host.is_on(), Dies(id)),
+            (host.has_node && host.power != Power::Terminated, InstanceTerminated(id)),
+            (host.is_on() && !host.is_broken, EtcdFails(id)),
+            (host.guard == GuardPod::Ready && !host.guard_fails, GuardFails(id)),
+            (may_crash_loop, ApiServerCrashLoops(id)),
+            (host.is_deleting() && host.has_node && !host.drain_fails, DrainFails(id)),
+            (host.member != Member::None && is_down, RemoveMember(id)),
+        ]
+        .into_iter()
+        .filter_map(|(is_enabled, fault)| is_enabled.then_some(fault))
+    }
+
+    /// The faults that are good news, and that may never come.
+    pub fn recoveries(&self) -> impl Iterator<Item = Fault> {
+        self.hosts.iter().filter(|host| host.has_node).filter_map(|host| match host.power {
+            Power::Off => Some(Fault::Returns(host.id)),
+            Power::On => host.is_broken.then_some(Fault::EtcdRecovers(host.id)),
+            Power::Terminated => None,
+        })
     }
 
     /// `pass` is the leader's next.
     pub fn suffer(&mut self, fault: Fault, pass: &Unsent) {
-        self.was_harmed |= matches!(fault, Fault::Dies(_) | Fault::SetDeleted(_) | Fault::SetScaledToZero(_));
+        self.was_troubled |= fault.is_trouble();
         match fault {
             Fault::Delete(id) => self.delete_machine(id),
             Fault::DeleteAll => self.hosts.clone().iter().for_each(|host| self.delete_machine(host.id)),
             Fault::AskToReplace(id) => self.edit_machine(id, |it| {
                 drop(it.metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), String::new()))
             }),
-            Fault::Dies(id) | Fault::Returns(id) => {
-                let host = self.host_mut(id);
-                (host.is_on, host.changed_lately) = (!host.is_on, true);
-            }
-            Fault::ProvisioningFails(id) => self.fail_provisioning(id),
             Fault::Resize(size) => self.edit_control_plane(|it| {
                 it.spec.template.instance_type = size.map(str::to_owned);
                 (it.spec.rollout.strategy, it.spec.rollout.max_attempts) = (Strategy::RollingUpdate, Some(2));
@@ -121,15 +154,45 @@ impl World {
                 it.metadata.annotations.entry(names::RETRY_ANNOTATION.into()).or_default().push('!')
             }),
             Fault::OptOut => self.edit_control_plane(|it| it.metadata.deletion_timestamp = Some(LONG_AGO)),
+            Fault::NewRevision => self.call_for_revision(Pending::IfSafe),
+
+            Fault::Dies(id) => self.switch(id, Power::Off),
+            Fault::Returns(id) => self.switch(id, Power::On),
+            Fault::InstanceTerminated(id) => self.switch(id, Power::Terminated),
+            Fault::EtcdFails(id) | Fault::EtcdRecovers(id) => self.host_mut(id).is_broken ^= true,
+            Fault::GuardFails(id) => self.host_mut(id).guard_fails = true,
+            Fault::ApiServerCrashLoops(id) => self.rollouts.kube = KubePods::StuckOn(id),
+            Fault::ProvisioningFails(id) => self.fail_provisioning(id),
+            Fault::RegistersLate(id) => self.provision(id),
+            Fault::DrainFails(id) => self.host_mut(id).drain_fails = true,
+            Fault::AdmissionRefuses => self.refuses_machines = true,
+            Fault::OperatorRestarts => self.refresh_health_cache(),
+            Fault::PromotionComesLate(id) => self.install(id),
+            Fault::RemoveMember(id) => self.remove_member(id),
             Fault::SetDeleted(slot) => {
                 let mut in_slot = self.hosts.iter().filter(|host| usize::from(host.id.0) == slot);
                 self.may_be_lost[slot] |= in_slot.all(|host| host.undeleted().is_none());
+                self.was_tampered_with[slot] = true;
                 self.delete_set(slot, false);
             }
-            Fault::SetScaledToZero(slot) => self.edit_set(slot, |set| set.spec.replicas = Some(0)),
+            Fault::SetScaledToZero(slot) => {
+                self.was_tampered_with[slot] = true;
+                self.edit_set(slot, |set| set.spec.replicas = Some(0));
+            }
             Fault::BudgetGoes => self.has_budget = false,
             Fault::Slowness => self.pass_time(),
             Fault::Stall(sent) => self.stall_after(pass.clone(), sent),
+        }
+    }
+
+    /// The Node shows it at once, and a dead Node's pods with it. A step that quorate takes before that
+    /// would show is the same as one that it takes just before the death.
+    fn switch(&mut self, id: Id, power: Power) {
+        let host = self.host_mut(id);
+        host.changed_lately |= host.is_on() || power == Power::On;
+        host.power = power;
+        if host.guard == GuardPod::Ready {
+            host.update_guard();
         }
     }
 }

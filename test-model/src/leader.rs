@@ -1,41 +1,55 @@
 //! quorate in the model: the real planner, and the order in which the controller sends a plan.
 
-use std::{cell::RefCell, collections::HashMap, sync::Arc};
+use std::{cell::RefCell, collections::HashMap};
 
-use quorate::plan;
-use quorate_api::ControlPlaneStatus;
+use quorate::{
+    model::ControlPlane,
+    plan::{self, Kind},
+};
+use quorate_api::{ControlPlaneStatus, names};
 
 use crate::world::*;
 
-const PASSES_KEPT: usize = 100_000;
+const PASSES_KEPT: usize = 200_000;
 
 thread_local! {
-    /// The planner is pure, and many states differ only in what it cannot see.
+    /// The planner is pure, and many states differ only in what it cannot see, or in what status last reported.
     static PASSES: RefCell<HashMap<u64, Unsent>> = RefCell::default();
 }
 
 impl World {
     /// What the next pass would send: its status first, if that has changed, and then its steps.
     pub fn next_pass(&self) -> Unsent {
-        let Some(stored) = &self.control_plane else { return Unsent::default() };
-        let plan = || {
-            let plan = plan::plan(&self.snapshot(), stored);
-            Unsent {
-                status: (plan.status != stored.status).then(|| Arc::new(plan.status)),
-                steps: plan.steps,
-            }
-        };
-        PASSES.with_borrow_mut(|passes| {
+        let pass = PASSES.with_borrow_mut(|passes| {
             if passes.len() >= PASSES_KEPT {
                 passes.clear();
             }
-            passes.entry(self.hash_of_what_is_read()).or_insert_with(plan).clone()
-        })
+            passes.entry(self.hash_of_what_is_read()).or_insert_with(|| self.plan()).clone()
+        });
+        let is_news = |new: &Stored<ControlPlane>| {
+            self.control_plane.as_ref().is_some_and(|it| it.status != new.status)
+        };
+        Unsent { status: pass.status.filter(is_news), ..pass }
+    }
+
+    /// Whether planning again, once the next status is stored, would write nothing. It keeps out of the cache,
+    /// which knows nothing of what status last reported.
+    pub fn is_quiet(&self) -> bool {
+        let reported = Self { control_plane: self.plan().status, ..self.clone() };
+        let again = reported.plan();
+        again.steps.is_empty() && again.status.as_deref() == reported.control_plane.as_deref()
+    }
+
+    fn plan(&self) -> Unsent {
+        let Some(stored) = &self.control_plane else { return Unsent::default() };
+        let plan = plan::plan(&self.snapshot(), stored);
+        let (metadata, spec) = (stored.metadata.clone(), stored.spec.clone());
+        let reported = ControlPlane { metadata, spec, spec_error: None, status: plan.status };
+        Unsent { status: Some(Stored::new(reported)), steps: plan.steps }
     }
 
     pub fn run_pass(&mut self, mut pass: Unsent) {
-        let before = self.clone();
-        pass.steps.iter().for_each(|step| self.check_evidence(&before, step));
+        pass.steps.iter().for_each(|step| self.check_step(step));
         let mut written = Vec::new();
         while let Some(object) = self.send_first(&mut pass, &written) {
             written.push(object);
@@ -43,6 +57,7 @@ impl World {
     }
 
     pub fn stall_after(&mut self, mut pass: Unsent, sent: usize) {
+        pass.steps.iter().for_each(|step| self.check_step(step));
         let mut written = Vec::new();
         for _ in 0..sent {
             written.extend(self.send_first(&mut pass, &written));
@@ -61,8 +76,9 @@ impl World {
 
     /// Gives the name of the object that was written. A second step on one object carries a stale version.
     fn send_first(&mut self, pass: &mut Unsent, written: &[String]) -> Option<String> {
-        if let Some(status) = pass.status.take() {
-            self.edit_control_plane(|it| it.status = Arc::unwrap_or_clone(status));
+        if pass.status.is_some() {
+            self.control_plane = pass.status.take();
+            self.void(Kind::ControlPlane, names::CONTROL_PLANE);
             return Some("status".into());
         }
         let step = (!pass.steps.is_empty()).then(|| pass.steps.remove(0))?;
@@ -74,9 +90,10 @@ impl World {
 
     /// Makes every stored time long ago. That is no write, so it voids nothing.
     pub fn pass_time(&mut self) {
+        self.refresh_health_cache();
         let is_time = |key: &String| key.ends_with("-at");
         for host in &mut self.hosts {
-            host.changed_lately = false;
+            (host.changed_lately, host.guard_failed_lately) = (false, false);
             if let Some(machine) = &mut host.machine {
                 machine.edit(|it| {
                     it.metadata
@@ -89,13 +106,14 @@ impl World {
         }
         let age = |status: &mut ControlPlaneStatus| {
             for record in status.replacement.iter_mut().chain(&mut status.other_replacements) {
-                [&mut record.retry_at, &mut record.free_to_join_since]
+                [&mut record.retry_at, &mut record.free_to_join_since, &mut record.calm_since]
                     .into_iter()
                     .flatten()
                     .for_each(|time| *time = LONG_AGO);
             }
+            status.revisions.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
         };
-        self.control_plane.iter_mut().for_each(|it| age(&mut Arc::make_mut(it).status));
+        self.control_plane.iter_mut().for_each(|it| it.edit(|it| age(&mut it.status)));
     }
 }
 

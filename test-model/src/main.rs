@@ -2,13 +2,22 @@
 //! `docs/safety.md` says what the model covers.
 
 mod api;
+mod etcd_operator;
 mod event;
 mod explore;
 mod faults;
+mod host;
+mod installer;
 mod leader;
-mod openshift;
+mod machine_api;
 mod promises;
+mod reaction;
+mod risk;
+mod scenarios;
 mod simulate;
+mod snapshot;
+mod table;
+mod timetable;
 mod world;
 
 use std::{
@@ -21,7 +30,7 @@ use std::{
 };
 
 use clap::Parser;
-use world::Operator;
+use etcd_operator::Operator;
 
 /// Planning is mostly small allocations.
 #[global_allocator]
@@ -41,6 +50,15 @@ enum Command {
         /// Only these openings, such as "delete all"
         #[arg(long, value_name = "OPENING")]
         only: Vec<String>,
+        /// Only these etcd operators
+        #[arg(long)]
+        operator: Vec<Operator>,
+    },
+    /// Play each scenario in the usual order of events, and compare how it ends with how it should
+    Table {
+        /// Print the events of this scenario instead
+        #[arg(long, value_name = "SCENARIO")]
+        trace: Option<String>,
     },
     /// Run random histories
     Simulate {
@@ -54,22 +72,21 @@ enum Command {
 fn main() -> ExitCode {
     let started = Instant::now();
     let outcome = match Command::parse() {
-        Command::Explore { masters, faults, only } => {
-            let openings = explore::OPENINGS
-                .iter()
-                .filter(|(name, _)| only.is_empty() || only.iter().any(|wanted| wanted == name));
-            let jobs = openings.flat_map(|opening| {
-                [Operator::OpenShift, Operator::Hostile].map(|operator| (opening, operator))
-            });
-            let states = on_every_core(jobs, |((name, opening), operator)| {
-                let states = explore::explore(masters.into(), operator, *opening, faults)?;
-                println!("{name}, {operator:?} etcd operator: {states} states");
-                Ok(states)
+        Command::Explore { masters, faults, only, operator } => {
+            let operators = if operator.is_empty() { Operator::ALL.into() } else { operator };
+            let states = scenarios::named(&only).and_then(|openings| {
+                let jobs = openings.iter().flat_map(|opening| operators.iter().map(move |it| (opening, *it)));
+                on_every_core(jobs, |(opening, operator)| {
+                    let extent = explore::explore(masters.into(), operator, opening, faults)?;
+                    println!("{}, {operator:?} etcd operator: {extent}", opening.name);
+                    Ok(extent.states)
+                })
             });
             states.map(|states| {
                 format!("{states} states of {masters} masters with up to {faults} further fault(s)")
             })
         }
+        Command::Table { trace } => table::play_all(trace),
         Command::Simulate { histories, first_seed } => {
             let events = on_every_core(first_seed..first_seed.saturating_add(histories), simulate::simulate);
             events.map(|events| format!("{histories} histories of {events} events in all"))

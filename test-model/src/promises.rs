@@ -1,17 +1,17 @@
 //! The promises, judged by what is true and not by what quorate sees.
 
-use quorate::plan::Step;
+use quorate::plan::{Kind, Step, Write};
 use quorate_api::{ControlPlaneStatus, Truth, condition, names};
 
 use crate::world::*;
 
+/// The reasons of `Degraded` that tell a person what to do about a master that stays dead.
+const REMEDIES: [&str; 5] =
+    ["MemberRemovalNeeded", "NoMajority", "TooManyUnhealthy", "SpareNeeded", "LearnerStuck"];
+
 impl World {
-    /// Promises 1 and 2, and any that an event broke on the way here.
+    /// Promise 2, and any that an event broke on the way here. `risk.rs` has promise 1.
     pub fn check_safety(&self) -> Result<(), String> {
-        let (live, voters) = (self.live_voters(), self.voters());
-        if live <= voters / 2 {
-            return Err(format!("quorum: {live} of {voters} voters are alive"));
-        }
         let leaving: Vec<_> = self
             .hosts
             .iter()
@@ -24,22 +24,54 @@ impl World {
         self.breach.clone().map_or(Ok(()), Err)
     }
 
-    /// Promise 3, and more: unless a master died or a set was tampered with, only a person deletes a live
-    /// voter that has no other Machine beside it in its slot.
-    pub fn remove_surplus(&mut self, id: Id, by: &str) {
-        let has_company = self.hosts.iter().any(|other| {
-            other.id.0 == id.0 && other.id != id && other.machine.is_some() && other.is_live_voter()
-        });
-        if self.host(id).is_live_voter() && !has_company && !self.was_harmed {
-            self.breach.get_or_insert(format!("no cascade: {by} deleted {id:?}, its slot's only live voter"));
+    /// Half of promise 7: while nothing goes wrong, it is never `Degraded`.
+    pub fn check_untroubled(&self) -> Result<(), String> {
+        let status = self.control_plane.as_ref().map(|it| &it.status).filter(|_| !self.was_troubled);
+        match status {
+            Some(status) if self.reads(condition::DEGRADED).0 == Truth::True => {
+                Err(stuck("it is Degraded, and nothing has gone wrong", status))
+            }
+            _ => Ok(()),
         }
+    }
+
+    /// A condition's status and reason.
+    pub fn reads(&self, type_: &str) -> (Truth, &str) {
+        let condition = self.control_plane.as_ref().and_then(|it| it.status.condition(type_));
+        condition.map_or((Truth::Unknown, ""), |it| (it.status, it.reason.as_str()))
+    }
+
+    /// A deletion by one of OpenShift's controllers. A set may shed a Machine for one that quorate gave back
+    /// to it, whatever has become of that one since.
+    pub fn delete_unasked(&mut self, id: Id, by: &str) {
+        self.check_cascade(id, by, |other| other.undeleted().is_some_and(|it| it.status.node_ref.is_some()));
         self.delete_machine(id);
     }
 
-    /// Promise 4.
-    pub fn check_evidence(&mut self, planned_from: &World, step: &Step) {
-        let has_node = planned_from.hosts.iter().any(|host| host.is_named(&step.name) && host.has_node);
-        if step.reason == "Released" && has_node && !planned_from.has_budget {
+    /// Promise 3, and more: unless its set was tampered with, only a person deletes a sound voter that has no
+    /// other Machine in its slot to take its place.
+    fn check_cascade(&mut self, id: Id, by: &str, can_stand_in: impl Fn(&Host) -> bool) {
+        let has_company =
+            self.hosts.iter().any(|other| other.id.0 == id.0 && other.id != id && can_stand_in(other));
+        if self.host(id).is_sound_voter() && !has_company && !self.was_tampered_with[usize::from(id.0)] {
+            self.breach.get_or_insert(format!("no cascade: {by} deleted {id:?}, its slot's only live voter"));
+        }
+    }
+
+    /// Promises 3 and 4, for a step that was planned from this state.
+    pub fn check_step(&mut self, step: &Step) {
+        let host = self.hosts.iter().find(|host| step.kind == Kind::Machine && host.is_named(&step.name));
+        let Some((id, has_node, looks_well)) =
+            host.map(|it| (it.id, it.has_node, it.guard == GuardPod::Ready))
+        else {
+            return;
+        };
+        if matches!(step.write, Write::Delete { .. }) && looks_well {
+            self.check_cascade(id, "quorate", |other| {
+                other.member == Member::Voter && other.guard == GuardPod::Ready
+            });
+        }
+        if step.reason == "Released" && has_node && !self.has_budget {
             self.breach
                 .get_or_insert(format!("unknown is unsafe: {} was released with no budget", step.name));
         }
@@ -47,12 +79,12 @@ impl World {
 
     /// Promise 7, for a state in which nothing more happens. Promise 5 is that it holds after any stall.
     pub fn check_final(&self) -> Result<(), String> {
-        let someone_is_dead = self.hosts.iter().any(|host| host.has_node && !host.is_on);
-        let Some(control_plane) = &self.control_plane else { return self.check_handed_back(someone_is_dead) };
+        let someone_is_dead = self.hosts.iter().any(Host::is_dead);
+        let someone_ails =
+            someone_is_dead || self.hosts.iter().any(|host| host.is_broken || host.guard_fails);
+        let Some(control_plane) = &self.control_plane else { return self.check_handed_back(someone_ails) };
         let status = &control_plane.status;
-        let reads = |type_| {
-            status.condition(type_).map_or((Truth::Unknown, ""), |it| (it.status, it.reason.as_str()))
-        };
+        let reads = |type_| self.reads(type_);
         let needs_a_person = match reads(condition::DEGRADED) {
             (Truth::True, "SlotEmpty") => (0..self.slots).any(|slot| self.is_empty(slot)),
             (Truth::True, "StandingDown") => self.voters() <= self.slots / 2,
@@ -61,10 +93,12 @@ impl World {
         if needs_a_person {
             return Ok(());
         }
-        if someone_is_dead {
+        if someone_ails {
             let repair_is_off = control_plane.spec.paused || control_plane.metadata.is_deleting();
             let names_the_remedy = match reads(condition::DEGRADED) {
-                (Truth::True, "MemberRemovalNeeded" | "NoMajority" | "TooManyUnhealthy") => true,
+                (Truth::True, reason) if REMEDIES.contains(&reason) => true,
+                // Repair goes by the Node alone, so this one says to delete the Machine.
+                (Truth::True, "MasterUnhealthy") if !someone_is_dead => true,
                 (Truth::True, _) => repair_is_off,
                 _ => false,
             };

@@ -1,6 +1,7 @@
 //! Long random histories, each made from one seed.
 
 use crate::{
+    etcd_operator::Operator,
     event::{Event, Moment, report},
     faults::Fault,
     world::*,
@@ -8,16 +9,17 @@ use crate::{
 
 const FAULTS_PER_HISTORY: usize = 8;
 /// Once the faults have stopped.
-const LONGEST_RECOVERY: usize = 1000;
+const LONGEST_RECOVERY: usize = 5000;
 
 /// Gives the number of events, or the seed with a shrunk trace.
 pub fn simulate(seed: u64) -> Result<usize, String> {
     let mut random = fastrand::Rng::with_seed(seed);
-    let operator = if random.bool() { Operator::OpenShift } else { Operator::Hostile };
-    let start = World::installed(if random.u8(..4) == 0 { 5 } else { 3 }, operator);
+    let operator = Operator::ALL[random.usize(..Operator::ALL.len())];
+    let mut start = World::installed(if random.u8(..4) == 0 { 5 } else { 3 }, operator);
+    start.rollouts.is_listed_backwards = random.bool();
     let mut faults_left = FAULTS_PER_HISTORY;
     let (events, outcome) = run(&start, |moment, calm| {
-        if faults_left > 0 && (calm.is_empty() || random.u8(..12) == 0) {
+        if faults_left > 0 && (calm.is_empty() || random.u8(..24) == 0) {
             let mut faults = moment.faults();
             // Opting out ends a history, so it waits for the last faults. Edits come in chains.
             faults.retain(|fault| faults_left <= 2 || *fault != Event::Fault(Fault::OptOut));
@@ -36,7 +38,7 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
         Ok(()) => Ok(events.len()),
         Err(breach) => {
             let (events, breach) = shrink(&start, events, breach);
-            Err(format!("Seed {seed}, with {}", report(&start, &events, &breach)))
+            Err(format!("Seed {seed}, with {}\nBroken: {breach}", report(&start, &events)))
         }
     }
 }
@@ -47,19 +49,25 @@ fn run(
     mut choose: impl FnMut(&Moment, &[Event]) -> Option<Event>,
 ) -> (Vec<Event>, Result<(), String>) {
     let (mut moment, mut events, mut calm_for) = (Moment::of(start.clone()), Vec::new(), 0);
+    // Judging a decision takes a search, so only those that a loss of quorum follows are judged.
+    let mut unjudged = Vec::new();
     while let Some(event) = choose(&moment, &moment.calm_events()) {
         events.push(event);
         calm_for = if matches!(event, Event::Fault(_)) { 0 } else { calm_for + 1 };
-        let world = moment.after(event);
+        let next = Moment::of(moment.after(event));
+        unjudged.push((std::mem::replace(&mut moment, next), event));
         let verdict = if calm_for > LONGEST_RECOVERY {
             Err("it finishes: this goes on and on".into())
+        } else if moment.world.has_quorum() {
+            moment.check()
         } else {
-            world.check_safety()
+            unjudged
+                .drain(..)
+                .try_for_each(|(before, event)| before.check_risk(event, &before.after(event)).map(drop))
         };
         if verdict.is_err() {
             return (events, verdict);
         }
-        moment = Moment::of(world);
     }
     (events, moment.check_final())
 }

@@ -18,6 +18,9 @@ use quorate_api::{ControlPlaneStatus, Time};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+pub use crate::host::*;
+use crate::{etcd_operator::Operator, installer::Rollouts};
+
 pub const CURRENT: &str = "current";
 pub const VOID: &str = "void";
 pub const NOW: Time = at(2_000_000_000);
@@ -47,16 +50,37 @@ pub fn hash_of_json(value: impl Serialize) -> u64 {
 #[derive(Clone, Debug)]
 pub struct Stored<T>(Arc<T>, u64);
 
-impl<T: Serialize + DeserializeOwned + Clone> Stored<T> {
+pub trait Storable: Clone {
+    /// Equal for objects that give the same future.
+    fn digest(&self) -> u64;
+}
+
+macro_rules! stored_whole {
+    ($($type:ty),+) => {$(
+        impl Storable for $type {
+            fn digest(&self) -> u64 {
+                hash_of_json(self)
+            }
+        }
+    )+};
+}
+stored_whole!(Machine, MachineSet, HealthCheck);
+
+impl Storable for ControlPlane {
+    fn digest(&self) -> u64 {
+        hash_of((hash_of_json((&self.metadata, &self.spec, &self.status.revisions)), memory(&self.status)))
+    }
+}
+
+impl<T: Storable> Stored<T> {
     pub fn new(object: T) -> Self {
-        let hash = hash_of_json(&object);
-        Self(Arc::new(object), hash)
+        let digest = object.digest();
+        Self(Arc::new(object), digest)
     }
 
     pub fn edit(&mut self, change: impl FnOnce(&mut T)) {
-        let mut object = T::clone(self);
-        change(&mut object);
-        *self = Self::new(object);
+        change(Arc::make_mut(&mut self.0));
+        self.1 = self.0.digest();
     }
 }
 
@@ -80,62 +104,11 @@ impl<T> Hash for Stored<T> {
     }
 }
 
-/// A master's slot and how many came before it there.
-pub type Id = (u8, u8);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Member {
-    None,
-    Learner,
-    Voter,
-}
-
-#[derive(Clone, Debug, Hash)]
-pub struct Host {
-    pub id: Id,
-    /// None once it is gone, while its member or its entry in the voter list lingers.
-    pub machine: Option<Stored<Machine>>,
-    pub has_node: bool,
-    pub is_on: bool,
-    /// Whether its Node's readiness changed since time last passed.
-    pub changed_lately: bool,
-    pub member: Member,
-    /// The voter list follows etcd with a lag.
-    pub is_listed: bool,
-    /// It passed the first hook as a live voter.
-    pub left_alive: bool,
-}
-
-impl Host {
-    pub fn is_live_voter(&self) -> bool {
-        self.is_on && self.member == Member::Voter
-    }
-
-    pub fn is_deleting(&self) -> bool {
-        self.machine.as_ref().is_some_and(|machine| machine.metadata.is_deleting())
-    }
-
-    /// Its Machine, unless that is deleting or gone.
-    pub fn undeleted(&self) -> Option<&Machine> {
-        self.machine.as_deref().filter(|machine| !machine.metadata.is_deleting())
-    }
-
-    pub fn is_named(&self, name: &str) -> bool {
-        self.machine.as_ref().is_some_and(|machine| machine.metadata.name == name)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Operator {
-    OpenShift,
-    /// Sets no hook, adds every master, even a deleting one, and removes a member only after its Machine is gone.
-    Hostile,
-}
-
 /// What a leader has planned and not sent.
 #[derive(Clone, Debug, Default)]
 pub struct Unsent {
-    pub status: Option<Arc<ControlPlaneStatus>>,
+    /// The ControlPlane as the write of status leaves it. Any other write to that object voids this one.
+    pub status: Option<Stored<ControlPlane>>,
     pub steps: Vec<Step>,
 }
 
@@ -145,15 +118,22 @@ pub struct World {
     pub slots: usize,
     /// In the order of their IDs.
     pub hosts: Vec<Host>,
+    pub rollouts: Rollouts,
     pub made: [u8; 5],
     pub sets: [Option<Stored<MachineSet>>; 5],
     pub sets_made: [u8; 5],
     pub check: Option<Stored<HealthCheck>>,
-    pub control_plane: Option<Arc<ControlPlane>>,
+    pub control_plane: Option<Stored<ControlPlane>>,
+    /// Whether every pass that has no step is taken on the spot, which leaves far fewer orders to try.
+    pub reports_at_once: bool,
     pub has_budget: bool,
     pub stalled: Unsent,
-    /// Whether a master has died or a set was tampered with, either of which excuses a deletion.
-    pub was_harmed: bool,
+    /// Admission refuses every new Machine.
+    pub refuses_machines: bool,
+    /// Whether anything has gone wrong, as against being asked for.
+    pub was_troubled: bool,
+    /// The slots whose set a person deleted or scaled, which excuses the deletion that follows.
+    pub was_tampered_with: [bool; 5],
     /// The slots whose set a person deleted when no Machine was left to make it again from.
     pub may_be_lost: [bool; 5],
     /// The first promise that an event broke.
@@ -177,20 +157,36 @@ impl World {
         self.hosts.iter().filter(|host| host.is_live_voter()).count()
     }
 
+    pub fn has_quorum(&self) -> bool {
+        self.live_voters() > self.voters() / 2
+    }
+
+    pub fn has_a_voter_to_spare(&self) -> bool {
+        self.live_voters() > self.voters() / 2 + 1
+    }
+
     /// Equal for states that have the same future.
     pub fn fingerprint(&self) -> u64 {
-        let control_plane = (self.control_plane.as_ref())
-            .map(|it| (hash_of_json((&it.metadata, &it.spec)), memory(&it.status)));
-        let steps: Vec<_> = self.stalled.steps.iter().map(hash_of_step).collect();
-        let api = (&self.sets, self.sets_made, &self.check, control_plane, self.has_budget);
         hash_of((
-            &self.hosts,
-            self.made,
-            api,
-            self.stalled.status.as_deref().map(memory),
-            steps,
-            (self.was_harmed, self.may_be_lost),
+            self.fingerprint_without_quorate(),
+            (self.sets_made, &self.check, &self.control_plane, self.has_budget),
+            (self.was_troubled, self.was_tampered_with, self.may_be_lost),
             &self.breach,
+        ))
+    }
+
+    /// Equal for states that have the same future if quorate decides nothing more.
+    pub fn fingerprint_without_quorate(&self) -> u64 {
+        let steps: Vec<_> = self.stalled.steps.iter().map(hash_of_step).collect();
+        let stalled = (&self.stalled.status, steps);
+        hash_of((
+            self.operator,
+            &self.hosts,
+            &self.rollouts,
+            self.made,
+            &self.sets,
+            self.refuses_machines,
+            stalled,
         ))
     }
 }
@@ -205,7 +201,8 @@ fn hash_of_step(step: &Step) -> u64 {
 
 /// A hash of the part of status that later plans build on.
 pub fn memory(status: &ControlPlaneStatus) -> u64 {
-    let known: Vec<_> = status.machines.iter().map(|machine| (&machine.name, &machine.addresses)).collect();
+    let known: Vec<_> =
+        status.machines.iter().map(|machine| (&machine.name, &machine.addresses, &machine.member)).collect();
     let replacements = (&status.replacement, &status.other_replacements);
     hash_of_json((replacements, &status.rollback, &status.claim, &status.former_machines, known))
 }

@@ -22,7 +22,7 @@ fn run(facts: &Facts, decisions: &Decisions) -> Result<Outcome, Wait> {
     }
     let checks = facts.snapshot.health_checks.as_ref()?;
     let hold = facts.repair_hold.as_ref().filter(|hold| hold.reason != Reason::PausedByAdmin);
-    let pause = hold.or(decisions.replacements.open.first().map(|open| &open.wait));
+    let pause = hold.or(decisions.replacements.active().next().map(|open| &open.wait));
     if let Some(check) = our_health_check(facts.snapshot) {
         return Ok(Outcome::of(set_pause(check, pause).or_else(|| put_right(facts, check))));
     }

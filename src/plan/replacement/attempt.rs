@@ -5,7 +5,7 @@ use quorate_api::Replacement;
 
 use crate::{
     json,
-    plan::{Facts, clock, roster::Master, template::SlotTemplate},
+    plan::{Facts, Wait, clock, installer, roster::Master, template::SlotTemplate, wait::wait},
     platform::{self, essence},
 };
 
@@ -55,7 +55,8 @@ pub fn has_failed(facts: &Facts, record: &mut Replacement, new: &Master) -> bool
     let is_kept_out = new.node_is_ready() && roster.check_other_voters(new).is_err();
     // A voter that has died is repair's, like any other master.
     let is_dead_voter = new.is_voter() && new.down_since().is_some();
-    let is_blocked = is_kept_out || is_dead_voter || roster.check_not_standing_down().is_err();
+    let is_blocked =
+        is_kept_out || is_dead_voter || waits_its_turn(facts, new) || check_way_is_clear(facts, new).is_err();
     let cause = if new.machine.has_failed() && !is_dead_voter {
         format!("Machine {} failed.", new.name())
     } else if has_timed_out(facts, record, is_blocked) {
@@ -72,6 +73,30 @@ pub fn has_failed(facts: &Facts, record: &mut Replacement, new: &Master) -> bool
         record.last_error = cause;
     }
     true
+}
+
+/// Whether the installer is busy with another Node, so that this one cannot have its etcd yet.
+pub fn waits_its_turn(facts: &Facts, new: &Master) -> bool {
+    let target = facts.rollouts.etcd().ok().flatten().and_then(|revisions| revisions.target());
+    new.node_is_ready() && !new.is_voter() && target.is_some_and(|target| Some(target) != new.node_name())
+}
+
+/// Fails unless the new Machine may be deleted, by quorate or by its set.
+pub fn check_may_discard(facts: &Facts, new: &Master) -> Result<(), Wait> {
+    check_way_is_clear(facts, new)?;
+    installer::check_may_discard(facts, new)
+}
+
+/// A Node that cannot go stalls the installer, so every Machine behind it would time out and be stuck in its turn.
+pub fn check_way_is_clear(facts: &Facts, new: &Master) -> Result<(), Wait> {
+    facts.roster.check_not_standing_down_for(new)?;
+    let is_ahead = |other: &&Master| other.is_deleting() && other.node.is_some() && !other.is_sound();
+    match facts.roster.masters.iter().find(is_ahead).filter(|_| new.node.is_some()) {
+        Some(other) => {
+            wait!(MasterLeaving, "{} is not given up before {} has gone.", new.name(), other.name())
+        }
+        None => Ok(()),
+    }
 }
 
 /// Doubles with each attempt. A short `startupTimeout` says that machines come quickly here, so it caps the wait too.

@@ -65,7 +65,7 @@ pub fn advance(facts: &Facts) -> Progress {
             progress.tend(facts, record);
         }
     }
-    if progress.open.is_empty() {
+    if progress.active().next().is_none() {
         progress.start_next(facts);
     } else {
         progress.repair_second_failure(facts);
@@ -74,6 +74,11 @@ pub fn advance(facts: &Facts) -> Progress {
 }
 
 impl Progress {
+    /// The replacements that still have a Machine to make or to remove. Repair waits for no other.
+    pub fn active(&self) -> impl Iterator<Item = &Open> {
+        self.open.iter().filter(|open| open.record.step != ReplacementStep::Settling)
+    }
+
     fn tend(&mut self, facts: &Facts, mut record: Replacement) {
         match tend(facts, &mut record) {
             Tended::Going { wait, step, rollback } => {
@@ -104,6 +109,9 @@ impl Progress {
             }
             return;
         }
+        if !self.open.is_empty() {
+            return;
+        }
         match (preflight::check(facts, master, cause), master.slot) {
             (Ok(()), Some(slot)) => {
                 // The record is stored first, so that repair is paused before there is a Machine to fail.
@@ -115,15 +123,16 @@ impl Progress {
     }
 
     fn repair_second_failure(&mut self, facts: &Facts) {
-        let is_still_joining = |master: &Master| {
-            !master.is_voter() && self.open.iter().any(|open| open.record.new_machine == master.name())
+        // One that is being undone goes with the undo.
+        let is_the_attempts = |master: &Master| {
+            self.active().any(|Open { record, .. }| {
+                record.new_machine == master.name() && (!master.is_voter() || record.undo_result.is_some())
+            })
         };
-        let masters = facts
-            .roster
-            .masters
-            .iter()
-            .filter(|master| master.slot.is_some() && !master.is_deleting() && !is_still_joining(master));
-        for (master, since) in masters.filter_map(|master| Some((master, master.down_since()?))) {
+        let masters: Vec<_> = (facts.roster.masters.iter())
+            .filter(|master| master.slot.is_some() && !master.is_deleting() && !is_the_attempts(master))
+            .collect();
+        for (master, since) in masters.into_iter().filter_map(|master| Some((master, master.down_since()?))) {
             // A spare that its set is about to delete is no loss to repair.
             if master.is_voter() || master.has_had_a_node() {
                 match repair::delete_when_dead(facts, master, since) {
@@ -137,7 +146,7 @@ impl Progress {
     /// Set while a slot has lost its master and every allowed attempt has failed.
     pub fn exhausted(&self, facts: &Facts) -> Option<Wait> {
         let max = facts.spec().rollout.max_attempts();
-        let record = (self.open.iter().map(|open| &open.record)).find(|record| {
+        let record = (self.active().map(|open| &open.record)).find(|record| {
             record.undo_result.is_none()
                 && record.step != ReplacementStep::Removing
                 && record.attempt + i32::from(record.retry_at.is_some()) > max

@@ -2,11 +2,7 @@
 
 use quorate_api::{Cause, Strategy};
 
-use crate::plan::{
-    Facts, Wait, adoption, clock, gate, repair,
-    roster::Master,
-    wait::{list, wait},
-};
+use crate::plan::{Facts, Wait, adoption, calm, clock, gate, repair, roster::Master, wait::wait};
 
 /// One that is deleted first blocks every other. Then come requests, then outdated masters: the unhealthy ones,
 /// then the others in the order of their slots.
@@ -32,12 +28,12 @@ pub fn cause_to_replace(facts: &Facts, master: &Master) -> Option<Cause> {
 /// outdated one is left to repair, unless its failure domain is gone and nothing is to be waited for.
 pub fn goes_first(facts: &Facts, master: &Master, cause: Cause) -> bool {
     match cause {
-        // Every etcd restarts for a new revision, so a guard alone must stay down for as long as a Node would.
+        // A guard alone must stay down for as long as a Node would.
         Cause::Requested if master.is_voter() && master.down_since().is_none() => {
             let is_due = |since| {
                 facts.clock.has_reached(clock::after(since, facts.spec().repair.unhealthy_after().as_delta()))
             };
-            !master.guard_is_ready && master.guard_changed_at.is_some_and(is_due)
+            !master.guard_is_ready && !master.is_restarting && master.guard_changed_at.is_some_and(is_due)
         }
         Cause::Requested => true,
         _ => master.down_since().is_some() && facts.templates.is_displaced(master),
@@ -49,7 +45,7 @@ pub fn check(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
     check_rolling(facts, cause)?;
     check_allowed(facts, master)?;
     check_whole(facts)?;
-    check_revision(facts)?;
+    calm::check_revisions(facts, Some(master))?;
     check_uncordoned(facts)?;
     facts.balancing.check_reachable()?;
     check_window(facts, cause)
@@ -65,7 +61,7 @@ pub fn check_delete_first(facts: &Facts, master: &Master, cause: Cause) -> Resul
         // A zone that dies can take two of five masters with it, and one of them has to be the first to go.
         match master.down_since() {
             Some(_) => gate::check_majority_without(&facts.roster, master)?,
-            None => facts.roster.check_other_voters(master).and_then(|()| check_revision(facts))?,
+            None => facts.roster.check_other_voters(master).and_then(|()| check_no_restart_is_due(facts))?,
         }
         repair::check_operator_can_remove(facts, master)?;
     }
@@ -118,13 +114,16 @@ fn check_whole(facts: &Facts) -> Result<(), Wait> {
                 master.name()
             );
         }
-        if let Some(ailment) = master.ailment() {
+        if let Some(ailment) = master.ailment().filter(|_| !master.is_restarting) {
             wait!(
                 MasterUnhealthy,
                 "{} {ailment}, and a rollout needs every master to be a healthy voter.",
                 master.name()
             );
         }
+    }
+    if let Some(restart) = roster.masters.iter().find_map(Master::restart) {
+        return Err(restart);
     }
     if let Some(slot) = roster.slots().find(|slot| roster.in_slot(*slot).count() != 1) {
         wait!(SlotNotFilled, "Slot {slot} does not have exactly one Machine. Check its MachineSet.");
@@ -135,13 +134,12 @@ fn check_whole(facts: &Facts) -> Result<(), Wait> {
     Ok(())
 }
 
-fn check_revision(facts: &Facts) -> Result<(), Wait> {
-    let behind: Vec<_> =
-        facts.snapshot.etcd_operator.as_ref()?.iter().flat_map(|operator| operator.nodes_behind()).collect();
-    if !behind.is_empty() {
-        wait!(EtcdRevisionRollingOut, "etcd's latest revision has not reached {}.", list(behind));
+/// A revision that is stuck may well be stuck on the very master that is to go.
+fn check_no_restart_is_due(facts: &Facts) -> Result<(), Wait> {
+    if facts.rollouts.etcd_is_stuck(&facts.clock) {
+        return Ok(());
     }
-    Ok(())
+    facts.rollouts.check_etcd_at_latest(None, &facts.clock)
 }
 
 fn check_uncordoned(facts: &Facts) -> Result<(), Wait> {

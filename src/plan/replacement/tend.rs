@@ -1,13 +1,13 @@
 //! Takes one replacement a step further: forward while that can succeed, back while that is safe.
 
-use quorate_api::{Cause, Replacement, ReplacementResult, ReplacementStep, Rollback, names};
+use quorate_api::{Cause, Replacement, ReplacementResult, ReplacementStep, Rollback, Time, names};
 
 use super::{attempt, preflight};
 use crate::{
     model::DELETE_FIRST_ANNOTATIONS,
     plan::{
-        Facts, Reason, Step, Wait, adoption, clock, facts::request_digest, marks, roster::Master,
-        template::SlotTemplate,
+        Facts, Reason, Step, Wait, adoption, calm, clock, facts::request_digest, marks, repair,
+        roster::Master, template::SlotTemplate,
     },
 };
 
@@ -36,6 +36,11 @@ pub fn starting(old: &Master) -> Wait {
 }
 
 pub fn tend(facts: &Facts, record: &mut Replacement) -> Tended {
+    if record.step == ReplacementStep::Settling {
+        return settle(facts, record);
+    }
+    // Only the wait for calm puts this back, so any other wait starts it again.
+    let calm_since = record.calm_since.take();
     let old = facts.roster.in_slot(record.slot).find(|master| master.name() == record.machine);
     match old {
         Some(old) if old.is_attached() && record.step == ReplacementStep::Starting => {
@@ -55,7 +60,7 @@ pub fn tend(facts: &Facts, record: &mut Replacement) -> Tended {
                 };
             };
             let new = facts.roster.in_slot(record.slot).rfind(|master| master.is_attached());
-            Underway { facts, old, template }.go_on(record, new).unwrap_or_else(waiting)
+            Underway { facts, old, template, calm_since }.go_on(record, new).unwrap_or_else(waiting)
         }
     }
 }
@@ -86,7 +91,7 @@ fn start(facts: &Facts, record: &Replacement, old: &Master) -> Tended {
 /// The old Machine is attached again, so its set deletes the newer one.
 fn finish_undo(facts: &Facts, record: &mut Replacement, old: &Master) -> Tended {
     record.step = ReplacementStep::Undoing;
-    let result = *record.undo_result.get_or_insert(ReplacementResult::Cancelled);
+    record.undo_result.get_or_insert(ReplacementResult::Cancelled);
     if let Some(other) = facts.roster.in_slot(record.slot).find(|master| !master.is(old)) {
         return doing(
             Reason::Undoing,
@@ -98,7 +103,19 @@ fn finish_undo(facts: &Facts, record: &mut Replacement, old: &Master) -> Tended 
     let mut slots = facts.roster.slots().filter(|_| !facts.is_opting_out());
     adoption::check_adopted(&facts.roster, old, record.slot)
         .and_then(|()| slots.try_for_each(|slot| facts.templates.check_in_force(&facts.roster, slot)))
-        .map_or_else(waiting, |()| Tended::Ended(result))
+        .map_or_else(waiting, |()| settle(facts, record))
+}
+
+/// The slot has one master again, and the revisions that the other one's going set off have yet to end.
+fn settle(facts: &Facts, record: &mut Replacement) -> Tended {
+    record.step = ReplacementStep::Settling;
+    let holder = if record.undo_result.is_some() { &record.machine } else { &record.new_machine };
+    // What becomes of that master from here on is another replacement.
+    let is_in_place = facts.roster.in_slot(record.slot).any(|it| it.name() == holder && it.is_attached());
+    match calm::check_settled(facts, None, &mut record.calm_since) {
+        Err(wait) if is_in_place && !facts.is_opting_out() => waiting(wait),
+        _ => Tended::Ended(record.undo_result.unwrap_or(ReplacementResult::Succeeded)),
+    }
 }
 
 /// A replacement whose old Machine is detached, deleting or gone.
@@ -106,6 +123,7 @@ struct Underway<'a> {
     facts: &'a Facts<'a>,
     old: Option<&'a Master<'a>>,
     template: &'a SlotTemplate,
+    calm_since: Option<Time>,
 }
 
 impl<'a> Underway<'a> {
@@ -121,7 +139,7 @@ impl<'a> Underway<'a> {
                 record.undo_result = Some(ReplacementResult::Cancelled);
             }
             if record.undo_result.is_some() {
-                return Ok(self.undo(record, old));
+                return self.undo(record, old, new);
             }
         }
         record.undo_result = None;
@@ -139,7 +157,7 @@ impl<'a> Underway<'a> {
     /// The old Machine, while it could be attached again. With an error in its status, the set would
     /// delete it and keep the new one.
     fn old_to_keep(&self) -> Option<&'a Master<'a>> {
-        self.old_undeleted().filter(|old| old.is_healthy_voter() && !old.machine.has_error())
+        self.old_undeleted().filter(|old| old.is_sound() && !old.machine.has_error())
     }
 
     fn is_still_wanted(&self, record: &Replacement, old: &Master) -> bool {
@@ -149,13 +167,13 @@ impl<'a> Underway<'a> {
             && (old.is_asked_to_be_replaced() || (record.cause == Cause::Outdated && is_outdated))
     }
 
-    fn undo(&self, record: &mut Replacement, old: &Master) -> Tended {
+    fn undo(&self, record: &mut Replacement, old: &Master, new: Option<&Master>) -> Result<Tended, Wait> {
         record.step = ReplacementStep::Undoing;
         record.retry_at = None;
         // Attaching has the set delete a Machine, which standing down forbids.
-        if let Err(wait) = self.facts.roster.check_not_standing_down() {
-            return waiting(wait);
-        }
+        self.facts.roster.check_not_standing_down()?;
+        old.restart().map_or(Ok(()), Err)?;
+        new.map_or(Ok(()), |new| attempt::check_may_discard(self.facts, new))?;
         let message =
             format!("Attached Machine {} to its MachineSet again, which deletes the newer one.", old.name());
         let attach = Step::edit("MachineReattached", message, old.machine, |machine| {
@@ -166,11 +184,11 @@ impl<'a> Underway<'a> {
                 key != names::REPLACE_ANNOTATION && !DELETE_FIRST_ANNOTATIONS.contains(&key.as_str())
             });
         });
-        doing(
+        Ok(doing(
             Reason::Undoing,
             format!("The replacement of {} is being undone.", old.name()),
             attach.map(Step::claimed),
-        )
+        ))
     }
 
     fn await_machine(&self, record: &mut Replacement) -> Tended {
@@ -201,8 +219,7 @@ impl<'a> Underway<'a> {
         // A slot that has no master keeps any Machine that has come as far as a Node.
         let is_outdated = match self.old_undeleted() {
             Some(old) => {
-                (!fits || facts.templates.is_too_old(new))
-                    && (old.is_healthy_voter() || !new.has_had_a_node())
+                (!fits || facts.templates.is_too_old(new)) && (old.is_sound() || !new.has_had_a_node())
             }
             None => !fits && !new.has_had_a_node(),
         };
@@ -222,14 +239,24 @@ impl<'a> Underway<'a> {
             return self.discard(record, new, "its template has changed");
         }
 
-        if new.is_healthy_voter() {
+        if new.is_sound() {
             (record.retry_at, record.free_to_join_since) = (None, None);
             return self.hand_over(record, new);
+        }
+        if let Some(undone) = self.undo_if_it_has_died(record, new) {
+            return Ok(undone);
         }
         if !attempt::has_failed(facts, record, new) {
             record.retry_at = None;
             record.step =
                 if new.node.is_some() { ReplacementStep::Joining } else { ReplacementStep::Provisioning };
+            // A Node that is leaving has a wait of its own.
+            if attempt::waits_its_turn(facts, new)
+                && attempt::check_way_is_clear(facts, new).is_ok()
+                && facts.rollouts.etcd_is_stuck(&facts.clock)
+            {
+                facts.rollouts.check_etcd_at_latest(None, &facts.clock)?;
+            }
             let reason = if new.node.is_some() { Reason::Joining } else { Reason::Provisioning };
             return Err(Wait::new(
                 reason,
@@ -246,6 +273,7 @@ impl<'a> Underway<'a> {
                 format!("{} {}", record.last_error, hold.message),
             ));
         }
+        attempt::check_may_discard(facts, new)?;
         // The set makes the next Machine the moment this one is deleted, so the back-off comes before that.
         record.step = ReplacementStep::BackingOff;
         let retry_at = *record
@@ -263,8 +291,16 @@ impl<'a> Underway<'a> {
         self.discard(record, new, "it failed")
     }
 
+    /// The time until the old master goes is a trial, which a successor that votes and then dies has failed.
+    fn undo_if_it_has_died(&self, record: &mut Replacement, new: &Master) -> Option<Tended> {
+        let since = new.down_since().filter(|_| new.is_voter() && self.old_to_keep().is_some())?;
+        repair::check_dead(self.facts, new, since).ok()?;
+        record.last_error = format!("Machine {} died after it had joined etcd.", new.name());
+        self.give_up(record, Reason::SuccessorDied)
+    }
+
     fn discard(&self, record: &Replacement, new: &Master, why: &str) -> Result<Tended, Wait> {
-        self.facts.roster.check_not_standing_down()?;
+        attempt::check_may_discard(self.facts, new)?;
         self.facts.templates.check_in_force(&self.facts.roster, record.slot)?;
         let step = Step::delete(
             "AttemptDiscarded",
@@ -315,13 +351,18 @@ impl<'a> Underway<'a> {
         })
     }
 
-    /// The new Machine is a healthy voter. Time never stands in for any of these checks.
+    /// The new Machine votes, and is sound. Time never stands in for any of these checks.
     fn hand_over(&self, record: &mut Replacement, new: &Master) -> Result<Tended, Wait> {
         let roster = &self.facts.roster;
         record.step = ReplacementStep::Joining;
         if let Some(old) = self.old_undeleted() {
             self.facts.balancing.check_serving(new)?;
             roster.check_not_standing_down()?;
+            // The installer may be stuck on an old master that has died, and then no calm comes while it stays.
+            if old.is_sound() {
+                record.calm_since = self.calm_since;
+                calm::check_settled(self.facts, Some(old), &mut record.calm_since)?;
+            }
             roster.check_other_voters(old)?;
             let message =
                 format!("Deleted Machine {}, now that {} has taken its place.", old.name(), new.name());
@@ -334,7 +375,7 @@ impl<'a> Underway<'a> {
         record.step = ReplacementStep::Removing;
         match roster.in_slot(record.slot).find(|master| !master.is(new)) {
             Some(other) => Err(Wait::new(Reason::Removing, format!("{} is on its way out.", other.name()))),
-            None => Ok(Tended::Ended(ReplacementResult::Succeeded)),
+            None => Ok(settle(self.facts, record)),
         }
     }
 }

@@ -2,21 +2,22 @@
 
 mod evidence;
 mod master;
+mod predecessors;
 
 pub use master::Master;
+pub use predecessors::had_address;
 
 use std::{collections::BTreeMap, net::IpAddr};
 
 use quorate_api::{ControlPlaneStatus, FormerMachine, names};
 
 use super::{
-    Wait,
+    Reason, Wait,
     wait::{list, wait},
 };
-use crate::model::{Budget, CloudBalancer, Guard, Machine, MachineSet, Node, Snapshot, internal_ips};
+use crate::model::{Budget, Guard, Machine, MachineSet, Node, Snapshot, internal_ips};
 
 pub const MAX_SLOTS: u8 = 5;
-const FORMER_MACHINES_KEPT: usize = 16;
 
 pub struct Roster<'a> {
     /// By slot, and oldest first within one. Those with no slot come last, by name.
@@ -60,11 +61,14 @@ impl<'a> Roster<'a> {
                     machine,
                     slot: slot_of(machine, &sets),
                     node,
+                    has_guard: guard.is_some(),
                     guard_is_ready: guard.is_some_and(Guard::is_ready),
                     guard_changed_at: guard
                         .and_then(|guard| guard.status.conditions.get("Ready")?.last_transition_time),
                     addresses,
                     voter_address: None,
+                    members: Vec::new(),
+                    is_restarting: false,
                 }
             })
             .collect();
@@ -74,17 +78,22 @@ impl<'a> Roster<'a> {
         });
 
         let voters = known_voters(snapshot);
+        let former = predecessors::former_machines(snapshot, stored);
         for voter in voters.iter().flatten() {
-            // An address that was used again fits two Machines. Both then count as voters, which holds both.
+            // An address that was used again can fit two Machines. Unless the member is known to be the earlier
+            // one's, both count as voters, which holds both.
             for master in masters.iter_mut().filter(|master| master.addresses.contains(&voter.address)) {
-                master.voter_address = Some(voter.address);
+                if !predecessors::left_behind(voter, master, &former, stored) {
+                    master.voter_address = Some(voter.address);
+                    master.members.push(voter.member);
+                }
             }
         }
         let has_master =
             |node: &Node| masters.iter().any(|master| master.node.is_some_and(|own| own == node));
         Self {
             stray_nodes: nodes.iter().filter(|node| !has_master(node)).collect(),
-            former: former_machines(snapshot, stored),
+            former,
             budget: evidence::budget(snapshot),
             masters,
             sets,
@@ -107,7 +116,7 @@ impl<'a> Roster<'a> {
     }
 
     pub fn masters_of(&self, voter: &Voter) -> impl Iterator<Item = &Master<'a>> {
-        self.masters.iter().filter(|master| master.addresses.contains(&voter.address))
+        self.masters.iter().filter(|master| master.members.contains(&voter.member))
     }
 
     pub fn is_healthy(&self, voter: &Voter) -> bool {
@@ -120,13 +129,22 @@ impl<'a> Roster<'a> {
 
     /// The voters that would be left without this master.
     pub fn voters_besides(&self, master: &Master) -> impl Iterator<Item = &Voter<'a>> {
-        self.voters.iter().flatten().filter(|voter| !master.addresses.contains(&voter.address))
+        self.voters.iter().flatten().filter(|voter| !master.members.contains(&voter.member))
     }
 
     /// Says which of the voters besides this master are not healthy, if any.
     pub fn check_other_voters(&self, master: &Master) -> Result<(), Wait> {
-        self.voters.as_ref()?;
-        let unhealthy: Vec<_> = self.voters_besides(master).filter(|voter| !self.is_healthy(voter)).collect();
+        self.check_voters_besides(Some(master))
+    }
+
+    pub fn check_voters_besides(&self, master: Option<&Master>) -> Result<(), Wait> {
+        let is_left_out = |voter: &Voter| master.is_some_and(|master| master.members.contains(&voter.member));
+        let unhealthy: Vec<_> = self
+            .voters
+            .as_ref()?
+            .iter()
+            .filter(|voter| !is_left_out(voter) && !self.is_healthy(voter))
+            .collect();
         if !unhealthy.is_empty() {
             wait!(
                 VoterUnhealthy,
@@ -153,10 +171,31 @@ impl<'a> Roster<'a> {
         self.masters.iter().filter(move |other| is_blockable && is_cordoned(other))
     }
 
-    /// Whether a voter or a master Node belongs to no Machine.
-    pub fn has_strays(&self) -> bool {
-        !self.stray_nodes.is_empty()
-            || self.voters.iter().flatten().any(|voter| self.masters_of(voter).next().is_none())
+    /// The voters and master Nodes that belong to no Machine, each with whether a former master left it behind.
+    fn strays(&self) -> impl Iterator<Item = (String, bool)> {
+        let was_ours = |ip| self.former.iter().any(|former| had_address(former, ip));
+        let voters = self.voters.iter().flatten().filter(|voter| self.masters_of(voter).next().is_none());
+        let nodes = self.stray_nodes.iter().map(move |node| {
+            (format!("Node {}", node.metadata.name), internal_ips(&node.status.addresses).any(was_ours))
+        });
+        voters
+            .map(move |it| (format!("etcd member {} ({})", it.member, it.address), was_ours(it.address)))
+            .chain(nodes)
+    }
+
+    pub fn has_unknown_strays(&self) -> bool {
+        self.strays().any(|(_, was_ours)| !was_ours)
+    }
+
+    /// Like `check_not_standing_down`, but what a former master left behind holds up no Machine that has no Node.
+    /// Up to 4.17 the voter list keeps that master until a new Node registers, which takes another attempt.
+    pub fn check_not_standing_down_for(&self, new: &Master) -> Result<(), Wait> {
+        match self.check_not_standing_down() {
+            Err(wait) if wait.reason == Reason::MasterLeaving && new.node.is_none() && !new.is_voter() => {
+                Ok(())
+            }
+            verdict => verdict,
+        }
     }
 
     /// Fails while quorate cannot tell how etcd stands, or must keep out of a recovery's way.
@@ -172,21 +211,11 @@ impl<'a> Roster<'a> {
                 voters.len()
             );
         }
-        let stray_voters = voters.iter().filter(|voter| self.masters_of(voter).next().is_none());
-        let strays: Vec<(String, Vec<IpAddr>)> = stray_voters
-            .map(|voter| (format!("etcd member {} ({})", voter.member, voter.address), vec![voter.address]))
-            .chain(self.stray_nodes.iter().map(|node| {
-                (format!("Node {}", node.metadata.name), internal_ips(&node.status.addresses).collect())
-            }))
-            .collect();
-        if strays.is_empty() {
+        let names = list(self.strays().map(|(name, _)| name));
+        if names.is_empty() {
             return Ok(());
         }
-        let names = list(strays.iter().map(|(name, _)| name));
-        let was_ours = |addresses: &[IpAddr]| {
-            self.former.iter().any(|former| addresses.iter().any(|ip| had_address(former, *ip)))
-        };
-        if strays.iter().all(|(_, addresses)| was_ours(addresses)) {
+        if !self.has_unknown_strays() {
             wait!(
                 MasterLeaving,
                 "A master is gone, and has left behind {names}. If that stays, remove it by hand."
@@ -202,10 +231,6 @@ impl<'a> Roster<'a> {
 
 pub fn majority(of: usize) -> usize {
     of / 2 + 1
-}
-
-pub fn had_address(former: &FormerMachine, address: IpAddr) -> bool {
-    former.addresses.iter().any(|own| own.parse() == Ok(address))
 }
 
 fn known_voters(snapshot: &Snapshot) -> Result<Vec<Voter<'_>>, Wait> {
@@ -261,22 +286,4 @@ fn slot_of(machine: &Machine, sets: &BTreeMap<u8, &MachineSet>) -> Option<u8> {
         sets.contains_key(slot) || machine.spec.lifecycle_hooks.has_departure_hook() || meta.is_deleting()
     };
     owner.map(|(slot, _)| *slot).or(label.filter(|slot| *slot < MAX_SLOTS).filter(is_ours))
-}
-
-fn former_machines(snapshot: &Snapshot, stored: &ControlPlaneStatus) -> Vec<FormerMachine> {
-    let Ok(machines) = &snapshot.machines else { return stored.former_machines.clone() };
-    (stored.machines.iter().filter(|known| !known.addresses.is_empty()))
-        .map(|known| FormerMachine {
-            name: known.name.clone(),
-            addresses: known.addresses.clone(),
-            instance: known.instance.clone(),
-            load_balancers: (known.load_balancers.iter().map(|target| target.name.clone()))
-                .filter(|name| CloudBalancer::named(name).is_some())
-                .collect(),
-            cleared: false,
-        })
-        .chain(stored.former_machines.iter().cloned())
-        .filter(|former| machines.iter().all(|machine| machine.metadata.name != former.name))
-        .take(FORMER_MACHINES_KEPT)
-        .collect()
 }

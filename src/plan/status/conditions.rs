@@ -1,7 +1,7 @@
-use quorate_api::{Condition, Management, Truth, condition};
+use quorate_api::{Cause, Condition, Management, Truth, condition};
 
 use crate::plan::{
-    Decisions, Facts, Reason, Wait, adoption, domains, marks,
+    Decisions, Facts, Reason, Wait, adoption, domains, marks, repair,
     roster::{Master, majority},
     wait::{list, wait},
 };
@@ -148,7 +148,7 @@ fn progressing(facts: &Facts, decisions: &Decisions) -> Verdict {
         return Verdict::because(matches!(wait.reason, Reason::Adopting | Reason::OptingOut), &wait);
     }
     match (progress.not_starting.clone().or(facts.invalid_spec()), &progress.rollback) {
-        (Some(wait), _) => Verdict::because(false, &wait),
+        (Some(wait), _) => Verdict::because(is_between_two_slots(facts, &wait), &wait),
         _ if !progress.steps.is_empty() => Verdict::new(true, "Replacing", "A replacement is starting."),
         (None, Some(rollback)) => Verdict::new(false, condition::ROLLED_BACK, &rollback.message),
         (None, None) if facts.spec().paused => {
@@ -156,6 +156,29 @@ fn progressing(facts: &Facts, decisions: &Decisions) -> Verdict {
         }
         (None, None) => Verdict::new(false, "Done", "No master is waiting to be replaced."),
     }
+}
+
+/// Whether a rollout has begun, and waits only for what passes by itself.
+fn is_between_two_slots(facts: &Facts, wait: &Wait) -> bool {
+    use Reason::*;
+    let passes = matches!(
+        wait.reason,
+        EtcdRevisionRollingOut
+            | RevisionRollingOut
+            | Restarting
+            | MasterLeaving
+            | BudgetStale
+            | BudgetTooLow
+            | TemplatePending
+    );
+    let stored = facts.stored_status();
+    let was_progressing = stored.condition(condition::PROGRESSING).is_some_and(|it| it.status == Truth::True);
+    let last_was_its_own = stored.history.first().is_some_and(|past| {
+        let is_its_successor =
+            |master: &Master| master.name() == past.new_machine && !facts.templates.is_outdated(master);
+        past.cause == Cause::Outdated && facts.roster.masters.iter().any(is_its_successor)
+    });
+    passes && (was_progressing || last_was_its_own)
 }
 
 /// True when something is wrong that a replacement under way does not explain.
@@ -177,9 +200,12 @@ fn degraded(facts: &Facts, decisions: &Decisions, failure: Option<Wait>) -> Verd
             .into_iter()
             .filter_map(Result::err);
         let held = decisions.gate.values().filter_map(|verdict| verdict.clone().err());
+        let learners =
+            roster.masters.iter().filter_map(|it| repair::check_learner_is_removed(facts, it).err());
         problems.extend(
             waits
                 .chain(facts.repair_hold.clone())
+                .chain(learners)
                 .chain(held)
                 .chain(progress.machine_waits.values().cloned())
                 .filter(needs_a_person),
@@ -193,12 +219,12 @@ fn degraded(facts: &Facts, decisions: &Decisions, failure: Option<Wait>) -> Verd
                 .open
                 .iter()
                 .map(|open| open.wait.clone())
-                .filter(|wait| wait.reason == Reason::MasterUnhealthy),
+                .filter(|wait| matches!(wait.reason, Reason::MasterUnhealthy | Reason::LearnerStuck)),
         );
         problems.extend(progress.exhausted(facts));
         let is_joining = |master: &Master| {
             let has_died = master.is_voter() && master.down_since().is_some();
-            !has_died && progress.open.iter().any(|open| open.record.new_machine == master.name())
+            !has_died && progress.active().any(|open| open.record.new_machine == master.name())
         };
         let unexplained = roster
             .masters
@@ -209,6 +235,9 @@ fn degraded(facts: &Facts, decisions: &Decisions, failure: Option<Wait>) -> Verd
                 .filter(|master| master.has_had_a_node())
                 .filter_map(|master| super::unhealthy(facts, master)),
         );
+        // Last, since whatever is named above is likely to be why.
+        let held_up = progress.open.iter().map(|open| &open.wait).chain(&progress.not_starting);
+        problems.extend(held_up.filter(|wait| wait.reason == Reason::EtcdRevisionStuck).cloned());
     }
     Wait::all(&problems).map_or_else(
         || Verdict::new(false, "AsExpected", "Nothing needs attention."),
@@ -239,6 +268,7 @@ fn needs_a_person(wait: &Wait) -> bool {
             | NoMajority
             | TooManyUnhealthy
             | MemberRemovalNeeded
+            | SpareNeeded
     )
 }
 
@@ -249,7 +279,7 @@ fn check_repair(facts: &Facts, decisions: &Decisions) -> Result<(), Wait> {
     if let Some(hold) = facts.repair_hold.clone().or(facts.newer_version()) {
         return Err(hold);
     }
-    if !decisions.replacements.open.is_empty() {
+    if decisions.replacements.active().next().is_some() {
         wait!(
             Replacing,
             "The health check is paused during a replacement. quorate itself replaces a master that dies meanwhile."

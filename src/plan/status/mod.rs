@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 
 use quorate_api::{
     ActionStatus, Cause, Claim, Condition, ControlPlaneStatus, FormerMachine, MachineStatus, Phase,
-    TargetStatus, Truth, condition,
+    ReplacementStep, TargetStatus, Truth, condition,
 };
 
-use super::{Decisions, Facts, Reason, Wait, procedure, roster::Master};
+use super::{Decisions, Facts, Reason, Wait, procedure, repair, roster::Master};
 use crate::{model::CloudBalancer, platform};
 
 pub fn report(
@@ -57,6 +57,8 @@ pub fn report(
         former_machines: (facts.roster.former.iter())
             .map(|former| FormerMachine { cleared: facts.balancing.is_cleared(former), ..former.clone() })
             .collect(),
+        revisions: facts.rollouts.progress(),
+        warnings: facts.rollouts.warnings(&facts.clock),
         claim,
         conditions,
         reconcile_actions: actions,
@@ -75,6 +77,7 @@ fn is_up_to_date(facts: &Facts, master: &Master) -> bool {
 fn machine_status(facts: &Facts, decisions: &Decisions, master: &Master) -> MachineStatus {
     let provider_spec = master.machine.provider_spec();
     let zone = platform::zone(provider_spec).or(master.machine.metadata.label("machine.openshift.io/zone"));
+    let stored = facts.stored_status().machines.iter().find(|stored| stored.name == master.name());
     MachineStatus {
         name: master.name().into(),
         slot: master.slot,
@@ -83,6 +86,7 @@ fn machine_status(facts: &Facts, decisions: &Decisions, master: &Master) -> Mach
         failure_domain: facts.templates.domain_of(master).unwrap_or_default().into(),
         instance_type: platform::size(provider_spec).unwrap_or_default().into(),
         addresses: master.addresses.iter().map(ToString::to_string).collect(),
+        member: master.member().or_else(|| Some(&stored?.member)).unwrap_or_default().into(),
         instance: (platform::instance(master.machine))
             .filter(|_| facts.balancing.states_of(master).any(|it| CloudBalancer::named(&it.name).is_some()))
             .unwrap_or_default()
@@ -121,11 +125,12 @@ fn waiting_for(facts: &Facts, decisions: &Decisions, master: &Master) -> Option<
         let held = decisions.gate.get(name).and_then(|verdict| verdict.clone().err());
         let past_the_gate =
             || Wait::new(Reason::Removing, "The gate lets it go, and the Machine API removes it.");
-        return Some(blocked.or(held).unwrap_or_else(past_the_gate));
+        let stuck = repair::check_learner_is_removed(facts, master).err();
+        return Some(stuck.or(blocked).or(held).unwrap_or_else(past_the_gate));
     }
-    let replacement = progress
-        .open
-        .iter()
+    // Beside a replacement that is only settling, a master's own trouble says more.
+    let replacement = (progress.open.iter())
+        .filter(|open| open.record.step != ReplacementStep::Settling || master.is_sound())
         .find(|open| [&open.record.machine, &open.record.new_machine].iter().any(|it| *it == name));
     let is_extra = master.slot.is_none()
         && facts.adoption.refusals.is_empty()
@@ -142,11 +147,12 @@ fn waiting_for(facts: &Facts, decisions: &Decisions, master: &Master) -> Option<
         .or(replacement.map(|open| &open.wait))
         .cloned()
         .or(extra)
+        .or_else(|| master.restart())
         .or_else(|| unhealthy(facts, master))
 }
 
 fn unhealthy(facts: &Facts, master: &Master) -> Option<Wait> {
-    let ailment = master.ailment().filter(|_| facts.roster.voters.is_ok())?;
+    let ailment = master.ailment().filter(|_| facts.roster.voters.is_ok() && !master.is_restarting)?;
     let outlook = match (&facts.repair_hold, master.down_since()) {
         (Some(hold), Some(_)) => hold.message.clone(),
         (None, Some(_)) => {

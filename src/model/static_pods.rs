@@ -1,0 +1,71 @@
+//! The objects of the operators that run the control plane's static pods.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The kinds besides `Etcd` that roll out revisions. Each may be absent.
+pub const KUBE_OPERATORS: [&str; 3] = ["KubeAPIServer", "KubeControllerManager", "KubeScheduler"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EtcdOperator {
+    pub spec: Value,
+    pub status: Revisions,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KubeOperator {
+    pub status: Revisions,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Revisions {
+    pub latest_available_revision: i64,
+    pub node_statuses: Vec<NodeRevision>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeRevision {
+    pub node_name: String,
+    /// 0 until the Node has run a first one.
+    pub current_revision: i64,
+    /// 0 unless the installer is at work on this Node.
+    pub target_revision: i64,
+}
+
+impl EtcdOperator {
+    pub fn desired_voters(&self) -> Option<usize> {
+        (["unsupportedConfigOverrides", "observedConfig"].iter())
+            .find_map(|config| self.spec[config]["controlPlane"]["replicas"].as_u64())
+            .and_then(|replicas| usize::try_from(replicas).ok())
+    }
+}
+
+impl Revisions {
+    pub fn nodes_behind(&self) -> impl Iterator<Item = &str> {
+        (self.node_statuses.iter())
+            .filter(|node| node.current_revision != self.latest_available_revision)
+            .map(|node| node.node_name.as_str())
+    }
+
+    /// False for a Node that the operator has yet to see, too.
+    pub fn is_at_latest(&self, node: &str) -> bool {
+        let is_it =
+            |it: &NodeRevision| it.node_name == node && it.current_revision == self.latest_available_revision;
+        self.node_statuses.iter().any(is_it)
+    }
+
+    /// Whether no other Node runs a later revision, as holds for the one that the installer was last done with.
+    pub fn is_furthest(&self, node: &str) -> bool {
+        let furthest = self.node_statuses.iter().max_by_key(|it| (it.current_revision, it.node_name == node));
+        furthest.is_some_and(|it| it.node_name == node)
+    }
+
+    /// The Node that the installer is at work on, or stalled on.
+    pub fn target(&self) -> Option<&str> {
+        self.node_statuses.iter().find(|node| node.target_revision != 0).map(|node| node.node_name.as_str())
+    }
+}

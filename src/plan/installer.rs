@@ -1,0 +1,126 @@
+//! Keeps etcd's installer from restarting a voter that etcd cannot spare.
+//!
+//! The installer stalls on a Node whose etcd is not ready. Once that Node goes or turns ready, it restarts the
+//! next master that is behind, and asks nothing about quorum. So A dies, D's Node registers and starts a revision,
+//! D is discarded, its Node goes, B is restarted, and C alone is no majority of two.
+
+use chrono::TimeDelta;
+
+use super::{
+    Facts, Wait, clock, marks,
+    roster::{Master, majority},
+    wait::wait,
+};
+use crate::{model::Revisions, platform};
+
+/// The operator starts a revision only if etcd can lose a member, but judges that by health that is up to 60 s old.
+const HEALTH_CACHE_AGE: TimeDelta = TimeDelta::seconds(90);
+
+/// Whether etcd would keep quorum through one restart, with this master down.
+fn can_spare_a_voter_besides(facts: &Facts, master: &Master) -> Result<bool, Wait> {
+    let roster = &facts.roster;
+    let healthy = roster.voters_besides(master).filter(|voter| roster.is_healthy(voter)).count();
+    Ok(healthy > majority(roster.voters.as_ref()?.len()))
+}
+
+/// Fails while deleting this master's Node could lead the installer to such a restart.
+pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let Some(node) = master.node_name() else { return Ok(()) };
+    if can_spare_a_voter_besides(facts, master)? {
+        return Ok(());
+    }
+    let Some(revisions) = facts.rollouts.etcd()? else { return Ok(()) };
+    if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other, master)) {
+        return Ok(());
+    }
+    let name = master.name();
+    let released_at = marks::read_time(&master.machine.metadata.annotations, marks::RELEASED_AT);
+    let released_at = released_at.unwrap_or(facts.clock.now());
+    let is_overdue =
+        facts.clock.has_reached(clock::after(released_at, facts.spec().repair.stuck_after().as_delta()));
+    if let Some(member) = master.member().filter(|_| master.node_is_ready()) {
+        // The voter list lags, so at first it is more likely that its member has just been removed.
+        if !is_overdue {
+            wait!(
+                KeptForInstaller,
+                "{name} is still listed as a voter, and etcd has none to spare without it."
+            );
+        }
+        wait!(
+            MemberRemovalNeeded,
+            "{name} still votes, and has lost the etcd operator's hook, so that operator will not remove it. Once its \
+             instance is gone etcd could not spare a restart. Run `etcdctl member remove {member}`."
+        );
+    }
+    if revisions.is_at_latest(node) && !facts.rollouts.etcd_is_rolling() {
+        let others =
+            facts.roster.masters.iter().filter(|other| other.is_voter()).filter_map(Master::ailing_since);
+        let last_loss = others.fold(master.ailing_since().unwrap_or(released_at), Ord::max);
+        let until = clock::after(last_loss, HEALTH_CACHE_AGE);
+        if facts.clock.has_reached(until) {
+            return Ok(());
+        }
+        wait!(
+            KeptForInstaller,
+            "etcd has no voter to spare, which its operator may not know yet. The Node of {name} stays until {}, or \
+             until a successor has a Node, so that its going starts no revision.",
+            clock::show(until)
+        );
+    }
+    let why = format!(
+        "etcd has no voter to spare, and its installer would restart one if the Node of {name} went."
+    );
+    let Some(obstacle) = what_keeps_a_successor_away(facts, master, is_overdue) else {
+        wait!(KeptForInstaller, "{why} It stays until a successor has a Node.");
+    };
+    wait!(
+        SpareNeeded,
+        "{why} It stays until a successor has a Node, but {obstacle}. Make room for one more master. If that one needs \
+         this very host, address or quota, remove the hook {} from Machine {name}: the API will then pause while \
+         each voter restarts.",
+        quorate_api::names::DEPARTURE_HOOK
+    )
+}
+
+/// Whether the installer comes to `other` before any healthy voter, and leaves it only once there is one to spare.
+fn will_stall_it(facts: &Facts, revisions: &Revisions, other: &Master, going: &Master) -> bool {
+    let is_behind =
+        other.node_name().is_some_and(|node| revisions.nodes_behind().any(|behind| behind == node));
+    // The cloud deletes the Node of an instance that is gone.
+    let stays = !other.is_deleting() && !other.machine.has_failed();
+    // A learner that catches up is promoted at once, but not beside an unhealthy voter.
+    let adds_a_voter =
+        || other.is_voter() || !other.has_guard || facts.roster.check_other_voters(going).is_ok();
+    is_behind && stays && !other.is_healthy_voter() && adds_a_voter()
+}
+
+fn what_keeps_a_successor_away(facts: &Facts, master: &Master, is_overdue: bool) -> Option<String> {
+    let successor = master.slot.and_then(|slot| facts.roster.in_slot(slot).find(|other| other.is_attached()));
+    let error = successor.and_then(|new| new.machine.provider_error());
+    let is_booting = successor.is_some_and(|new| !new.addresses.is_empty() && new.node.is_none());
+    let need = platform::scarce_resource(master.machine.provider_spec());
+    match (error, need.filter(|_| !facts.spec().repair.assume_spare_capacity)) {
+        (Some(_), _) => Some("the provider cannot make one".into()),
+        _ if is_booting => None,
+        (_, Some(need)) if successor.is_none_or(|new| new.node.is_none()) => {
+            Some(format!("that needs {need}"))
+        }
+        _ => is_overdue.then(|| format!("none has come in {}", facts.spec().repair.stuck_after())),
+    }
+}
+
+/// Fails where a discarded successor could turn ready and so lead the installer to such a restart: the operator
+/// promotes no learner that is deleting, and may not remove it while a Node is behind.
+pub fn check_may_discard(facts: &Facts, new: &Master) -> Result<(), Wait> {
+    if !new.may_be_a_learner() || can_spare_a_voter_besides(facts, new)? || facts.rollouts.etcd()?.is_none() {
+        return Ok(());
+    }
+    wait!(
+        LearnerStuck,
+        "{name} has not joined etcd, and may be a learner. etcd has no voter to spare, and would lose quorum if \
+         {name} were deleted and then caught up. Mend its etcd, or else stop its instance without terminating it, \
+         delete Machine {name}, and {}.",
+        new.how_to_remove_member(),
+        name = new.name()
+    )
+}

@@ -1,0 +1,165 @@
+//! One master as it truly is, whatever the API says of it.
+
+use quorate::model::Machine;
+
+use crate::world::Stored;
+
+/// A master's slot and how many came before it there.
+pub type Id = (u8, u8);
+
+pub fn address(id: Id) -> String {
+    format!("10.0.{}.{}", id.0, id.1)
+}
+
+pub fn node_name(id: Id) -> String {
+    format!("node-{}", address(id))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Member {
+    None,
+    Learner,
+    Voter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Power {
+    On,
+    /// Also before it is provisioned, and once its Machine is gone.
+    Off,
+    /// Behind the Machine API's back.
+    Terminated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum GuardPod {
+    Absent,
+    Unready,
+    Ready,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Host {
+    pub id: Id,
+    /// None once it is gone, while its member or its entry in the voter list lingers.
+    pub machine: Option<Stored<Machine>>,
+    pub has_node: bool,
+    pub power: Power,
+    /// Whether its Node's readiness changed since time last passed.
+    pub changed_lately: bool,
+    /// Its entry in `nodeStatuses`, which is 0 until the installer is first done with it.
+    pub revision: Option<u8>,
+    pub has_static_pod: bool,
+    pub member: Member,
+    /// Its etcd is restarting for a revision, or catching up as a new learner.
+    pub is_starting: bool,
+    /// Its etcd does not run, whatever its Node does.
+    pub is_broken: bool,
+    /// The voter list follows etcd with a lag.
+    pub is_listed: bool,
+    /// The guard follows its etcd with a lag.
+    pub guard: GuardPod,
+    pub guard_failed_lately: bool,
+    /// The guard's probe fails, whatever its etcd does.
+    pub guard_fails: bool,
+    pub drain_fails: bool,
+    /// It passed the first hook as a sound voter.
+    pub left_alive: bool,
+}
+
+impl Host {
+    pub fn new(id: Id, machine: Machine) -> Self {
+        Self { machine: Some(Stored::new(machine)), ..Self::gone(id) }
+    }
+
+    pub fn gone(id: Id) -> Self {
+        Self {
+            id,
+            machine: None,
+            has_node: false,
+            power: Power::Off,
+            changed_lately: false,
+            revision: None,
+            has_static_pod: false,
+            member: Member::None,
+            is_starting: false,
+            is_broken: false,
+            is_listed: false,
+            guard: GuardPod::Absent,
+            guard_failed_lately: false,
+            guard_fails: false,
+            drain_fails: false,
+            left_alive: false,
+        }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.power == Power::On
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.power == Power::Terminated || (self.has_node && !self.is_on())
+    }
+
+    /// Whether its etcd answers now.
+    pub fn is_live_member(&self) -> bool {
+        self.member != Member::None && self.is_on() && !self.is_starting && !self.is_broken
+    }
+
+    pub fn is_live_voter(&self) -> bool {
+        self.member == Member::Voter && self.is_live_member()
+    }
+
+    /// A live voter, or one that is only restarting.
+    pub fn is_sound_voter(&self) -> bool {
+        self.member == Member::Voter && self.is_on() && !self.is_broken
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.machine.as_ref().is_some_and(|machine| machine.metadata.is_deleting())
+    }
+
+    /// Its Machine, unless that is deleting or gone.
+    pub fn undeleted(&self) -> Option<&Machine> {
+        self.machine.as_deref().filter(|machine| !machine.metadata.is_deleting())
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.machine.as_ref().is_some_and(|machine| machine.metadata.name == name)
+    }
+
+    pub fn start_static_pod(&mut self) {
+        (self.has_static_pod, self.is_starting) = (true, self.member != Member::None);
+        if self.guard == GuardPod::Absent {
+            self.update_guard();
+        }
+    }
+
+    pub fn guard_is_late(&self) -> bool {
+        self.guard != GuardPod::Absent && self.guard != self.true_guard()
+    }
+
+    pub fn update_guard(&mut self) {
+        self.guard = self.true_guard();
+        self.guard_failed_lately = self.guard == GuardPod::Unready;
+    }
+
+    fn true_guard(&self) -> GuardPod {
+        if self.is_live_member() && !self.guard_fails { GuardPod::Ready } else { GuardPod::Unready }
+    }
+
+    /// For a trace, such as `0.1:learner,starting,deleting`.
+    pub fn sketch(&self) -> String {
+        let traits = [
+            (self.member == Member::Voter, "voter"),
+            (self.member == Member::Learner, "learner"),
+            (!self.has_node, "nodeless"),
+            (self.is_dead(), "dead"),
+            (self.is_broken, "broken"),
+            (self.is_starting, "starting"),
+            (self.is_deleting(), "deleting"),
+        ];
+        let traits: Vec<_> = traits.into_iter().filter_map(|(holds, name)| holds.then_some(name)).collect();
+        format!("{}.{}:{}", self.id.0, self.id.1, traits.join(","))
+    }
+}

@@ -1,0 +1,191 @@
+//! Revisions of the static pods, as library-go's node, revision and installer controllers roll them out.
+//!
+//! Only the order of etcd's revisions matters, so they are renumbered from 1 after every event. The three
+//! other operators cannot cost quorum, and roll together.
+
+use crate::{reaction::Reaction, world::*};
+
+#[derive(Clone, Debug, Hash)]
+pub struct Rollouts {
+    pub latest: u8,
+    pub pending: Pending,
+    installer: Installer,
+    /// Whether the operator's cache of member health may say that etcd can lose one.
+    pub cache_is_hopeful: bool,
+    pub kube: KubePods,
+    /// `nodeStatuses` is in no particular order, and its order breaks the installer's ties.
+    pub is_listed_backwards: bool,
+}
+
+/// Whether what a revision is made of has changed since the latest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Pending {
+    No,
+    /// A revision is made once the quorum check passes.
+    IfSafe,
+    Certain,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Installer {
+    Idle,
+    Installing(Id),
+    /// The member was restarted, and its pod is not known to be ready yet.
+    Awaiting(Id),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum KubePods {
+    Calm,
+    Rolling,
+    /// This master's API server never gets ready.
+    StuckOn(Id),
+}
+
+impl Rollouts {
+    pub fn at_rest() -> Self {
+        Self {
+            latest: 1,
+            pending: Pending::No,
+            installer: Installer::Idle,
+            cache_is_hopeful: true,
+            kube: KubePods::Calm,
+            is_listed_backwards: false,
+        }
+    }
+
+    pub fn target(&self) -> Option<Id> {
+        match self.installer {
+            Installer::Idle => None,
+            Installer::Installing(id) | Installer::Awaiting(id) => Some(id),
+        }
+    }
+}
+
+impl World {
+    pub fn installer_reactions(&self) -> Vec<Reaction> {
+        use Reaction::*;
+        if !self.operator.has_revisions() {
+            return Vec::new();
+        }
+        let unobserved = self.hosts.iter().filter(|host| host.has_node && host.revision.is_none());
+        let mut reactions: Vec<_> = unobserved.map(|host| NodeObserved(host.id)).collect();
+        let is_due = match self.rollouts.pending {
+            Pending::No => false,
+            Pending::IfSafe => self.quorum_check_passes(),
+            Pending::Certain => true,
+        };
+        reactions.extend(is_due.then_some(RevisionMade));
+        reactions.extend(match self.rollouts.installer {
+            Installer::Idle => self.next_target().map(InstallerTargets),
+            Installer::Installing(id) => {
+                // A guard notices within 15 s, and an installer pod takes 40.
+                let has_taken_its_time = !self.hosts.iter().any(Host::guard_is_late)
+                    && self.restart_that_races_a_promotion().is_none();
+                (self.host(id).is_on() && has_taken_its_time).then_some(InstallerRestarts(id))
+            }
+            Installer::Awaiting(id) => self.host(id).is_live_member().then_some(InstallerDone(id)),
+        });
+        let all_are_up = self.hosts.iter().all(|host| !host.has_node || host.is_on());
+        // Their end changes no decision while etcd's own revision has further to go.
+        let matters = self.hosts.iter().filter(|host| self.is_behind(host)).count() <= 1;
+        reactions.extend(
+            (self.rollouts.kube == KubePods::Rolling && all_are_up && matters).then_some(KubeRevisionsEnd),
+        );
+        reactions
+    }
+
+    /// The installer moves on once a learner has caught up. Its promotion takes a moment and an installer pod
+    /// 40 s, so where their order decides quorum, the other order is a fault.
+    pub fn restart_that_races_a_promotion(&self) -> Option<Id> {
+        let Installer::Installing(id) = self.rollouts.installer else { return None };
+        let would_cost_quorum = self.host(id).is_live_voter() && !self.has_a_voter_to_spare();
+        (would_cost_quorum && self.hosts.iter().any(|host| self.may_promote(host))).then_some(id)
+    }
+
+    pub fn is_behind(&self, host: &Host) -> bool {
+        host.revision.is_some_and(|revision| revision != self.rollouts.latest)
+    }
+
+    pub fn any_node_is_behind(&self) -> bool {
+        self.hosts.iter().any(|host| self.is_behind(host))
+    }
+
+    /// It starts with a Node that has no static pod, or else the oldest unready one, or else the oldest. If
+    /// that one needs nothing, it goes down the list. It never asks whether etcd can spare the restart.
+    fn next_target(&self) -> Option<Id> {
+        let mut nodes: Vec<_> = self.hosts.iter().filter(|host| host.revision.is_some()).collect();
+        if self.rollouts.is_listed_backwards {
+            nodes.reverse();
+        }
+        let rank = |host: &Host| (host.has_static_pod, host.is_live_member(), host.revision);
+        let first = (0..nodes.len()).min_by_key(|index| rank(nodes[*index]))?;
+        nodes.rotate_left(first);
+        nodes.into_iter().find(|host| self.is_behind(host)).map(|host| host.id)
+    }
+
+    pub fn observe_node(&mut self, id: Id) {
+        self.host_mut(id).revision = Some(0);
+        self.call_for_revision(Pending::IfSafe);
+        self.start_kube_revisions();
+    }
+
+    pub fn delete_node(&mut self, id: Id) {
+        let host = self.host_mut(id);
+        (host.has_node, host.guard, host.guard_failed_lately) = (false, GuardPod::Absent, false);
+        if host.revision.take().is_some() {
+            self.call_for_revision(Pending::IfSafe);
+        }
+        if self.rollouts.target() == Some(id) {
+            self.rollouts.installer = Installer::Idle;
+        }
+        if self.rollouts.kube == KubePods::StuckOn(id) {
+            self.rollouts.kube = KubePods::Rolling;
+        }
+    }
+
+    pub fn call_for_revision(&mut self, pending: Pending) {
+        if self.operator.has_revisions() {
+            self.rollouts.pending = self.rollouts.pending.max(pending);
+        }
+    }
+
+    /// The installer stays on its Node, and starts over there.
+    pub fn make_revision(&mut self) {
+        let rollouts = &mut self.rollouts;
+        (rollouts.latest, rollouts.pending) = (rollouts.latest + 1, Pending::No);
+        rollouts.installer = rollouts.target().map_or(Installer::Idle, Installer::Installing);
+    }
+
+    pub fn target(&mut self, id: Id) {
+        self.rollouts.installer = Installer::Installing(id);
+    }
+
+    pub fn install(&mut self, id: Id) {
+        self.host_mut(id).start_static_pod();
+        self.rollouts.installer = Installer::Awaiting(id);
+    }
+
+    pub fn finish_install(&mut self, id: Id) {
+        self.host_mut(id).revision = Some(self.rollouts.latest);
+        self.rollouts.installer = Installer::Idle;
+    }
+
+    pub fn start_kube_revisions(&mut self) {
+        if self.operator.has_revisions() && self.rollouts.kube == KubePods::Calm {
+            self.rollouts.kube = KubePods::Rolling;
+        }
+    }
+
+    pub fn end_kube_revisions(&mut self) {
+        self.rollouts.kube = KubePods::Calm;
+    }
+
+    pub fn renumber_revisions(&mut self) {
+        let revisions = self.hosts.iter().filter_map(|host| host.revision).chain([self.rollouts.latest]);
+        let in_use = revisions.fold(1_u32, |bits, revision| bits | 1 << revision);
+        let renumber = |revision: &mut u8| *revision = (in_use & ((1 << *revision) - 1)).count_ones() as u8;
+        self.hosts.iter_mut().flat_map(|host| &mut host.revision).for_each(renumber);
+        renumber(&mut self.rollouts.latest);
+    }
+}

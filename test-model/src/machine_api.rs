@@ -1,0 +1,210 @@
+//! The Machine API's controllers, the garbage collector and the cloud.
+
+use quorate::model::*;
+use quorate_api::names;
+use serde_json::{Value, json};
+
+use crate::{etcd_operator::Operator, installer::Rollouts, reaction::Reaction, world::*};
+
+/// The size that no cloud has.
+pub const SOLD_OUT: &str = "m5.24xlarge";
+
+impl World {
+    /// Masters as an installer leaves them, and a new ControlPlane.
+    pub fn installed(slots: usize, operator: Operator) -> Self {
+        let metadata =
+            Meta { name: names::CONTROL_PLANE.into(), resource_version: CURRENT.into(), ..Meta::default() };
+        let mut world = Self {
+            operator,
+            slots,
+            hosts: Vec::new(),
+            rollouts: Rollouts::at_rest(),
+            made: [0; 5],
+            sets: Default::default(),
+            sets_made: [0; 5],
+            check: None,
+            control_plane: Some(Stored::new(ControlPlane { metadata, ..ControlPlane::default() })),
+            reports_at_once: false,
+            has_budget: true,
+            stalled: Unsent::default(),
+            refuses_machines: false,
+            was_troubled: false,
+            was_tampered_with: [false; 5],
+            may_be_lost: [false; 5],
+            breach: None,
+        };
+        for slot in 0..slots {
+            let provider_spec = json!({"kind": "AWSMachineProviderConfig", "instanceType": "m5.xlarge"});
+            let metadata = json!({"name": format!("master-{slot}"), "labels": {ROLE_LABEL: "master", CLUSTER_LABEL: "c"}});
+            let id = world.add_machine(
+                slot,
+                json!({"metadata": metadata, "spec": {"providerSpec": {"value": provider_spec}}}),
+            );
+            world.provision(id);
+            let latest = world.rollouts.latest;
+            let host = world.host_mut(id);
+            (host.member, host.is_listed, host.guard) = (Member::Voter, true, GuardPod::Ready);
+            (host.has_static_pod, host.revision) = (true, operator.has_revisions().then_some(latest));
+        }
+        world
+    }
+
+    fn add_machine(&mut self, slot: usize, machine: Value) -> Id {
+        let id = (slot as u8, self.made[slot]);
+        self.made[slot] = self.made[slot].saturating_add(1);
+        let mut machine: Machine = from_json(machine);
+        (machine.metadata.uid, machine.metadata.resource_version) = (address(id), CURRENT.into());
+        machine.metadata.creation_timestamp = at(id.1.into());
+        if self.operator != Operator::Hostile {
+            machine
+                .spec
+                .lifecycle_hooks
+                .pre_drain
+                .push(Hook { name: ETCD_HOOK.into(), owner: "etcd".into() });
+        }
+        self.hosts.push(Host::new(id, machine));
+        self.hosts.sort_by_key(|host| host.id);
+        id
+    }
+
+    pub fn machine_api_reactions(&self) -> Vec<Reaction> {
+        use Reaction::*;
+        let mut reactions: Vec<_> =
+            (0..self.slots).filter(|slot| self.set_has_work(*slot)).map(SetReconciles).collect();
+        for host in &self.hosts {
+            let mut offer = |is_enabled: bool, reaction| reactions.extend(is_enabled.then_some(reaction));
+            let Some(machine) = &host.machine else { continue };
+            let (id, hooks) = (host.id, &machine.spec.lifecycle_hooks);
+            let (had_node, is_terminated) =
+                (machine.status.node_ref.is_some(), host.power == Power::Terminated);
+            offer(is_terminated && host.has_node, CloudDeletesNode(id));
+            if host.is_deleting() {
+                let is_drained = !had_node || machine.status.conditions.is_true("Drained");
+                offer(!is_drained && hooks.pre_drain.is_empty() && !host.drain_fails, Drained(id));
+                offer(is_drained && hooks.pre_terminate.is_empty(), Terminated(id));
+            } else {
+                let owner = machine.metadata.controller();
+                let exists = |uid: &str| self.sets.iter().flatten().any(|set| set.metadata.uid == uid);
+                offer(owner.is_some_and(|owner| !exists(&owner.uid)), GarbageCollected(id));
+                offer(!had_node && !machine.has_failed(), Provisioned(id));
+                offer(is_terminated && !machine.has_failed(), InstanceMissed(id));
+            }
+        }
+        reactions
+    }
+
+    /// These are apart from OpenShift's own, because it is quorate that arms the check.
+    pub fn health_check_reactions(&self) -> impl Iterator<Item = Reaction> {
+        let is_owned = |host: &&Host| host.undeleted().is_some_and(|it| it.metadata.controller().is_some());
+        let due = self.hosts.iter().filter(is_owned).filter(|host| self.health_check_deletes(host));
+        due.map(|host| Reaction::HealthCheckDeletes(host.id))
+    }
+
+    pub fn provision(&mut self, id: Id) {
+        if self.host(id).machine.as_ref().is_some_and(|it| it.provider_spec()["instanceType"] == SOLD_OUT) {
+            return self.fail_provisioning(id);
+        }
+        let status = json!({
+            "phase": "Running",
+            "nodeRef": {"name": node_name(id)},
+            "addresses": [{"type": "InternalIP", "address": address(id)}],
+            "conditions": [{"type": "Drainable"}],
+        });
+        self.edit_machine(id, |machine| machine.status = from_json(status));
+        let has_installer = self.operator.has_revisions();
+        let host = self.host_mut(id);
+        (host.has_node, host.power) = (true, Power::On);
+        if !has_installer {
+            host.start_static_pod();
+        }
+    }
+
+    pub fn drain(&mut self, id: Id) {
+        self.edit_machine(id, |machine| {
+            machine.status.conditions.0.push(from_json(json!({"type": "Drained", "status": "True"})))
+        });
+    }
+
+    pub fn terminate(&mut self, id: Id) {
+        self.edit_machine(id, |_| ());
+        self.delete_node(id);
+        let host = self.host_mut(id);
+        *host = Host {
+            member: host.member,
+            is_listed: host.is_listed,
+            left_alive: host.left_alive,
+            ..Host::gone(id)
+        };
+    }
+
+    pub fn miss_instance(&mut self, id: Id) {
+        self.edit_machine(id, |machine| {
+            (machine.status.phase, machine.status.error_message) =
+                ("Failed".into(), Some("no instance".into()))
+        });
+    }
+
+    pub fn fail_provisioning(&mut self, id: Id) {
+        self.edit_machine(id, |machine| {
+            machine.status = from_json(json!({"phase": "Failed", "errorMessage": "no capacity"}))
+        });
+    }
+
+    /// The Machines that a set counts, oldest first.
+    fn counted(&self, set: &MachineSet) -> Vec<&Host> {
+        let is_counted = |machine: &Machine| {
+            machine.metadata.label(names::SLOT_LABEL) == set.metadata.label(names::SLOT_LABEL)
+                && machine.metadata.controller().is_none_or(|owner| owner.uid == set.metadata.uid)
+        };
+        self.hosts.iter().filter(|host| host.undeleted().is_some_and(is_counted)).collect()
+    }
+
+    fn set_has_work(&self, slot: usize) -> bool {
+        self.sets[slot].as_ref().is_some_and(|set| {
+            let counted = self.counted(set);
+            let wanted = set.spec.replicas.unwrap_or_default() as usize;
+            counted.len() > wanted
+                || (counted.len() < wanted && !self.refuses_machines)
+                || counted
+                    .iter()
+                    .any(|host| host.undeleted().is_some_and(|it| it.metadata.controller().is_none()))
+        })
+    }
+
+    pub fn reconcile_set(&mut self, slot: usize) {
+        let Some(set) = self.sets[slot].clone() else { return };
+        let owners = json!([{"apiVersion": "v1", "kind": "MachineSet", "name": set.metadata.name, "uid": set.metadata.uid, "controller": true}]);
+        let counted: Vec<_> = self
+            .counted(&set)
+            .into_iter()
+            .filter_map(|host| Some((host.id, host.machine.clone()?)))
+            .collect();
+        for (id, _) in counted.iter().filter(|(_, machine)| machine.metadata.controller().is_none()) {
+            self.edit_machine(*id, |machine| machine.metadata.owner_references = from_json(owners.clone()));
+        }
+        let wanted = set.spec.replicas.unwrap_or_default() as usize;
+        if counted.len() < wanted && !self.refuses_machines {
+            let mut machine = json!(set.spec.template);
+            let name = format!("{}-{}", set.metadata.name, self.made[slot]);
+            json_patch::merge(&mut machine, &json!({"metadata": {"name": name, "ownerReferences": owners}}));
+            self.add_machine(slot, machine);
+        } else if let Some((id, _)) =
+            counted.iter().max_by_key(|(id, it)| (it.has_error(), *id)).filter(|_| counted.len() > wanted)
+        {
+            self.delete_unasked(*id, "its MachineSet");
+        }
+    }
+
+    fn health_check_deletes(&self, host: &Host) -> bool {
+        let is_armed = self.check.as_ref().is_some_and(|check| check.metadata.annotations.is_empty());
+        let unhealthy = self
+            .hosts
+            .iter()
+            .filter(|other| other.machine.is_some() && (other.is_deleting() || !other.is_on()));
+        let is_lost =
+            |machine: &Machine| machine.has_failed() || (machine.status.node_ref.is_some() && !host.has_node);
+        let is_due =
+            host.undeleted().is_some_and(is_lost) || (host.has_node && !host.is_on() && !host.changed_lately);
+        is_armed && is_due && unhealthy.count() <= 1
+    }
+}

@@ -1,0 +1,94 @@
+//! What OpenShift's controllers and the cloud do, one small event at a time and in any order.
+
+use crate::world::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reaction {
+    SetReconciles(usize),
+    GarbageCollected(Id),
+    Provisioned(Id),
+    InstanceMissed(Id),
+    CloudDeletesNode(Id),
+    Drained(Id),
+    Terminated(Id),
+    HealthCheckDeletes(Id),
+
+    LearnerAdded(Id),
+    Promoted(Id),
+    MemberRemoved(Id),
+    EtcdHookRemoved(Id),
+    VotersPublished,
+    BudgetReturns,
+    GuardNotices(Id),
+    HealthCacheExpires,
+
+    NodeObserved(Id),
+    RevisionMade,
+    InstallerTargets(Id),
+    InstallerRestarts(Id),
+    EtcdStarted(Id),
+    InstallerDone(Id),
+    KubeRevisionsEnd,
+}
+
+impl World {
+    pub fn reactions(&self) -> Vec<Reaction> {
+        let starting = self.hosts.iter().filter(|host| host.is_starting && host.is_on() && !host.is_broken);
+        let mut reactions: Vec<_> = starting.map(|host| Reaction::EtcdStarted(host.id)).collect();
+        // Without quorum the API is down, and every controller with it.
+        if self.has_quorum() {
+            reactions.extend(self.machine_api_reactions());
+            reactions.extend(self.etcd_operator_reactions());
+            reactions.extend(self.installer_reactions());
+        }
+        reactions
+    }
+
+    pub fn react(&mut self, reaction: Reaction) {
+        use Reaction::*;
+        match reaction {
+            SetReconciles(slot) => self.reconcile_set(slot),
+            GarbageCollected(id) => self.delete_unasked(id, "the garbage collector"),
+            HealthCheckDeletes(id) => self.delete_unasked(id, "the health check"),
+            Provisioned(id) => self.provision(id),
+            InstanceMissed(id) => self.miss_instance(id),
+            CloudDeletesNode(id) => self.delete_node(id),
+            Drained(id) => self.drain(id),
+            Terminated(id) => self.terminate(id),
+
+            LearnerAdded(id) => self.add_learner(id),
+            Promoted(id) => self.host_mut(id).member = Member::Voter,
+            MemberRemoved(id) => self.remove_member(id),
+            EtcdHookRemoved(id) => self.remove_etcd_hook(id),
+            VotersPublished => self.publish_voters(),
+            BudgetReturns => self.has_budget = true,
+            GuardNotices(id) => self.host_mut(id).update_guard(),
+            HealthCacheExpires => self.refresh_health_cache(),
+
+            NodeObserved(id) => self.observe_node(id),
+            RevisionMade => self.make_revision(),
+            InstallerTargets(id) => self.target(id),
+            InstallerRestarts(id) => self.install(id),
+            EtcdStarted(id) => self.host_mut(id).is_starting = false,
+            InstallerDone(id) => self.finish_install(id),
+            KubeRevisionsEnd => self.end_kube_revisions(),
+        }
+    }
+
+    /// Follows every event, so that states that mean the same are the same.
+    pub fn tidy_up(&mut self) {
+        self.hosts.retain(|host| host.machine.is_some() || host.member != Member::None || host.is_listed);
+        self.renumber_revisions();
+        self.rollouts.cache_is_hopeful |= self.is_fault_tolerant();
+    }
+
+    /// For a trace. A master that is behind has a `<`, and the installer's target a `*`.
+    pub fn sketch(&self) -> String {
+        let sketch = |host: &Host| {
+            let behind = if self.is_behind(host) { "<" } else { "" };
+            let target = if self.rollouts.target() == Some(host.id) { "*" } else { "" };
+            format!("{}{behind}{target}", host.sketch())
+        };
+        self.hosts.iter().map(sketch).collect::<Vec<_>>().join(" ")
+    }
+}

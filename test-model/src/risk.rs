@@ -1,0 +1,131 @@
+//! Promise 1: whose doing a loss of quorum is.
+//!
+//! OpenShift can lose quorum by itself, so a state without it proves nothing against quorate. A decision of
+//! quorate's is to blame when OpenShift, left alone, can lose quorum after it and could not before.
+
+use std::{cell::RefCell, collections::HashMap};
+
+use quorate_api::{Truth, condition};
+
+use crate::{
+    event::{Event, Moment},
+    faults::Fault,
+    installer::KubePods,
+    reaction::Reaction,
+    world::*,
+};
+
+const RISKS_KEPT: usize = 5_000_000;
+
+thread_local! {
+    static RISKS: RefCell<HashMap<u64, Risk>> = RefCell::default();
+}
+
+/// Whether quorum can be lost while quorate is idle and nothing more goes wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Risk {
+    None,
+    /// As when a learner that was given up catches up after all.
+    IfSomethingRecovers,
+    ByItself,
+}
+
+/// A decision that raised the risk, and that nothing quorate can read would have shown to be wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hole {
+    /// An etcd has failed, and its guard is still Ready.
+    UnseenFailure,
+    /// A master votes, or with the hostile operator may yet, and is not in the voter list.
+    UnseenVote,
+}
+
+impl World {
+    pub fn risk(&self) -> Risk {
+        self.clone().without_what_only_quorate_reads().search_risk()
+    }
+
+    fn without_what_only_quorate_reads(mut self) -> Self {
+        (self.rollouts.kube, self.has_budget) = (KubePods::Calm, true);
+        for host in &mut self.hosts {
+            (host.guard, host.guard_fails, host.guard_failed_lately) = (GuardPod::Absent, false, false);
+            (host.changed_lately, host.left_alive) = (false, false);
+        }
+        self
+    }
+
+    fn search_risk(&self) -> Risk {
+        if !self.has_quorum() {
+            return Risk::ByItself;
+        }
+        let key = self.fingerprint_without_quorate();
+        if let Some(known) = RISKS.with_borrow(|risks| risks.get(&key).copied()) {
+            return known;
+        }
+        let after =
+            |event| self.after(event, &Unsent::default()).without_what_only_quorate_reads().search_risk();
+        let mut risk = Risk::None;
+        for event in self.events_without_quorate() {
+            if risk < Risk::ByItself {
+                risk = risk.max(after(event));
+            }
+        }
+        if risk == Risk::None && self.recoveries().any(|it| after(Event::Fault(it)) != Risk::None) {
+            risk = Risk::IfSomethingRecovers;
+        }
+        RISKS.with_borrow_mut(|risks| {
+            if risks.len() >= RISKS_KEPT {
+                risks.clear();
+            }
+            risks.insert(key, risk);
+        });
+        risk
+    }
+
+    fn hole(&self) -> Option<Hole> {
+        let fails_unseen = |host: &Host| host.is_broken && host.guard == GuardPod::Ready;
+        let votes_unseen = |host: &Host| {
+            let may_yet_vote = !self.operator.has_revisions() && host.is_deleting() && host.has_node;
+            !host.is_listed && (host.member == Member::Voter || may_yet_vote)
+        };
+        let unseen_failure = self.hosts.iter().any(fails_unseen).then_some(Hole::UnseenFailure);
+        unseen_failure.or_else(|| self.hosts.iter().any(votes_unseen).then_some(Hole::UnseenVote))
+    }
+}
+
+impl Moment {
+    /// What quorate does, permits or advises.
+    fn is_quorates_doing(&self, event: Event) -> bool {
+        match event {
+            Event::Pass | Event::Fault(Fault::Stall(_)) => !self.pass.steps.is_empty(),
+            Event::Reaction(Reaction::HealthCheckDeletes(_)) => true,
+            Event::Fault(Fault::RemoveMember(id)) => {
+                self.world.host(id).is_deleting()
+                    && self.world.reads(condition::DEGRADED) == (Truth::True, "MemberRemovalNeeded")
+            }
+            _ => false,
+        }
+    }
+
+    /// Fails if quorate is to blame for what can follow from this event, which leads to `next`.
+    pub fn check_risk(&self, event: Event, next: &World) -> Result<Option<Hole>, String> {
+        let after = if self.is_quorates_doing(event) { next.risk() } else { Risk::None };
+        if after == Risk::None || after <= self.world.risk() {
+            return Ok(None);
+        }
+        self.world.hole().map(Some).ok_or_else(|| format!("quorum: it can now be lost{}", way_to_loss(next)))
+    }
+}
+
+/// The events by which OpenShift loses quorum from a state that is at risk.
+pub fn way_to_loss(start: &World) -> String {
+    let (mut world, mut lines) = (start.clone(), String::new());
+    while world.has_quorum() {
+        let mut events = world.events_without_quorate();
+        events.extend(world.recoveries().map(Event::Fault));
+        let next = events.into_iter().rev().map(|event| (event, world.after(event, &Unsent::default())));
+        let Some((event, next)) = next.max_by_key(|(_, next)| next.risk()) else { break };
+        lines += &format!("\n  {:<40}{}", format!("{event:?}"), next.sketch());
+        world = next;
+    }
+    lines
+}

@@ -1,0 +1,146 @@
+//! Short stories, which are played in the usual order of events. Exploring begins where one ends.
+
+use quorate_api::condition;
+
+use crate::{
+    etcd_operator::Operator,
+    event::{Event, Moment},
+    faults::{Fault, Fault::*, LARGER},
+    machine_api::SOLD_OUT,
+    table::Ending::{self, *},
+    timetable::Timetable,
+    world::*,
+};
+
+type Cue = (fn(&World) -> bool, Fault);
+
+pub struct Scenario {
+    pub name: &'static str,
+    /// Each fault comes as soon as its condition holds. With none, the masters have yet to be adopted.
+    cues: &'static [Cue],
+    /// Up to 4.17, in 4.18, and from 4.19.
+    pub endings: [Ending; 3],
+    pub endings_of_five: Option<[Ending; 3]>,
+}
+
+const A: Id = (0, 0);
+const B: Id = (1, 0);
+/// A's first successor.
+const D: Id = (0, 1);
+
+fn at_once(_: &World) -> bool {
+    true
+}
+
+fn d_is(world: &World, holds: impl Fn(&Host) -> bool) -> bool {
+    world.hosts.iter().any(|host| host.id == D && holds(host))
+}
+
+fn d_is_made(world: &World) -> bool {
+    d_is(world, |_| true)
+}
+
+fn d_has_a_node(world: &World) -> bool {
+    d_is(world, |host| host.has_node)
+}
+
+fn d_votes(world: &World) -> bool {
+    let has_moved_on =
+        world.rollouts.target().is_some_and(|target| target != D) || !world.operator.has_revisions();
+    has_moved_on && d_is(world, |host| host.is_listed && host.guard == GuardPod::Ready)
+}
+
+fn d_has_timed_out(world: &World) -> bool {
+    d_is(world, Host::is_deleting) || world.reads(condition::DEGRADED).1 == "LearnerStuck"
+}
+
+fn a_revision_rolls(world: &World) -> bool {
+    world.any_node_is_behind() || !world.operator.has_revisions()
+}
+
+const fn unaided(name: &'static str, cues: &'static [Cue]) -> Scenario {
+    Scenario { name, cues, endings: [Unaided; 3], endings_of_five: None }
+}
+
+const fn with_five_too(scenario: Scenario) -> Scenario {
+    Scenario { endings_of_five: Some(scenario.endings), ..scenario }
+}
+
+/// Only 4.18 removes a member while a Node is behind.
+const NEEDS_REMOVAL: [Ending; 3] = [MemberRemoval, Unaided, MemberRemoval];
+
+const fn needs_removal(name: &'static str, cues: &'static [Cue]) -> Scenario {
+    Scenario { endings: NEEDS_REMOVAL, ..unaided(name, cues) }
+}
+
+const RESIZE: Cue = (at_once, Resize(Some(LARGER)));
+const A_DIES: Cue = (at_once, Dies(A));
+
+pub const ALL: &[Scenario] = &[
+    unaided("adopt", &[]),
+    unaided("revision", &[(at_once, NewRevision)]),
+    with_five_too(unaided("delete one", &[(at_once, Delete(A))])),
+    with_five_too(unaided("delete all", &[(at_once, DeleteAll)])),
+    unaided("replace one", &[(at_once, AskToReplace(A))]),
+    with_five_too(unaided("resize", &[RESIZE])),
+    with_five_too(unaided("one dies", &[A_DIES])),
+    unaided("one dies with the operator", &[A_DIES, (at_once, OperatorRestarts)]),
+    // Four of five can spare a restart, so the Node going starts a revision, which the successor then blocks.
+    Scenario {
+        endings_of_five: Some(NEEDS_REMOVAL),
+        ..unaided("one is terminated", &[(at_once, InstanceTerminated(A))])
+    },
+    unaided(
+        "one is terminated with the operator",
+        &[(at_once, InstanceTerminated(A)), (at_once, OperatorRestarts)],
+    ),
+    unaided("bad resize", &[(at_once, Resize(Some(SOLD_OUT)))]),
+    unaided("a size whose Node is never Ready", &[RESIZE, (d_has_a_node, Dies(D))]),
+    unaided("opt out", &[(at_once, OptOut)]),
+    unaided("opt out in a replacement", &[RESIZE, (d_has_a_node, OptOut)]),
+    unaided("one dies, and its successor fails", &[A_DIES, (d_is_made, ProvisioningFails(D))]),
+    unaided("one dies, and its successor is never Ready", &[A_DIES, (d_has_a_node, Dies(D))]),
+    unaided(
+        "one dies, and its successor is slow",
+        &[A_DIES, (d_has_a_node, EtcdFails(D)), (d_has_timed_out, EtcdRecovers(D))],
+    ),
+    needs_removal("one dies in a revision", &[(at_once, NewRevision), (a_revision_rolls, Dies(B))]),
+    needs_removal("one dies in another's replacement", &[RESIZE, (d_has_a_node, Dies(B))]),
+    needs_removal("the successor's etcd never starts", &[RESIZE, (d_has_a_node, EtcdFails(D))]),
+    needs_removal("the successor votes and dies", &[RESIZE, (d_votes, Dies(D))]),
+    unaided("the successor votes and is terminated", &[RESIZE, (d_votes, InstanceTerminated(D))]),
+];
+
+/// All of them, if no name is given.
+pub fn named(names: &[String]) -> Result<Vec<&'static Scenario>, String> {
+    let find = |name: &String| {
+        let unknown = || format!("There is no scenario {name:?}. `model table` lists them.");
+        ALL.iter().find(|scenario| scenario.name == name).ok_or_else(unknown)
+    };
+    if names.is_empty() { Ok(ALL.iter().collect()) } else { names.iter().map(find).collect() }
+}
+
+impl Scenario {
+    /// The state in which its first fault comes.
+    pub fn stage(&self, slots: usize, operator: Operator) -> World {
+        let installed = World::installed(slots, operator);
+        if self.cues.is_empty() { installed } else { Moment::of(installed).settled().world }
+    }
+
+    /// The events up to its last fault, and the state after that.
+    pub fn play(&self, stage: &World, timetable: &mut Timetable) -> Result<(Vec<Event>, World), String> {
+        let (mut moment, mut events) = (Moment::of(stage.clone()), Vec::new());
+        let mut cues = self.cues.iter().peekable();
+        while let Some((_, fault)) = cues.peek() {
+            let event = match cues.next_if(|(is_due, _)| is_due(&moment.world)) {
+                Some((_, fault)) => Event::Fault(*fault),
+                None => {
+                    timetable.next(&moment).ok_or(format!("{}: it never comes to {fault:?}", self.name))?
+                }
+            };
+            events.push(event);
+            moment = Moment::of(moment.after(event));
+        }
+        Ok((events, moment.world))
+    }
+}

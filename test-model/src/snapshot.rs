@@ -1,0 +1,82 @@
+//! What quorate reads.
+
+use quorate::{
+    model::*,
+    observe::{self, Listings},
+};
+
+use crate::{installer::KubePods, world::*};
+
+fn readiness(is_ready: bool, changed_lately: bool) -> Conditions {
+    Conditions(vec![ObjectCondition {
+        type_: "Ready".into(),
+        status: if is_ready { "True" } else { "Unknown" }.into(),
+        last_transition_time: Some(if changed_lately { NOW } else { LONG_AGO }),
+        ..Default::default()
+    }])
+}
+
+impl World {
+    pub fn snapshot(&self) -> Snapshot {
+        let mut snapshot = observe::snapshot(&Listings::new(), &Scope::default(), NOW);
+        let (mut nodes, mut guards) = (Vec::new(), Vec::new());
+        for host in self.hosts.iter().filter(|host| host.has_node) {
+            let (mut node, mut guard) = (Node::default(), Guard::default());
+            node.metadata.name = node_name(host.id);
+            node.status.addresses = vec![Address { type_: "InternalIP".into(), address: address(host.id) }];
+            node.status.conditions = readiness(host.is_on(), host.changed_lately);
+            guard.spec.node_name = node_name(host.id);
+            guard.status.conditions = readiness(host.guard == GuardPod::Ready, host.guard_failed_lately);
+            nodes.push(node);
+            guards.extend((host.guard != GuardPod::Absent).then_some(guard));
+        }
+        let (current_healthy, desired_healthy) =
+            (guards.iter().filter(|guard| guard.is_ready()).count(), nodes.len().saturating_sub(1));
+        let disruptions_allowed = current_healthy.saturating_sub(desired_healthy);
+        let status =
+            BudgetState { observed_generation: 0, current_healthy, desired_healthy, disruptions_allowed };
+        let listed = (self.hosts.iter().filter(|host| host.is_listed))
+            .map(|host| (format!("{:x}{:02x}", host.id.0, host.id.1), address(host.id)));
+        snapshot.voter_list = Ok(Some(VoterList { data: listed.collect() }));
+        snapshot.budget = Ok(self.has_budget.then(|| Budget { status, ..Budget::default() }));
+        (snapshot.nodes, snapshot.guards) = (Ok(nodes), Ok(guards));
+        snapshot.machines =
+            Ok(self.hosts.iter().filter_map(|host| host.machine.as_deref().cloned()).collect());
+        snapshot.machine_sets = Ok(self.sets.iter().flatten().map(|set| MachineSet::clone(set)).collect());
+        snapshot.health_checks = Ok(self.check.as_deref().cloned().into_iter().collect());
+        if self.operator.has_revisions() {
+            let status = self.revisions(self.rollouts.latest, |host| host.revision, self.rollouts.target());
+            snapshot.etcd_operator = Ok(Some(EtcdOperator { status, ..EtcdOperator::default() }));
+            let latest = if self.rollouts.kube == KubePods::Calm { 1 } else { 2 };
+            let status = self.revisions(latest, |host| host.revision.and(Some(1)), None);
+            snapshot.kube_operators.fill(Ok(Some(KubeOperator { status })));
+        }
+        snapshot
+    }
+
+    fn revisions(&self, latest: u8, current: impl Fn(&Host) -> Option<u8>, target: Option<Id>) -> Revisions {
+        let entry = |host: &Host| {
+            Some(NodeRevision {
+                node_name: node_name(host.id),
+                current_revision: current(host)?.into(),
+                target_revision: if target == Some(host.id) { latest.into() } else { 0 },
+            })
+        };
+        let node_statuses = self.hosts.iter().filter_map(entry).collect();
+        Revisions { latest_available_revision: latest.into(), node_statuses }
+    }
+
+    /// Equal for states that give the same snapshot and the same memory in the ControlPlane.
+    pub fn hash_of_what_is_read(&self) -> u64 {
+        let visible = |host: &Host| {
+            let node =
+                (host.is_on(), host.changed_lately, host.guard, host.guard_failed_lately, host.revision);
+            hash_of((host.id, &host.machine, host.has_node.then_some(node), host.is_listed))
+        };
+        let hosts: Vec<_> = self.hosts.iter().map(visible).collect();
+        let rollouts = &self.rollouts;
+        let revisions = (self.operator.has_revisions())
+            .then(|| (rollouts.latest, rollouts.target(), rollouts.kube == KubePods::Calm));
+        hash_of((hosts, revisions, &self.sets, &self.check, self.has_budget, &self.control_plane))
+    }
+}

@@ -1,0 +1,131 @@
+//! How each scenario ends when events come in their usual order, to compare with OpenShift's real controllers.
+
+use std::{collections::BTreeSet, fmt};
+
+use quorate_api::{Truth, condition};
+
+use crate::{
+    etcd_operator::Operator,
+    event::{Event, Moment, report},
+    installer::KubePods,
+    scenarios::{self, Scenario},
+    timetable::Timetable,
+    world::*,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Unaided,
+    /// It stops, and status asks for `etcdctl member remove`.
+    MemberRemoval,
+    /// It stops, and status does not say that.
+    Stall,
+}
+
+struct Outcome {
+    ending: Ending,
+    lost_quorum: bool,
+    /// Whether a decision of quorate's made that possible.
+    is_to_blame: bool,
+    /// The reason of each time that it turned `Degraded`.
+    degraded: Vec<String>,
+    /// Whether `UpToDate` turned True before the last revision had ended.
+    was_early: bool,
+    was_troubled: bool,
+    events: Vec<Event>,
+}
+
+pub fn play_all(trace: Option<String>) -> Result<String, String> {
+    let (mut played, mut wrong) = (0, 0);
+    for scenario in scenarios::named(trace.as_slice())? {
+        for (slots, endings) in [(3, Some(scenario.endings)), (5, scenario.endings_of_five)] {
+            for (operator, expected) in Operator::ALL.into_iter().zip(endings.into_iter().flatten()) {
+                let stage = scenario.stage(slots, operator);
+                let outcome = play(scenario, &stage)?;
+                let is_right = outcome.is_right(expected);
+                (played, wrong) = (played + 1, wrong + usize::from(!is_right));
+                let mark = if is_right { "" } else { " WRONG" };
+                println!("{:<44}{slots} {:<9} {outcome}{mark}", scenario.name, format!("{operator:?}"));
+                trace.iter().for_each(|_| println!("{}\n", report(&stage, &outcome.events)));
+            }
+        }
+    }
+    if wrong == 0 {
+        Ok(format!("{played} runs"))
+    } else {
+        Err(format!("{wrong} of {played} runs ended wrongly."))
+    }
+}
+
+fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
+    let mut timetable = Timetable::default();
+    let mut script = scenario.play(stage, &mut timetable)?.0.into_iter();
+    let mut moment = Moment::of(stage.clone());
+    let (mut lost_quorum, mut is_to_blame, mut degraded) = (false, false, Vec::new());
+    let (mut was_outdated, mut was_early, mut events) = (false, false, Vec::new());
+    while let Some(event) = script.next().or_else(|| timetable.next(&moment)) {
+        let next = Moment::of(moment.after(event));
+        // Judging takes a search, which is long while many masters come and go, and all of them are well.
+        is_to_blame |= moment.world.was_troubled && moment.check_risk(event, &next.world) != Ok(None);
+        let holds = |moment: &Moment, type_| moment.world.reads(type_).0 == Truth::True;
+        if holds(&next, condition::DEGRADED) && !holds(&moment, condition::DEGRADED) {
+            degraded.push(next.world.reads(condition::DEGRADED).1.to_owned());
+        }
+        moment = next;
+        let (world, is_up_to_date) = (&moment.world, holds(&moment, condition::UP_TO_DATE));
+        was_outdated |= !is_up_to_date;
+        was_early |= was_outdated
+            && is_up_to_date
+            && (world.any_node_is_behind() || world.rollouts.kube != KubePods::Calm);
+        lost_quorum |= !world.has_quorum();
+        events.push(event);
+    }
+    let world = &moment.world;
+    let is_sound = |host: &Host| host.is_live_voter() && host.undeleted().is_some();
+    let ending = match world.reads(condition::DEGRADED) {
+        _ if world.hosts.len() == world.slots
+            && world.hosts.iter().all(is_sound)
+            && moment.check_final().is_ok() =>
+        {
+            Ending::Unaided
+        }
+        (Truth::True, "MemberRemovalNeeded") => Ending::MemberRemoval,
+        _ => Ending::Stall,
+    };
+    Ok(Outcome {
+        ending,
+        lost_quorum,
+        is_to_blame,
+        degraded,
+        was_early,
+        was_troubled: world.was_troubled,
+        events,
+    })
+}
+
+impl Outcome {
+    fn is_right(&self, expected: Ending) -> bool {
+        let is_quiet = self.was_troubled || (self.degraded.is_empty() && !self.was_early);
+        self.ending == expected && !self.is_to_blame && is_quiet
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reasons: BTreeSet<_> = self.degraded.iter().map(|reason| format!(" {reason}")).collect();
+        write!(
+            f,
+            "{:?}, Degraded {} time(s){}",
+            self.ending,
+            self.degraded.len(),
+            String::from_iter(reasons)
+        )?;
+        let remarks = [
+            (self.was_early, ", UpToDate early"),
+            (self.lost_quorum && !self.is_to_blame, ", quorum lost by OpenShift alone"),
+            (self.lost_quorum && self.is_to_blame, ", quorum lost by quorate"),
+            (!self.lost_quorum && self.is_to_blame, ", quorum risked by quorate"),
+        ];
+        remarks.into_iter().filter(|(applies, _)| *applies).try_for_each(|(_, remark)| f.write_str(remark))
+    }
+}

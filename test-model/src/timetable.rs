@@ -1,0 +1,44 @@
+//! The usual order of events, by how long each takes in OpenShift. Exploring and simulating take any order.
+
+use crate::{
+    event::{Event, Moment},
+    reaction::Reaction::*,
+    world::World,
+};
+
+#[derive(Default)]
+pub struct Timetable {
+    now: u32,
+    /// What is under way, and the second in which it will happen.
+    due: Vec<(Event, u32)>,
+}
+
+impl Timetable {
+    pub fn next(&mut self, moment: &Moment) -> Option<Event> {
+        let schedule = |event| {
+            let under_way = self.due.iter().find(|(other, _)| *other == event).copied();
+            under_way.unwrap_or((event, self.now + seconds(event, &moment.world)))
+        };
+        self.due = moment.calm_events().into_iter().map(schedule).collect();
+        let first = (0..self.due.len()).min_by_key(|index| self.due[*index].1)?;
+        let (event, now) = self.due.remove(first);
+        self.now = now;
+        Some(event)
+    }
+}
+
+fn seconds(event: Event, world: &World) -> u32 {
+    let Event::Reaction(reaction) = event else { return 0 };
+    match reaction {
+        RevisionMade => 5,
+        GuardNotices(_) => 15,
+        Drained(_) | Terminated(_) | HealthCacheExpires => 30,
+        InstallerRestarts(_) => 40,
+        EtcdStarted(_) | CloudDeletesNode(_) => 45,
+        // Each check of a dead member's health takes the operator 30 s.
+        MemberRemoved(id) if !world.host(id).is_live_member() => 60,
+        Provisioned(_) => 180,
+        KubeRevisionsEnd => 600,
+        _ => 1,
+    }
+}
