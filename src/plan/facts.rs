@@ -1,9 +1,17 @@
-use quorate_api::{AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Rollback, names};
+use quorate_api::{AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Rollback, Time, names};
 use serde_json::json;
 
 use super::{
-    Reason, Wait, adoption::Adoption, autoscaling::Autoscaler, balancing::Balancing, clock::Clock, procedure,
-    repair, revisions::Rollouts, roster::Roster, template::Templates, windows::Windows,
+    Reason, Wait,
+    adoption::Adoption,
+    autoscaling::Autoscaler,
+    balancing::Balancing,
+    clock::{self, Clock},
+    procedure, repair,
+    revisions::Rollouts,
+    roster::Roster,
+    template::Templates,
+    windows::Windows,
 };
 use crate::{
     json,
@@ -78,6 +86,11 @@ impl<'a> Facts<'a> {
 
     pub fn stored_status(&self) -> &'a ControlPlaneStatus {
         &self.control_plane.status
+    }
+
+    /// Whether another party has taken `stuckAfter` since then.
+    pub fn is_stuck_since(&self, since: Time) -> bool {
+        self.clock.has_reached(clock::after(since, self.spec().repair.stuck_after().as_delta()))
     }
 
     pub fn is_opting_out(&self) -> bool {

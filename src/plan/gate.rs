@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Facts, Step, Wait, installer, marks, repair,
+    Facts, Step, Wait, installer, marks, removal,
     roster::{Master, Roster, majority},
     wait::{list, wait},
 };
@@ -53,12 +53,21 @@ fn why_safe(facts: &Facts, master: &Master) -> Result<&'static str, Wait> {
                 master.name()
             );
         }
+        // Released now, it would hold up the very master that the revision, and so its own removal, waits for.
+        if master.may_be_a_learner() && facts.rollouts.etcd_is_rolling() {
+            wait!(
+                EtcdOperatorHook,
+                "{} still has hook {ETCD_HOOK}, so it may be a learner. The etcd operator removes one once no Node \
+                 is behind.",
+                master.name()
+            );
+        }
         check_voters_guards(roster)?;
         check_nobody_else_leaves(roster, master)?;
         return Ok("it is not a voter");
     }
     if master.machine.spec.lifecycle_hooks.has_etcd_hook() {
-        repair::check_operator_can_remove(facts, master)?;
+        removal::check_operator_can_remove(facts, master)?;
         wait!(
             EtcdOperatorHook,
             "{} still has hook {ETCD_HOOK}. The etcd operator removes its member once it is unhealthy or a \
@@ -130,6 +139,9 @@ pub fn check_majority_without(roster: &Roster, master: &Master) -> Result<(), Wa
     let (healthy, unhealthy): (Vec<_>, Vec<_>) =
         roster.voters_besides(master).partition(|voter| roster.is_healthy(voter));
     if healthy.len() < majority(voters) {
+        // The installer restarts one at a time.
+        let restart = unhealthy.iter().flat_map(|voter| roster.masters_of(voter)).find_map(Master::restart);
+        restart.filter(|_| healthy.len() + 1 == majority(voters)).map_or(Ok(()), Err)?;
         wait!(
             NoMajority,
             "Without {}, {} of {voters} voters are healthy, which is no majority ({}). Bring a master back, or \

@@ -36,8 +36,7 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
     let name = master.name();
     let released_at = marks::read_time(&master.machine.metadata.annotations, marks::RELEASED_AT);
     let released_at = released_at.unwrap_or(facts.clock.now());
-    let is_overdue =
-        facts.clock.has_reached(clock::after(released_at, facts.spec().repair.stuck_after().as_delta()));
+    let is_overdue = facts.is_stuck_since(released_at);
     if let Some(member) = master.member().filter(|_| master.node_is_ready()) {
         // The voter list lags, so at first it is more likely that its member has just been removed.
         if !is_overdue {
@@ -112,9 +111,11 @@ fn what_keeps_a_successor_away(facts: &Facts, master: &Master, is_overdue: bool)
 /// Fails where a discarded successor could turn ready and so lead the installer to such a restart: the operator
 /// promotes no learner that is deleting, and may not remove it while a Node is behind.
 pub fn check_may_discard(facts: &Facts, new: &Master) -> Result<(), Wait> {
-    if !new.may_be_a_learner() || can_spare_a_voter_besides(facts, new)? || facts.rollouts.etcd()?.is_none() {
+    let may_turn_ready = new.node.is_some() && new.may_be_a_learner();
+    if !may_turn_ready || can_spare_a_voter_besides(facts, new)? || facts.rollouts.etcd()?.is_none() {
         return Ok(());
     }
+    facts.roster.masters.iter().find_map(Master::restart).map_or(Ok(()), Err)?;
     wait!(
         LearnerStuck,
         "{name} has not joined etcd, and may be a learner. etcd has no voter to spare, and would lose quorum if \

@@ -19,6 +19,7 @@ mod overlay;
 pub mod preview;
 mod procedure;
 mod projection;
+mod removal;
 mod repair;
 mod replacement;
 mod revisions;

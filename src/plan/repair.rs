@@ -6,12 +6,12 @@ use super::{
     Facts, Step, Wait,
     adoption::{our_health_check, was_made_by_set},
     clock::{self, Clock},
-    marks,
+    marks, removal,
     roster::{Master, Roster},
     wait::{list, wait},
 };
 use crate::{
-    model::{ConfigPool, ControlPlane, ETCD_HOOK, Snapshot},
+    model::{ConfigPool, ControlPlane, Snapshot},
     platform,
 };
 
@@ -138,63 +138,6 @@ fn end_of_shared_outage(roster: &Roster, down_since: Time) -> Option<Time> {
         .max()
 }
 
-/// Fails when the etcd operator would never remove this unhealthy voter, whatever quorate does.
-pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), Wait> {
-    let voters = facts.roster.voters.as_ref()?;
-    let Some(member) = master.member().filter(|_| !master.is_sound()) else { return Ok(()) };
-    let operator = facts.snapshot.etcd_operator.as_ref()?.as_ref();
-    let desired =
-        operator.and_then(|operator| operator.desired_voters()).unwrap_or(facts.roster.slots().len());
-    if voters.len() < desired {
-        wait!(
-            MemberRemovalNeeded,
-            "{} is unhealthy, and with {} of {desired} voters the etcd operator removes none. Bring it back, or run \
-             `etcdctl member remove {member}`.",
-            master.name(),
-            voters.len()
-        );
-    }
-    // A guard alone can fail for a while with nothing wrong, so then the revision must have stalled.
-    let is_blocked = match master.node_is_ready() {
-        true => facts.rollouts.etcd_is_stuck(&facts.clock),
-        false => facts.rollouts.etcd_is_rolling(),
-    };
-    if master.is_deleting() && is_blocked {
-        wait!(
-            MemberRemovalNeeded,
-            "{} is down while a Node is behind etcd's latest revision, which keeps the etcd operator from removing \
-             it. If that lasts, run `etcdctl member remove {member}`.",
-            master.name()
-        );
-    }
-    Ok(())
-}
-
-/// Fails for a deleting master that does not vote, once the etcd operator's hook has held it for too long. That
-/// operator removes no learner while a Node is behind, and one that never starts keeps them behind.
-pub fn check_learner_is_removed(facts: &Facts, master: &Master) -> Result<(), Wait> {
-    let (meta, stuck_after) = (&master.machine.metadata, facts.spec().repair.stuck_after());
-    // Until its release, a stalled revision is the only sign that its member is not about to be removed.
-    let held_since = || {
-        marks::read_time(&meta.annotations, marks::RELEASED_AT)
-            .or_else(|| meta.deletion_timestamp.filter(|_| facts.rollouts.etcd_is_stuck(&facts.clock)))
-    };
-    let is_overdue = |since| facts.clock.has_reached(clock::after(since, stuck_after.as_delta()));
-    let is_held = master.is_deleting() && master.machine.spec.lifecycle_hooks.has_etcd_hook();
-    let has_lost_its_node = master.has_had_a_node() && master.node.is_none() && !master.is_voter();
-    let may_be_a_learner = facts.roster.voters.is_ok() && (master.may_be_a_learner() || has_lost_its_node);
-    if is_held && may_be_a_learner && held_since().is_some_and(is_overdue) {
-        wait!(
-            MemberRemovalNeeded,
-            "{} does not vote, and hook {ETCD_HOOK} still holds it, so it is a learner that the etcd operator does not \
-             remove. To remove it, {}.",
-            master.name(),
-            master.how_to_remove_member()
-        );
-    }
-    Ok(())
-}
-
 /// Fails until a master that is down counts as dead.
 pub fn check_dead(facts: &Facts, master: &Master, down_since: Time) -> Result<(), Wait> {
     if let Some(hold) = &facts.repair_hold {
@@ -212,8 +155,18 @@ pub fn check_dead(facts: &Facts, master: &Master, down_since: Time) -> Result<()
 pub fn delete_when_dead(facts: &Facts, master: &Master, down_since: Time) -> Result<Step, Wait> {
     check_dead(facts, master, down_since)?;
     if master.is_voter() {
+        let mut others = facts.roster.masters.iter().filter(|other| other.is_voter() && !other.is(master));
+        if let Some(other) = others.find(|other| other.lacks_only_its_guard() && !other.is_restarting) {
+            wait!(
+                TooManyUnhealthy,
+                "Repair has stopped, because {} is down and the guard of {} is not Ready either. Bring one back. If \
+                 they are lost, delete their Machines, and status says what each deletion still needs.",
+                master.name(),
+                other.name()
+            );
+        }
         facts.roster.check_other_voters(master)?;
-        check_operator_can_remove(facts, master)?;
+        removal::check_operator_can_remove(facts, master)?;
     }
     Ok(Step::delete(
         "DeadMasterDeleted",

@@ -53,6 +53,15 @@ pub enum Fault {
 pub const LARGER: &str = "m5.2xlarge";
 
 impl Fault {
+    /// Whether a loss of quorum after it could be its doing.
+    pub fn is_a_new_cause(self) -> bool {
+        use Fault::*;
+        matches!(
+            self,
+            Dies(_) | InstanceTerminated(_) | EtcdFails(_) | RegistersLate(_) | PromotionComesLate(_)
+        )
+    }
+
     /// Whether it is something going wrong, as against a day's ordinary work.
     fn is_trouble(self) -> bool {
         use Fault::*;

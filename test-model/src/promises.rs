@@ -79,9 +79,7 @@ impl World {
 
     /// Promise 7, for a state in which nothing more happens. Promise 5 is that it holds after any stall.
     pub fn check_final(&self) -> Result<(), String> {
-        let someone_is_dead = self.hosts.iter().any(Host::is_dead);
-        let someone_ails =
-            someone_is_dead || self.hosts.iter().any(|host| host.is_broken || host.guard_fails);
+        let someone_ails = self.hosts.iter().any(|host| host.is_dead() || host.is_broken || host.guard_fails);
         let Some(control_plane) = &self.control_plane else { return self.check_handed_back(someone_ails) };
         let status = &control_plane.status;
         let reads = |type_| self.reads(type_);
@@ -95,10 +93,13 @@ impl World {
         }
         if someone_ails {
             let repair_is_off = control_plane.spec.paused || control_plane.metadata.is_deleting();
+            let ails_on_a_ready_node = |host: &Host| {
+                host.undeleted().is_some() && host.is_on() && (host.is_broken || host.guard_fails)
+            };
             let names_the_remedy = match reads(condition::DEGRADED) {
                 (Truth::True, reason) if REMEDIES.contains(&reason) => true,
                 // Repair goes by the Node alone, so this one says to delete the Machine.
-                (Truth::True, "MasterUnhealthy") if !someone_is_dead => true,
+                (Truth::True, "MasterUnhealthy") if self.hosts.iter().any(ails_on_a_ready_node) => true,
                 (Truth::True, _) => repair_is_off,
                 _ => false,
             };
@@ -140,7 +141,7 @@ impl World {
         self.sets[slot].is_none() && self.hosts.iter().all(|host| usize::from(host.id.0) != slot)
     }
 
-    fn check_handed_back(&self, someone_is_dead: bool) -> Result<(), String> {
+    fn check_handed_back(&self, someone_ails: bool) -> Result<(), String> {
         let is_clean = |host: &Host| {
             host.undeleted().is_some_and(|machine| {
                 let (meta, hooks) = (&machine.metadata, &machine.spec.lifecycle_hooks);
@@ -158,7 +159,7 @@ impl World {
         let nothing_is_left =
             self.sets.iter().all(Option::is_none) && self.check.is_none() && self.hosts.iter().all(is_clean);
         let kept = (0..self.slots).filter(|slot| !(self.may_be_lost[*slot] && self.is_empty(*slot))).count();
-        match nothing_is_left && self.hosts.len() == kept && (someone_is_dead || self.live_voters() == kept) {
+        match nothing_is_left && self.hosts.len() == kept && (someone_ails || self.live_voters() == kept) {
             true => Ok(()),
             false => Err("it finishes: opting out left something behind, or took a master".into()),
         }

@@ -49,11 +49,14 @@ fn run(
     mut choose: impl FnMut(&Moment, &[Event]) -> Option<Event>,
 ) -> (Vec<Event>, Result<(), String>) {
     let (mut moment, mut events, mut calm_for) = (Moment::of(start.clone()), Vec::new(), 0);
-    // Judging a decision takes a search, so only those that a loss of quorum follows are judged.
+    // Judging a decision takes a search, so only those between a loss of quorum and its cause are judged.
     let mut unjudged = Vec::new();
     while let Some(event) = choose(&moment, &moment.calm_events()) {
         events.push(event);
         calm_for = if matches!(event, Event::Fault(_)) { 0 } else { calm_for + 1 };
+        if matches!(event, Event::Fault(fault) if fault.is_a_new_cause()) {
+            unjudged.clear();
+        }
         let next = Moment::of(moment.after(event));
         unjudged.push((std::mem::replace(&mut moment, next), event));
         let verdict = if calm_for > LONGEST_RECOVERY {

@@ -50,13 +50,12 @@ pub fn has_timed_out(facts: &Facts, record: &mut Replacement, is_blocked: bool) 
 
 /// Whether the attempt has failed, with the cause in the record if so.
 pub fn has_failed(facts: &Facts, record: &mut Replacement, new: &Master) -> bool {
-    let roster = &facts.roster;
-    // The etcd operator adds no member while another is unhealthy, which is not this Machine's fault.
-    let is_kept_out = new.node_is_ready() && roster.check_other_voters(new).is_err();
     // A voter that has died is repair's, like any other master.
     let is_dead_voter = new.is_voter() && new.down_since().is_some();
-    let is_blocked =
-        is_kept_out || is_dead_voter || waits_its_turn(facts, new) || check_way_is_clear(facts, new).is_err();
+    let is_blocked = is_kept_out(facts, new)
+        || is_dead_voter
+        || waits_its_turn(facts, new)
+        || check_way_is_clear(facts, new).is_err();
     let cause = if new.machine.has_failed() && !is_dead_voter {
         format!("Machine {} failed.", new.name())
     } else if has_timed_out(facts, record, is_blocked) {
@@ -75,6 +74,19 @@ pub fn has_failed(facts: &Facts, record: &mut Replacement, new: &Master) -> bool
     true
 }
 
+/// The etcd operator adds no member while another is unhealthy, learners included, which is not this Machine's fault.
+fn is_kept_out(facts: &Facts, new: &Master) -> bool {
+    // Another successor has a time-out of its own, and two must not wait for each other.
+    let is_successor =
+        |master: &Master| facts.stored_status().replacements().any(|it| it.new_machine == master.name());
+    let is_in_the_way = |other: &Master| {
+        other.may_be_a_learner() && !other.guard_is_ready && !other.is(new) && !is_successor(other)
+    };
+    new.node_is_ready()
+        && (facts.roster.check_other_voters(new).is_err()
+            || (!new.is_voter() && facts.roster.masters.iter().any(is_in_the_way)))
+}
+
 /// Whether the installer is busy with another Node, so that this one cannot have its etcd yet.
 pub fn waits_its_turn(facts: &Facts, new: &Master) -> bool {
     let target = facts.rollouts.etcd().ok().flatten().and_then(|revisions| revisions.target());
@@ -91,7 +103,7 @@ pub fn check_may_discard(facts: &Facts, new: &Master) -> Result<(), Wait> {
 pub fn check_way_is_clear(facts: &Facts, new: &Master) -> Result<(), Wait> {
     facts.roster.check_not_standing_down_for(new)?;
     let is_ahead = |other: &&Master| other.is_deleting() && other.node.is_some() && !other.is_sound();
-    match facts.roster.masters.iter().find(is_ahead).filter(|_| new.node.is_some()) {
+    match facts.roster.masters.iter().find(is_ahead).filter(|_| new.node.is_some() && !new.is_voter()) {
         Some(other) => {
             wait!(MasterLeaving, "{} is not given up before {} has gone.", new.name(), other.name())
         }

@@ -148,6 +148,7 @@ impl Progress {
         let max = facts.spec().rollout.max_attempts();
         let record = (self.active().map(|open| &open.record)).find(|record| {
             record.undo_result.is_none()
+                && !record.last_error.is_empty()
                 && record.step != ReplacementStep::Removing
                 && record.attempt + i32::from(record.retry_at.is_some()) > max
         })?;

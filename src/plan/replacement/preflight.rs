@@ -2,7 +2,7 @@
 
 use quorate_api::{Cause, Strategy};
 
-use crate::plan::{Facts, Wait, adoption, calm, clock, gate, repair, roster::Master, wait::wait};
+use crate::plan::{Facts, Wait, adoption, calm, clock, gate, removal, repair, roster::Master, wait::wait};
 
 /// One that is deleted first blocks every other. Then come requests, then outdated masters: the unhealthy ones,
 /// then the others in the order of their slots.
@@ -63,7 +63,7 @@ pub fn check_delete_first(facts: &Facts, master: &Master, cause: Cause) -> Resul
             Some(_) => gate::check_majority_without(&facts.roster, master)?,
             None => facts.roster.check_other_voters(master).and_then(|()| check_no_restart_is_due(facts))?,
         }
-        repair::check_operator_can_remove(facts, master)?;
+        removal::check_operator_can_remove(facts, master)?;
     }
     Ok(())
 }

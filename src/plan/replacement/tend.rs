@@ -6,7 +6,7 @@ use super::{attempt, preflight};
 use crate::{
     model::DELETE_FIRST_ANNOTATIONS,
     plan::{
-        Facts, Reason, Step, Wait, adoption, calm, clock, facts::request_digest, marks, repair,
+        Facts, Reason, Step, Wait, adoption, calm, clock, facts::request_digest, marks, removal, repair,
         roster::Master, template::SlotTemplate,
     },
 };
@@ -172,8 +172,7 @@ impl<'a> Underway<'a> {
         record.retry_at = None;
         // Attaching has the set delete a Machine, which standing down forbids.
         self.facts.roster.check_not_standing_down()?;
-        old.restart().map_or(Ok(()), Err)?;
-        new.map_or(Ok(()), |new| attempt::check_may_discard(self.facts, new))?;
+        new.map_or(Ok(()), |new| self.check_may_give_up_on(new))?;
         let message =
             format!("Attached Machine {} to its MachineSet again, which deletes the newer one.", old.name());
         let attach = Step::edit("MachineReattached", message, old.machine, |machine| {
@@ -250,6 +249,7 @@ impl<'a> Underway<'a> {
             record.retry_at = None;
             record.step =
                 if new.node.is_some() { ReplacementStep::Joining } else { ReplacementStep::Provisioning };
+            removal::check_none_is_left_behind(facts, new)?;
             // A Node that is leaving has a wait of its own.
             if attempt::waits_its_turn(facts, new)
                 && attempt::check_way_is_clear(facts, new).is_ok()
@@ -299,8 +299,14 @@ impl<'a> Underway<'a> {
         self.give_up(record, Reason::SuccessorDied)
     }
 
+    /// An old master that is restarting may not come back.
+    fn check_may_give_up_on(&self, new: &Master) -> Result<(), Wait> {
+        self.old_undeleted().and_then(Master::restart).map_or(Ok(()), Err)?;
+        attempt::check_may_discard(self.facts, new)
+    }
+
     fn discard(&self, record: &Replacement, new: &Master, why: &str) -> Result<Tended, Wait> {
-        attempt::check_may_discard(self.facts, new)?;
+        self.check_may_give_up_on(new)?;
         self.facts.templates.check_in_force(&self.facts.roster, record.slot)?;
         let step = Step::delete(
             "AttemptDiscarded",

@@ -105,11 +105,14 @@ impl<'a> Master<'a> {
 
     /// Learners are not listed. A Node can have become one only by running etcd's pod, which then gets a guard.
     pub fn may_be_a_learner(&self) -> bool {
-        self.node.filter(|_| !self.is_voter()).is_some_and(|node| {
+        let may_have_run_etcd = |node: &Node| {
             let was_ever_ready =
                 node.readiness_changed_at() - node.metadata.creation_timestamp > REGISTRATION_LAG;
             node.is_ready() || (was_ever_ready && (self.has_guard || node.spec.unschedulable))
-        })
+        };
+        // The etcd operator lifts its hook from a deleting Machine as soon as that is no member.
+        let is_let_go = self.is_deleting() && !self.machine.spec.lifecycle_hooks.has_etcd_hook();
+        !self.is_voter() && !is_let_go && self.node.map_or(self.has_had_a_node(), may_have_run_etcd)
     }
 
     /// What a person does about a member that is not in the voter list, and so has no ID that quorate knows.

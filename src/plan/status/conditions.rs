@@ -1,7 +1,7 @@
 use quorate_api::{Cause, Condition, Management, Truth, condition};
 
 use crate::plan::{
-    Decisions, Facts, Reason, Wait, adoption, domains, marks, repair,
+    Decisions, Facts, Reason, Wait, adoption, domains, marks, removal,
     roster::{Master, majority},
     wait::{list, wait},
 };
@@ -200,12 +200,11 @@ fn degraded(facts: &Facts, decisions: &Decisions, failure: Option<Wait>) -> Verd
             .into_iter()
             .filter_map(Result::err);
         let held = decisions.gate.values().filter_map(|verdict| verdict.clone().err());
-        let learners =
-            roster.masters.iter().filter_map(|it| repair::check_learner_is_removed(facts, it).err());
+        let members = roster.masters.iter().filter_map(|it| removal::check_not_stuck(facts, it).err());
         problems.extend(
             waits
                 .chain(facts.repair_hold.clone())
-                .chain(learners)
+                .chain(members)
                 .chain(held)
                 .chain(progress.machine_waits.values().cloned())
                 .filter(needs_a_person),
@@ -214,16 +213,15 @@ fn degraded(facts: &Facts, decisions: &Decisions, failure: Option<Wait>) -> Verd
         problems.extend(facts.snapshot.etcd_operator.as_ref().err().map(Wait::from));
         problems
             .extend(facts.snapshot.workers.iter().filter_map(|count| count.as_ref().err()).map(Wait::from));
-        problems.extend(
-            progress
-                .open
-                .iter()
-                .map(|open| open.wait.clone())
-                .filter(|wait| matches!(wait.reason, Reason::MasterUnhealthy | Reason::LearnerStuck)),
-        );
-        problems.extend(progress.exhausted(facts));
+        problems.extend(progress.open.iter().map(|open| open.wait.clone()).filter(|wait| {
+            matches!(
+                wait.reason,
+                Reason::MasterUnhealthy | Reason::LearnerStuck | Reason::MemberRemovalNeeded
+            )
+        }));
         let is_joining = |master: &Master| {
-            let has_died = master.is_voter() && master.down_since().is_some();
+            let guard_stays_down = || master.ailing_since().is_some_and(|since| facts.is_stuck_since(since));
+            let has_died = master.is_voter() && (master.down_since().is_some() || guard_stays_down());
             !has_died && progress.active().any(|open| open.record.new_machine == master.name())
         };
         let unexplained = roster
@@ -236,6 +234,7 @@ fn degraded(facts: &Facts, decisions: &Decisions, failure: Option<Wait>) -> Verd
                 .filter_map(|master| super::unhealthy(facts, master)),
         );
         // Last, since whatever is named above is likely to be why.
+        problems.extend(progress.exhausted(facts));
         let held_up = progress.open.iter().map(|open| &open.wait).chain(&progress.not_starting);
         problems.extend(held_up.filter(|wait| wait.reason == Reason::EtcdRevisionStuck).cloned());
     }

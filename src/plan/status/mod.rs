@@ -9,7 +9,7 @@ use quorate_api::{
     ReplacementStep, TargetStatus, Truth, condition,
 };
 
-use super::{Decisions, Facts, Reason, Wait, procedure, repair, roster::Master};
+use super::{Decisions, Facts, Reason, Wait, procedure, removal, roster::Master};
 use crate::{model::CloudBalancer, platform};
 
 pub fn report(
@@ -125,7 +125,7 @@ fn waiting_for(facts: &Facts, decisions: &Decisions, master: &Master) -> Option<
         let held = decisions.gate.get(name).and_then(|verdict| verdict.clone().err());
         let past_the_gate =
             || Wait::new(Reason::Removing, "The gate lets it go, and the Machine API removes it.");
-        let stuck = repair::check_learner_is_removed(facts, master).err();
+        let stuck = removal::check_not_stuck(facts, master).err();
         return Some(stuck.or(blocked).or(held).unwrap_or_else(past_the_gate));
     }
     // Beside a replacement that is only settling, a master's own trouble says more.

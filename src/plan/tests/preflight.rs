@@ -46,7 +46,7 @@ fn start_etcd_revision(cluster: &mut Cluster) {
     cluster.snapshot.etcd_operator = Ok(from_json(json!({"status": status})));
 }
 
-fn ask_to_replace(cluster: &mut Cluster, name: &str) {
+pub fn ask_to_replace(cluster: &mut Cluster, name: &str) {
     cluster.machine(name).metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), String::new());
 }
 
