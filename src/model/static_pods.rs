@@ -58,6 +58,11 @@ impl Revisions {
         self.node_statuses.iter().any(is_it)
     }
 
+    /// Whether the Node has run any revision.
+    pub fn has_reached(&self, node: &str) -> bool {
+        self.node_statuses.iter().any(|it| it.node_name == node && it.current_revision != 0)
+    }
+
     /// Whether no other Node runs a later revision, as holds for the one that the installer was last done with.
     pub fn is_furthest(&self, node: &str) -> bool {
         let furthest = self.node_statuses.iter().max_by_key(|it| (it.current_revision, it.node_name == node));

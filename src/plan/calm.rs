@@ -8,6 +8,9 @@ use super::{Facts, Wait, clock, roster::Master, wait::wait};
 /// OpenShift starts one more revision seconds after the first calm.
 const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(120);
 
+/// A probe that fails once must not end a successor's trial. Waiting long is a risk too, with one voter down.
+const LONGEST_BLIP: Duration = Duration::from_secs(60);
+
 /// `except` is the master that is being replaced, whose trouble may be the reason for that.
 pub fn check_revisions(facts: &Facts, except: Option<&Master>) -> Result<(), Wait> {
     facts.rollouts.check_etcd_at_latest(except, &facts.clock)?;
@@ -37,6 +40,22 @@ pub fn check_settled(
         wait!(
             Settling,
             "The control plane is calm, and must stay so until {} (spec.rollout.settleTime).",
+            clock::show(until)
+        );
+    }
+    Ok(())
+}
+
+/// Fails until an old master that is unhealthy has been so for long enough to go without calm.
+pub fn check_is_no_blip(facts: &Facts, old: &Master) -> Result<(), Wait> {
+    let Some(since) = old.down_since().or(old.ailing_since()) else { return Ok(()) };
+    let patience = LONGEST_BLIP.as_delta().min(facts.spec().repair.unhealthy_after().as_delta());
+    let until = clock::after(since, patience);
+    if !facts.clock.has_reached(until) {
+        wait!(
+            VoterUnhealthy,
+            "{} is unhealthy, and is deleted at {} unless it recovers.",
+            old.name(),
             clock::show(until)
         );
     }

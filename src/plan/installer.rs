@@ -30,7 +30,7 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
         return Ok(());
     }
     let Some(revisions) = facts.rollouts.etcd()? else { return Ok(()) };
-    if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other, master)) {
+    if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other)) {
         return Ok(());
     }
     let name = master.name();
@@ -82,14 +82,14 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
 }
 
 /// Whether the installer comes to `other` before any healthy voter, and leaves it only once there is one to spare.
-fn will_stall_it(facts: &Facts, revisions: &Revisions, other: &Master, going: &Master) -> bool {
+fn will_stall_it(facts: &Facts, revisions: &Revisions, other: &Master) -> bool {
     let is_behind =
         other.node_name().is_some_and(|node| revisions.nodes_behind().any(|behind| behind == node));
     // The cloud deletes the Node of an instance that is gone.
     let stays = !other.is_deleting() && !other.machine.has_failed();
     // A learner that catches up is promoted at once, but not beside an unhealthy voter.
     let adds_a_voter =
-        || other.is_voter() || !other.has_guard || facts.roster.check_other_voters(going).is_ok();
+        || other.is_voter() || !other.has_guard || facts.roster.check_voters_besides(None).is_ok();
     is_behind && stays && !other.is_healthy_voter() && adds_a_voter()
 }
 
@@ -99,7 +99,8 @@ fn what_keeps_a_successor_away(facts: &Facts, master: &Master, is_overdue: bool)
     let is_booting = successor.is_some_and(|new| !new.addresses.is_empty() && new.node.is_none());
     let need = platform::scarce_resource(master.machine.provider_spec());
     match (error, need.filter(|_| !facts.spec().repair.assume_spare_capacity)) {
-        (Some(_), _) => Some("the provider cannot make one".into()),
+        // The Machine API gets over many errors by itself, and so does the next attempt.
+        (Some(_), _) if is_overdue => Some("the provider cannot make one".into()),
         _ if is_booting => None,
         (_, Some(need)) if successor.is_none_or(|new| new.node.is_none()) => {
             Some(format!("that needs {need}"))

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use quorate_api::{Duration, RevisionProgress, Time, Warning};
 
 use super::{
-    Wait,
+    Reason, Wait,
     clock::{self, Clock},
     roster::Master,
     wait::{list, wait},
@@ -13,6 +13,9 @@ use crate::model::{ControlPlane, KUBE_OPERATORS, Revisions, Snapshot, Unreadable
 
 /// A guard probes every 5 s, so it turns Ready a little after the installer has moved on.
 const GUARD_LAG: TimeDelta = TimeDelta::seconds(30);
+
+/// The installer walks away from a member in mid-restart when a newer revision appears.
+const RESTART_TIME: TimeDelta = TimeDelta::seconds(120);
 
 pub struct Rollouts<'a> {
     /// Each is left out where its object does not exist.
@@ -115,8 +118,12 @@ impl<'a> Rollouts<'a> {
                     .since
                     .is_some_and(|moved_on| !clock.has_reached(clock::after(moved_on, GUARD_LAG)))
         };
+        let may_be_abandoned = || {
+            revisions.nodes_behind().any(|behind| behind == node)
+                && !clock.has_reached(clock::after(since, RESTART_TIME))
+        };
         master.lacks_only_its_guard()
-            && (revisions.target() == Some(node) || has_just_finished())
+            && (revisions.target() == Some(node) || has_just_finished() || may_be_abandoned())
             && !clock.has_reached(clock::after(since, self.stuck_after.as_delta()))
     }
 
@@ -148,6 +155,38 @@ impl<'a> Rollouts<'a> {
         Ok(())
     }
 
+    /// The kinds, besides etcd, whose installer is stuck on this master, and so serves no other until it is gone.
+    pub fn stuck_on(&self, master: &Master, clock: &Clock) -> impl Iterator<Item = &str> {
+        let is_on_it =
+            |revisions: &Revisions| revisions.target().is_some_and(|it| Some(it) == master.node_name());
+        self.stuck_kube(clock).filter(move |(_, revisions)| is_on_it(revisions)).map(|(kind, _)| kind)
+    }
+
+    /// Fails while a stuck installer keeps from the successor a pod that the old master has. Otherwise a resize could
+    /// delete every API server that works.
+    pub fn check_pods_are_handed_over(&self, old: &Master, new: &Master, clock: &Clock) -> Result<(), Wait> {
+        for (kind, revisions) in self.stuck_kube(clock) {
+            let has_a_pod =
+                |master: &Master| master.node_name().is_some_and(|node| revisions.has_reached(node));
+            if has_a_pod(old) && !has_a_pod(new) && revisions.target() != old.node_name() {
+                let place = revisions.target().map(|node| format!(" on Node {node}")).unwrap_or_default();
+                wait!(
+                    RevisionStuck,
+                    "{} stays, because {} has no pod of {kind}, whose revision is stuck{place}. Mend the pod there, or \
+                     delete that Node's Machine.",
+                    old.name(),
+                    new.name()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn stuck_kube(&self, clock: &Clock) -> impl Iterator<Item = (&str, &'a Revisions)> {
+        let stuck = self.kube.iter().filter(|it| it.stuck_since(self.stuck_after, clock).is_some());
+        stuck.filter_map(|it| Some((it.progress.kind.as_str(), it.revisions.ok()?)))
+    }
+
     pub fn warnings(&self, clock: &Clock) -> Vec<Warning> {
         let warning = |rollout: &Rollout| {
             let since = clock::show(rollout.stuck_since(self.stuck_after, clock)?);
@@ -157,7 +196,7 @@ impl<'a> Rollouts<'a> {
                 rollout.remaining(None)?,
                 rollout.progress.kind
             );
-            Some(Warning { reason: "RevisionStuck".into(), message })
+            Some(Warning { reason: Reason::RevisionStuck.to_string(), message })
         };
         self.kube.iter().filter_map(warning).collect()
     }

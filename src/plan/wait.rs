@@ -66,6 +66,7 @@ pub enum Reason {
     EtcdRevisionRollingOut,
     EtcdRevisionStuck,
     RevisionRollingOut,
+    RevisionStuck,
     Restarting,
     Settling,
 

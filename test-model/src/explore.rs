@@ -9,10 +9,9 @@ use std::{
 };
 
 use crate::{
-    etcd_operator::Operator,
     event::{Event, Moment, report},
     faults::Fault,
-    risk::Hole,
+    risk::{Hole, way_to_loss},
     scenarios::Scenario,
     timetable::Timetable,
     world::*,
@@ -26,17 +25,17 @@ pub struct Extent {
     pub states: usize,
     /// No decision of quorate's that it could have known better leads to any of these.
     without_quorum: usize,
-    holes: BTreeMap<Hole, usize>,
+    /// How many steps lead into each, and the shortest way there that was seen.
+    holes: BTreeMap<Hole, (usize, Vec<Event>)>,
 }
 
-pub fn explore(slots: usize, operator: Operator, opening: &Scenario, faults: u8) -> Result<Extent, String> {
-    let stage = World { reports_at_once: true, ..opening.stage(slots, operator) };
-    let (path, start) = opening.play(&stage, &mut Timetable::default())?;
+pub fn explore(stage: &World, opening: &Scenario, faults: u8) -> Result<Extent, String> {
+    let (path, start) = opening.play(stage, &mut Timetable::default())?;
     let mut search = Search { seen: HashMap::new(), path, extent: Extent::default() };
     match search.visit(start, faults) {
         Ok(()) => Ok(Extent { states: search.seen.len(), ..search.extent }),
         Err(breach) => {
-            Err(format!("In {:?}, with {}\nBroken: {breach}", opening.name, report(&stage, &search.path)))
+            Err(format!("In {:?}, with {}\nBroken: {breach}", opening.name, report(stage, &search.path)))
         }
     }
 }
@@ -73,7 +72,11 @@ impl Search {
             self.path.push(event);
             let next = moment.after(event);
             if let Some(hole) = moment.check_risk(event, &next)? {
-                *self.extent.holes.entry(hole).or_default() += 1;
+                let (steps, shortest) = self.extent.holes.entry(hole).or_default();
+                *steps += 1;
+                if shortest.is_empty() || self.path.len() < shortest.len() {
+                    shortest.clone_from(&self.path);
+                }
             }
             self.visit(next, faults - u8::from(matches!(event, Event::Fault(_))))?;
             self.path.pop();
@@ -83,9 +86,21 @@ impl Search {
     }
 }
 
+impl Extent {
+    /// For each hole, the events that lead into it and on to the loss of quorum.
+    pub fn traces(&self, stage: &World) -> impl Iterator<Item = String> {
+        self.holes.iter().map(|(hole, (_, events))| {
+            let end = events.iter().fold(stage.clone(), |world, event| Moment::of(world).after(*event));
+            format!("Into the hole {hole:?}, with {}\nAnd then:{}", report(stage, events), way_to_loss(&end))
+        })
+    }
+}
+
 impl fmt::Display for Extent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} states, {} of them without quorum", self.states, self.without_quorum)?;
-        self.holes.iter().try_for_each(|(hole, steps)| write!(f, ", {steps} steps into the hole {hole:?}"))
+        self.holes
+            .iter()
+            .try_for_each(|(hole, (steps, _))| write!(f, ", {steps} steps into the hole {hole:?}"))
     }
 }

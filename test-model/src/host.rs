@@ -50,6 +50,8 @@ pub struct Host {
     /// Its entry in `nodeStatuses`, which is 0 until the installer is first done with it.
     pub revision: Option<u8>,
     pub has_static_pod: bool,
+    /// Whether a revision of the three other operators has reached it.
+    pub has_api_server: bool,
     pub member: Member,
     /// Its etcd is restarting for a revision, or catching up as a new learner.
     pub is_starting: bool,
@@ -81,6 +83,7 @@ impl Host {
             changed_lately: false,
             revision: None,
             has_static_pod: false,
+            has_api_server: false,
             member: Member::None,
             is_starting: false,
             is_broken: false,

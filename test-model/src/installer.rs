@@ -12,6 +12,8 @@ pub struct Rollouts {
     installer: Installer,
     /// Whether the operator's cache of member health may say that etcd can lose one.
     pub cache_is_hopeful: bool,
+    /// Whether it could not lose one when this install began, nor since. An install outlasts the cache's 60 s.
+    pub install_outlasts_the_hope: bool,
     pub kube: KubePods,
     /// `nodeStatuses` is in no particular order, and its order breaks the installer's ties.
     pub is_listed_backwards: bool,
@@ -49,6 +51,7 @@ impl Rollouts {
             pending: Pending::No,
             installer: Installer::Idle,
             cache_is_hopeful: true,
+            install_outlasts_the_hope: false,
             kube: KubePods::Calm,
             is_listed_backwards: false,
         }
@@ -59,6 +62,15 @@ impl Rollouts {
             Installer::Idle => None,
             Installer::Installing(id) | Installer::Awaiting(id) => Some(id),
         }
+    }
+
+    pub fn kube_target(&self) -> Option<Id> {
+        if let KubePods::StuckOn(id) = self.kube { Some(id) } else { None }
+    }
+
+    /// The target, once its member has been restarted.
+    pub fn restarted(&self) -> Option<Id> {
+        self.target().filter(|id| self.installer == Installer::Awaiting(*id))
     }
 }
 
@@ -159,6 +171,7 @@ impl World {
 
     pub fn target(&mut self, id: Id) {
         self.rollouts.installer = Installer::Installing(id);
+        self.rollouts.install_outlasts_the_hope = self.rollouts.cache_is_hopeful;
     }
 
     pub fn install(&mut self, id: Id) {
@@ -169,6 +182,7 @@ impl World {
     pub fn finish_install(&mut self, id: Id) {
         self.host_mut(id).revision = Some(self.rollouts.latest);
         self.rollouts.installer = Installer::Idle;
+        self.rollouts.cache_is_hopeful &= !self.rollouts.install_outlasts_the_hope;
     }
 
     pub fn start_kube_revisions(&mut self) {
@@ -179,6 +193,7 @@ impl World {
 
     pub fn end_kube_revisions(&mut self) {
         self.rollouts.kube = KubePods::Calm;
+        self.hosts.iter_mut().for_each(|host| host.has_api_server = host.revision.is_some());
     }
 
     pub fn renumber_revisions(&mut self) {

@@ -45,6 +45,7 @@ impl World {
             let host = world.host_mut(id);
             (host.member, host.is_listed, host.guard) = (Member::Voter, true, GuardPod::Ready);
             (host.has_static_pod, host.revision) = (true, operator.has_revisions().then_some(latest));
+            (host.has_api_server, host.changed_lately) = (operator.has_revisions(), false);
         }
         world
     }
@@ -113,7 +114,7 @@ impl World {
         self.edit_machine(id, |machine| machine.status = from_json(status));
         let has_installer = self.operator.has_revisions();
         let host = self.host_mut(id);
-        (host.has_node, host.power) = (true, Power::On);
+        (host.has_node, host.power, host.changed_lately) = (true, Power::On, true);
         if !has_installer {
             host.start_static_pod();
         }

@@ -31,6 +31,7 @@ use std::{
 
 use clap::Parser;
 use etcd_operator::Operator;
+use world::World;
 
 /// Planning is mostly small allocations.
 #[global_allocator]
@@ -53,6 +54,9 @@ enum Command {
         /// Only these etcd operators
         #[arg(long)]
         operator: Vec<Operator>,
+        /// Also print a way into each known hole
+        #[arg(long)]
+        holes: bool,
     },
     /// Play each scenario in the usual order of events, and compare how it ends with how it should
     Table {
@@ -72,13 +76,17 @@ enum Command {
 fn main() -> ExitCode {
     let started = Instant::now();
     let outcome = match Command::parse() {
-        Command::Explore { masters, faults, only, operator } => {
+        Command::Explore { masters, faults, only, operator, holes } => {
             let operators = if operator.is_empty() { Operator::ALL.into() } else { operator };
             let states = scenarios::named(&only).and_then(|openings| {
                 let jobs = openings.iter().flat_map(|opening| operators.iter().map(move |it| (opening, *it)));
                 on_every_core(jobs, |(opening, operator)| {
-                    let extent = explore::explore(masters.into(), operator, opening, faults)?;
+                    let stage = World { reports_at_once: true, ..opening.stage(masters.into(), operator) };
+                    let extent = explore::explore(&stage, opening, faults)?;
                     println!("{}, {operator:?} etcd operator: {extent}", opening.name);
+                    if holes {
+                        extent.traces(&stage).for_each(|trace| println!("{trace}"));
+                    }
                     Ok(extent.states)
                 })
             });

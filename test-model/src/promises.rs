@@ -3,7 +3,7 @@
 use quorate::plan::{Kind, Step, Write};
 use quorate_api::{ControlPlaneStatus, Truth, condition, names};
 
-use crate::world::*;
+use crate::{installer::KubePods, world::*};
 
 /// The reasons of `Degraded` that tell a person what to do about a master that stays dead.
 const REMEDIES: [&str; 5] =
@@ -86,6 +86,7 @@ impl World {
         let needs_a_person = match reads(condition::DEGRADED) {
             (Truth::True, "SlotEmpty") => (0..self.slots).any(|slot| self.is_empty(slot)),
             (Truth::True, "StandingDown") => self.voters() <= self.slots / 2,
+            (Truth::True, "RevisionStuck") => self.rollouts.kube != KubePods::Calm,
             _ => false,
         };
         if needs_a_person {

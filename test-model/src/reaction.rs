@@ -79,7 +79,10 @@ impl World {
     pub fn tidy_up(&mut self) {
         self.hosts.retain(|host| host.machine.is_some() || host.member != Member::None || host.is_listed);
         self.renumber_revisions();
-        self.rollouts.cache_is_hopeful |= self.is_fault_tolerant();
+        let (is_tolerant, rollouts) = (self.is_fault_tolerant(), &mut self.rollouts);
+        rollouts.cache_is_hopeful |= is_tolerant;
+        rollouts.install_outlasts_the_hope &=
+            !is_tolerant && rollouts.cache_is_hopeful && rollouts.target().is_some();
     }
 
     /// For a trace. A master that is behind has a `<`, and the installer's target a `*`.

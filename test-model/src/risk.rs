@@ -30,13 +30,15 @@ pub enum Risk {
     ByItself,
 }
 
-/// A decision that raised the risk, and that nothing quorate can read would have shown to be wrong.
+/// A decision that raised the risk, and that quorate had no way to make better. docs/safety.md has the traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hole {
     /// An etcd has failed, and its guard is still Ready.
     UnseenFailure,
     /// A master votes, or with the hostile operator may yet, and is not in the voter list.
     UnseenVote,
+    /// The health check acts while the installer is already restarting voters that etcd cannot spare.
+    RepairInAnOutage,
 }
 
 impl World {
@@ -48,7 +50,7 @@ impl World {
         (self.rollouts.kube, self.has_budget) = (KubePods::Calm, true);
         for host in &mut self.hosts {
             (host.guard, host.guard_fails, host.guard_failed_lately) = (GuardPod::Absent, false, false);
-            (host.changed_lately, host.left_alive) = (false, false);
+            (host.changed_lately, host.left_alive, host.has_api_server) = (false, false, false);
         }
         self
     }
@@ -81,14 +83,22 @@ impl World {
         risk
     }
 
-    fn hole(&self) -> Option<Hole> {
+    fn hole(&self, event: Event) -> Option<Hole> {
         let fails_unseen = |host: &Host| host.is_broken && host.guard == GuardPod::Ready;
         let votes_unseen = |host: &Host| {
             let may_yet_vote = !self.operator.has_revisions() && host.is_deleting() && host.has_node;
             !host.is_listed && (host.member == Member::Voter || may_yet_vote)
         };
-        let unseen_failure = self.hosts.iter().any(fails_unseen).then_some(Hole::UnseenFailure);
-        unseen_failure.or_else(|| self.hosts.iter().any(votes_unseen).then_some(Hole::UnseenVote))
+        let repairs_in_an_outage = matches!(event, Event::Reaction(Reaction::HealthCheckDeletes(_)))
+            && self.rollouts.restarted().is_some_and(|id| self.host(id).is_live_voter())
+            && !self.has_a_voter_to_spare();
+        [
+            (self.hosts.iter().any(fails_unseen), Hole::UnseenFailure),
+            (self.hosts.iter().any(votes_unseen), Hole::UnseenVote),
+            (repairs_in_an_outage, Hole::RepairInAnOutage),
+        ]
+        .into_iter()
+        .find_map(|(applies, hole)| applies.then_some(hole))
     }
 }
 
@@ -112,7 +122,10 @@ impl Moment {
         if after == Risk::None || after <= self.world.risk() {
             return Ok(None);
         }
-        self.world.hole().map(Some).ok_or_else(|| format!("quorum: it can now be lost{}", way_to_loss(next)))
+        self.world
+            .hole(event)
+            .map(Some)
+            .ok_or_else(|| format!("quorum: it can now be lost{}", way_to_loss(next)))
     }
 }
 

@@ -48,7 +48,11 @@ impl World {
             let status = self.revisions(self.rollouts.latest, |host| host.revision, self.rollouts.target());
             snapshot.etcd_operator = Ok(Some(EtcdOperator { status, ..EtcdOperator::default() }));
             let latest = if self.rollouts.kube == KubePods::Calm { 1 } else { 2 };
-            let status = self.revisions(latest, |host| host.revision.and(Some(1)), None);
+            let status = self.revisions(
+                latest,
+                |host| host.revision.and(Some(host.has_api_server.into())),
+                self.rollouts.kube_target(),
+            );
             snapshot.kube_operators.fill(Ok(Some(KubeOperator { status })));
         }
         snapshot
@@ -69,14 +73,20 @@ impl World {
     /// Equal for states that give the same snapshot and the same memory in the ControlPlane.
     pub fn hash_of_what_is_read(&self) -> u64 {
         let visible = |host: &Host| {
-            let node =
-                (host.is_on(), host.changed_lately, host.guard, host.guard_failed_lately, host.revision);
+            let node = (
+                host.is_on(),
+                host.changed_lately,
+                host.guard,
+                host.guard_failed_lately,
+                host.revision,
+                host.has_api_server,
+            );
             hash_of((host.id, &host.machine, host.has_node.then_some(node), host.is_listed))
         };
         let hosts: Vec<_> = self.hosts.iter().map(visible).collect();
         let rollouts = &self.rollouts;
-        let revisions = (self.operator.has_revisions())
-            .then(|| (rollouts.latest, rollouts.target(), rollouts.kube == KubePods::Calm));
+        let revisions =
+            (self.operator.has_revisions()).then(|| (rollouts.latest, rollouts.target(), rollouts.kube));
         hash_of((hosts, revisions, &self.sets, &self.check, self.has_budget, &self.control_plane))
     }
 }

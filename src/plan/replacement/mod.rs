@@ -150,6 +150,10 @@ impl Progress {
             record.undo_result.is_none()
                 && !record.last_error.is_empty()
                 && record.step != ReplacementStep::Removing
+                && !facts
+                    .roster
+                    .in_slot(record.slot)
+                    .any(|it| it.name() == record.new_machine && it.is_sound())
                 && record.attempt + i32::from(record.retry_at.is_some()) > max
         })?;
         let message = format!(

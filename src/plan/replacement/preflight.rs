@@ -5,7 +5,7 @@ use quorate_api::{Cause, Strategy};
 use crate::plan::{Facts, Wait, adoption, calm, clock, gate, removal, repair, roster::Master, wait::wait};
 
 /// One that is deleted first blocks every other. Then come requests, then outdated masters: the unhealthy ones,
-/// then the others in the order of their slots.
+/// one that an installer is stuck on, and the others in the order of their slots.
 pub fn next_to_replace<'a>(facts: &'a Facts) -> Option<(&'a Master<'a>, Cause)> {
     (facts.roster.masters.iter().filter(|master| master.is_attached()))
         .filter_map(|master| Some((master, cause_to_replace(facts, master)?)))
@@ -14,6 +14,7 @@ pub fn next_to_replace<'a>(facts: &'a Facts) -> Option<(&'a Master<'a>, Cause)> 
                 !goes_first(facts, master, *cause),
                 *cause != Cause::Requested,
                 master.is_healthy_voter(),
+                facts.rollouts.stuck_on(master, &facts.clock).next().is_none(),
                 master.slot,
             )
         })

@@ -362,12 +362,21 @@ impl<'a> Underway<'a> {
         let roster = &self.facts.roster;
         record.step = ReplacementStep::Joining;
         if let Some(old) = self.old_undeleted() {
-            self.facts.balancing.check_serving(new)?;
+            let (rollouts, clock) = (&self.facts.rollouts, &self.facts.clock);
+            if old.is_sound() {
+                rollouts.check_pods_are_handed_over(old, new, clock)?;
+            }
+            // While its installer is stuck on the old master, the new one gets no API server.
+            if rollouts.stuck_on(old, clock).all(|kind| kind != "KubeAPIServer") {
+                self.facts.balancing.check_serving(new)?;
+            }
             roster.check_not_standing_down()?;
             // The installer may be stuck on an old master that has died, and then no calm comes while it stays.
             if old.is_sound() {
                 record.calm_since = self.calm_since;
                 calm::check_settled(self.facts, Some(old), &mut record.calm_since)?;
+            } else {
+                calm::check_is_no_blip(self.facts, old)?;
             }
             roster.check_other_voters(old)?;
             let message =

@@ -39,13 +39,16 @@ pub fn left_behind(
     former: &[FormerMachine],
     stored: &ControlPlaneStatus,
 ) -> bool {
+    if stored.machines.iter().any(|it| it.name == master.name() && it.member == voter.member) {
+        return false;
+    }
     // Someone made the Machine again for a host that never stopped.
     let is_the_same_host = master.guard_is_ready
         && master.node.is_some_and(|node| node.metadata.creation_timestamp < master.created_at());
     let gone = former.iter().map(|it| (&it.name, &it.member));
     let mut known = gone.chain(stored.machines.iter().map(|it| (&it.name, &it.member)));
     match known.find(|(_, member)| *member == voter.member) {
-        Some((owner, _)) => owner != master.name() && !is_the_same_host,
+        Some(_) => !is_the_same_host,
         // Release 0.1.0 kept no IDs.
         None => {
             !master.guard_is_ready

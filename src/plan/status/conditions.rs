@@ -236,7 +236,11 @@ fn degraded(facts: &Facts, decisions: &Decisions, failure: Option<Wait>) -> Verd
         // Last, since whatever is named above is likely to be why.
         problems.extend(progress.exhausted(facts));
         let held_up = progress.open.iter().map(|open| &open.wait).chain(&progress.not_starting);
-        problems.extend(held_up.filter(|wait| wait.reason == Reason::EtcdRevisionStuck).cloned());
+        problems.extend(
+            held_up
+                .filter(|wait| matches!(wait.reason, Reason::EtcdRevisionStuck | Reason::RevisionStuck))
+                .cloned(),
+        );
     }
     Wait::all(&problems).map_or_else(
         || Verdict::new(false, "AsExpected", "Nothing needs attention."),

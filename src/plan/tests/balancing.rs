@@ -135,3 +135,21 @@ fn a_rollout_starts_only_with_the_balancers_in_reach_and_deletes_only_once_the_n
         assert_eq!(cluster.machine("m-0").metadata.is_deleting(), is_deleted);
     }
 }
+
+#[test]
+fn a_master_whose_api_server_stalls_the_installer_goes_before_its_successor_can_serve() {
+    let mut cluster = balanced();
+    super::preflight::ask_to_replace(&mut cluster, "m-0");
+    steps_for(&mut cluster, &[(A, Unhealthy), (B, Healthy), (C, Healthy)]);
+    let new = cluster.newest(0);
+    cluster.join(&new);
+    cluster.calm_down();
+    cluster.api_server().latest_available_revision += 1;
+    cluster.api_server().node_statuses[0].target_revision = 2;
+    let address = cluster.address(&new);
+    for (seconds, is_deleted) in [(0, false), (900, false), (120, true)] {
+        cluster.pass_time(seconds);
+        steps_for(&mut cluster, &[(A, Unhealthy), (B, Healthy), (C, Healthy), (&address, Unhealthy)]);
+        assert_eq!(cluster.machine("m-0").metadata.is_deleting(), is_deleted);
+    }
+}

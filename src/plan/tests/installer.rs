@@ -131,6 +131,8 @@ fn a_successor_that_cannot_come_asks_a_person_and_says_that_the_api_will_pause()
         |cluster| {
             let new = cluster.newest(0);
             cluster.fail(&new, "quota exceeded");
+            assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+            cluster.pass_time(900);
         },
     ];
     for spoil in cases {
@@ -329,4 +331,20 @@ fn a_machine_that_is_made_again_for_a_running_host_keeps_that_hosts_vote() {
     (meta.name, meta.creation_timestamp) = ("by-hand".into(), now);
     cluster.settle();
     assert_eq!(cluster.plan().status.ready_replicas, 3);
+    cluster.set_guard("m-0", false);
+    assert!(cluster.plan().status.machines.iter().all(|it| it.voter));
+}
+
+#[test]
+fn a_learner_frees_no_dead_voter_whose_etcd_hook_a_person_removed() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.calm_down();
+    cluster.power("m-0", false);
+    in_a_revision(&mut cluster);
+    cluster.delete("m-0");
+    assert_eq!(cluster.steps_after(0), ["Released m-0"]);
+    let new = cluster.newest(0);
+    cluster.boot(&new);
+    cluster.entry(&new);
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
 }

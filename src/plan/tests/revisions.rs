@@ -60,13 +60,21 @@ fn a_restart_is_not_degraded_and_still_counts_as_down_for_quorum() {
 }
 
 #[test]
-fn a_guard_that_fails_while_the_installer_is_elsewhere_is_degraded_at_once() {
+fn a_guard_that_fails_with_no_revision_under_way_is_degraded_at_once() {
     let mut cluster = calm_cluster();
     cluster.set_guard("m-1", false);
     assert_eq!(cluster.condition("Degraded"), "True MasterUnhealthy");
+}
+
+#[test]
+fn a_restart_that_the_installer_walks_away_from_is_excused_for_two_minutes() {
+    let mut cluster = calm_cluster();
+    restart(&mut cluster, "m-1");
+    cluster.steps_after(40);
     cluster.start_revision_on("m-2");
-    cluster.settle();
-    cluster.finish_revision_on("m-2");
+    cluster.steps_after(79);
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+    cluster.steps_after(1);
     assert_eq!(cluster.condition("Degraded"), "True MasterUnhealthy");
 }
 
@@ -88,7 +96,7 @@ fn a_guard_has_half_a_minute_to_notice_that_the_restart_is_over() {
     cluster.steps_after(45);
     cluster.finish_revision_on("m-1");
     cluster.settle();
-    cluster.start_revision_on("m-2");
+    cluster.entry("m-2").target_revision = cluster.etcd().latest_available_revision;
     cluster.steps_after(29);
     assert_eq!(cluster.condition("Degraded"), "False AsExpected");
     cluster.steps_after(1);
@@ -237,8 +245,8 @@ fn a_successor_that_dies_before_the_old_master_is_deleted_has_the_step_undone() 
 #[test]
 fn an_old_master_that_has_died_goes_without_a_calm_that_cannot_come() {
     let cases: [(Spoil, i64); 3] = [
-        (|cluster| cluster.power("m-0", false), 0),
-        (|cluster| cluster.set_guard("m-0", false), 30),
+        (|cluster| cluster.power("m-0", false), 60),
+        (|cluster| cluster.set_guard("m-0", false), 120),
         // The installer targets a dead member too, which for a while looks like a restart.
         (|cluster| restart(cluster, "m-0"), 900),
     ];
@@ -248,6 +256,56 @@ fn an_old_master_that_has_died_goes_without_a_calm_that_cannot_come() {
         die(&mut cluster);
         let steps = [cluster.steps_after(0), cluster.steps_after(seconds)].concat();
         assert_eq!(steps[0], "OldMasterDeleted m-0");
+    }
+}
+
+#[test]
+fn attempts_that_failed_before_are_not_degraded_once_a_successor_votes() {
+    let (mut cluster, _) = successor_votes();
+    let record = cluster.control_plane.status.replacement.as_mut().unwrap();
+    (record.attempt, record.last_error) = (4, "quota exceeded".into());
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+}
+
+#[test]
+fn a_blip_of_the_old_master_starts_the_trial_again_and_does_not_end_it() {
+    let (mut cluster, _) = successor_votes();
+    cluster.steps_after(100);
+    cluster.set_guard("m-0", false);
+    assert_eq!(cluster.steps_after(59), NOTHING);
+    cluster.set_guard("m-0", true);
+    cluster.settle();
+    assert_eq!(cluster.steps_after(119), NOTHING);
+    assert_eq!(cluster.steps_after(1)[0], "OldMasterDeleted m-0");
+}
+
+/// The API server's installer starts a revision on this master, and any successor has had none.
+fn stall_api_server_on(cluster: &mut Cluster, name: &str) {
+    let revisions = cluster.api_server();
+    revisions.latest_available_revision += 1;
+    for entry in &mut revisions.node_statuses {
+        entry.target_revision = i64::from(entry.node_name == format!("node-{name}"));
+        entry.current_revision *= i64::from(entry.node_name.starts_with("node-m-"));
+    }
+    cluster.settle();
+}
+
+#[test]
+fn a_resize_begins_with_the_master_that_the_api_servers_installer_is_stuck_on() {
+    let mut cluster = calm_cluster();
+    stall_api_server_on(&mut cluster, "m-2");
+    cluster.set_spec(resize_to("m5.2xlarge"));
+    assert_eq!(cluster.steps_after(900), ["MachineDetached m-2"]);
+}
+
+#[test]
+fn an_old_master_stays_for_a_successor_with_no_api_server_unless_it_is_what_keeps_that_away() {
+    for (stuck_on, is_kept) in [("m-2", true), ("m-0", false)] {
+        let (mut cluster, _) = successor_votes();
+        stall_api_server_on(&mut cluster, stuck_on);
+        let steps = [cluster.steps_after(900), cluster.steps_after(120)].concat();
+        assert_eq!(steps.first().map(String::as_str), (!is_kept).then_some("OldMasterDeleted m-0"));
+        assert_eq!(cluster.condition("Degraded") == "True RevisionStuck", is_kept);
     }
 }
 

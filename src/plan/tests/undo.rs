@@ -156,6 +156,7 @@ fn an_opt_out_that_cannot_undo_waits_for_the_balancers_unless_it_is_forced() {
     let (mut cluster, new) = resizing();
     cluster.join(&new);
     cluster.set_guard("m-0", false);
+    cluster.pass_time(60);
     cluster.name_a_silent_balancer();
     cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
     assert!(!cluster.settle().contains(&"OldMasterDeleted m-0".into()));
