@@ -1,9 +1,12 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use quorate_api::names;
 use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
-use crate::client::{ApiError, Client, Query, Resource};
+use crate::client::{ApiError, Client, Query, REQUEST_TIMEOUT, Resource};
+
+const PAUSE_WHEN_TURNED_AWAY: Duration = Duration::from_millis(250);
 
 /// The answer to one query. Objects stay JSON here, so that a malformed one cannot stop a watch.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,8 +30,8 @@ impl Listing {
 
     pub async fn read(client: &Client, query: &Query) -> Self {
         // The first try may only find out that its connection led to a server that is gone.
-        let result = match client.list(query).await {
-            Err(ApiError { code: None | Some(500..), .. }) => client.list(query).await,
+        let result = match list_when_allowed(client, query).await {
+            Err(ApiError { code: None | Some(500..), .. }) => list_when_allowed(client, query).await,
             result => result,
         };
         match result {
@@ -99,6 +102,20 @@ fn matters(resource: Resource, object: &Value) -> bool {
 
 pub fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+/// An API server that has just restarted answers 429 until its cache of the kind is filled, and every replacement
+/// restarts them all.
+async fn list_when_allowed(client: &Client, query: &Query) -> Result<Value, ApiError> {
+    let started = Instant::now();
+    loop {
+        match client.list(query).await {
+            Err(ApiError { code: Some(429), .. }) if started.elapsed() < REQUEST_TIMEOUT => {
+                sleep(PAUSE_WHEN_TURNED_AWAY).await
+            }
+            result => return result,
+        }
+    }
 }
 
 pub fn version_of(object: &Value) -> &str {
