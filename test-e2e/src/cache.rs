@@ -13,13 +13,16 @@ use crate::object::revision;
 use crate::world::World;
 use crate::{Kind, Object, lock};
 
-pub const WATCHED: [Kind; 11] = [
+pub const WATCHED: [Kind; 14] = [
     Kind::MACHINE,
     Kind::MACHINE_SET,
     Kind::HEALTH_CHECK,
     Kind::CONTROL_PLANE,
     Kind::CONTROL_PLANE_MACHINE_SET,
     Kind::ETCD,
+    Kind::API_SERVER,
+    Kind::CONTROLLER_MANAGER,
+    Kind::SCHEDULER,
     Kind::NODE,
     Kind::POD.everywhere(),
     Kind::CONFIG_MAP,

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::cache::Cache;
 use crate::object::{MASTER_NODE_LABEL, ROLE_LABEL, internal_addresses};
+use crate::operand::{Operand, Revisions};
 use crate::{Instance, Kind, Member, Object};
 
 pub const BUDGET_NAME: &str = "etcd-guard-pdb";
@@ -18,6 +19,7 @@ pub struct Cluster {
     pub instances: Vec<Instance>,
     /// etcd's own member list, which `etcd-endpoints` follows.
     pub members: Vec<Member>,
+    pub(crate) revisions: [Revisions; 4],
 }
 
 impl Cluster {
@@ -107,7 +109,7 @@ impl Cluster {
     }
 
     /// Whether there are exactly `count` masters, each a Running, Ready and live voter that is not
-    /// deleting, and the budget and `etcd-endpoints` say so.
+    /// deleting, the budget and `etcd-endpoints` say so, and the revisions are done.
     pub fn is_steady(&self, count: usize) -> bool {
         let masters = self.masters();
         let in_service = |machine: &&Value| machine.phase() == "Running" && !machine.is_deleting();
@@ -127,6 +129,7 @@ impl Cluster {
             && self.members.iter().all(is_healthy)
             && self.master_nodes().len() == count
             && self.endpoints_are_current()
+            && self.revisions_are_done()
             && (count == 1
                 || budget["status"]["observedGeneration"] == budget["metadata"]["generation"]
                     && budget["status"]["currentHealthy"] == count
@@ -166,7 +169,7 @@ impl fmt::Display for Cluster {
             let node = self.node_of(name);
             writeln!(
                 out,
-                "Machine {name}: {}, power {:?}, Node {}{}, guard {}, hooks {:?} {:?}, owner {} {}{}",
+                "Machine {name}: {}, power {:?}, Node {}{}, guard {}, hooks {:?} {:?}, owner {} {}",
                 machine.phase(),
                 self.instance(name).map(|instance| instance.power),
                 readiness(node),
@@ -180,11 +183,14 @@ impl fmt::Display for Cluster {
                 machine.hooks("preTerminate"),
                 machine.controller().map_or("none", |owner| owner["name"].text()),
                 machine["status"]["errorMessage"].text(),
-                machine.condition("Drained")["message"].text(),
             )?;
         }
         for member in &self.members {
             writeln!(out, "{member:?}")?;
+        }
+        for operand in Operand::ALL {
+            let nodes = &self.operator(operand)["status"]["nodeStatuses"];
+            writeln!(out, "{operand:?} revision {}: {nodes}", self.latest_revision(operand))?;
         }
         for set in self.all(Kind::MACHINE_SET) {
             let deleting = if set.is_deleting() { ", deleting" } else { "" };
@@ -200,7 +206,12 @@ impl fmt::Display for Cluster {
             )?;
         }
         writeln!(out, "Budget: {}", self.budget()["status"])?;
-        for event in self.events() {
+        for event in self
+            .all(Kind::EVENT)
+            .into_iter()
+            .filter(|it| it["involvedObject"]["kind"] != Kind::CONTROL_PLANE.name)
+            .chain(self.events())
+        {
             writeln!(out, "Event {}: {}", event["reason"].text(), event["message"].text())?;
         }
         let status = serde_saphyr::to_string(&self.control_plane()["status"]).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{Kind, Sandbox, StandIn};
+use crate::{Kind, Pace, Sandbox, StandIn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -17,11 +17,25 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EtcdMode {
     OpenShift,
-    /// Sets no hook, adds and promotes every new master, and removes a member only once its Machine
-    /// and Node have been gone for `removal_delay`.
+    /// A fiction that tests the gate alone. It has no hook and no revisions, adds and promotes every new
+    /// master, and removes a member only once its Machine and Node have been gone for `removal_delay`.
     Hostile {
         removal_delay: Duration,
     },
+}
+
+/// The three forms that OpenShift's etcd operator has had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Release {
+    /// Removes no member while a Node is behind. `etcd-endpoints` freezes while the quorum check fails.
+    #[value(name = "4.17")]
+    UpTo4_17,
+    /// Removes members whatever is rolling. The quorum check holds back revisions.
+    #[value(name = "4.18")]
+    Only4_18,
+    /// As 4.18, but removes no member while a Node is behind or `etcd-endpoints` is out of date.
+    #[value(name = "4.19")]
+    From4_19,
 }
 
 #[derive(Clone, Debug)]
@@ -33,6 +47,9 @@ pub struct Config {
     pub(crate) provider_spec: Option<Value>,
     pub(crate) machines: Option<Vec<Value>>,
     pub(crate) etcd_mode: EtcdMode,
+    pub(crate) release: Release,
+    pub(crate) pace: Pace,
+    pub(crate) restarts_api_servers: bool,
     pub(crate) haproxy: bool,
     pub(crate) switched_off: Vec<StandIn>,
     pub(crate) absent_crds: Vec<Kind>,
@@ -52,23 +69,42 @@ impl Config {
             provider_spec: None,
             machines: None,
             etcd_mode: EtcdMode::OpenShift,
+            release: Release::From4_19,
+            pace: Pace::default(),
+            restarts_api_servers: false,
             haproxy: false,
             switched_off: vec![StandIn::Balancer],
             absent_crds: Vec::new(),
             extra_crds: Vec::new(),
             quorate_crd: false,
             node_grace: Duration::from_millis(300),
-            deadline: Duration::from_secs(90),
+            deadline: Duration::from_secs(150),
         }
     }
 
     pub fn stacked() -> Self {
-        Self { mode: Mode::Stacked, haproxy: true, deadline: Duration::from_secs(180), ..Self::light() }
+        Self { mode: Mode::Stacked, haproxy: true, deadline: Duration::from_secs(240), ..Self::light() }
     }
 
     /// Runs the Kubernetes of OpenShift 4.12, which has no admission policies.
     pub fn oldest_kubernetes(self) -> Self {
-        Self { is_oldest_kubernetes: true, ..self }
+        Self { is_oldest_kubernetes: true, release: Release::UpTo4_17, ..self }
+    }
+
+    pub fn release(self, release: Release) -> Self {
+        Self { release, ..self }
+    }
+
+    pub fn pace(self, pace: Pace) -> Self {
+        Self { pace, ..self }
+    }
+
+    /// Has a revision restart the real API servers, which takes seconds each. Otherwise only the
+    /// KubeAPIServer object shows it.
+    #[track_caller]
+    pub fn restarting_api_servers(self) -> Self {
+        assert_eq!(self.mode, Mode::Stacked, "only stacked masters have API servers of their own");
+        Self { restarts_api_servers: true, ..self }
     }
 
     /// How many masters to seed. Light mode can do with none.
@@ -94,7 +130,13 @@ impl Config {
     }
 
     pub fn hostile_etcd(self, removal_delay: Duration) -> Self {
-        Self { etcd_mode: EtcdMode::Hostile { removal_delay }, ..self }
+        let pace = Pace {
+            boot: Duration::ZERO,
+            guard_fails_after: Duration::ZERO,
+            guard_recovers_after: Duration::ZERO,
+            ..self.pace
+        };
+        Self { etcd_mode: EtcdMode::Hostile { removal_delay }, pace, ..self }
     }
 
     pub fn haproxy(self) -> Self {
@@ -148,6 +190,20 @@ impl Config {
 
     pub async fn start(self) -> Sandbox {
         Sandbox::start(self).await.unwrap_or_else(|error| panic!("the sandbox did not start: {error:#}"))
+    }
+
+    /// The version in ClusterVersion.
+    pub(crate) fn version(&self) -> &'static str {
+        match self.release {
+            _ if self.is_oldest_kubernetes => "4.12.60",
+            Release::UpTo4_17 => "4.17.20",
+            Release::Only4_18 => "4.18.20",
+            Release::From4_19 => "4.19.10",
+        }
+    }
+
+    pub(crate) fn is_hostile(&self) -> bool {
+        self.etcd_mode != EtcdMode::OpenShift
     }
 
     pub(crate) fn has_crd(&self, kind: Kind) -> bool {

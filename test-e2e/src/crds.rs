@@ -1,7 +1,7 @@
-//! Installs OpenShift's CRDs: minimal ones of our own, or the originals from a folder.
+//! Installs OpenShift's CRDs: minimal ones of our own, or the originals from folders.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 
 use anyhow::{Context, Result};
@@ -11,7 +11,7 @@ use crate::api::Call;
 use crate::object::try_parse_yaml;
 use crate::{Kind, Object, Sandbox, lock};
 
-pub const OPENSHIFT_KINDS: [Kind; 8] = [
+pub const OPENSHIFT_KINDS: [Kind; 11] = [
     Kind::MACHINE,
     Kind::MACHINE_SET,
     Kind::HEALTH_CHECK,
@@ -19,25 +19,31 @@ pub const OPENSHIFT_KINDS: [Kind; 8] = [
     Kind::INFRASTRUCTURE,
     Kind::CLUSTER_VERSION,
     Kind::ETCD,
+    Kind::API_SERVER,
+    Kind::CONTROLLER_MANAGER,
+    Kind::SCHEDULER,
     Kind::MACHINE_CONFIG_POOL,
 ];
 
 pub fn definition(kind: Kind) -> Result<Value> {
     // Parsing the originals takes long in a debug build, and every sandbox needs the same ones.
     static ORIGINALS: LazyLock<Mutex<HashMap<String, Value>>> = LazyLock::new(Mutex::default);
-    let Some(folder) = std::env::var_os("QUORATE_OPENSHIFT_CRDS").filter(|folder| !folder.is_empty()) else {
+    let Some(folders) = std::env::var_os("QUORATE_OPENSHIFT_CRDS").filter(|list| !list.is_empty()) else {
         return Ok(minimal(kind));
     };
     let mut originals = lock(&ORIGINALS);
     if originals.is_empty() {
-        *originals = read_folder(folder.as_ref())
-            .with_context(|| format!("read QUORATE_OPENSHIFT_CRDS={folder:?}"))?;
+        let read = |folder: PathBuf| {
+            read_folder(&folder).with_context(|| format!("read {folder:?} of QUORATE_OPENSHIFT_CRDS"))
+        };
+        let each = std::env::split_paths(&folders).map(read).collect::<Result<Vec<_>>>()?;
+        *originals = each.into_iter().flatten().collect();
     }
     let name = kind.crd_name();
     originals
         .get(&name)
         .cloned()
-        .with_context(|| format!("QUORATE_OPENSHIFT_CRDS={folder:?} has no CRD {name}"))
+        .with_context(|| format!("QUORATE_OPENSHIFT_CRDS={folders:?} has no CRD {name}"))
 }
 
 fn read_folder(folder: &Path) -> Result<HashMap<String, Value>> {

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use chrono::{SecondsFormat, Utc};
 use serde_json::{Value, json};
 
 use crate::api::Call;
 use crate::membership::Change;
-use crate::{EtcdMode, Kind, Object, Power, Sandbox, StandIn, lock};
+use crate::{Kind, Object, Operand, Power, Sandbox, StandIn, lock};
 
 /// What goes wrong with a Machine that has no instance yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +25,8 @@ pub enum Provisioning {
     NoNode,
     /// A Node that is not Ready, until [`Sandbox::set_node_ready`].
     NodeNotReady,
+    /// A Ready Node whose learner is added and never runs, until [`Sandbox::set_etcd_running`].
+    EtcdNeverStarts,
 }
 
 /// What the etcd operator does for a master.
@@ -31,34 +34,26 @@ pub enum Provisioning {
 pub enum EtcdStep {
     /// Adds it as a learner.
     Join,
+    /// Its learner starts to answer. Until then it is an unhealthy member, and the installer waits for it.
+    CatchUp,
     Promote,
     Remove,
-    /// Brings its Node to `latestAvailableRevision`.
+    /// Ends the installer pod on its Node, which restarts its member.
     Revision,
 }
 
 type Predicate = Box<dyn Fn(&Value) -> bool + Send>;
 
+#[derive(Default)]
 pub struct Faults {
     provisioning: Vec<(Predicate, Provisioning)>,
     /// By step and Machine, where no Machine stands for all that are not named.
     holds: HashMap<(EtcdStep, Option<String>), bool>,
-    pub etcd_mode: EtcdMode,
     pub removal_order: Vec<String>,
     pub budget_is_suppressed: bool,
 }
 
 impl Faults {
-    pub fn new(etcd_mode: EtcdMode) -> Self {
-        Self {
-            provisioning: Vec::new(),
-            holds: HashMap::new(),
-            etcd_mode,
-            removal_order: Vec::new(),
-            budget_is_suppressed: false,
-        }
-    }
-
     pub fn provisioning_of(&self, machine: &Value) -> Option<Provisioning> {
         self.provisioning
             .iter()
@@ -95,7 +90,27 @@ impl Sandbox {
         .await;
     }
 
-    /// Terminates the instance behind the Machine API's back. The Machine turns Failed.
+    /// Has a dead master's Node and guard say that they failed this long ago.
+    pub async fn backdate_outage(&self, machine: &str, by: Duration) {
+        let since = (Utc::now() - by).to_rfc3339_opts(SecondsFormat::Secs, true);
+        let cluster = self.cluster();
+        for (kind, object) in [(Kind::NODE, cluster.node_of(machine)), (Kind::POD, cluster.guard_of(machine))]
+        {
+            let Some(object) = object else { continue };
+            let mut ready = object.condition("Ready").clone();
+            ready["lastTransitionTime"] = since.as_str().into();
+            // Repair may have got there first.
+            self.try_patch(
+                kind,
+                &format!("{}/status", object.name()),
+                json!({"status": {"conditions": [ready]}}),
+            )
+            .await;
+        }
+    }
+
+    /// Terminates the instance behind the Machine API's back. The Machine turns Failed, and the cloud
+    /// controller deletes the Node once that is missed.
     pub fn terminate_instance(&self, machine: &str) {
         self.must(self.world.set_power(machine, Power::Terminated));
     }
@@ -108,6 +123,44 @@ impl Sandbox {
     /// Fails the guard's probe and nothing else.
     pub fn set_guard_ready(&self, machine: &str, ready: bool) {
         self.must(self.world.change_instance(machine, |instance| instance.guard_is_ready = ready));
+    }
+
+    /// Kills a master's etcd and keeps it down, whatever revision comes. Its Node stays Ready.
+    pub fn set_etcd_running(&self, machine: &str, running: bool) {
+        self.must(self.world.change_instance(machine, |instance| {
+            instance.etcd_is_broken = !running;
+            if !running {
+                instance.kill_etcd();
+            }
+        }));
+    }
+
+    /// Has a master's API server never get ready after its next restart, or mends it.
+    pub fn set_api_server_crash_looping(&self, machine: &str, crashing: bool) {
+        self.must(self.world.change_instance(machine, |instance| {
+            instance.api_server_crashes_in_next_revision = crashing;
+            instance.api_server_is_crashing &= crashing;
+        }));
+    }
+
+    /// Puts a pod on a master's Node that its budget never lets go. Deleting the pod, whose name this
+    /// returns, in the namespace `default` frees the drain.
+    pub async fn block_drain(&self, machine: &str) -> String {
+        let name = format!("immovable-{machine}");
+        let metadata = json!({"name": name, "namespace": "default", "labels": {"immovable": machine}});
+        let node = self.must(self.world.change_instance(machine, |instance| instance.node.clone()));
+        let budget = json!({"minAvailable": 1, "selector": {"matchLabels": metadata["labels"]}});
+        let pod = json!({"nodeName": node, "containers": [{"name": "app", "image": "app"}]});
+        for (kind, spec) in [(Kind::BUDGET, budget), (Kind::POD, pod)] {
+            let object = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec});
+            self.create(&object).await;
+        }
+        // A pod that does not run yet is evicted whatever its budget says.
+        self.wait_for("the pod to run", |cluster| {
+            cluster.find(Kind::POD.within("default"), &name).is_some_and(|pod| pod.is("Ready"))
+        })
+        .await;
+        name
     }
 
     /// Has the kubelet register a Node that is late, or was deleted.
@@ -168,21 +221,17 @@ impl Sandbox {
         });
     }
 
-    pub fn set_etcd_mode(&self, mode: EtcdMode) {
-        self.change_faults(|faults| faults.etcd_mode = mode);
-    }
-
     /// Has the etcd operator delete the budget or put it back, and waits for that.
     pub async fn suppress_budget(&self, suppressed: bool) {
         self.change_faults(|faults| faults.budget_is_suppressed = suppressed);
         self.wait_for("the budget to follow", |cluster| cluster.budget().is_null() == suppressed).await;
     }
 
-    /// Raises `latestAvailableRevision`. The Nodes follow unless [`EtcdStep::Revision`] is held.
-    pub async fn start_etcd_revision(&self) {
-        let latest = self.get(Kind::ETCD, "cluster").await["status"]["latestAvailableRevision"].as_u64();
-        let next = latest.unwrap_or_default() + 1;
-        self.patch_status(Kind::ETCD, "cluster", json!({"latestAvailableRevision": next})).await;
+    /// Changes an input of the operand's revisions, as a rotated certificate does. etcd's quorum check
+    /// can hold the revision back.
+    pub fn request_revision(&self, operand: Operand) {
+        lock(&self.world.hardware).revisions[operand as usize].requests += 1;
+        self.world.changed();
     }
 
     /// Does what a person would do with `etcdctl member remove`.

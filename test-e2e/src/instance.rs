@@ -7,8 +7,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tokio::task::AbortHandle;
 
-use crate::host::process::Process;
+use crate::host::process::{Process, Signal};
 use crate::object::ROLE_LABEL;
+use crate::operand::{FIRST_REVISION, Operand, StaticPod};
 use crate::world::World;
 use crate::{Object, Provisioning, lock};
 
@@ -38,10 +39,21 @@ pub struct Instance {
     pub(crate) power_changed_at: Instant,
     /// When the kubelet registers the Node. `None` if it has, or never will.
     pub(crate) registers_at: Option<Instant>,
+    pub(crate) has_registered: bool,
     pub(crate) node_is_ready: bool,
     pub(crate) guard_is_ready: bool,
+    /// By operand.
+    pub(crate) static_pods: [Option<StaticPod>; 4],
+    pub(crate) was_ready_at_power_loss: [bool; 4],
     pub(crate) etcd: Etcd,
+    /// When its etcd last began or ceased to answer.
+    pub(crate) etcd_changed_at: Instant,
+    pub(crate) etcd_is_broken: bool,
     pub(crate) api_server: Option<Process>,
+    /// Since when its API server has been shutting down.
+    pub(crate) api_server_stopping_since: Option<Instant>,
+    pub(crate) api_server_crashes_in_next_revision: bool,
+    pub(crate) api_server_is_crashing: bool,
     pub(crate) relay: Option<AbortHandle>,
 }
 
@@ -49,7 +61,10 @@ pub struct Instance {
 pub enum Etcd {
     Stopped,
     Simulated,
-    Real(Process),
+    Starting(Process),
+    Answering(Process),
+    /// It has been told to stop, at this time.
+    Stopping(Process, Instant),
 }
 
 impl Instance {
@@ -57,18 +72,62 @@ impl Instance {
         format!("etcd-{}", self.address.octets()[3])
     }
 
-    pub(crate) fn runs_etcd(&self) -> bool {
+    pub(crate) fn static_pod(&self, operand: Operand) -> Option<StaticPod> {
+        self.static_pods[operand as usize]
+    }
+
+    pub(crate) fn etcd_answers(&self) -> bool {
         match &self.etcd {
-            Etcd::Stopped => false,
             Etcd::Simulated => true,
-            Etcd::Real(process) => process.is_running(),
+            Etcd::Answering(process) => process.is_running(),
+            Etcd::Stopped | Etcd::Starting(_) | Etcd::Stopping(..) => false,
         }
     }
 
-    pub(crate) fn stop_etcd(&mut self) {
-        if let Etcd::Real(process) = std::mem::replace(&mut self.etcd, Etcd::Stopped) {
+    pub(crate) fn set_etcd(&mut self, etcd: Etcd) {
+        let answered = self.etcd_answers();
+        self.etcd = etcd;
+        if answered != self.etcd_answers() {
+            self.etcd_changed_at = Instant::now();
+        }
+    }
+
+    pub(crate) fn kill_etcd(&mut self) {
+        let etcd = self.etcd.clone();
+        self.set_etcd(Etcd::Stopped);
+        if let Etcd::Starting(process) | Etcd::Answering(process) | Etcd::Stopping(process, _) = etcd {
             process.kill();
         }
+    }
+
+    /// Gives a leader the time to hand over, as a kubelet does.
+    fn stop_etcd(&mut self) {
+        match self.etcd.clone() {
+            Etcd::Answering(process) => {
+                self.set_etcd(Etcd::Stopping(process.clone(), Instant::now()));
+                process.signal(Signal::TERM);
+            }
+            Etcd::Stopping(..) => {}
+            _ => self.kill_etcd(),
+        }
+    }
+
+    fn stop_api_server(&mut self) {
+        match self.api_server.clone() {
+            Some(process) if self.is_serving => {
+                process.signal(Signal::TERM);
+                self.api_server_stopping_since = Some(Instant::now());
+            }
+            _ if self.api_server_stopping_since.is_some() => {}
+            _ => self.kill_api_server(),
+        }
+        self.is_serving = false;
+    }
+
+    pub(crate) fn kill_api_server(&mut self) {
+        self.api_server.take().inspect(Process::kill);
+        self.api_server_stopping_since = None;
+        self.is_serving = false;
     }
 }
 
@@ -81,6 +140,11 @@ impl World {
             paths.iter().find_map(|path| machine.provider_spec().pointer(path)?.as_str()).map(str::to_owned)
         };
         let zone = field(&["/placement/availabilityZone", "/zone", "/availabilityZone"]);
+        let boot = match fault {
+            Some(Provisioning::SlowBoot(delay)) => *delay,
+            _ => self.config.pace.boot,
+        };
+        self.wake_after(boot);
         let id = hardware.instance_ids.get(number).cloned().unwrap_or(format!("i-{number:08x}"));
         let provider_id = format!("sandbox:///{}/{id}", zone.as_deref().unwrap_or("default"));
         hardware.instances.push(Instance {
@@ -96,19 +160,56 @@ impl World {
             zone,
             size: field(&["/instanceType", "/vmSize", "/machineType", "/flavor", "/profile"]),
             power_changed_at: Instant::now(),
-            registers_at: match fault {
-                Some(Provisioning::NoNode) => None,
-                Some(Provisioning::SlowBoot(delay)) => Some(Instant::now() + *delay),
-                _ => Some(Instant::now()),
-            },
+            registers_at: (fault != Some(&Provisioning::NoNode)).then(|| Instant::now() + boot),
+            has_registered: false,
             node_is_ready: fault != Some(&Provisioning::NodeNotReady),
             guard_is_ready: true,
+            static_pods: [None; 4],
+            was_ready_at_power_loss: [false; 4],
             etcd: Etcd::Stopped,
+            etcd_changed_at: Instant::now(),
+            etcd_is_broken: fault == Some(&Provisioning::EtcdNeverStarts),
             api_server: None,
+            api_server_stopping_since: None,
+            api_server_crashes_in_next_revision: false,
+            api_server_is_crashing: false,
             relay: None,
         });
         drop(hardware);
         self.changed();
+        Ok(())
+    }
+
+    /// A master that came with the cluster has booted, and has its static pods.
+    pub fn launch_installed(&self, machine: &Value) -> Result<()> {
+        self.launch(machine, None)?;
+        self.change_instance(machine.name(), |instance| {
+            instance.registers_at = Some(Instant::now());
+            instance.static_pods =
+                [Some(StaticPod { revision: FIRST_REVISION, starts_at: Instant::now() }); 4];
+        })
+    }
+
+    /// Replaces a static pod's manifest, at which the kubelet stops the pod that runs.
+    pub fn install(&self, machine: &str, operand: Operand, revision: u64) -> Result<()> {
+        let pace = self.config.pace;
+        let restart = if operand == Operand::ApiServer { pace.api_server_restart } else { pace.restart };
+        self.host.log(format!("install {operand:?} revision {revision} on {machine}"));
+        self.change_instance(machine, |instance| {
+            instance.static_pods[operand as usize] =
+                Some(StaticPod { revision, starts_at: Instant::now() + restart });
+            match operand {
+                Operand::Etcd => instance.stop_etcd(),
+                Operand::ApiServer => {
+                    instance.api_server_is_crashing = instance.api_server_crashes_in_next_revision;
+                    if self.config.restarts_api_servers {
+                        instance.stop_api_server();
+                    }
+                }
+                Operand::ControllerManager | Operand::Scheduler => {}
+            }
+        })?;
+        self.wake_after(restart);
         Ok(())
     }
 
@@ -131,10 +232,15 @@ impl World {
             if instance.power == Power::On || power == Power::On {
                 instance.power_changed_at = Instant::now();
             }
+            if instance.power == Power::On {
+                instance.was_ready_at_power_loss = Operand::ALL.map(|operand| match operand {
+                    Operand::Etcd => instance.etcd_answers(),
+                    _ => instance.static_pod(operand).is_some_and(StaticPod::has_started),
+                });
+            }
             instance.power = power;
-            instance.is_serving = false;
-            instance.stop_etcd();
-            instance.api_server.take().inspect(Process::kill);
+            instance.kill_etcd();
+            instance.kill_api_server();
             instance.relay.take().inspect(AbortHandle::abort);
             if power == Power::Terminated {
                 let _ = std::fs::remove_dir_all(self.host.data_folder.join(instance.member_name()));

@@ -44,6 +44,9 @@ kinds! {
     FEATURE_GATE: "config.openshift.io/v1", "FeatureGate", "featuregates", None;
     PROXY: "config.openshift.io/v1", "Proxy", "proxies", None;
     ETCD: "operator.openshift.io/v1", "Etcd", "etcds", None;
+    API_SERVER: "operator.openshift.io/v1", "KubeAPIServer", "kubeapiservers", None;
+    CONTROLLER_MANAGER: "operator.openshift.io/v1", "KubeControllerManager", "kubecontrollermanagers", None;
+    SCHEDULER: "operator.openshift.io/v1", "KubeScheduler", "kubeschedulers", None;
     MACHINE_CONFIG_POOL: "machineconfiguration.openshift.io/v1", "MachineConfigPool", "machineconfigpools", None;
     NODE: "v1", "Node", "nodes", None;
     NAMESPACE: "v1", "Namespace", "namespaces", None;

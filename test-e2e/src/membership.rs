@@ -21,7 +21,7 @@ pub struct Member {
     pub address: Ipv4Addr,
     /// False for a learner.
     pub is_voter: bool,
-    /// Whether its etcd has started and still runs.
+    /// Whether its etcd runs and answers.
     pub is_live: bool,
 }
 
@@ -45,7 +45,7 @@ impl World {
     pub fn most_learners(&self, desired_voters: usize) -> usize {
         match self.config.mode {
             Mode::Light => desired_voters,
-            // A limit of etcd 3.4.
+            // etcd's own default.
             Mode::Stacked => 1,
         }
     }

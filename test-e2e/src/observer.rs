@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::{Cluster, Object, Power};
+use crate::{Cluster, Object, Operand, Power};
 
 /// What can happen to a master.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,15 @@ pub struct Event {
     pub machine: String,
 }
 
+#[derive(Clone, Debug)]
+pub struct Restart {
+    pub at: Instant,
+    pub operand: Operand,
+    pub machine: String,
+    /// How many members voted at that moment.
+    pub voters: usize,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Violation {
     QuorumLost {
@@ -57,6 +66,10 @@ pub struct Observations {
     pub most_masters: usize,
     pub fewest_voters: usize,
     pub fewest_live_voters: usize,
+    /// The restarts of a running program for a revision, in order.
+    pub restarts: Vec<Restart>,
+    /// The reason and message of each time that the ControlPlane turned Degraded.
+    pub degradations: Vec<String>,
 }
 
 impl Observations {
@@ -68,6 +81,12 @@ impl Observations {
     /// The masters that took a step, in order.
     pub fn machines(&self, step: Step) -> Vec<&str> {
         self.events.iter().filter(|event| event.step == step).map(|event| event.machine.as_str()).collect()
+    }
+
+    /// The masters on which a revision restarted the operand, in order.
+    pub fn restarted(&self, operand: Operand) -> Vec<&str> {
+        let restarts = self.restarts.iter().filter(|restart| restart.operand == operand);
+        restarts.map(|restart| restart.machine.as_str()).collect()
     }
 
     /// The steps that a master took, in order.
@@ -90,11 +109,14 @@ impl Observations {
     }
 
     pub fn timeline(&self) -> String {
-        let line = |event: &Event| {
-            let seconds = (event.at - self.events[0].at).as_secs_f32();
-            format!("{seconds:7.2}s {:?} {}\n", event.step, event.machine)
-        };
-        self.events.iter().map(line).collect()
+        let steps = self.events.iter().map(|event| (event.at, format!("{:?} {}", event.step, event.machine)));
+        let restarts =
+            self.restarts.iter().filter(|restart| restart.operand == Operand::Etcd).map(|restart| {
+                (restart.at, format!("  etcd restarts on {}, of {} voters", restart.machine, restart.voters))
+            });
+        let mut lines: Vec<_> = steps.chain(restarts).collect();
+        lines.sort_by_key(|(at, _)| *at);
+        lines.iter().map(|(at, line)| format!("{:7.2}s {line}\n", (*at - lines[0].0).as_secs_f32())).collect()
     }
 }
 
@@ -133,8 +155,27 @@ impl Observer {
                 });
             }
         }
+        self.note_restarts(&before, &now);
+        if now.control_plane().is("Degraded") && !before.control_plane().is("Degraded") {
+            let condition = now.control_plane().condition("Degraded");
+            let (reason, message) = (condition["reason"].text(), condition["message"].text());
+            self.observations.degradations.push(format!("{reason}: {message}"));
+        }
         self.judge(&now);
         self.previous = Some(now);
+    }
+
+    fn note_restarts(&mut self, before: &Cluster, now: &Cluster) {
+        for (old, new) in before.instances.iter().zip(&now.instances) {
+            for operand in Operand::ALL {
+                let [old, installed] = [old, new].map(|it| it.static_pod(operand).map(|pod| pod.revision));
+                let ran = operand != Operand::Etcd || before.member_of(&new.machine).is_some();
+                if old.is_some() && old != installed && ran {
+                    let (machine, voters) = (new.machine.clone(), now.voting_members().count());
+                    self.observations.restarts.push(Restart { at: Instant::now(), operand, machine, voters });
+                }
+            }
+        }
     }
 
     fn judge(&mut self, cluster: &Cluster) {

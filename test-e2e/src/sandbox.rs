@@ -103,6 +103,7 @@ impl Sandbox {
             world.haproxy.get_or_init(|| haproxy);
         }
         self.try_settle().await?;
+        world.end_seeding();
         for &stand_in in &world.config.switched_off {
             world.switches.set(stand_in, false).await;
         }
@@ -125,7 +126,7 @@ impl Sandbox {
                 masters.iter().try_for_each(|machine| self.launch_simulated_voter(machine))?;
             }
             Mode::Stacked => {
-                masters.iter().try_for_each(|machine| world.launch(machine, None))?;
+                masters.iter().try_for_each(|machine| world.launch_installed(machine))?;
                 static_pods::found_etcd(world)?;
                 relay::start(world, world.api.address(), static_pods::serving_api_servers)?;
             }

@@ -8,14 +8,14 @@ use crate::host::random;
 use crate::instance::Etcd;
 use crate::membership::Entry;
 use crate::object::{ROLE_LABEL, now, without_history};
-use crate::stand_in::{ETCD_HOOK, revision_is_stable};
+use crate::operand::{FIRST_REVISION, Operand};
+use crate::stand_in::ETCD_HOOK;
 use crate::{
-    CONFIG_NAMESPACE, Cluster, Config, ETCD_NAMESPACE, EtcdMode, Kind, Mode, NAMESPACE, Object, Sandbox, lock,
+    CONFIG_NAMESPACE, Cluster, Config, ETCD_NAMESPACE, Kind, Mode, NAMESPACE, Object, Sandbox, lock,
 };
 
 pub const CLUSTER_ID: &str = "sandbox-k4x9t";
 const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
-const VERSION: &str = "4.16.20";
 
 /// A providerSpec in the shape of AWS's, which names no load balancer.
 pub fn default_provider_spec(zone: &str) -> Value {
@@ -75,12 +75,12 @@ impl Sandbox {
     }
 
     pub(crate) fn launch_simulated_voter(&self, machine: &Value) -> Result<()> {
-        self.world.launch(machine, None)?;
+        self.world.launch_installed(machine)?;
         let mut hardware = lock(&self.world.hardware);
         if let Some(instance) =
             hardware.instances.iter_mut().rfind(|instance| instance.machine == machine.name())
         {
-            instance.etcd = Etcd::Simulated;
+            instance.set_etcd(Etcd::Simulated);
             let entry = Entry { id: random(), address: instance.address, is_voter: true, has_started: true };
             hardware.entries.retain(|other| other.address != entry.address);
             hardware.entries.push(entry);
@@ -95,7 +95,7 @@ impl Sandbox {
         for name in [NAMESPACE, ETCD_NAMESPACE, CONFIG_NAMESPACE] {
             self.seed_object(Kind::NAMESPACE, json!({"metadata": {"name": name}})).await?;
         }
-        let mut objects = cluster_objects(masters);
+        let mut objects = cluster_objects(config, masters);
         objects.extend(masters.iter().map(|machine| (Kind::MACHINE, machine.clone())));
         objects.extend(hook_policy().into_iter().filter(|_| !config.is_oldest_kubernetes));
         objects.retain(|(kind, _)| config.has_crd(*kind));
@@ -121,7 +121,7 @@ impl Sandbox {
     pub(crate) fn is_seeded(&self, cluster: &Cluster, count: usize) -> bool {
         let config = &self.world.config;
         let has_hook = |machine: &&Value| machine.hooks("preDrain").contains(&ETCD_HOOK);
-        let wants_hook = config.etcd_mode == EtcdMode::OpenShift;
+        let wants_hook = !config.is_hostile();
         let machines_are_ready = || {
             cluster.is_steady(count)
                 && cluster.masters().iter().all(|machine| has_hook(machine) == wants_hook)
@@ -129,12 +129,15 @@ impl Sandbox {
         count == 0
             || cluster.etcd_is_steady(count)
                 && (!config.has_crd(Kind::MACHINE) || machines_are_ready())
-                && (!config.has_crd(Kind::ETCD) || cluster.find(Kind::ETCD, "cluster").is_some())
-                && revision_is_stable(cluster)
+                && Operand::ALL.into_iter().all(|operand| {
+                    config.is_hostile()
+                        || !config.has_crd(operand.kind())
+                        || !cluster.operator(operand).is_null()
+                })
     }
 }
 
-fn cluster_objects(masters: &[Value]) -> Vec<(Kind, Value)> {
+fn cluster_objects(config: &Config, masters: &[Value]) -> Vec<(Kind, Value)> {
     let first = masters.first().unwrap_or(&Value::Null);
     let count = if masters.is_empty() { 3 } else { masters.len() };
     let provider = first.provider_spec()["kind"].as_str().unwrap_or("AWS").to_lowercase();
@@ -148,7 +151,7 @@ fn cluster_objects(masters: &[Value]) -> Vec<(Kind, Value)> {
             .map(|(kind, state)| json!({"type": kind, "status": state, "lastTransitionTime": now()}))
             .collect()
     };
-    let release = json!({"version": VERSION, "image": "release"});
+    let release = json!({"version": config.version(), "image": "release"});
     let infrastructure = json!({
         "metadata": {"name": "cluster"},
         "spec": {},
@@ -169,7 +172,7 @@ fn cluster_objects(masters: &[Value]) -> Vec<(Kind, Value)> {
             "availableUpdates": [],
             "history": [{
                 "state": "Completed",
-                "version": VERSION,
+                "version": config.version(),
                 "image": release["image"],
                 "startedTime": now(),
                 "completionTime": now(),
@@ -178,11 +181,14 @@ fn cluster_objects(masters: &[Value]) -> Vec<(Kind, Value)> {
             "conditions": conditions(&[("Available", "True"), ("Progressing", "False"), ("Failing", "False")]),
         },
     });
-    let etcd = json!({
-        "metadata": {"name": "cluster"},
-        "spec": {"managementState": "Managed", "observedConfig": {"controlPlane": {"replicas": count}}},
-        "status": {"latestAvailableRevision": 7},
-    });
+    let operator = |operand: Operand| {
+        let mut spec = json!({"managementState": "Managed"});
+        if operand == Operand::Etcd {
+            spec["observedConfig"] = json!({"controlPlane": {"replicas": count}});
+        }
+        let status = json!({"latestAvailableRevision": FIRST_REVISION});
+        (operand.kind(), json!({"metadata": {"name": "cluster"}, "spec": spec, "status": status}))
+    };
     let pool = json!({
         "metadata": {"name": "master"},
         "spec": {},
@@ -196,12 +202,15 @@ fn cluster_objects(masters: &[Value]) -> Vec<(Kind, Value)> {
             "conditions": conditions(&[("Updated", "True"), ("Updating", "False"), ("Degraded", "False")]),
         },
     });
-    vec![
+    let mut objects = vec![
         (Kind::INFRASTRUCTURE, infrastructure),
         (Kind::CLUSTER_VERSION, version),
-        (Kind::ETCD, etcd),
         (Kind::MACHINE_CONFIG_POOL, pool),
-    ]
+    ];
+    if !config.is_hostile() {
+        objects.extend(Operand::ALL.map(operator));
+    }
+    objects
 }
 
 /// Stands in for the rule of OpenShift's Machine webhook.

@@ -8,14 +8,17 @@ use anyhow::Result;
 
 use crate::host::http::Endpoint;
 use crate::host::process::Process;
-use crate::host::programs::Peers;
+use crate::host::programs::{Peers, SHUTDOWN_DELAY};
 use crate::host::relay;
 use crate::instance::Etcd;
 use crate::membership::Entry;
 use crate::world::World;
-use crate::{Instance, Mode, Power, lock};
+use crate::{EtcdStep, Instance, Mode, Operand, Power, lock};
 
-const TICK: Duration = Duration::from_millis(100);
+const TICK: Duration = Duration::from_millis(25);
+/// How long a program has to hand over etcd's leadership or finish its requests. Each would wait far
+/// longer for idle connections.
+const GRACE: Duration = Duration::from_millis(400);
 
 pub fn start(world: &Arc<World>) {
     let task_world = world.clone();
@@ -24,20 +27,30 @@ pub fn start(world: &Arc<World>) {
             if let Err(error) = start_what_is_missing(&task_world) {
                 task_world.host.log(format!("static pods: {error:#}"));
             }
-            notice_ready_servers(&task_world).await;
             tokio::time::sleep(TICK).await;
         }
     });
-    if world.config.mode == Mode::Stacked {
-        let task_world = world.clone();
-        world.host.spawn(async move {
-            loop {
-                // Without quorum the list cannot change, so the last one stays true.
-                let _ = task_world.refresh_members().await;
-                tokio::time::sleep(TICK * 3).await;
-            }
-        });
+    if world.config.mode == Mode::Light {
+        return;
     }
+    repeat(world, TICK, async |world| notice_answering_members(&world).await);
+    repeat(world, TICK * 4, async |world| notice_ready_servers(&world).await);
+    // Without quorum the list cannot change, so the last one stays true.
+    repeat(world, TICK * 12, async |world| drop(world.refresh_members().await));
+}
+
+fn repeat<Task: Future<Output = ()> + Send>(
+    world: &Arc<World>,
+    pause: Duration,
+    task: impl Fn(Arc<World>) -> Task + Send + 'static,
+) {
+    let task_world = world.clone();
+    world.host.spawn(async move {
+        loop {
+            task(task_world.clone()).await;
+            tokio::time::sleep(pause).await;
+        }
+    });
 }
 
 /// Starts the first members, which need no cluster to join.
@@ -47,7 +60,7 @@ pub fn found_etcd(world: &World) -> Result<()> {
     for instance in instances {
         let process =
             world.host.start_etcd(&instance.member_name(), instance.address, Peers::Founding(&peers))?;
-        instance.etcd = Etcd::Real(process);
+        instance.set_etcd(Etcd::Starting(process));
     }
     Ok(())
 }
@@ -69,8 +82,10 @@ fn start_what_is_missing(world: &Arc<World>) -> Result<()> {
     for instance in hardware.instances.iter_mut().filter(|instance| instance.power == Power::On) {
         let entry = entries.iter().find(|entry| entry.address == instance.address);
         changed |= tend_etcd(world, instance, entry, &peers)?;
-        // A learner's API server works through the voters, and a removed member's carries on that way.
-        if entry.is_some() {
+        // An API server works through the voters, so it needs no member of its own. Here it takes far
+        // longer to start than etcd does, so it starts with the Node.
+        let has_booted = instance.is_master && instance.has_registered && instance.node_is_ready;
+        if entry.is_some() || has_booted && world.config.mode == Mode::Stacked {
             changed |= tend_api_server(world, instance)?;
         }
     }
@@ -87,43 +102,64 @@ fn tend_etcd(
     entry: Option<&Entry>,
     peers: &[(String, Ipv4Addr)],
 ) -> Result<bool> {
-    if entry.is_some() == instance.runs_etcd() {
+    let is_restarting = instance.static_pod(Operand::Etcd).is_some_and(|pod| !pod.has_started());
+    let entry = entry.filter(|_| !instance.etcd_is_broken);
+    let has_ended = match &instance.etcd {
+        Etcd::Stopped => true,
+        Etcd::Simulated => false,
+        Etcd::Starting(process) | Etcd::Answering(process) => !process.is_running(),
+        Etcd::Stopping(process, since) => !process.is_running() || since.elapsed() >= GRACE,
+    };
+    let Some(entry) = entry else {
+        let was_there = !matches!(instance.etcd, Etcd::Stopped);
+        instance.kill_etcd();
+        return Ok(was_there);
+    };
+    let is_slow = !entry.is_voter && !lock(&world.faults).allows(EtcdStep::CatchUp, &instance.machine);
+    if !has_ended || is_restarting || is_slow {
         return Ok(false);
     }
+    instance.kill_etcd();
     let name = instance.member_name();
-    match (entry, world.config.mode) {
-        (None, _) => instance.stop_etcd(),
-        (Some(_), Mode::Light) => instance.etcd = Etcd::Simulated,
-        (Some(entry), Mode::Stacked) => {
+    let etcd = match world.config.mode {
+        Mode::Light => Etcd::Simulated,
+        Mode::Stacked => {
             // Data from an earlier membership would be refused.
             if !entry.has_started && !entry.is_voter {
                 let _ = std::fs::remove_dir_all(world.host.data_folder.join(&name));
             }
-            instance.etcd =
-                Etcd::Real(world.host.start_etcd(&name, instance.address, Peers::Joining(peers))?);
+            Etcd::Starting(world.host.start_etcd(&name, instance.address, Peers::Joining(peers))?)
         }
-    }
+    };
+    instance.set_etcd(etcd);
     Ok(true)
 }
 
 fn tend_api_server(world: &Arc<World>, instance: &mut Instance) -> Result<bool> {
     let network = &world.host.network;
     let address = instance.address;
+    let is_crashing = world.config.restarts_api_servers && instance.api_server_is_crashing;
     match world.config.mode {
+        _ if instance
+            .api_server_stopping_since
+            .is_some_and(|since| since.elapsed() >= SHUTDOWN_DELAY + GRACE) =>
+        {
+            instance.kill_api_server();
+        }
         Mode::Light if world.config.haproxy && instance.relay.is_none() => {
             let api = |world: &World| vec![world.api.address()];
             instance.relay = Some(relay::start(world, (address, network.api_port).into(), api)?);
             instance.is_serving = true;
         }
-        Mode::Stacked if !instance.api_server.as_ref().is_some_and(Process::is_running) => {
-            // OpenShift restarts its API servers with each new member list. The relay saves that.
+        Mode::Stacked if !is_crashing && !instance.api_server.as_ref().is_some_and(Process::is_running) => {
+            instance.kill_api_server();
+            // The relay follows the member list, so the server works whether or not revisions restart it.
             let etcd = (address, network.etcd_relay_port).into();
             if instance.relay.is_none() {
                 instance.relay = Some(relay::start(world, etcd, move |world| live_voters(world, address))?);
             }
             let name = format!("kube-apiserver-{}", address.octets()[3]);
             instance.api_server = Some(world.host.start_api_server(&name, address, etcd)?);
-            instance.is_serving = false;
         }
         _ => return Ok(false),
     }
@@ -137,15 +173,35 @@ fn live_voters(world: &World, preferred: Ipv4Addr) -> Vec<SocketAddr> {
     voters.iter().map(|member| (member.address, world.host.network.etcd_client_port).into()).collect()
 }
 
-/// The API servers that are up, oldest first.
+/// The API servers that are up, oldest first, and then those that are finishing their requests.
 pub fn serving_api_servers(world: &World) -> Vec<SocketAddr> {
     let hardware = lock(&world.hardware);
     let serving = hardware.instances.iter().filter(|instance| instance.is_serving);
-    serving.map(|instance| (instance.address, world.host.network.api_port).into()).collect()
+    let stopping = hardware.instances.iter().filter(|instance| instance.api_server_stopping_since.is_some());
+    serving.chain(stopping).map(|instance| (instance.address, world.host.network.api_port).into()).collect()
+}
+
+/// By a local read, as etcd's readiness probe does.
+async fn notice_answering_members(world: &World) {
+    let instances = lock(&world.hardware).instances.clone();
+    for instance in instances {
+        let Etcd::Starting(process) = instance.etcd else { continue };
+        let etcd = Endpoint::plain((instance.address, world.host.network.etcd_client_port));
+        let health = etcd.get("/health?serializable=true", Duration::from_secs(1)).await;
+        if health.is_ok_and(|response| response.status().is_success()) {
+            let _ = world.change_instance(&instance.machine, |now| {
+                if matches!(&now.etcd, Etcd::Starting(current) if current.id() == process.id()) {
+                    now.set_etcd(Etcd::Answering(process));
+                }
+            });
+        }
+    }
 }
 
 async fn notice_ready_servers(world: &World) {
-    let is_starting = |instance: &&Instance| instance.api_server.is_some() && !instance.is_serving;
+    let is_starting = |instance: &&Instance| {
+        instance.api_server.is_some() && instance.api_server_stopping_since.is_none() && !instance.is_serving
+    };
     let starting: Vec<_> = lock(&world.hardware).instances.iter().filter(is_starting).cloned().collect();
     for instance in starting {
         let server =
@@ -155,7 +211,10 @@ async fn notice_ready_servers(world: &World) {
             .await
             .is_ok_and(|response| response.status().is_success())
         {
-            let _ = world.change_instance(&instance.machine, |now| now.is_serving = now.api_server.is_some());
+            let _ = world.change_instance(&instance.machine, |now| {
+                now.is_serving =
+                    now.api_server.as_ref().map(Process::id) == instance.api_server.as_ref().map(Process::id)
+            });
         }
     }
 }

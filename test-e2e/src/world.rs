@@ -1,6 +1,6 @@
 //! The state that a sandbox's tasks share.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -15,6 +15,7 @@ use crate::host::Host;
 use crate::membership::Entry;
 use crate::object::revision;
 use crate::observer::Observer;
+use crate::operand::Revisions;
 use crate::stand_in::Switches;
 use crate::{Cluster, Config, HaProxy, Instance, Kind, Member, Object, lock};
 
@@ -31,6 +32,7 @@ pub struct World {
     pub haproxy: OnceLock<HaProxy>,
     /// Keeps a slow read of the member list from overwriting a newer change.
     pub membership_turn: tokio::sync::Mutex<()>,
+    is_seeded: AtomicBool,
     changes: AtomicU64,
     alarm: watch::Sender<()>,
 }
@@ -41,6 +43,8 @@ pub struct Hardware {
     pub instance_ids: Vec<String>,
     pub instances: Vec<Instance>,
     pub entries: Vec<Entry>,
+    /// By operand.
+    pub revisions: [Revisions; 4],
 }
 
 impl Hardware {
@@ -52,7 +56,8 @@ impl Hardware {
                 id: entry.id,
                 address: entry.address,
                 is_voter: entry.is_voter,
-                is_live: (entry.has_started || entry.is_voter) && instance.is_some_and(Instance::runs_etcd),
+                is_live: (entry.has_started || entry.is_voter)
+                    && instance.is_some_and(Instance::etcd_answers),
             }
         };
         self.entries.iter().map(member).collect()
@@ -68,7 +73,7 @@ impl World {
         };
         Ok(Self {
             api: Api::new(api_address, &host.pki),
-            faults: Mutex::new(Faults::new(config.etcd_mode)),
+            faults: Mutex::default(),
             config,
             host: host.into(),
             cache: Mutex::default(),
@@ -77,6 +82,7 @@ impl World {
             switches: Switches::default(),
             haproxy: OnceLock::new(),
             membership_turn: tokio::sync::Mutex::default(),
+            is_seeded: AtomicBool::default(),
             changes: AtomicU64::default(),
             alarm: watch::Sender::default(),
         })
@@ -85,7 +91,21 @@ impl World {
     pub fn cluster(&self) -> Cluster {
         let cache = lock(&self.cache).clone();
         let hardware = lock(&self.hardware);
-        Cluster { cache, instances: hardware.instances.clone(), members: hardware.members() }
+        Cluster {
+            cache,
+            instances: hardware.instances.clone(),
+            members: hardware.members(),
+            revisions: hardware.revisions.clone(),
+        }
+    }
+
+    /// While the first masters appear, they start no revision.
+    pub fn is_seeding(&self) -> bool {
+        !self.is_seeded.load(Ordering::SeqCst)
+    }
+
+    pub fn end_seeding(&self) {
+        self.is_seeded.store(true, Ordering::SeqCst);
     }
 
     /// Follows every change, with no lock held. The observer looks at once, so it misses no moment.
@@ -101,6 +121,15 @@ impl World {
 
     pub fn wake(&self) {
         self.alarm.send_replace(());
+    }
+
+    /// For a delay that is shorter than the stand-ins' tick.
+    pub fn wake_after(&self, delay: Duration) {
+        let alarm = self.alarm.clone();
+        self.host.spawn(async move {
+            tokio::time::sleep(delay).await;
+            alarm.send_replace(());
+        });
     }
 
     pub fn subscribe(&self) -> watch::Receiver<()> {

@@ -10,11 +10,13 @@ use tokio::sync::oneshot;
 
 use crate::api::{Api, Call};
 use crate::host::{Host, random};
-use crate::{Kind, Object, Sandbox, Step, lock};
+use crate::{Kind, Object, Operand, Sandbox, Step, lock};
 
 const RECORDS: Kind = Kind::CONFIG_MAP.within("default");
 const PAUSE: Duration = Duration::from_millis(100);
 const NEAR: Duration = Duration::from_secs(10);
+/// Shorter, since members restart for most of a replacement.
+const NEAR_RESTART: Duration = Duration::from_secs(2);
 
 pub struct Writer<'a> {
     sandbox: &'a Sandbox,
@@ -40,6 +42,8 @@ pub struct Failure {
     pub near_member_removal: bool,
     /// Whether a master was powered off within 10 s of the request.
     pub near_power_off: bool,
+    /// Whether a revision restarted a member within 2 s of the request.
+    pub near_member_restart: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -87,6 +91,7 @@ async fn write_and_read(host: &Host, address: std::net::SocketAddr, tally: &Mute
             error,
             near_member_removal: false,
             near_power_off: false,
+            near_member_restart: false,
         });
         false
     };
@@ -117,7 +122,7 @@ impl Writer<'_> {
         let _ = self.stopped.await;
         let records = self.sandbox.list(RECORDS).await;
         let present: HashSet<_> = records.iter().map(Object::name).collect();
-        let events = self.sandbox.observations().events;
+        let crate::Observations { events, restarts, .. } = self.sandbox.observations();
         let tally = lock(&self.tally);
         let mut failures = tally.failures.clone();
         for failure in &mut failures {
@@ -127,6 +132,9 @@ impl Writer<'_> {
             };
             failure.near_member_removal = near(Step::MemberRemoved);
             failure.near_power_off = near(Step::PoweredOff);
+            failure.near_member_restart = restarts.iter().any(|restart| {
+                restart.operand == Operand::Etcd && restart.at.max(at) - restart.at.min(at) <= NEAR_RESTART
+            });
         }
         let failed_writes = failures.iter().filter(|failure| failure.is_write).count();
         WriterReport {
@@ -151,6 +159,7 @@ impl fmt::Display for WriterReport {
             let request = if failure.is_write { "write" } else { "read" };
             let cause = match (failure.near_power_off, failure.near_member_removal) {
                 (true, _) => ", within 10 s of a master's death",
+                _ if failure.near_member_restart => ", within 2 s of a member's restart",
                 (_, true) => ", within 10 s of a member's removal",
                 _ => "",
             };

@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -21,6 +22,9 @@ const UNUSED_ADMISSION: &str = "CertificateApproval,CertificateSigning,Certifica
     PersistentVolumeClaimResize,Priority,ResourceQuota,RuntimeClass,ServiceAccount,\
     StorageObjectInUseProtection,TaintNodesByCondition";
 const UNUSED_NEWER_ADMISSION: &str = ",ClusterTrustBundleAttest";
+
+/// How long an API server that is told to stop fails `/readyz` and still serves. HAProxy needs a second.
+pub const SHUTDOWN_DELAY: Duration = Duration::from_millis(1300);
 
 pub enum Peers<'a> {
     None,
@@ -84,6 +88,7 @@ impl Host {
             .arg(format!("--disable-admission-plugins={UNUSED_ADMISSION}{newer_admission}"))
             // OpenShift has it, and it asks more of a controller's role.
             .arg("--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
+            .arg(format!("--shutdown-delay-duration={}ms", SHUTDOWN_DELAY.as_millis()))
             .arg("--cert-dir")
             .arg(&self.folder)
             .args([

@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::etcd_operator::{has_hook, machine_api_works, revision_is_stable};
-use crate::cluster::has_address;
+use super::etcd_operator::{has_hook, has_static_pod, machine_api_works};
+use crate::cluster::{ENDPOINTS_NAME, has_address};
 use crate::faults::Faults;
 use crate::membership::Change;
 use crate::world::World;
-use crate::{Cluster, EtcdMode, EtcdStep, Kind, Member, Mode, Object, Power, lock};
+use crate::{
+    Cluster, Config, EtcdMode, EtcdStep, Kind, Member, Mode, Object, Operand, Power, Release, StandIn, lock,
+};
 
 /// Since when each member has had neither a Machine nor a Node.
 #[derive(Default)]
@@ -38,36 +40,44 @@ impl Orphans {
 pub async fn make_one_change(world: &World, orphans: &mut Orphans) -> Result<()> {
     let cluster = world.cluster();
     orphans.update(&cluster);
-    let etcd = cluster.find(Kind::ETCD, "cluster").unwrap_or(&Value::Null);
-    let configured = |field: &str| etcd["spec"][field]["controlPlane"]["replicas"].as_u64();
-    let desired = configured("unsupportedConfigOverrides").or(configured("observedConfig"));
-    let desired = desired.map_or(world.config.masters, |replicas| replicas as usize);
-    let is_stacked = world.config.mode == Mode::Stacked;
-    let change = {
-        let operator =
-            Operator { cluster: &cluster, faults: &lock(&world.faults), orphans, desired, is_stacked };
-        let removal = operator.removal().map(|member| Change::Remove(member.id));
-        removal.or_else(|| operator.growth(world.most_learners(desired)))
-    };
-    if let Some(change) = change {
+    if let Some(change) = next_change(world, &cluster, orphans) {
         world.change_members(change).await?;
         world.host.log(format!("EtcdOperator: {change:?}"));
     }
     Ok(())
 }
 
+/// Whether the operator is about to change the members. What takes far longer on OpenShift waits for
+/// that, so that a busy machine cannot swap their order.
+pub fn has_a_change_to_make(world: &World, cluster: &Cluster) -> bool {
+    world.switches.is_on(StandIn::EtcdOperator)
+        && !world.config.is_hostile()
+        && next_change(world, cluster, &Orphans::default()).is_some()
+}
+
+fn next_change(world: &World, cluster: &Cluster, orphans: &Orphans) -> Option<Change> {
+    let etcd = cluster.operator(Operand::Etcd);
+    let configured = |field: &str| etcd["spec"][field]["controlPlane"]["replicas"].as_u64();
+    let desired = configured("unsupportedConfigOverrides").or(configured("observedConfig"));
+    let desired = desired.map_or(world.config.masters, |replicas| replicas as usize);
+    let operator =
+        Operator { cluster, config: &world.config, faults: &lock(&world.faults), orphans, desired };
+    let removal = operator.removal().map(|member| Change::Remove(member.id));
+    removal.or_else(|| operator.growth(world.most_learners(desired)))
+}
+
 struct Operator<'a> {
     cluster: &'a Cluster,
+    config: &'a Config,
     faults: &'a Faults,
     orphans: &'a Orphans,
     desired: usize,
-    is_stacked: bool,
 }
 
 impl<'a> Operator<'a> {
     fn growth(&self, most_learners: usize) -> Option<Change> {
         let cluster = self.cluster;
-        let is_careful = self.faults.etcd_mode == EtcdMode::OpenShift;
+        let is_careful = !self.config.is_hostile();
         if is_careful && cluster.members.iter().any(|member| !member.is_live) {
             return None;
         }
@@ -77,15 +87,9 @@ impl<'a> Operator<'a> {
             self.faults.allows(step, name) && cluster.machine(name).map_or(!needs_hook, is_fit)
         };
         let learners: Vec<_> = cluster.members.iter().filter(|member| !member.is_voter).collect();
-        // etcd catches up here long before an API server has started. Without this wait, the last old
-        // master could be gone before any new one serves the API.
-        let has_caught_up = |member: &Member| {
-            let instance = cluster.instance(&member.machine);
-            member.is_live && instance.is_some_and(|instance| instance.is_serving || !self.is_stacked)
-        };
         // Nothing caps the voters: a stray master is promoted like any other.
         if let Some(learner) =
-            learners.iter().find(|member| has_caught_up(member) && may(EtcdStep::Promote, &member.machine))
+            learners.iter().find(|member| member.is_live && may(EtcdStep::Promote, &member.machine))
         {
             return Some(Change::Promote(learner.id));
         }
@@ -94,6 +98,10 @@ impl<'a> Operator<'a> {
                 && instance.power == Power::On
                 && cluster.member_of(&instance.machine).is_none()
                 && cluster.node_of(&instance.machine).is_some_and(|node| node.is("Ready"))
+                && has_static_pod(cluster, instance)
+                // etcd catches up here long before an API server has started. Without this wait, the
+                // last old master could be gone before any new one serves the API.
+                && (instance.is_serving || self.config.mode == Mode::Light)
                 && may(EtcdStep::Join, &instance.machine)
         })?;
         (learners.len() < most_learners).then_some(Change::AddLearner(newcomer.address))
@@ -102,17 +110,35 @@ impl<'a> Operator<'a> {
     fn removal(&self) -> Option<&'a Member> {
         let cluster = self.cluster;
         let mut members = cluster.members.iter().filter(|member| self.may_remove(member));
-        if let EtcdMode::Hostile { removal_delay } = self.faults.etcd_mode {
+        if let EtcdMode::Hostile { removal_delay } = self.config.etcd_mode {
             return members.find(|member| self.orphans.for_at_least(member, removal_delay));
         }
-        if !machine_api_works(cluster) || !revision_is_stable(cluster) || !cluster.endpoints_are_current() {
+        let is_gated = match self.config.release {
+            Release::UpTo4_17 => cluster.is_behind(Operand::Etcd),
+            Release::Only4_18 => false,
+            Release::From4_19 => cluster.is_behind(Operand::Etcd) || !cluster.endpoints_are_current(),
+        };
+        if is_gated || !machine_api_works(cluster) || self.awaits_a_time_out() {
             return None;
         }
-        let is_abandoned =
-            |member: &Member| !member.is_live && self.orphans.for_at_least(member, Duration::ZERO);
+        // It looks for these in `etcd-endpoints`, so it never finds a learner.
+        let listed = &cluster.find(Kind::CONFIG_MAP, ENDPOINTS_NAME).unwrap_or(&Value::Null)["data"];
+        let is_abandoned = |member: &Member| {
+            listed.get(format!("{:x}", member.id)).is_some()
+                && !member.is_live
+                && self.orphans.for_at_least(member, Duration::ZERO)
+        };
         members
             .find(|member| is_abandoned(member) || !member.is_voter && self.is_waiting_to_leave(member))
             .or_else(|| self.voter_to_remove())
+    }
+
+    /// A member without power costs each health check 30 s, and its Node is missed before those end.
+    fn awaits_a_time_out(&self) -> bool {
+        self.cluster.members.iter().any(|member| {
+            self.cluster.instance(&member.machine).is_some_and(|instance| instance.power != Power::On)
+                && self.cluster.node_of(&member.machine).is_some_and(|node| node.is("Ready"))
+        })
     }
 
     fn voter_to_remove(&self) -> Option<&'a Member> {

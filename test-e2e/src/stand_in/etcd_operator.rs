@@ -6,29 +6,41 @@ use serde_json::{Value, json};
 use super::drain::is_cordoned;
 use super::etcd_members::{self, Orphans};
 use super::first_error;
+use super::quorum_check::QuorumCheck;
+use super::revisions::Rollout;
 use crate::cluster::{BUDGET_NAME, ENDPOINTS_NAME, guard_name, has_address};
 use crate::object::{set_condition, truth};
 use crate::world::World;
-use crate::{Cluster, EtcdMode, EtcdStep, Kind, Object, Power, lock};
+use crate::{Cluster, Instance, Kind, Object, Operand, Release, lock};
 
 pub const HOOK: &str = "EtcdQuorumOperator";
 const HOOK_OWNER: &str = "clusteroperator/etcd";
 
-pub async fn pass(world: &World, orphans: &mut Orphans) -> Result<()> {
+/// What the operator keeps from one pass to the next.
+#[derive(Default)]
+pub struct Memory {
+    orphans: Orphans,
+    quorum_check: QuorumCheck,
+    rollout: Rollout,
+}
+
+pub async fn pass(world: &World, memory: &mut Memory) -> Result<()> {
     let cluster = world.cluster();
     // With no members there is no etcd to operate, and a test's own objects are left alone.
     if cluster.members.is_empty() {
         return Ok(());
     }
-    let mut outcomes = vec![publish_endpoints(world, &cluster).await, keep_budget(world, &cluster).await];
+    let mut outcomes = vec![keep_budget(world, &cluster).await];
     for machine in cluster.masters() {
         outcomes.push(keep_hook(world, &cluster, machine).await);
     }
     for node in cluster.master_nodes() {
         outcomes.push(keep_guard(world, &cluster, node).await);
     }
-    outcomes.push(report(world, &cluster).await);
-    outcomes.push(etcd_members::make_one_change(world, orphans).await);
+    // Each looks afresh, so a change of members has its revision before the installer goes on.
+    outcomes.push(etcd_members::make_one_change(world, &mut memory.orphans).await);
+    outcomes.push(publish_endpoints(world, &mut memory.quorum_check).await);
+    outcomes.push(report(world, memory).await);
     first_error(outcomes)
 }
 
@@ -41,15 +53,20 @@ pub fn machine_api_works(cluster: &Cluster) -> bool {
     cluster.masters().iter().any(|machine| machine.phase() == "Running")
 }
 
-pub fn revision_is_stable(cluster: &Cluster) -> bool {
-    cluster.find(Kind::ETCD, "cluster").is_none_or(|etcd| {
-        let nodes = etcd["status"]["nodeStatuses"].items();
-        !nodes.is_empty()
-            && nodes.iter().all(|node| node["currentRevision"] == etcd["status"]["latestAvailableRevision"])
-    })
+/// Where there is no Etcd object there is no installer, and a Ready Node is enough.
+pub fn has_static_pod(cluster: &Cluster, instance: &Instance) -> bool {
+    match cluster.operator(Operand::Etcd) {
+        Value::Null => cluster.find(Kind::NODE, &instance.node).is_some_and(|node| node.is("Ready")),
+        _ => instance.static_pod(Operand::Etcd).is_some_and(|pod| pod.has_started()),
+    }
 }
 
-async fn publish_endpoints(world: &World, cluster: &Cluster) -> Result<()> {
+async fn publish_endpoints(world: &World, quorum_check: &mut QuorumCheck) -> Result<()> {
+    let cluster = &world.cluster();
+    let is_gated = world.config.release == Release::UpTo4_17 && !world.config.is_hostile();
+    if is_gated && !quorum_check.passes(world, cluster) {
+        return Ok(());
+    }
     let mut data = cluster.endpoints();
     match cluster.find(Kind::CONFIG_MAP, ENDPOINTS_NAME) {
         None => {
@@ -67,7 +84,7 @@ async fn publish_endpoints(world: &World, cluster: &Cluster) -> Result<()> {
 }
 
 async fn keep_hook(world: &World, cluster: &Cluster, machine: &Value) -> Result<()> {
-    let is_hostile = lock(&world.faults).etcd_mode != EtcdMode::OpenShift;
+    let is_hostile = world.config.is_hostile();
     if !is_hostile && !machine_api_works(cluster) {
         return Ok(());
     }
@@ -97,7 +114,9 @@ async fn keep_hook(world: &World, cluster: &Cluster, machine: &Value) -> Result<
 
 async fn keep_guard(world: &World, cluster: &Cluster, node: &Value) -> Result<()> {
     let name = guard_name(node.name());
-    if cluster.find(Kind::POD, &name).is_some() || is_cordoned(node) || !node.is("Ready") {
+    let instance = cluster.instances.iter().rfind(|instance| instance.node == node.name());
+    let has_pod = instance.is_some_and(|instance| has_static_pod(cluster, instance));
+    if cluster.find(Kind::POD, &name).is_some() || is_cordoned(node) || !has_pod {
         return Ok(());
     }
     let guard = json!({
@@ -123,28 +142,9 @@ async fn keep_budget(world: &World, cluster: &Cluster) -> Result<()> {
     }
 }
 
-async fn report(world: &World, cluster: &Cluster) -> Result<()> {
-    let Some(etcd) = cluster.find(Kind::ETCD, "cluster") else { return Ok(()) };
-    let mut status = etcd["status"].clone();
-    let latest = status["latestAvailableRevision"].as_u64().unwrap_or(1);
-    let node_status = |node: &Value| {
-        let listed =
-            etcd["status"]["nodeStatuses"].items().iter().find(|entry| entry["nodeName"] == node.name());
-        // OpenShift's CRD refuses a new entry that has a revision already.
-        let Some(mut entry) = listed.cloned() else { return json!({"nodeName": node.name()}) };
-        let instance = cluster.instances.iter().find(|instance| instance.node == node.name());
-        if instance.is_none_or(|instance| {
-            instance.power == Power::On && lock(&world.faults).allows(EtcdStep::Revision, &instance.machine)
-        }) {
-            entry["currentRevision"] = latest.into();
-        }
-        entry
-    };
-    let nodes: Vec<_> = cluster.master_nodes().into_iter().map(node_status).collect();
-    let is_installing = nodes.iter().any(|node| node["currentRevision"] != latest);
-    status["latestAvailableRevision"] = latest.into();
-    status["nodeStatuses"] = nodes.into();
-
+async fn report(world: &World, memory: &mut Memory) -> Result<()> {
+    let cluster = &world.cluster();
+    let mut status = cluster.operator(Operand::Etcd)["status"].clone();
     let total = cluster.members.len();
     let live = cluster.members.iter().filter(|member| member.is_live).count();
     let message = format!("{live} of {total} members are available");
@@ -153,6 +153,6 @@ async fn report(world: &World, cluster: &Cluster) -> Result<()> {
     set_condition(&mut status, "EtcdMembersAvailable", truth(quorum), reason, &message);
     let reason = if degraded { "UnhealthyMembers" } else { "AsExpected" };
     set_condition(&mut status, "EtcdMembersDegraded", truth(degraded), reason, &message);
-    set_condition(&mut status, "NodeInstallerProgressing", truth(is_installing), "", "");
-    world.set_status(Kind::ETCD, etcd, status).await
+    let passes = memory.quorum_check.passes(world, cluster);
+    memory.rollout.advance(world, cluster, Operand::Etcd, status, passes).await
 }

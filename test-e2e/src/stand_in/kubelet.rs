@@ -5,12 +5,12 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::first_error;
+use super::{etcd_members, first_error};
 use crate::api::Call;
 use crate::cluster::guard_name;
 use crate::object::{MASTER_NODE_LABEL, set_condition, truth};
 use crate::world::World;
-use crate::{Cluster, Instance, Kind, NAMESPACE, Object, Power};
+use crate::{Cluster, Instance, Kind, NAMESPACE, Object, Power, StandIn};
 
 pub async fn pass(world: &World) -> Result<()> {
     let cluster = world.cluster();
@@ -47,6 +47,10 @@ async fn register(world: &World, instance: &Instance) -> Result<()> {
     if instance.power != Power::On || instance.registers_at.is_none_or(|due| due > Instant::now()) {
         return Ok(());
     }
+    // A member's removal is far quicker than a boot, however busy this machine is.
+    if !world.is_seeding() && etcd_members::has_a_change_to_make(world, &world.cluster()) {
+        return Ok(());
+    }
     let role = if instance.is_master { MASTER_NODE_LABEL } else { "node-role.kubernetes.io/worker" };
     let labels = [
         (role, Some("")),
@@ -78,6 +82,7 @@ async fn register(world: &World, instance: &Instance) -> Result<()> {
     // A real kubelet does not bring back a Node that someone deleted.
     let power = world.change_instance(&instance.machine, |instance| {
         instance.registers_at = None;
+        instance.has_registered = true;
         instance.power
     })?;
     // Terminated meanwhile, so the provider may have missed this Node.
@@ -105,15 +110,33 @@ fn set_ready(status: &mut Value, state: &str, reason: &str) {
     }
 }
 
+/// The probe is a local read, which a learner or a member with no quorum passes too. It notices late.
+fn guard_passes(world: &World, instance: &Instance, guard: &Value) -> bool {
+    let (pace, answers) = (world.config.pace, instance.etcd_answers());
+    let lag = if answers { pace.guard_recovers_after } else { pace.guard_fails_after };
+    let wait = lag.saturating_sub(instance.etcd_changed_at.elapsed());
+    if wait.is_zero() || guard.is("Ready") == answers {
+        return answers && instance.guard_is_ready;
+    }
+    world.wake_after(wait);
+    !answers && instance.guard_is_ready
+}
+
+/// Whether a guard should be Ready by now, and the kubelet has yet to say so.
+pub fn owes_a_ready_guard(world: &World, cluster: &Cluster) -> bool {
+    let is_owed = |instance: &Instance| {
+        let guard = cluster.guard_of(&instance.machine).filter(|guard| !guard.is("Ready"));
+        instance.node_is_ready && guard.is_some_and(|guard| guard_passes(world, instance, guard))
+    };
+    world.switches.is_on(StandIn::Kubelet) && cluster.instances.iter().any(is_owed)
+}
+
 async fn tend_pod(world: &World, cluster: &Cluster, instance: &Instance, pod: &Value) -> Result<()> {
     let is_on = instance.power == Power::On;
     if cluster.find(Kind::NODE, &instance.node).is_none() || pod.is_deleting() && is_on {
         return world.delete(Kind::POD, pod, Some(0)).await;
     }
-    // The guard's probe is a local read, which a learner or a member with no quorum passes too.
-    let probe_passes = pod.name() != guard_name(&instance.node)
-        || instance.guard_is_ready
-            && cluster.member_of(&instance.machine).is_some_and(|member| member.is_live);
+    let probe_passes = pod.name() != guard_name(&instance.node) || guard_passes(world, instance, pod);
     let mut status = pod["status"].clone();
     if is_on {
         status["phase"] = "Running".into();

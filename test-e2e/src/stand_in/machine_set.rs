@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::first_error;
+use super::{events, first_error};
 use crate::api::Call;
 use crate::object::selects;
 use crate::world::World;
@@ -93,7 +93,11 @@ async fn scale(world: &World, name: &str) -> Result<()> {
             },
             "spec": template["spec"],
         });
-        world.create(Kind::MACHINE, &machine).await?;
+        if let Err(error) = world.create(Kind::MACHINE, &machine).await {
+            // Nothing in the set's status says why.
+            events::record(world, &set, "Warning", "ReconcileError", &format!("{error:#}")).await?;
+            return report(world, &world.cluster(), &set, &machines).await;
+        }
     }
     let surplus = machines.len().saturating_sub(replicas(&set));
     sort_for_deletion(&mut machines, set["spec"]["deletePolicy"].text());

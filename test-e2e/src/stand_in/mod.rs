@@ -2,22 +2,27 @@
 //! every change, and writes only what differs.
 
 mod balancer;
+mod cloud_controller;
 mod drain;
 mod etcd_members;
 mod etcd_operator;
+mod events;
 mod health_check;
+mod installer;
 mod kubelet;
 mod machine_set;
 mod provider;
+mod quorum_check;
+mod revisions;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::Mutex;
 
-pub use etcd_operator::{HOOK as ETCD_HOOK, revision_is_stable};
+pub use etcd_operator::HOOK as ETCD_HOOK;
 
 use crate::world::World;
 
@@ -32,8 +37,12 @@ pub enum StandIn {
     MachineSets,
     /// The MachineHealthCheck controller.
     HealthChecks,
-    /// etcd's hook, members, endpoints, guards and budget.
+    /// etcd's hook, members, endpoints, guards, budget and revisions.
     EtcdOperator,
+    /// The revisions of the API server, the controller manager and the scheduler.
+    KubeOperators,
+    /// Deletes the Node of a terminated instance.
+    CloudController,
     /// Nodes and pods.
     Kubelet,
     /// An admin who keeps HAProxy's servers in step. It is off unless asked for.
@@ -41,11 +50,13 @@ pub enum StandIn {
     Balancer,
 }
 
-const ALL: [StandIn; 6] = [
+const ALL: [StandIn; 8] = [
     StandIn::Provider,
     StandIn::MachineSets,
     StandIn::HealthChecks,
     StandIn::EtcdOperator,
+    StandIn::KubeOperators,
+    StandIn::CloudController,
     StandIn::Kubelet,
     StandIn::Balancer,
 ];
@@ -56,14 +67,21 @@ pub struct Switches([Switch; ALL.len()]);
 #[derive(Default)]
 struct Switch {
     /// Held during a pass, so that a stand-in is idle once it is switched off.
-    is_off: Mutex<bool>,
+    turn: Mutex<()>,
+    is_off: AtomicBool,
     passes: AtomicU64,
 }
 
 impl Switches {
     /// Returns whether it was on.
     pub async fn set(&self, stand_in: StandIn, on: bool) -> bool {
-        !std::mem::replace(&mut *self.0[stand_in as usize].is_off.lock().await, !on)
+        let switch = &self.0[stand_in as usize];
+        let _turn = switch.turn.lock().await;
+        !switch.is_off.swap(!on, Ordering::SeqCst)
+    }
+
+    fn is_on(&self, stand_in: StandIn) -> bool {
+        !self.0[stand_in as usize].is_off.load(Ordering::SeqCst)
     }
 
     pub fn passes(&self) -> [u64; ALL.len()] {
@@ -80,21 +98,24 @@ pub fn start(world: &Arc<World>) {
 async fn run(world: Arc<World>, stand_in: StandIn) {
     let switch = &world.switches.0[stand_in as usize];
     let mut changes = world.subscribe();
-    let mut orphans = etcd_members::Orphans::default();
+    let mut etcd_operator = etcd_operator::Memory::default();
+    let mut rollouts = Default::default();
     let mut last_error = String::new();
     loop {
         changes.mark_unchanged();
-        let is_off = switch.is_off.lock().await;
+        let turn = switch.turn.lock().await;
         let outcome = match stand_in {
-            _ if *is_off => Ok(()),
+            _ if !world.switches.is_on(stand_in) => Ok(()),
             StandIn::Provider => provider::pass(&world).await,
             StandIn::MachineSets => machine_set::pass(&world).await,
             StandIn::HealthChecks => health_check::pass(&world).await,
-            StandIn::EtcdOperator => etcd_operator::pass(&world, &mut orphans).await,
+            StandIn::EtcdOperator => etcd_operator::pass(&world, &mut etcd_operator).await,
+            StandIn::KubeOperators => revisions::pass(&world, &mut rollouts).await,
+            StandIn::CloudController => cloud_controller::pass(&world).await,
             StandIn::Kubelet => kubelet::pass(&world).await,
             StandIn::Balancer => balancer::pass(&world).await,
         };
-        drop(is_off);
+        drop(turn);
         switch.passes.fetch_add(1, Ordering::SeqCst);
         let error = outcome.err().map(|error| format!("{stand_in:?}: {error:#}")).unwrap_or_default();
         if !error.is_empty() && error != last_error {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::drain::{self, Drain};
-use super::first_error;
+use super::{events, first_error};
 use crate::object::{now, set_condition, truth};
 use crate::world::World;
 use crate::{Cluster, Instance, Kind, Object, Power, Provisioning, lock};
@@ -143,7 +143,11 @@ async fn tear_down(
             Some(_) if !machine.hooks("preDrain").is_empty() => {}
             Some(node) => match drain::advance(world, cluster, node).await? {
                 Drain::Done => set_condition(&mut status, "Drained", "True", "", "the Node is drained"),
-                Drain::Blocked(why) => set_condition(&mut status, "Drained", "False", "DrainError", &why),
+                // The original sets Drained=False, and returns before it has stored that.
+                Drain::Blocked(why) => {
+                    let message = format!("Node drain requeued: {why}");
+                    events::record(world, machine, "Normal", "DrainRequeued", &message).await?;
+                }
                 Drain::UnderWay => {}
             },
         }
@@ -155,7 +159,7 @@ async fn tear_down(
     if instance.is_some() {
         world.set_power(machine.name(), Power::Terminated)?;
     }
-    // The cloud's node controller would remove a Node that registered too late for a nodeRef.
+    // With a Node that registered too late for a nodeRef, this spares the cloud controller's delay.
     let node = machine.node_name().and_then(|name| cluster.find(Kind::NODE, name));
     if let Some(node) = node.or(cluster.node_of(machine.name())) {
         world.delete(Kind::NODE, node, None).await?;

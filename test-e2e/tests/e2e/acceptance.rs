@@ -2,7 +2,8 @@
 
 use std::process::Stdio;
 
-use quorate_e2e::{Config, program, quorate_binary};
+use quorate_e2e::{Config, Object, program, quorate_binary};
+use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
 use crate::rig::*;
@@ -37,7 +38,12 @@ async fn the_acceptance_script_asks_first_and_then_passes_every_stage() {
     assert!(code == Some(2) && output.contains("nothing was changed"), "{output}");
     assert!(rig.cluster().control_plane().is_null());
 
-    let (code, output) = accept(&rig, "m6i.2xlarge", "replace\n").await;
+    let shorten_the_settle_time = async {
+        rig.wait_for("the opt-in", |cluster| cluster.control_plane().is("Adopted")).await;
+        rig.edit(json!({"rollout": {"settleTime": SETTLE_TIME}})).await;
+    };
+    let ((code, output), ()) =
+        tokio::join!(accept(&rig, "m6i.2xlarge", "replace\n"), shorten_the_settle_time);
     assert_eq!((code, output.matches(" passed ").count()), (Some(0), 8), "{output}");
     assert_eq!((rig.cluster().sizes(), rig.churn().0), (vec!["m6i.2xlarge"; 3], 4));
     rig.observations().assert_safe();

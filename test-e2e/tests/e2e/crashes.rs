@@ -28,7 +28,8 @@ impl Scenario {
         };
         match self {
             Self::Adoption => {
-                rig.apply_control_plane(json!({"rollout": {"maxAttempts": 1}})).await;
+                rig.apply_control_plane(json!({"rollout": {"maxAttempts": 1, "settleTime": SETTLE_TIME}}))
+                    .await;
                 rig.wait_for("the adoption", is_at_rest).await;
             }
             Self::Replacement => {

@@ -41,7 +41,9 @@ pub async fn with_a_client(rig: &Rig, scenario: impl Future<Output = ()>) {
     println!("{report}");
     assert!(report.acknowledged_writes > 0 && report.lost.is_empty(), "{report}");
     assert!(
-        report.failures.iter().all(|failure| failure.near_member_removal || failure.near_power_off),
+        report.failures.iter().all(|failure| failure.near_member_removal
+            || failure.near_member_restart
+            || failure.near_power_off),
         "{report}"
     );
     rig.observations().assert_safe();
@@ -66,7 +68,10 @@ pub async fn workers_grow_past_a_tier(rig: &Rig, masters: usize) {
     let began = cluster.status()["history"].items().last().unwrap()["startedAt"].text();
     assert!(began >= waiting.status()["autoscaling"]["actsAt"].text(), "{}", cluster.status());
     let seen = rig.observations();
-    assert_eq!((seen.fewest_live_voters, seen.most_masters), (masters, masters + 1));
+    assert_eq!(
+        (seen.fewest_voters, seen.fewest_live_voters, seen.most_masters),
+        (masters, masters - 1, masters + 1)
+    );
     let reads_workers = |request: &quorate_e2e::Request| {
         request.resource == "nodes" && !request.query.contains("labelSelector")
     };

@@ -142,6 +142,7 @@ async fn a_replacement_that_never_got_a_node_is_released_at_once_with_two_voters
     let [a, _, _] = rig.first_masters();
     rig.break_provisioning(Provisioning::NoNode);
     rig.kill(a).await;
+    rig.backdate_outage(a, Duration::from_secs(120)).await;
     rig.delete(Kind::MACHINE, a).await;
     let d = rig.wait_for_new_master(1).await;
     rig.wait_for("two voters, and an instance for D", |cluster| {
@@ -209,6 +210,41 @@ async fn a_stale_cache_releases_nothing() {
     rig.wait_until_held("extra", "VoterUnhealthy").await;
     assert_held(&rig, "extra").await;
     assert!(rig.cluster().is_voter(a));
+}
+
+#[tokio::test]
+async fn a_voter_keeps_its_last_hook_when_another_dies_while_one_list_of_a_live_read_hangs() {
+    const HANG: Duration = Duration::from_secs(10);
+    let rig = Rig::adopted(hostile(), json!({"disableNodeAutoRepair": true})).await;
+    let [a, b, _] = rig.first_masters();
+    let pod = rig.block_drain(a).await;
+    rig.delete(Kind::MACHINE, a).await;
+    rig.wait_for("A's drain to begin", |cluster| cluster.machine(a).unwrap().hooks("preDrain").is_empty())
+        .await;
+    rig.proxy().wait_until_quiet(A_WHILE).await;
+
+    // The end of the drain sets off the read that the last hook would go on.
+    rig.proxy().forget_requests();
+    rig.proxy().delay_list(Kind::CONFIG_MAP, HANG);
+    rig.delete(Kind::POD.within("default"), &pod).await;
+    rig.eventually("every other list to be answered", async || {
+        let mut lists = rig.proxy().requests();
+        lists.retain(|request| request.is_list() && request.status.is_some());
+        [Kind::NODE, Kind::POD, Kind::BUDGET]
+            .iter()
+            .all(|&kind| lists.iter().any(|list| list.is("GET", kind)))
+    })
+    .await;
+    rig.kill(b).await;
+
+    let keeps_its_hook = |cluster: &quorate_e2e::Cluster| {
+        cluster.is_voter(a) && cluster.machine(a).is_some_and(|it| !it.hooks("preTerminate").is_empty())
+    };
+    rig.holds_for("A keeps its last hook", HANG, keeps_its_hook).await;
+    rig.proxy().mend();
+    rig.wait_for("quorate to see B dead", |cluster| cluster.status_of(b)["ready"] == false).await;
+    rig.holds_for("A keeps its last hook", A_WHILE, keeps_its_hook).await;
+    rig.observations().assert_safe();
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ async fn on_kubernetes_1_25_the_manifests_install_and_a_master_is_adopted_and_re
     sandbox.kubectl(&["wait", "--for=condition=Established", &crd]).await.success();
 
     sandbox.start_quorate().await;
-    sandbox.apply_control_plane(json!({})).await;
+    sandbox.apply_control_plane(json!({"rollout": {"settleTime": SETTLE_TIME}})).await;
     sandbox.wait_for("the adoption", |cluster| cluster.is_whole(3)).await;
     let sizes = json!([{"maxWorkers": 9, "instanceType": "a"}, {"maxWorkers": 8, "instanceType": "b"}]);
     let falling =

@@ -30,7 +30,8 @@ async fn wait_until_resized(rig: &Rig, size: &str) -> Cluster {
     assert_eq!(cluster.sizes(), [size; 3]);
     let seen = rig.observations();
     seen.assert_safe();
-    assert_eq!(seen.fewest_live_voters, 3);
+    // A revision restarts one member at a time.
+    assert_eq!((seen.fewest_voters, seen.fewest_live_voters), (3, 2));
     cluster
 }
 
@@ -154,7 +155,11 @@ async fn the_rollout_waits_for_a_node_that_is_not_ready_and_resumes_when_only_th
     rig.hold_etcd(EtcdStep::Promote);
     resize(&rig, LARGE).await;
     let d = rig.wait_for_new_master(1).await;
-    rig.wait_for("a learner", |cluster| cluster.guard_of(&d).is_some_and(|guard| guard.is("Ready"))).await;
+    rig.wait_for("a learner, and the end of its revision", |cluster| {
+        let is_ready = |name: &String| cluster.guard_of(name).is_some_and(|guard| guard.is("Ready"));
+        cluster.master_names().iter().all(is_ready) && cluster.revisions_are_done()
+    })
+    .await;
     // With the kubelet away, the Node is the only object that changes.
     rig.switch(quorate_e2e::StandIn::Kubelet, false).await;
     let node = rig.cluster().node_of(&d).unwrap().name().to_owned();

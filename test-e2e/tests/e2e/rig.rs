@@ -10,6 +10,8 @@ pub const SLOT: &str = "controlplane.machine.openshift.io/slot";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 /// Long enough for quorate to have acted on what it has seen, if it were going to.
 pub const A_WHILE: Duration = Duration::from_secs(1);
+/// Outlasts the gap before the sandbox's last revision, and keeps the tests short.
+pub const SETTLE_TIME: &str = "0.3s";
 
 pub struct Rig {
     pub quorate: Quorate,
@@ -46,7 +48,10 @@ impl Rig {
         rig
     }
 
-    pub async fn opt_in(&self, spec: Value) {
+    pub async fn opt_in(&self, mut spec: Value) {
+        if spec["rollout"]["settleTime"].is_null() {
+            spec["rollout"]["settleTime"] = SETTLE_TIME.into();
+        }
         self.apply_control_plane(spec).await;
         self.wait_for("the adoption", |cluster| {
             let actions = cluster.control_plane()["status"]["reconcileActions"].as_object();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quorate_e2e::{Config, Kind, Object, quorate_crd};
+use quorate_e2e::{Config, Kind, Object, Operand, quorate_crd};
 use serde_json::json;
 
 use crate::rig::*;
@@ -32,7 +32,7 @@ async fn watches_run_only_while_opted_in_and_are_filtered_on_the_server() {
 
     rig.opt_in(json!({})).await;
     let unfiltered: Vec<_> =
-        watched(&rig, 13).await.into_iter().filter(|watch| watch.ends_with(' ')).collect();
+        watched(&rig, 16).await.into_iter().filter(|watch| watch.ends_with(' ')).collect();
     assert_eq!(unfiltered, ["machinehealthchecks ", "machinesets "]);
 
     rig.delete(Kind::CONTROL_PLANE, "cluster").await;
@@ -42,8 +42,9 @@ async fn watches_run_only_while_opted_in_and_are_filtered_on_the_server() {
 
 #[tokio::test]
 async fn optional_kinds_may_be_absent_and_watches_follow_their_crds() {
-    let absent = [Kind::INFRASTRUCTURE, Kind::CLUSTER_VERSION, Kind::ETCD, Kind::CONTROL_PLANE_MACHINE_SET];
-    let sandbox = absent.into_iter().fold(Config::light(), Config::without_crd).start().await;
+    let others = [Kind::INFRASTRUCTURE, Kind::CLUSTER_VERSION, Kind::CONTROL_PLANE_MACHINE_SET];
+    let absent = Operand::ALL.map(Operand::kind).into_iter().chain(others);
+    let sandbox = absent.fold(Config::light(), Config::without_crd).start().await;
     let quorate = sandbox.start_quorate().await;
     sandbox.eventually("the remedy", async || quorate.log().contains("quorate crd | kubectl apply")).await;
     sandbox.install_crd(&quorate_crd().await).await;

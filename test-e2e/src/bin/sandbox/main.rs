@@ -44,12 +44,16 @@ async fn main() -> Result<()> {
     Ok(())
 }
 
-/// A ControlPlane that manages the sandbox's HAProxy and repairs within seconds.
+/// A ControlPlane that manages the sandbox's HAProxy and waits seconds where the defaults are minutes.
 fn control_plane(sandbox: &Sandbox) -> Value {
     json!({
         "apiVersion": quorate_e2e::Kind::CONTROL_PLANE.api_version,
         "kind": quorate_e2e::Kind::CONTROL_PLANE.name,
         "metadata": {"name": "cluster", "namespace": quorate_e2e::NAMESPACE},
-        "spec": {"repair": {"unhealthyAfter": "5s"}, "loadBalancers": {"haproxy": [sandbox.haproxy().spec()]}},
+        "spec": {
+            "rollout": {"settleTime": "1s"},
+            "repair": {"unhealthyAfter": "5s"},
+            "loadBalancers": {"haproxy": [sandbox.haproxy().spec()]},
+        },
     })
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use quorate_e2e::{Config, Power, Sandbox, StandIn, program};
+use quorate_e2e::{Config, Power, Release, Sandbox, StandIn, program};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -20,7 +20,14 @@ pub struct Options {
     /// Neither run quorate nor install its CRD. The sandbox then keeps HAProxy's servers itself.
     #[arg(long)]
     no_quorate: bool,
-    /// Have the etcd operator set no hook, and remove a member this long after its Machine is gone.
+    /// The OpenShift release whose etcd operator to imitate. 4.17 stands for the older ones too, and
+    /// 4.19 for the newer.
+    #[arg(long, default_value = "4.19")]
+    release: Release,
+    /// Have revisions restart the real API servers, which takes seconds each.
+    #[arg(long, conflicts_with = "light")]
+    restart_api_servers: bool,
+    /// Have no revisions, and an etcd operator that sets no hook and removes a member this long after its Machine is gone.
     #[arg(long, value_name = "SECONDS")]
     hostile_etcd: Option<u64>,
 }
@@ -30,6 +37,10 @@ pub async fn run(options: Options) -> Result<()> {
     let mut config = if options.light { Config::light().haproxy() } else { Config::stacked() };
     config = if options.no_quorate { config.managed_haproxy() } else { config.quorate_crd() };
     config = options.without.into_iter().fold(config.masters(options.masters.into()), Config::without);
+    config = config.release(options.release);
+    if options.restart_api_servers {
+        config = config.restarting_api_servers();
+    }
     if let Some(seconds) = options.hostile_etcd {
         config = config.hostile_etcd(Duration::from_secs(seconds));
     }

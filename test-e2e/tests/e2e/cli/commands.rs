@@ -61,6 +61,7 @@ async fn a_cluster_is_looked_at_opted_in_resized_and_opted_out() {
     shows(&rig, "resume --dry-run", 0, "resume").await;
     assert_eq!(rig.churn(), (0, vec![]));
 
+    rig.edit(json!({"rollout": {"settleTime": SETTLE_TIME}})).await;
     let progress = run(&rig, "resume --yes --wait", 0).await.stdout;
     assert!(progress.contains("Slot 2: up to date\n") && !progress.contains('\x1b'), "{progress}");
     let masters = rig.list(Kind::MACHINE).await;

@@ -2,6 +2,7 @@
 
 mod cleanup;
 mod plumbing;
+mod revisions;
 mod stand_ins;
 
 use quorate_e2e::{Kind, Object, Sandbox};

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use quorate_e2e::{Config, Kind, NAMESPACE, Object, Server, default_provider_spec, master_machine};
+use quorate_e2e::{Config, Kind, NAMESPACE, Object, Operand, Server, default_provider_spec, master_machine};
 use serde_json::json;
 
 #[tokio::test]
@@ -130,14 +130,16 @@ async fn upgrades_and_restores_show_in_the_objects() {
     assert!(sandbox.get(Kind::CLUSTER_VERSION, "version").await.is("Progressing"));
     sandbox.suppress_budget(true).await;
     sandbox.hold_etcd_for(quorate_e2e::EtcdStep::Revision, c);
-    sandbox.start_etcd_revision().await;
+    sandbox.request_revision(Operand::Etcd);
+    sandbox
+        .wait_for("the installer to reach C", |cluster| cluster.installing_on(Operand::Etcd) == Some(c))
+        .await;
     sandbox.forget_machine(a).await;
     sandbox.terminate_instance(b);
     sandbox.settle().await;
 
     let cluster = sandbox.cluster();
-    let nodes = cluster.find(Kind::ETCD, "cluster").unwrap()["status"]["nodeStatuses"].items();
-    assert_eq!([&nodes[0]["currentRevision"], &nodes[2]["currentRevision"]], [8, 7]);
+    assert_eq!(cluster.revisions_of(Operand::Etcd, c).map(|(current, _)| current), Some(7));
     assert!(cluster.budget().is_null());
     assert!(cluster.is_voter(a) && cluster.node_of(a).is_some() && cluster.machine(a).is_none(), "{cluster}");
     assert_eq!(cluster.machine(b).unwrap().phase(), "Failed");

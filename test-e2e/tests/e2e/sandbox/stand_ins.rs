@@ -13,6 +13,12 @@ fn replaced(cluster: &Cluster, machine: &str) -> bool {
     cluster.machine(machine).is_none() && cluster.is_steady(3)
 }
 
+/// The message, or nothing.
+fn event_about<'a>(cluster: &'a Cluster, name: &str, reason: &str) -> &'a str {
+    let fits = |event: &&Value| event["involvedObject"]["name"] == name && event["reason"] == reason;
+    cluster.all(Kind::EVENT).into_iter().find(fits).map_or("", |event| event["message"].text())
+}
+
 async fn check_health(sandbox: &Sandbox, annotations: Value) {
     sandbox
         .apply(&json!({
@@ -121,6 +127,7 @@ async fn provisioning_fails_in_the_ways_asked_for() {
         sandbox.break_provisioning_where(move |spec| spec["placement"]["availabilityZone"] == zone, fault);
         sandbox.create(&master_machine(zone, default_provider_spec(zone))).await;
     }
+    sandbox.wait_for("a Node", |cluster| cluster.node_of("not-ready").is_some()).await;
     sandbox.settle().await;
 
     let cluster = sandbox.cluster();
@@ -157,13 +164,35 @@ async fn a_drain_waits_for_a_cordoned_master_and_can_be_skipped_with_its_hooks()
     sandbox.delete(Kind::MACHINE, b).await;
     sandbox.settle().await;
     let cluster = sandbox.cluster();
-    assert!(cluster.machine(a).unwrap().condition("Drained")["message"].text().contains(&node), "{cluster}");
+    assert!(event_about(&cluster, a, "DrainRequeued").contains(&node), "{cluster}");
     assert!(cluster.machine(b).unwrap().is("Drained"), "{cluster}");
     assert_eq!(cluster.instance(b).unwrap().power, Power::On);
 
     sandbox.patch(Kind::NODE, &node, json!({"spec": {"unschedulable": null}})).await;
     sandbox.patch(Kind::MACHINE, b, json!({"spec": {"lifecycleHooks": {"preTerminate": null}}})).await;
     sandbox.wait_for("both to go", |cluster| cluster.is_steady(3)).await;
+}
+
+#[tokio::test]
+async fn a_failed_drain_and_a_refused_machine_show_only_in_events() {
+    let sandbox = Config::light().hostile_etcd(Duration::ZERO).start().await;
+    let [a, _, _] = sandbox.first_masters();
+    let set = format!("{a}-set");
+    give_a_set(&sandbox, a).await;
+    sandbox.refuse_new_machines(|_| Some("no such subnet".into())).await;
+    let pod = sandbox.block_drain(a).await;
+
+    sandbox.delete(Kind::MACHINE, a).await;
+    let cluster = sandbox
+        .wait_for("both Events", |cluster| {
+            event_about(cluster, a, "DrainRequeued").contains(&pod)
+                && event_about(cluster, &set, "ReconcileError").contains("no such subnet")
+        })
+        .await;
+    assert!(cluster.machine(a).unwrap().condition("Drained").is_null() && cluster.masters().len() == 3);
+
+    sandbox.delete(Kind::POD.within("default"), &pod).await;
+    sandbox.wait_for("A to go", |cluster| cluster.machine(a).is_none()).await;
 }
 
 #[tokio::test]

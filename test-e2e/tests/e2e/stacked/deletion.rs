@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{haproxy::wait_for_pool, rig::*};
 
-async fn all_three_leave_one_at_a_time(config: Config) {
+async fn all_three_leave_one_at_a_time(config: Config, fewest_live_voters: usize) {
     let rig = Rig::balanced(config, json!({"loadBalancers": {"drainTimeout": "30s"}})).await;
     let old = rig.first_masters::<3>();
     let writer = rig.start_writer();
@@ -19,7 +19,7 @@ async fn all_three_leave_one_at_a_time(config: Config) {
     println!("{report}");
     assert!(report.acknowledged_writes > 0 && report.lost.is_empty(), "{report}");
     seen.assert_safe();
-    assert_eq!(seen.fewest_live_voters, 3);
+    assert_eq!((seen.fewest_voters, seen.fewest_live_voters), (3, fewest_live_voters));
     let order = seen.machines(Step::Released);
     seen.assert_order(
         &order
@@ -32,10 +32,11 @@ async fn all_three_leave_one_at_a_time(config: Config) {
 
 #[tokio::test]
 async fn three_masters_deleted_in_one_second_leave_one_at_a_time_and_no_write_is_lost() {
-    all_three_leave_one_at_a_time(Config::stacked()).await;
+    // A revision restarts one member at a time.
+    all_three_leave_one_at_a_time(Config::stacked(), 2).await;
 }
 
 #[tokio::test]
 async fn the_gate_alone_keeps_quorum_when_three_masters_are_deleted_in_one_second() {
-    all_three_leave_one_at_a_time(Config::stacked().hostile_etcd(Duration::from_secs(3))).await;
+    all_three_leave_one_at_a_time(Config::stacked().hostile_etcd(Duration::from_secs(3)), 3).await;
 }

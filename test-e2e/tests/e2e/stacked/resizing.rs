@@ -19,11 +19,11 @@ async fn one_edit_resizes_every_master_while_a_client_that_never_retries_goes_on
     );
     assert!(report.acknowledged_writes > 0 && report.lost.is_empty(), "{report}");
     seen.assert_safe();
-    assert_eq!((seen.fewest_live_voters, seen.most_masters), (3, 4));
+    assert_eq!((seen.fewest_voters, seen.fewest_live_voters, seen.most_masters), (3, 2, 4));
     // A live API server that etcd fails answers 5xx, or hangs with it. On loopback, a master that is gone
     // breaks the connection at once instead.
     for failure in &report.failures {
         let is_etcds = failure.error.starts_with('5') || failure.error.starts_with("no answer within");
-        assert!(failure.near_member_removal && is_etcds, "{report}");
+        assert!((failure.near_member_removal || failure.near_member_restart) && is_etcds, "{report}");
     }
 }

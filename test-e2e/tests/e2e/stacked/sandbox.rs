@@ -1,5 +1,5 @@
 use quorate_e2e::Step::*;
-use quorate_e2e::{Config, Kind, Server, Violation};
+use quorate_e2e::{Config, Kind, Operand, Server, Violation};
 
 use crate::sandbox::give_a_set;
 
@@ -25,7 +25,34 @@ async fn a_master_is_replaced_without_quorate_and_no_write_is_lost() {
     let report = writer.finish().await;
     assert!(report.acknowledged_writes > 0 && report.lost.is_empty(), "{report}");
     seen.assert_safe();
+    assert!(
+        seen.fewest_live_voters == 2 && seen.restarted(Operand::Etcd).contains(&d),
+        "{}",
+        seen.timeline()
+    );
     seen.assert_order(&[(Joined, d), (Promoted, d), (MemberRemoved, a), (Drained, a), (Terminated, a)]);
+}
+
+#[tokio::test]
+async fn a_revision_restarts_the_real_api_servers_in_turn_and_a_client_notices_nothing() {
+    let sandbox = Config::stacked().restarting_api_servers().start().await;
+    let writer = sandbox.start_writer();
+    sandbox.request_revision(Operand::ApiServer);
+    let mut fewest_serving = 3;
+    sandbox
+        .wait_for("the revision to end", |cluster| {
+            fewest_serving = fewest_serving.min(cluster.instances.iter().filter(|it| it.is_serving).count());
+            cluster.revisions_are_done()
+        })
+        .await;
+
+    let report = writer.finish().await;
+    assert!(
+        report.acknowledged_writes > 0 && report.lost.is_empty() && report.failures.is_empty(),
+        "{report}"
+    );
+    assert_eq!(sandbox.observations().restarted(Operand::ApiServer), sandbox.first_masters::<3>());
+    assert_eq!(fewest_serving, 2);
 }
 
 #[tokio::test]

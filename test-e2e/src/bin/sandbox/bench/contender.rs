@@ -44,7 +44,8 @@ impl Contender {
         };
         let process = match self {
             Self::Quorate => {
-                sandbox.apply_control_plane(Value::Null).await;
+                // The settle time is the admin's choice, and not waiting that quorate adds.
+                sandbox.apply_control_plane(json!({"rollout": {"settleTime": "0s"}})).await;
                 start(&quorate_binary()?, &sandbox.kubeconfig_for(sandbox.quorate_token()), &["run"])?
             }
             Self::Peer(binary) => {

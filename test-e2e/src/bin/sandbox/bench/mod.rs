@@ -175,7 +175,7 @@ async fn with_autoscaling(sandbox: &Sandbox, quorate: &Running<'_>, options: &Op
     let size = sandbox.cluster().control_plane()["status"]["machines"][0]["instanceType"].clone();
     let spec =
         json!({"rollout": {"strategy": "RollingUpdate"}, "autoscaling": {"sizes": [{"instanceType": size}]}});
-    sandbox.apply_control_plane(spec).await;
+    sandbox.patch(Kind::CONTROL_PLANE, "cluster", json!({"spec": spec})).await;
     let has_counted = |cluster: &Cluster| {
         cluster.control_plane()["status"]["autoscaling"]["message"].text().starts_with("The workers are in")
     };
@@ -183,7 +183,11 @@ async fn with_autoscaling(sandbox: &Sandbox, quorate: &Running<'_>, options: &Op
     tokio::time::sleep(Duration::from_secs(options.window)).await;
     let memory = gauges::memory(&quorate.process);
     sandbox
-        .patch(Kind::CONTROL_PLANE, "cluster", json!({"spec": {"rollout": null, "autoscaling": null}}))
+        .patch(
+            Kind::CONTROL_PLANE,
+            "cluster",
+            json!({"spec": {"rollout": {"strategy": null}, "autoscaling": null}}),
+        )
         .await;
     memory
 }

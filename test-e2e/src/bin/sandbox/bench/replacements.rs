@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use quorate_e2e::{Cluster, ETCD_NAMESPACE, Kind, Object, Sandbox};
+use quorate_e2e::{Cluster, ETCD_NAMESPACE, Kind, Object, Operand, Sandbox};
 use serde_json::{Value, json};
 
 const REPLACE: &str = "controlplane.machine.openshift.io/replace";
@@ -49,8 +49,9 @@ fn is_quorates_move(cluster: &Cluster, old: &Value) -> bool {
     let healthy_voters =
         cluster.master_names().iter().filter(|name| is_listed(name) && has_ready_guard(name)).count();
     if !old.is_deleting() {
-        // To detach it, and later to delete it.
-        old.controller().is_some() || healthy_voters > 3
+        // To detach it, and to delete it once OpenShift's revisions are through.
+        let is_rolling = Operand::ALL.into_iter().any(|operand| cluster.is_behind(operand));
+        old.controller().is_some() || healthy_voters > 3 && !is_rolling
     } else if old.hooks("preDrain").contains(&"ControlPlaneQuorum") {
         !is_listed(old.name()) && !has_ready_guard(old.name())
     } else {

@@ -1,0 +1,127 @@
+//! The four programs that OpenShift runs as static pods on every master, and their revisions.
+
+use std::time::Instant;
+
+use serde_json::Value;
+
+use crate::cluster::ENDPOINTS_NAME;
+use crate::{Cluster, Kind, Object};
+
+/// The revision that the first masters run.
+pub const FIRST_REVISION: u64 = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Etcd,
+    ApiServer,
+    ControllerManager,
+    Scheduler,
+}
+
+impl Operand {
+    pub const ALL: [Self; 4] = [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Scheduler];
+
+    /// The kind of its operator's object, which is named `cluster`.
+    pub const fn kind(self) -> Kind {
+        match self {
+            Self::Etcd => Kind::ETCD,
+            Self::ApiServer => Kind::API_SERVER,
+            Self::ControllerManager => Kind::CONTROLLER_MANAGER,
+            Self::Scheduler => Kind::SCHEDULER,
+        }
+    }
+}
+
+/// What an installer pod has left on a master's disk.
+#[derive(Clone, Copy, Debug)]
+pub struct StaticPod {
+    pub revision: u64,
+    /// The end of its restart.
+    pub starts_at: Instant,
+}
+
+impl StaticPod {
+    pub fn has_started(self) -> bool {
+        self.starts_at <= Instant::now()
+    }
+}
+
+/// What a revision is made from. A change of any part calls for a new one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Inputs {
+    pub endpoints: Value,
+    pub nodes: Vec<String>,
+    /// How many revisions a test has asked for.
+    pub requests: u32,
+}
+
+/// What an operator knows beyond its object.
+#[derive(Clone, Debug, Default)]
+pub struct Revisions {
+    pub latest_inputs: Inputs,
+    pub requests: u32,
+    /// Whether etcd's certificates still include those of a Node that is gone.
+    pub has_stale_certificates: bool,
+}
+
+impl Cluster {
+    /// The operator's object, or null.
+    pub fn operator(&self, operand: Operand) -> &Value {
+        self.find(operand.kind(), "cluster").unwrap_or(&Value::Null)
+    }
+
+    pub fn latest_revision(&self, operand: Operand) -> u64 {
+        number(&self.operator(operand)["status"]["latestAvailableRevision"])
+    }
+
+    /// The `currentRevision` and `targetRevision` of a master, if its Node is in `nodeStatuses`.
+    pub fn revisions_of(&self, operand: Operand, machine: &str) -> Option<(u64, u64)> {
+        let node = &self.instance(machine)?.node;
+        let entry = self.node_statuses(operand).iter().find(|entry| entry["nodeName"] == *node)?;
+        Some((number(&entry["currentRevision"]), number(&entry["targetRevision"])))
+    }
+
+    /// The master that has the `targetRevision`.
+    pub fn installing_on(&self, operand: Operand) -> Option<&str> {
+        let mut machines = self.instances.iter().map(|instance| instance.machine.as_str());
+        machines.find(|machine| self.revisions_of(operand, machine).is_some_and(|(_, target)| target != 0))
+    }
+
+    /// Whether any Node in `nodeStatuses` is short of the latest revision.
+    pub fn is_behind(&self, operand: Operand) -> bool {
+        let latest = self.latest_revision(operand);
+        self.node_statuses(operand).iter().any(|entry| number(&entry["currentRevision"]) != latest)
+    }
+
+    /// Whether no revision is rolling out, and none is still to come.
+    pub fn revisions_are_done(&self) -> bool {
+        Operand::ALL.into_iter().filter(|&operand| !self.operator(operand).is_null()).all(|operand| {
+            let revisions = &self.revisions[operand as usize];
+            !self.is_behind(operand)
+                && self.node_statuses(operand).len() == self.master_nodes().len()
+                && revisions.latest_inputs == self.inputs(operand)
+                && !revisions.has_stale_certificates
+        })
+    }
+
+    pub(crate) fn node_statuses(&self, operand: Operand) -> &[Value] {
+        self.operator(operand)["status"]["nodeStatuses"].items()
+    }
+
+    pub(crate) fn inputs(&self, operand: Operand) -> Inputs {
+        let mut inputs = Inputs { requests: self.revisions[operand as usize].requests, ..Inputs::default() };
+        if matches!(operand, Operand::Etcd | Operand::ApiServer) {
+            let map = self.find(Kind::CONFIG_MAP, ENDPOINTS_NAME);
+            inputs.endpoints = map.map(|map| map["data"].clone()).unwrap_or_default();
+        }
+        if operand == Operand::Etcd {
+            inputs.nodes = self.master_nodes().iter().map(|node| node.name().to_owned()).collect();
+        }
+        inputs
+    }
+}
+
+/// An absent revision is 0.
+pub fn number(revision: &Value) -> u64 {
+    revision.as_u64().unwrap_or_default()
+}

@@ -1,0 +1,16 @@
+//! The cloud's node controller, which deletes a silent Node whose instance no longer exists.
+
+use anyhow::Result;
+
+use crate::world::World;
+use crate::{Kind, Object, Power};
+
+pub async fn pass(world: &World) -> Result<()> {
+    let cluster = world.cluster();
+    for instance in cluster.instances.iter().filter(|instance| instance.power == Power::Terminated) {
+        if let Some(node) = cluster.find(Kind::NODE, &instance.node).filter(|node| !node.is("Ready")) {
+            world.delete(Kind::NODE, node, None).await?;
+        }
+    }
+    Ok(())
+}
