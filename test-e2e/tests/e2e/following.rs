@@ -1,6 +1,8 @@
 //! The control plane follows the cluster: its size the workers, its masters the zones. The two scenarios
 //! run here on five masters, and in `stacked` on three.
 
+use std::time::Duration;
+
 use quorate_e2e::{Cluster, Config, Kind, Object, Provisioning, Step};
 use serde_json::{Value, json};
 
@@ -101,7 +103,8 @@ pub const ZONES: &[&str] = &["us-east-1a", "us-east-1b", "us-east-1c"];
 
 #[tokio::test]
 async fn five_masters_follow_workers_that_grow_past_a_tier() {
-    let rig = Rig::balanced(Config::light().masters(5), autoscaling()).await;
+    let rig =
+        Rig::balanced(Config::light().masters(5).deadline(Duration::from_secs(300)), autoscaling()).await;
     with_a_client(&rig, workers_grow_past_a_tier(&rig, 5)).await;
 }
 

@@ -20,6 +20,7 @@ mod oldest;
 mod opt_out;
 mod repair;
 mod resizing;
+mod revisions;
 mod rig;
 mod samples;
 mod sandbox;
