@@ -1,10 +1,10 @@
-//! A narrated run: adoption, a replacement, a repair, a resize, and a bad resize that is undone.
+//! A narrated run: adoption, a plain revision, a replacement, a repair, a resize, and a bad resize that is undone.
 
 use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use quorate_e2e::{Cluster, Config, Kind, Object, Provisioning, Sandbox, Step};
+use quorate_e2e::{Cluster, Config, Kind, Object, Observations, Operand, Provisioning, Sandbox, Step};
 use serde_json::json;
 
 const LARGER: &str = "m6i.2xlarge";
@@ -13,8 +13,9 @@ const SOLD_OUT: &str = "m6i.32xlarge";
 pub async fn run() -> Result<()> {
     let started = Instant::now();
     println!("== Starting three masters, each a real etcd member and kube-apiserver, behind HAProxy");
-    let sandbox = Sandbox::start(Config::stacked().quorate_crd()).await?;
-    let mut narrator = Narrator { sandbox: &sandbox, started, steps_told: 0, events_told: HashSet::new() };
+    let sandbox = Sandbox::start(Config::stacked().restarting_api_servers().quorate_crd()).await?;
+    let mut narrator =
+        Narrator { sandbox: &sandbox, started, steps_told: 0, restarts_told: 0, events_told: HashSet::new() };
     let outcome = perform(&sandbox, &mut narrator).await;
     outcome.inspect_err(|_| {
         eprintln!("{}", sandbox.cluster());
@@ -36,7 +37,13 @@ async fn perform(sandbox: &Sandbox, narrator: &mut Narrator<'_>) -> Result<()> {
     narrator.until("the masters to be adopted", is_whole).await?;
     narrator.show("controlplane,machinesets").await;
 
-    println!("== Deleting {deleted}\n");
+    println!("== Starting a revision of etcd, as a rotated certificate does\n");
+    let degradations = sandbox.observations().degradations.len();
+    sandbox.request_revision(Operand::Etcd);
+    narrator.until("the revision", is_whole).await?;
+    ensure_never_degraded(sandbox, degradations, "the revision")?;
+
+    println!("\n== Deleting {deleted}\n");
     sandbox.delete(Kind::MACHINE, deleted).await;
     narrator
         .until("the replacement", |cluster| cluster.machine(deleted).is_none() && is_whole(cluster))
@@ -49,10 +56,12 @@ async fn perform(sandbox: &Sandbox, narrator: &mut Narrator<'_>) -> Result<()> {
     narrator.show("controlplane,machines").await;
 
     println!("== Resizing every master to {LARGER} with one edit\n");
+    let degradations = sandbox.observations().degradations.len();
     resize(sandbox, LARGER).await;
-    narrator
-        .until("the resize", |cluster| reason(cluster, "UpToDate") == "UpToDate" && is_whole(cluster))
-        .await?;
+    let end = narrator.until("the resize", |cluster| reason(cluster, "UpToDate") == "UpToDate").await?;
+    ensure!(end.revisions_are_done(), "UpToDate came before the last revision had ended");
+    narrator.until("a whole control plane", is_whole).await?;
+    ensure_never_degraded(sandbox, degradations, "the resize")?;
     narrator.show("controlplane,machines").await;
 
     println!("== Resizing to {SOLD_OUT}, which the cloud does not have\n");
@@ -70,9 +79,17 @@ async fn perform(sandbox: &Sandbox, narrator: &mut Narrator<'_>) -> Result<()> {
     let observations = sandbox.observations();
     println!("== What the client measured, {} s after the start\n", narrator.started.elapsed().as_secs());
     println!("moments without quorum or with two voters leaving: {}", observations.violations.len());
+    let [members, servers] = [Operand::Etcd, Operand::ApiServer].map(|it| observations.restarted(it).len());
+    println!("restarts for revisions: {members} of etcd members, {servers} of API servers");
     println!("{report}");
     ensure!(observations.violations.is_empty(), "the run was not safe: {:?}", observations.violations);
     ensure!(report.lost.is_empty(), "acknowledged writes were lost: {:?}", report.lost);
+    Ok(())
+}
+
+fn ensure_never_degraded(sandbox: &Sandbox, earlier: usize, during: &str) -> Result<()> {
+    let degradations = &sandbox.observations().degradations[earlier..];
+    ensure!(degradations.is_empty(), "the ControlPlane was Degraded during {during}: {degradations:#?}");
     Ok(())
 }
 
@@ -92,6 +109,7 @@ fn is_whole(cluster: &Cluster) -> bool {
     let control_plane = cluster.control_plane();
     ["Adopted", "Available", "RepairAllowed", "LoadBalancersSynced"].iter().all(|it| control_plane.is(it))
         && control_plane["status"]["readyReplicas"] == 3
+        && control_plane["status"]["replacement"].is_null()
         && cluster.is_steady(3)
         && cluster.masters().iter().all(|machine| machine.controller().is_some())
 }
@@ -100,6 +118,7 @@ struct Narrator<'a> {
     sandbox: &'a Sandbox,
     started: Instant,
     steps_told: usize,
+    restarts_told: usize,
     events_told: HashSet<String>,
 }
 
@@ -112,21 +131,30 @@ impl Narrator<'_> {
         println!("\n$ kubectl get {kinds}\n{}", self.sandbox.kubectl(&["get", kinds]).await.stdout);
     }
 
-    async fn until(&mut self, description: &str, condition: impl Fn(&Cluster) -> bool) -> Result<()> {
+    async fn until(&mut self, description: &str, condition: impl Fn(&Cluster) -> bool) -> Result<Cluster> {
         let sandbox = self.sandbox;
         let narrate = |cluster: &Cluster| {
             self.tell_news(cluster);
             condition(cluster)
         };
-        sandbox.try_wait_for(description, narrate).await.map(drop)
+        sandbox.try_wait_for(description, narrate).await
     }
 
     fn tell_news(&mut self, cluster: &Cluster) {
-        let steps = self.sandbox.observations().events;
+        let Observations { events: steps, restarts, .. } = self.sandbox.observations();
         for event in &steps[self.steps_told..] {
             self.say(&format!("cluster  {} {}", event.machine, phrase(event.step)));
         }
         self.steps_told = steps.len();
+        for restart in &restarts[self.restarts_told..] {
+            let program = match restart.operand {
+                Operand::Etcd => "etcd",
+                Operand::ApiServer => "its API server",
+                Operand::ControllerManager | Operand::Scheduler => continue,
+            };
+            self.say(&format!("cluster  {} restarts {program} for a revision", restart.machine));
+        }
+        self.restarts_told = restarts.len();
         for event in cluster.events() {
             if self.events_told.insert(event.uid().to_owned()) {
                 self.say(&format!("quorate  {}: {}", event["reason"].text(), event["message"].text()));
