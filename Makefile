@@ -1,7 +1,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
 # End-to-end tests mostly wait, so more of them than there are cores can run at once.
-RUST_TEST_THREADS ?= $(shell echo $$(( $$(nproc) * 2 )))
+RUST_TEST_THREADS ?= $(shell echo $$(( $$(nproc) * 3 )))
 
 .PHONY: build tools test demo sandbox generate bundle image test-image model soak mutants bench acceptance
 

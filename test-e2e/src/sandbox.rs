@@ -23,7 +23,7 @@ use crate::{
 static CAPACITY: LazyLock<u32> = LazyLock::new(|| {
     let asked = std::env::var("QUORATE_SANDBOXES").ok().and_then(|count| count.parse().ok());
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    asked.unwrap_or((cores * 2).min(8)).max(1)
+    asked.unwrap_or((cores * 3).min(8)).max(1)
 });
 static ROOM: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CAPACITY as usize));
 
