@@ -54,7 +54,12 @@ impl Sandbox {
         );
         let mut crds = config.extra_crds.clone();
         for kind in crds::OPENSHIFT_KINDS.into_iter().filter(|&kind| config.has_crd(kind)) {
-            crds.push(crds::definition(kind)?);
+            // The oldest Kubernetes cannot compile the rules in today's CRDs.
+            crds.push(if config.is_oldest_kubernetes {
+                crds::minimal(kind)
+            } else {
+                crds::definition(kind)?
+            });
         }
         if config.quorate_crd {
             crds.push(quorate::try_crd().await?);
