@@ -116,13 +116,14 @@ async fn of_five_masters_the_one_whose_zone_died_comes_back_in_another() {
 
 #[tokio::test]
 async fn when_a_zone_takes_two_of_five_masters_status_names_the_member_that_etcds_operator_leaves() {
-    let mut spec = domains(ZONES);
-    spec["repair"] = json!({"unhealthyAfter": "1s"});
-    let rig = Rig::adopted(Config::light().masters(5), spec).await;
+    let rig = Rig::adopted(Config::light().masters(5), domains(ZONES)).await;
     let [a, _, _, d, _] = rig.first_masters();
     tokio::join!(rig.kill(a), rig.kill(d));
     rig.wait_for_condition("RepairAllowed", "False TooManyUnhealthy").await;
-    rig.edit(domains(&["us-east-1b", "us-east-1c", "us-east-1d"])).await;
+    // Only now, or the health check could act on the first Node before the second is missed.
+    let mut spec = domains(&["us-east-1b", "us-east-1c", "us-east-1d"]);
+    spec["repair"] = json!({"unhealthyAfter": "1s"});
+    rig.edit(spec).await;
 
     let message = rig.wait_until_held(d, "MemberRemovalNeeded").await;
     assert!(
