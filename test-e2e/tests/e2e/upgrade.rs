@@ -1,5 +1,7 @@
 //! A new release starts on what the last one stored.
 
+mod takeover;
+
 use quorate_e2e::{Config, Kind, Object, StandIn, parse_yaml, quorate_crd};
 use serde_json::json;
 
