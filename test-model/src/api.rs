@@ -30,8 +30,11 @@ impl World {
     }
 
     pub fn edit_machine(&mut self, id: Id, change: impl FnOnce(&mut Machine)) {
+        let is_hostile = !self.operator.has_revisions();
         let host = self.host_mut(id);
-        let is_sound_voter = host.is_sound_voter();
+        // The hole `UnseenVote`: nothing shows yet that the hostile operator has promoted a deleting master.
+        let votes_unseen = is_hostile && !host.is_listed && host.guard != GuardPod::Ready;
+        let is_sound_voter = host.is_sound_voter() && !votes_unseen;
         let Some(machine) = &mut host.machine else { return };
         let was_held = machine.spec.lifecycle_hooks.has_quorum_hook();
         machine.edit(|machine| {
