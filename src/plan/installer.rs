@@ -30,10 +30,17 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
         return Ok(());
     }
     let Some(revisions) = facts.rollouts.etcd()? else { return Ok(()) };
-    if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other)) {
-        return Ok(());
-    }
     let name = master.name();
+    if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other)) {
+        // The installer stays on the Node that it has, and starts over there.
+        let is_its_target = |other: &&Master| other.is_sound() && other.node_name() == revisions.target();
+        let Some(voter) = facts.roster.masters.iter().find(is_its_target) else { return Ok(()) };
+        wait!(
+            KeptForInstaller,
+            "etcd has no voter to spare, and its installer would restart {} once more if the Node of {name} went now.",
+            voter.name()
+        );
+    }
     let released_at = marks::read_time(&master.machine.metadata.annotations, marks::RELEASED_AT);
     let released_at = released_at.unwrap_or(facts.clock.now());
     let is_overdue = facts.is_stuck_since(released_at);

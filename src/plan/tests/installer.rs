@@ -62,6 +62,17 @@ fn the_node_that_the_installer_is_stuck_on_stays_until_the_successors_node_is_li
 }
 
 #[test]
+fn a_successors_node_frees_no_other_while_the_installer_is_on_a_survivor() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    cluster.boot(&new);
+    cluster.entry(&new);
+    cluster.start_revision_on("m-1");
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+    cluster.finish_revision_on("m-1");
+    assert_eq!(cluster.gate("m-0"), "Departed");
+}
+
+#[test]
 fn a_node_that_the_installer_would_not_stay_on_frees_no_other() {
     type Change = fn(&mut Cluster, &str);
     let cases: [Change; 3] = [
