@@ -9,7 +9,7 @@ use super::{
     roster::Master,
     wait::{list, wait},
 };
-use crate::model::{ControlPlane, KUBE_OPERATORS, Revisions, Snapshot, Unreadable};
+use crate::model::{ControlPlane, KUBE_OPERATORS, Node, Revisions, Snapshot, Unreadable};
 
 /// A guard probes every 5 s, so it turns Ready a little after the installer has moved on.
 const GUARD_LAG: TimeDelta = TimeDelta::seconds(30);
@@ -169,6 +169,11 @@ impl<'a> Rollouts<'a> {
             let has_a_pod =
                 |master: &Master| master.node_name().is_some_and(|node| revisions.has_reached(node));
             if has_a_pod(old) && !has_a_pod(new) && revisions.target() != old.node_name() {
+                // What it was stuck on may have been an earlier attempt's Node.
+                let is_overdue = |since| clock.has_reached(clock::after(since, self.stuck_after.as_delta()));
+                if !new.node.map(Node::readiness_changed_at).is_some_and(is_overdue) {
+                    wait!(RevisionRollingOut, "{} has no pod of {kind} yet.", new.name());
+                }
                 let place = revisions.target().map(|node| format!(" on Node {node}")).unwrap_or_default();
                 wait!(
                     RevisionStuck,

@@ -310,6 +310,18 @@ fn an_old_master_stays_for_a_successor_with_no_api_server_unless_it_is_what_keep
 }
 
 #[test]
+fn a_successor_that_comes_after_a_stall_has_stuck_after_to_get_its_api_server() {
+    let (mut cluster, new) = successor_votes();
+    stall_api_server_on(&mut cluster, "m-2");
+    cluster.pass_time(900);
+    cluster.power(&new, true);
+    assert_eq!(
+        (cluster.steps_after(899), cluster.condition("Degraded").as_str()),
+        (vec![], "False AsExpected")
+    );
+}
+
+#[test]
 fn an_undo_waits_for_the_old_masters_restart_and_is_not_given_up_for_it() {
     let (mut cluster, _) = successor_votes();
     restart(&mut cluster, "m-0");
