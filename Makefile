@@ -3,7 +3,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # End-to-end tests mostly wait, so more of them than there are cores can run at once.
 RUST_TEST_THREADS ?= $(shell echo $$(( $$(nproc) * 3 )))
 
-.PHONY: build tools test demo sandbox generate bundle image test-image model soak mutants bench acceptance
+.PHONY: build tools test test-stacked demo sandbox generate bundle image test-image model soak mutants bench acceptance
 
 build:
 	cargo build --workspace --locked
@@ -12,9 +12,14 @@ tools:
 	@hack/install-tools >/dev/null
 	@hack/install-moto
 
-# For example: make test TEST_ARGS="--test e2e -- --skip stacked"
+# For example: make test TEST_ARGS="--test e2e -- gate::"
+TEST_ARGS ?= -- --skip stacked::
 test: tools build
 	RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --workspace --locked $(TEST_ARGS)
+
+# These run an etcd member and an API server for each master, and so one at a time.
+test-stacked: tools build
+	cargo test --workspace --locked --test e2e -- stacked::
 
 demo: tools build
 	@$(TARGET)/debug/sandbox demo
