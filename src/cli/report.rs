@@ -12,7 +12,7 @@ use super::{
     cluster::{Look, Origin},
 };
 use crate::plan::{
-    Reason,
+    Reason, StepReason,
     preview::{self, Turn},
 };
 
@@ -101,7 +101,7 @@ pub struct PlanReport {
 
 #[derive(Serialize)]
 pub struct StepReport {
-    pub reason: &'static str,
+    pub reason: StepReason,
     pub kind: String,
     pub name: String,
     pub message: String,

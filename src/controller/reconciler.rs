@@ -62,7 +62,7 @@ impl Reconciler {
             tokio::select! {
                 () = self.cache.changed() => {}
                 reports = self.balancers.changed() => reports.iter().for_each(|(step, error)| {
-                    self.events.step(step.reason, &step.message, error.as_ref().map(ToString::to_string).as_deref());
+                    self.events.step(&step.reason.to_string(), &step.message, error.as_ref().map(ToString::to_string).as_deref());
                 }),
                 () = self.workers.changed() => {}
                 () = self.mandate.changed() => {}
@@ -205,14 +205,14 @@ impl Reconciler {
         match result {
             Ok(()) => {
                 self.failures.clear(&step.key());
-                self.events.step(step.reason, &step.message, None);
+                self.events.step(&step.reason.to_string(), &step.message, None);
             }
             Err(error) => {
                 // Someone else was first, which the next plan sees.
                 let was_overtaken =
                     error.is_conflict() || (error.is_not_found() && !matches!(step.write, Write::Create(_)));
                 if self.failures.record(&step.key(), &error, was_overtaken) {
-                    self.events.step(step.reason, &step.message, Some(&error.to_string()));
+                    self.events.step(&step.reason.to_string(), &step.message, Some(&error.to_string()));
                 }
             }
         }

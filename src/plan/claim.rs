@@ -4,6 +4,7 @@
 //! stalls in between can still send it, for as long as that version stands. So whoever no longer wants a
 //! claimed step writes to the Machine first, and only then claims anything else.
 
+use crate::plan::StepReason;
 use quorate_api::Claim;
 
 use super::{Facts, Step, Write, marks};
@@ -28,7 +29,7 @@ pub fn settle(facts: &Facts, steps: Vec<Step>) -> (Vec<Step>, Option<Claim>) {
                     "Withdrew a claimed step on Machine {}, which is no longer called for.",
                     meta.name
                 );
-                Step::edit("ClaimWithdrawn", message, machine, |machine| {
+                Step::edit(StepReason::ClaimWithdrawn, message, machine, |machine| {
                     machine.metadata.annotations.insert(marks::FENCE.into(), meta.resource_version.clone());
                 })
             };
@@ -53,7 +54,7 @@ fn claim_for(step: &Step) -> Option<Claim> {
         return None;
     };
     Some(Claim {
-        step: step.reason.into(),
+        step: step.reason.to_string(),
         machine: step.name.clone(),
         uid: uid.clone(),
         resource_version: resource_version.clone(),

@@ -1,5 +1,6 @@
 //! The deletion gate: when a deleting master may lose each of its two hooks.
 
+use crate::plan::StepReason;
 use std::collections::BTreeMap;
 
 use super::{
@@ -28,7 +29,7 @@ pub fn judge(facts: &Facts) -> Verdicts {
 
 fn release(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
     let message = format!("Released Machine {}: {}.", master.name(), why_safe(facts, master)?);
-    let step = Step::edit("Released", message, master.machine, |machine| {
+    let step = Step::edit(StepReason::Released, message, master.machine, |machine| {
         machine.spec.lifecycle_hooks.remove_quorum_hook();
         marks::write_time(&mut machine.metadata.annotations, marks::RELEASED_AT, facts.clock.now());
     });
@@ -203,7 +204,7 @@ fn depart(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
     if marks::read_time(&machine.metadata.annotations, marks::RELEASED_AT).is_none() {
         let message =
             format!("Someone else released Machine {}; drainTimeout counts from now.", master.name());
-        return Ok(Step::edit("ReleaseNoted", message, machine, |machine| {
+        return Ok(Step::edit(StepReason::ReleaseNoted, message, machine, |machine| {
             marks::write_time(&mut machine.metadata.annotations, marks::RELEASED_AT, facts.clock.now());
         }));
     }
@@ -225,7 +226,7 @@ fn depart(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
     installer::check_node_may_go(facts, master)?;
     facts.balancing.check_departure(master)?;
     let message = format!("Let the instance of Machine {} be terminated.", master.name());
-    let step = Step::edit("Departed", message, machine, |machine| {
+    let step = Step::edit(StepReason::Departed, message, machine, |machine| {
         machine.spec.lifecycle_hooks.remove_departure_hook()
     });
     Ok(step.map(Step::claimed))

@@ -34,7 +34,7 @@ mod windows;
 mod tests;
 
 pub use balancing::{WantedBalancers, do_without_balancers, wanted_balancers};
-pub use step::{BalancerStep, Kind, Step, Write};
+pub use step::{BalancerStep, Kind, Step, StepReason, Write};
 pub use wait::{Reason, Wait};
 
 use quorate_api::{ControlPlaneStatus, Time};

@@ -1,5 +1,6 @@
 //! When a master may be deleted for being unhealthy, by the health check or by quorate itself.
 
+use crate::plan::StepReason;
 use quorate_api::{ReplacementStep, Time};
 
 use super::{
@@ -169,7 +170,7 @@ pub fn delete_when_dead(facts: &Facts, master: &Master, down_since: Time) -> Res
         removal::check_operator_can_remove(facts, master)?;
     }
     Ok(Step::delete(
-        "DeadMasterDeleted",
+        StepReason::DeadMasterDeleted,
         format!("Deleted Machine {}, which died during a replacement.", master.name()),
         master.machine,
     ))

@@ -1,3 +1,5 @@
+use std::fmt;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -15,11 +17,50 @@ pub enum Kind {
     MachineHealthCheck,
 }
 
+/// What a step does. Events, metrics and claims carry these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum StepReason {
+    FinalizerAdded,
+    MachineLabelled,
+    HooksAdded,
+    MachineDisowned,
+    MachineRestamped,
+    MachineSetCreated,
+    MachineSetRestored,
+    TemplateUpdated,
+    HealthCheckCreated,
+    HealthCheckUpdated,
+    HealthCheckDeleted,
+    RepairPaused,
+    RepairResumed,
+    MachineDetached,
+    MachineReattached,
+    AttemptDiscarded,
+    OldMasterDeleted,
+    UnhealthyMasterDeleted,
+    DeadMasterDeleted,
+    Released,
+    ReleaseNoted,
+    Departed,
+    ClaimWithdrawn,
+    TargetAdded,
+    TargetDraining,
+    TargetRemoved,
+    MachineSetDeleted,
+    MachineHandedBack,
+    OptedOut,
+}
+
+impl fmt::Display for StepReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
 /// One request to the API server, with no decision left in it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
-    /// The reason of its Event.
-    pub reason: &'static str,
+    pub reason: StepReason,
     pub message: String,
     pub kind: Kind,
     pub name: String,
@@ -46,7 +87,7 @@ pub enum Write {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BalancerStep {
-    pub reason: &'static str,
+    pub reason: StepReason,
     pub message: String,
     pub balancer: BalancerId,
     pub pool: String,
@@ -72,11 +113,11 @@ macro_rules! objects {
 objects!(Machine => Machine, MachineSet => MachineSet, HealthCheck => MachineHealthCheck);
 
 impl Step {
-    pub fn create(reason: &'static str, message: String, kind: Kind, name: &str, object: Value) -> Self {
+    pub fn create(reason: StepReason, message: String, kind: Kind, name: &str, object: Value) -> Self {
         Self { reason, message, kind, name: name.into(), write: Write::Create(object), needs_claim: false }
     }
 
-    pub fn patch(reason: &'static str, message: String, kind: Kind, meta: &Meta, patch: Value) -> Self {
+    pub fn patch(reason: StepReason, message: String, kind: Kind, meta: &Meta, patch: Value) -> Self {
         let write =
             Write::Patch { uid: meta.uid.clone(), resource_version: meta.resource_version.clone(), patch };
         Self { reason, message, kind, name: meta.name.clone(), write, needs_claim: false }
@@ -84,7 +125,7 @@ impl Step {
 
     /// The patch that makes the same change as `change`, or nothing if that changes nothing.
     pub fn edit<T: Object>(
-        reason: &'static str,
+        reason: StepReason,
         message: String,
         object: &T,
         change: impl FnOnce(&mut T),
@@ -95,7 +136,7 @@ impl Step {
         Some(Self::patch(reason, message, T::KIND, object.meta(), patch))
     }
 
-    pub fn delete<T: Object>(reason: &'static str, message: String, object: &T) -> Self {
+    pub fn delete<T: Object>(reason: StepReason, message: String, object: &T) -> Self {
         let meta = object.meta();
         let write = Write::Delete { uid: meta.uid.clone(), resource_version: meta.resource_version.clone() };
         let needs_claim = T::KIND == Kind::Machine;

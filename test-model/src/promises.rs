@@ -1,6 +1,6 @@
 //! The promises, judged by what is true and not by what quorate sees.
 
-use quorate::plan::{Kind, Step, Write};
+use quorate::plan::{Kind, Step, StepReason, Write};
 use quorate_api::{ControlPlaneStatus, Truth, condition, names};
 
 use crate::{installer::KubePods, world::*};
@@ -71,7 +71,7 @@ impl World {
                 other.member == Member::Voter && other.guard == GuardPod::Ready
             });
         }
-        if step.reason == "Released" && has_node && !self.has_budget {
+        if step.reason == StepReason::Released && has_node && !self.has_budget {
             self.breach
                 .get_or_insert(format!("unknown is unsafe: {} was released with no budget", step.name));
         }

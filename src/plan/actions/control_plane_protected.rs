@@ -1,5 +1,6 @@
 //! The ControlPlane has its finalizer, so that it cannot vanish while masters carry our hooks.
 
+use crate::plan::StepReason;
 use quorate_api::names;
 use serde_json::json;
 
@@ -18,5 +19,5 @@ fn run(facts: &Facts, _: &Decisions) -> Result<Outcome, Wait> {
     let finalizers = [&meta.finalizers[..], &[names::FINALIZER.to_owned()]].concat();
     let message = "Added the finalizer that hands the masters back when the ControlPlane is deleted.".into();
     let patch = json!({"metadata": {"finalizers": finalizers}});
-    Ok(Outcome::of([Step::patch("FinalizerAdded", message, Kind::ControlPlane, meta, patch)]))
+    Ok(Outcome::of([Step::patch(StepReason::FinalizerAdded, message, Kind::ControlPlane, meta, patch)]))
 }

@@ -1,5 +1,6 @@
 //! The masters' MachineHealthCheck exists unless repair is disabled, and is paused when it would do harm.
 
+use crate::plan::StepReason;
 use quorate_api::{Duration, names};
 use serde_json::{Value, json};
 
@@ -55,7 +56,7 @@ fn run(facts: &Facts, decisions: &Decisions) -> Result<Outcome, Wait> {
     });
     let message = "Made MachineHealthCheck control-plane, with maxUnhealthy 1.".into();
     Ok(Outcome::of([Step::create(
-        "HealthCheckCreated",
+        StepReason::HealthCheckCreated,
         message,
         Kind::MachineHealthCheck,
         names::HEALTH_CHECK,
@@ -70,7 +71,11 @@ pub fn remove(facts: &Facts, _: &Decisions) -> Result<Outcome, Wait> {
             Err(Wait::new(Reason::Working, "MachineHealthCheck control-plane is being deleted."))
         }
         check => Ok(Outcome::of(check.map(|check| {
-            Step::delete("HealthCheckDeleted", "Deleted MachineHealthCheck control-plane.".into(), check)
+            Step::delete(
+                StepReason::HealthCheckDeleted,
+                "Deleted MachineHealthCheck control-plane.".into(),
+                check,
+            )
         }))),
     }
 }
@@ -78,13 +83,16 @@ pub fn remove(facts: &Facts, _: &Decisions) -> Result<Outcome, Wait> {
 /// The annotation's value tells our pause from an admin's, which is never lifted.
 fn set_pause(check: &HealthCheck, pause: Option<&Wait>) -> Option<Step> {
     match (check.metadata.annotation(marks::PAUSED), pause) {
-        (None, Some(why)) => {
-            Step::edit("RepairPaused", format!("Paused the health check. {}", why.message), check, |check| {
+        (None, Some(why)) => Step::edit(
+            StepReason::RepairPaused,
+            format!("Paused the health check. {}", why.message),
+            check,
+            |check| {
                 check.metadata.annotations.insert(marks::PAUSED.into(), marks::US.into());
-            })
-        }
+            },
+        ),
         (Some(marks::US), None) => {
-            Step::edit("RepairResumed", "Resumed the health check.".into(), check, |check| {
+            Step::edit(StepReason::RepairResumed, "Resumed the health check.".into(), check, |check| {
                 check.metadata.annotations.remove(marks::PAUSED);
             })
         }
@@ -98,7 +106,7 @@ fn put_right(facts: &Facts, check: &HealthCheck) -> Option<Step> {
         return None;
     }
     Step::edit(
-        "HealthCheckUpdated",
+        StepReason::HealthCheckUpdated,
         "Brought MachineHealthCheck control-plane in line with the spec.".into(),
         check,
         |check| {

@@ -1,5 +1,6 @@
 //! Every slot has its MachineSet, with one replica, `Newest`, and the right template.
 
+use crate::plan::StepReason;
 use chrono::TimeDelta;
 use quorate_api::names;
 use serde_json::json;
@@ -114,7 +115,7 @@ fn create(facts: &Facts, slot: u8) -> Result<Step, Wait> {
         },
     });
     let message = format!("Made MachineSet {name} from Machine {}.", model.name());
-    Ok(Step::create("MachineSetCreated", message, Kind::MachineSet, &name, set))
+    Ok(Step::create(StepReason::MachineSetCreated, message, Kind::MachineSet, &name, set))
 }
 
 fn template_of(machine: &Machine, slot: u8) -> MachineTemplate {
@@ -149,7 +150,7 @@ fn put_right(facts: &Facts, set: &MachineSet, slot: u8, wanted: &SlotTemplate) -
     let name = &set.metadata.name;
     let message =
         format!("Put back the replicas, delete policy, hooks or lack of an owner of MachineSet {name}.");
-    let drift = Step::edit("MachineSetRestored", message, set, |set| {
+    let drift = Step::edit(StepReason::MachineSetRestored, message, set, |set| {
         set.metadata.owner_references.clear();
         set.spec.replicas = Some(1);
         set.spec.delete_policy = "Newest".into();
@@ -165,7 +166,7 @@ fn put_right(facts: &Facts, set: &MachineSet, slot: u8, wanted: &SlotTemplate) -
         () if wanted.is_suspended => format!("Put the last working providerSpec back in MachineSet {name}."),
         () => format!("Updated the providerSpec of MachineSet {name}."),
     };
-    Step::edit("TemplateUpdated", message, set, |set| {
+    Step::edit(StepReason::TemplateUpdated, message, set, |set| {
         let template = &mut set.spec.template;
         template.spec.provider_spec.value = wanted.effective.clone();
         marks::write_spec(&mut template.metadata.annotations, marks::MADE_FROM, Some(&wanted.effective));

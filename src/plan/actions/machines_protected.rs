@@ -1,5 +1,6 @@
 //! Every master has both hooks and, unless it is an extra one, its slot label.
 
+use crate::plan::StepReason;
 use quorate_api::names;
 
 use crate::{
@@ -33,13 +34,17 @@ fn protect(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
         slot.filter(|slot| machine.metadata.label(names::SLOT_LABEL) != Some(&slot.to_string()))
     {
         let message = format!("Gave Machine {name} slot {slot} and the lifecycle hooks.");
-        return Ok(Step::edit("MachineLabelled", message, machine, |machine| label(facts, machine, slot)));
+        return Ok(Step::edit(StepReason::MachineLabelled, message, machine, |machine| {
+            label(facts, machine, slot)
+        }));
     }
     if master.is_deleting() {
         return Ok(None);
     }
     let message = format!("Put the lifecycle hooks on Machine {name}.");
-    let hooks = Step::edit("HooksAdded", message, machine, |machine| machine.spec.lifecycle_hooks.add_ours());
+    let hooks = Step::edit(StepReason::HooksAdded, message, machine, |machine| {
+        machine.spec.lifecycle_hooks.add_ours()
+    });
     Ok(hooks.or_else(|| restamp(facts, master)))
 }
 
@@ -74,7 +79,7 @@ pub fn disown_dead_set(facts: &Facts, master: &Master) -> Option<Step> {
     }
     let message =
         format!("Took Machine {} out of MachineSet {}, which is deleted.", master.name(), owner.name);
-    Step::edit("MachineDisowned", message, master.machine, |machine| {
+    Step::edit(StepReason::MachineDisowned, message, master.machine, |machine| {
         machine.metadata.owner_references.retain(|other| other != owner);
         marks::write_time(&mut machine.metadata.annotations, marks::LABELLED_AT, facts.clock.now());
     })
@@ -90,7 +95,7 @@ fn restamp(facts: &Facts, master: &Master) -> Option<Step> {
         return None;
     }
     let message = format!("Noted that Machine {} matches its slot's template.", master.name());
-    Step::edit("MachineRestamped", message, master.machine, |machine| {
+    Step::edit(StepReason::MachineRestamped, message, master.machine, |machine| {
         marks::write_spec(&mut machine.metadata.annotations, marks::MADE_FROM, Some(made_from));
     })
 }

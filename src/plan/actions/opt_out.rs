@@ -1,5 +1,6 @@
 //! Opting out: each action's prerequisite is the one before it, and the hooks come off last.
 
+use crate::plan::StepReason;
 use quorate_api::names;
 use serde_json::json;
 
@@ -60,7 +61,7 @@ fn remove_sets(facts: &Facts, _: &Decisions) -> Result<Outcome, Wait> {
             wait!(OptingOut, "The garbage collector has not let go of MachineSet {name} yet.");
         }
         Ok(Some(Step::delete(
-            "MachineSetDeleted",
+            StepReason::MachineSetDeleted,
             format!("Deleted MachineSet {name}, and kept its Machine."),
             *set,
         )))
@@ -76,7 +77,7 @@ fn hand_back(facts: &Facts, _: &Decisions) -> Result<Outcome, Wait> {
 /// deleting since the live read that this plan was made from.
 fn strip(facts: &Facts, master: &Master) -> Option<Step> {
     let message = format!("Took quorate's labels, annotations and hooks off Machine {}.", master.name());
-    Step::edit("MachineHandedBack", message, master.machine, |machine| {
+    Step::edit(StepReason::MachineHandedBack, message, master.machine, |machine| {
         let meta = &mut machine.metadata;
         meta.owner_references.retain(|owner| !adoption::is_our_set(owner, facts.snapshot));
         meta.labels.retain(|key, _| !key.starts_with(names::PREFIX));
@@ -92,7 +93,7 @@ fn remove_finalizer(facts: &Facts, _: &Decisions) -> Result<Outcome, Wait> {
     let step = (others.len() < meta.finalizers.len()).then(|| {
         let message = "Opted out. Every master keeps running, and nothing of quorate's is left on it.".into();
         Step::patch(
-            "OptedOut",
+            StepReason::OptedOut,
             message,
             Kind::ControlPlane,
             meta,

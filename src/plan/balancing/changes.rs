@@ -1,5 +1,6 @@
 //! Which targets one pool should gain and lose.
 
+use crate::plan::StepReason;
 use quorate_api::TargetState;
 
 use super::{
@@ -29,7 +30,7 @@ impl Balancing {
             if let Some(key) = key_for(master, pool, roster).filter(|_| is_missing) {
                 let zone = platform::zone(master.machine.provider_spec()).unwrap_or_default().into();
                 self.steps.push(BalancerStep {
-                    reason: "TargetAdded",
+                    reason: StepReason::TargetAdded,
                     message: format!("Put {} ({key}) in {}.", master.name(), place(balancer, pool)),
                     balancer: balancer.clone(),
                     pool: pool.id.clone(),
@@ -77,10 +78,12 @@ impl Balancing {
                     hold("until its connections have ended");
                     continue;
                 }
-                (state, _) if may_drain && (serves(state) || state == TargetState::Unhealthy) => {
-                    ("TargetDraining", "Stopped new connections to", TargetChange::Drain(target.clone()))
-                }
-                _ => ("TargetRemoved", "Removed", TargetChange::Remove(target.clone())),
+                (state, _) if may_drain && (serves(state) || state == TargetState::Unhealthy) => (
+                    StepReason::TargetDraining,
+                    "Stopped new connections to",
+                    TargetChange::Drain(target.clone()),
+                ),
+                _ => (StepReason::TargetRemoved, "Removed", TargetChange::Remove(target.clone())),
             };
             let message = format!("{verb} {name} ({}) in {place}.", target.key);
             self.steps.push(BalancerStep {

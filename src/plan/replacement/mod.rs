@@ -7,6 +7,7 @@ mod attempt;
 pub(super) mod preflight;
 mod tend;
 
+use crate::plan::StepReason;
 use std::collections::BTreeMap;
 
 use quorate_api::{
@@ -103,7 +104,11 @@ impl Progress {
                         "Deleted Machine {}, which is unhealthy and due to be replaced.",
                         master.name()
                     );
-                    self.steps.push(Step::delete("UnhealthyMasterDeleted", message, master.machine));
+                    self.steps.push(Step::delete(
+                        StepReason::UnhealthyMasterDeleted,
+                        message,
+                        master.machine,
+                    ));
                 }
                 Err(wait) => self.not_starting = Some(wait),
             }

@@ -1,5 +1,6 @@
 //! Takes one replacement a step further: forward while that can succeed, back while that is safe.
 
+use crate::plan::StepReason;
 use quorate_api::{Cause, Replacement, ReplacementResult, ReplacementStep, Rollback, Time, names};
 
 use super::{attempt, preflight};
@@ -75,7 +76,7 @@ fn start(facts: &Facts, record: &Replacement, old: &Master) -> Tended {
         .is_some_and(|check| check.metadata.annotation(marks::PAUSED).is_none());
     let message =
         format!("Detached Machine {} from its MachineSet, which now makes its successor.", old.name());
-    let detach = Step::edit("MachineDetached", message, old.machine, |machine| {
+    let detach = Step::edit(StepReason::MachineDetached, message, old.machine, |machine| {
         let meta = &mut machine.metadata;
         meta.owner_references.retain(|owner| !adoption::is_our_set(owner, facts.snapshot));
         meta.labels.remove(names::SLOT_LABEL);
@@ -175,7 +176,7 @@ impl<'a> Underway<'a> {
         new.map_or(Ok(()), |new| self.check_may_give_up_on(new))?;
         let message =
             format!("Attached Machine {} to its MachineSet again, which deletes the newer one.", old.name());
-        let attach = Step::edit("MachineReattached", message, old.machine, |machine| {
+        let attach = Step::edit(StepReason::MachineReattached, message, old.machine, |machine| {
             let meta = &mut machine.metadata;
             meta.labels.remove(names::REPLACING_SLOT_LABEL);
             meta.labels.insert(names::SLOT_LABEL.into(), record.slot.to_string());
@@ -309,7 +310,7 @@ impl<'a> Underway<'a> {
         self.check_may_give_up_on(new)?;
         self.facts.templates.check_in_force(&self.facts.roster, record.slot)?;
         let step = Step::delete(
-            "AttemptDiscarded",
+            StepReason::AttemptDiscarded,
             format!("Deleted the new Machine {}, because {why}.", new.name()),
             new.machine,
         );
@@ -384,7 +385,7 @@ impl<'a> Underway<'a> {
             return Ok(doing(
                 Reason::Removing,
                 format!("{} is about to be deleted.", old.name()),
-                Some(Step::delete("OldMasterDeleted", message, old.machine)),
+                Some(Step::delete(StepReason::OldMasterDeleted, message, old.machine)),
             ));
         }
         record.step = ReplacementStep::Removing;

@@ -321,7 +321,7 @@ impl Cluster {
     pub fn gate(&self, name: &str) -> String {
         let facts = plan::Facts::gather(&self.snapshot, &self.control_plane);
         match plan::gate::judge(&facts).remove(name).unwrap() {
-            Ok(step) => step.unwrap().reason.into(),
+            Ok(step) => step.unwrap().reason.to_string(),
             Err(wait) => wait.reason.to_string(),
         }
     }

@@ -113,7 +113,10 @@ fn a_master_is_detached_only_once_repair_is_paused_and_the_preflight_still_holds
     ask_to_replace(&mut cluster, "m-0");
     cluster.control_plane.status = cluster.plan().status;
     assert!(cluster.control_plane.status.replacement.is_some());
-    assert_eq!(cluster.plan().steps.iter().map(|step| step.reason).collect::<Vec<_>>(), ["RepairPaused"]);
+    assert_eq!(
+        cluster.plan().steps.iter().map(|step| step.reason.to_string()).collect::<Vec<_>>(),
+        ["RepairPaused"]
+    );
     cluster.set_guard("m-2", false);
     assert_nothing_starts(&mut cluster, "MasterUnhealthy");
     assert_eq!(cluster.control_plane.status.history, []);

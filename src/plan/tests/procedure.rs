@@ -94,8 +94,8 @@ fn a_successor_writes_to_the_machine_before_it_drops_a_claim() {
     cluster.delete("m-1");
     let plan = cluster.plan();
     assert_eq!(
-        (plan.steps.iter().map(|step| step.reason).collect::<Vec<_>>(), plan.status.claim),
-        (vec!["ClaimWithdrawn"], claim)
+        (plan.steps.iter().map(|step| step.reason.to_string()).collect::<Vec<_>>(), plan.status.claim),
+        (vec!["ClaimWithdrawn".to_owned()], claim)
     );
     assert_eq!(cluster.settle(), ["ClaimWithdrawn m-0", "Released m-1", "Departed m-1"]);
 }
