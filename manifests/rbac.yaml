@@ -76,7 +76,7 @@ rules:
   verbs: [list, watch]
 - apiGroups: [""]
   resources: [events]
-  verbs: [create]
+  verbs: [list, create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]

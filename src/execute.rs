@@ -11,13 +11,23 @@ use crate::{
     client::{ApiError, Client, Dependents, Query, Resource},
     json::merge_patch,
     model::ControlPlane,
-    plan::{Kind, Step, Write},
+    observe,
+    plan::{Kind, Plan, Step, Write},
 };
 
 const WRITES_PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
 const WRITE_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
 /// A step's resourceVersion guards its own Machine, and nothing guards what was read of the other masters.
 const OLDEST_EVIDENCE: Duration = Duration::from_secs(5);
+
+/// Whoever runs a pass: the controller, or `opt-out --force` in its place.
+pub trait Supervisor {
+    /// The reply is the ControlPlane as stored, or None where its status was so already.
+    fn status_stored(&mut self, plan: &Plan, reply: Result<Option<Value>, ApiError>);
+    /// Asked just before each step is sent.
+    fn may_take(&mut self, step: &Step) -> bool;
+    fn step_taken(&mut self, step: &Step, result: Result<(), ApiError>);
+}
 
 pub struct Executor {
     client: Client,
@@ -31,9 +41,40 @@ impl Executor {
         Self { client, namespace: namespace.into(), limiter: RateLimiter::direct(quota) }
     }
 
+    /// One pass: the status, which holds the claim, and only once that is stored, the steps. `read_at` is when the
+    /// reading began that the plan was made from.
+    pub async fn carry_out(
+        &self,
+        planned_from: &ControlPlane,
+        plan: &Plan,
+        read_at: Instant,
+        supervisor: &mut impl Supervisor,
+    ) {
+        let reply = self.store_status(planned_from, &plan.status).await;
+        let version = reply.as_ref().ok().map(|stored| {
+            stored
+                .as_ref()
+                .map_or(planned_from.metadata.resource_version.as_str(), observe::version_of)
+                .to_owned()
+        });
+        supervisor.status_stored(plan, reply);
+        let Some(version) = version else { return };
+        for mut step in plan.steps.iter().cloned() {
+            // Our own write of status must not void a step on the ControlPlane.
+            if let (Kind::ControlPlane, Write::Patch { resource_version, .. }) = (step.kind, &mut step.write)
+            {
+                resource_version.clone_from(&version);
+            }
+            if supervisor.may_take(&step) {
+                let result = self.take(&step, read_at).await;
+                supervisor.step_taken(&step, result);
+            }
+        }
+    }
+
     /// Stores the status if the ControlPlane is still the one that it was planned from. It is a patch, so
     /// that fields from a newer release survive.
-    pub async fn store_status(
+    async fn store_status(
         &self,
         planned_from: &ControlPlane,
         status: &ControlPlaneStatus,
@@ -50,8 +91,7 @@ impl Executor {
         self.client.patch_status(&self.query(Kind::ControlPlane, &meta.name), &patch).await.map(Some)
     }
 
-    /// `read_at` is when the reading began that the step was planned from.
-    pub async fn take(&self, step: &Step, read_at: Instant) -> Result<(), ApiError> {
+    async fn take(&self, step: &Step, read_at: Instant) -> Result<(), ApiError> {
         let query = self.query(step.kind, &step.name);
         self.limiter.until_ready().await;
         if step.needs_claim && read_at.elapsed() > OLDEST_EVIDENCE {

@@ -20,6 +20,7 @@ pub struct Metrics {
     pub healthy_voters: IntGaugeVec,
     pub tolerable_failures: IntGaugeVec,
     pub condition: IntGaugeVec,
+    pub waits: IntGaugeVec,
     pub deletions_held: IntGaugeVec,
     pub balancer_targets: IntGaugeVec,
     pub replacements: IntCounterVec,
@@ -70,6 +71,7 @@ impl Metrics {
                 "1 for each condition's present status.",
                 &["type", "status", "reason"],
             )?,
+            waits: gauge("quorate_waits", "What quorate waits for.", &["reason", "party", "overdue"])?,
             deletions_held: gauge(
                 "quorate_deletions_held",
                 "Deleting masters that the gate holds.",

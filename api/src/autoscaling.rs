@@ -75,4 +75,7 @@ pub struct AutoscalingStatus {
     /// What rolledBack holds for, as in rollback.requestDigest.
     #[serde(default, skip_serializing_if = "is_default")]
     pub request_digest: String,
+    /// As in status.rollback. The sizes that were rolled back are kept while either digest fits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub change_digest: String,
 }

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AutoscalingStatus, Cause, ControlPlane, Phase, ReplacementResult, ReplacementStep, TargetState, Time,
-    Truth, is_default,
+    AutoscalingStatus, Cause, ControlPlane, Party, Phase, ReplacementResult, ReplacementStep, TargetState,
+    Time, Truth, is_default,
 };
 
 /// What quorate sees and does. It is also all that quorate remembers, so do not edit it.
@@ -54,6 +54,9 @@ pub struct ControlPlaneStatus {
     /// How far each of OpenShift's static-pod operators has come with its revisions, kept to tell when one is stuck.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revisions: Vec<RevisionProgress>,
+    /// Everything that quorate waits for, with what is overdue first. Degraded is True while anything is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waits: Vec<WaitingFor>,
     /// What a person should know, and that blocks nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<Warning>,
@@ -154,12 +157,37 @@ pub struct TargetStatus {
     pub state: TargetState,
 }
 
+/// One thing that quorate waits for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct WaitingFor {
     /// One word for programs.
     pub reason: String,
     /// A sentence for people.
     pub message: String,
+    /// The object that it is about, such as Machine/master-0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subject: String,
+    /// Who is waited for: Quorate, Clock, Cloud, MachineAPI, EtcdOperator, OpenShift or Person.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub party: Party,
+    /// When the wait began, or last saw progress.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub since: Option<Time>,
+    /// When it is overdue. A wait that a person chose has none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deadline: Option<Time>,
+    /// Whether the deadline has passed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overdue: bool,
+    /// The reason of another wait that has to end first, if there is one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub behind: String,
+    /// What a person can do about it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remedy: String,
+    /// The remedy's command, if it has one, as a line for a POSIX shell.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub command: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -266,8 +294,12 @@ pub struct Rollback {
     pub reason: String,
     /// What happened, with the provider's last error.
     pub message: String,
-    /// A digest of the spec, apart from paused, and of the retry annotation. Changing either ends the rollback.
+    /// A digest of the spec, apart from paused, and of the retry annotation. The rollback stands while it fits.
     pub request_digest: String,
+    /// A digest of template, failureDomains, rollout.after, autoscaling.sizes and the retry annotation. The rollback
+    /// also stands while this fits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub change_digest: String,
 }
 
 /// A master whose Machine is gone.

@@ -108,6 +108,22 @@ words! {
 }
 
 words! {
+    /// Who is waited for.
+    Party {
+        Quorate,
+        /// Nobody: the wait ends at its deadline.
+        Clock,
+        /// The provider of instances or load balancers.
+        Cloud,
+        MachineAPI,
+        EtcdOperator,
+        /// Any other of OpenShift's controllers.
+        OpenShift,
+        Person,
+    }
+}
+
+words! {
     /// A master's state in a load balancer.
     TargetState {
         Healthy,

@@ -20,6 +20,15 @@ spec:
         summary: etcd cannot lose another voter.
         description: For 20 minutes the healthy voters have been a bare majority or fewer, or unknown.
         runbook: docs/runbook.md#quoratequorumatrisk
+    # A master that has died is overdue at once, and repair has `unhealthyAfter` to begin before anyone is told.
+    - alert: QuorateWaitOverdue
+      expr: max by (namespace) (quorate_waits{overdue="true"}) > 0
+      for: 10m
+      labels: {severity: warning}
+      annotations:
+        summary: The control plane needs a person.
+        description: For 10 minutes something has been past its deadline. `quorate status` names it, with its remedy.
+        runbook: docs/runbook.md#quoratewaitoverdue
     - alert: QuorateDeletionHeldTooLong
       expr: max by (namespace) (quorate_deletions_held) > 0
       for: 1h

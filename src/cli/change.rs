@@ -8,15 +8,16 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    Exit,
     cluster::{Live, Look},
     draw,
     edit::Edit,
+    exit::Exit,
     gitops,
+    goal::Goal,
     output::{Output, print, write},
     report::PlanReport,
     screen::Tone,
-    wait::{self, Goal},
+    wait,
 };
 use crate::plan::preview;
 
@@ -171,7 +172,7 @@ impl Change {
             })?;
         }
         if args.wait || args.timeout.is_some() {
-            return wait::until(&self.goal, args, live).await;
+            return wait::until(&self.goal, args.timeout, args.output, live).await;
         }
         let message = match self.edits.is_empty() {
             true => "The cluster is already as asked. Nothing was changed.",

@@ -5,12 +5,13 @@ use chrono::{TimeDelta, Utc};
 use quorate_api::{Time, names};
 use serde_json::Value;
 
-use super::{ClusterArgs, files::Dump};
+use super::{cluster_args::ClusterArgs, files::Dump};
 use crate::{
     client::{Client, Query, Resource},
     controller::LEASE_NAME,
     model::{ControlPlane, Meta, Observed, Scope, Snapshot, Unreadable},
     observe::{self, Listing, Listings, Source},
+    plan::preview,
 };
 
 pub struct Live {
@@ -74,9 +75,13 @@ impl Live {
             observe::count_workers(&self.client)
         );
         let has_fresh_lease = lease.resource_version().map(|_| lease.objects().any(is_fresh));
-        Look::of(&listings, workers, &self.scope, Utc::now(), Origin::Live { has_fresh_lease }).map_err(
-            |error| anyhow!("{error} Check that the kubeconfig and its context lead to the cluster."),
-        )
+        let mut look =
+            Look::of(&listings, workers, &self.scope, Utc::now(), Origin::Live { has_fresh_lease }).map_err(
+                |error| anyhow!("{error} Check that the kubeconfig and its context lead to the cluster."),
+            )?;
+        let status = preview::overview(&look.as_controller_sees_it(), &look.control_plane).status;
+        look.snapshot.events = observe::read_events(&self.client, &self.scope, &status).await;
+        Ok(look)
     }
 }
 
@@ -115,7 +120,15 @@ impl Look {
         let workers = Some(workers)
             .filter(|workers| *workers > 0)
             .ok_or(Unreadable("The files hold no worker Nodes to count.".into()));
-        Self::of(&listings, workers, scope, time.unwrap_or_else(Utc::now), Origin::Files { time, lacks })
+        let mut look = Self::of(
+            &listings,
+            workers,
+            scope,
+            time.unwrap_or_else(Utc::now),
+            Origin::Files { time, lacks },
+        )?;
+        look.snapshot.events.clone_from(&dump.events);
+        Ok(look)
     }
 
     fn of(

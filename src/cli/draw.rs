@@ -1,19 +1,23 @@
 //! Lays the reports out as screens.
 
-use quorate_api::{TargetState, Truth, WaitingFor, condition};
+use chrono::SecondsFormat;
+use quorate_api::{Party, TargetState, Time, Truth, WaitingFor, condition};
 use serde_json::Value;
 
 use super::{
     report::{Controller, MachineReport, PlanReport, Safety, StatusReport},
     screen::{Screen, Tone, columns},
 };
-use crate::{plan::preview::FieldChange, platform};
+use crate::{
+    plan::preview::{self, FieldChange},
+    platform,
+};
 
 pub fn status(screen: &mut Screen, report: &StatusReport) {
     verdict(screen, report);
     let repair = report.condition(condition::REPAIR_ALLOWED).map(|repair| match repair.status {
         Truth::True => "Repair is armed.".into(),
-        _ if report.waits.iter().any(|wait| wait.message.contains(&repair.message)) => {
+        _ if report.waits.iter().any(|wait| wait.deadline.is_some() && wait.reason == repair.reason) => {
             "Repair is not armed.".into()
         }
         _ => format!("Repair is not armed: {}", repair.message),
@@ -32,7 +36,7 @@ pub fn status(screen: &mut Screen, report: &StatusReport) {
     waits(screen, "Waiting for:", &report.waits);
     warnings(screen, report);
     screen.gap();
-    screen.hang(Tone::Strong, "Next: ", report.next.message);
+    screen.hang(Tone::Strong, "Next: ", &report.next.message);
     if let Some(command) = &report.next.command {
         screen.line(Tone::Plain, &format!("      {command}"));
     }
@@ -61,8 +65,8 @@ pub fn plan(screen: &mut Screen, report: &PlanReport) {
     if !report.status.opted_in {
         screen.say(Tone::Plain, "Not opted in. This is what opting in would do.");
     }
-    let is_said_below = |it: &&String| report.not_starting.as_ref().is_some_and(|wait| wait.message == **it);
-    if let Some(autoscaling) = report.autoscaling.as_ref().filter(|it| !is_said_below(it)) {
+    let is_said_below = report.not_starting.as_ref().is_some_and(|wait| wait.reason == preview::AUTOSCALING);
+    if let Some(autoscaling) = report.autoscaling.as_ref().filter(|_| !is_said_below) {
         screen.hang(Tone::Plain, "Autoscaling: ", autoscaling);
     }
     refusals(screen, &report.status);
@@ -182,7 +186,37 @@ fn waits(screen: &mut Screen, heading: &str, waits: &[WaitingFor]) {
         screen.heading(heading);
     }
     for wait in waits {
-        screen.hang(Tone::Plain, "  - ", &format!("{}: {}", wait.reason, wait.message));
+        let tone = if wait.overdue { Tone::Caution } else { Tone::Plain };
+        screen.hang(tone, "  - ", &format!("{}: {}", wait.reason, wait.message));
+        if let Some((since, deadline)) = wait.since.zip(wait.deadline) {
+            let show = |time: Time| time.to_rfc3339_opts(SecondsFormat::Secs, true);
+            let outlook = match wait.overdue {
+                true => "It is overdue.".into(),
+                false => format!("The deadline is {}.", show(deadline)),
+            };
+            let party = name_of(wait.party);
+            screen.hang(
+                Tone::Plain,
+                "    ",
+                &format!("{} waits for {party}, since {}. {outlook}", wait.subject, show(since)),
+            );
+        }
+        if wait.overdue && wait.behind.is_empty() && !wait.command.is_empty() {
+            screen.line(Tone::Plain, &format!("      {}", wait.command));
+        }
+    }
+}
+
+fn name_of(party: Party) -> &'static str {
+    match party {
+        Party::Quorate => "quorate",
+        Party::Clock => "the clock",
+        Party::Cloud => "the cloud",
+        Party::MachineAPI => "the Machine API",
+        Party::EtcdOperator => "etcd's operator",
+        Party::OpenShift => "OpenShift",
+        Party::Person => "a person",
+        _ => "another party",
     }
 }
 

@@ -3,11 +3,14 @@
 mod advice;
 mod change;
 mod cluster;
+mod cluster_args;
 mod cpms;
 mod draw;
 mod edit;
+mod exit;
 mod files;
 mod gitops;
+mod goal;
 mod opt_in;
 mod opt_out;
 mod output;
@@ -16,24 +19,20 @@ mod progress;
 mod report;
 mod run;
 mod screen;
+mod stand_in;
 mod status;
 mod steer;
 mod wait;
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{path::Path, process::ExitCode};
 
 use anyhow::{Context, Result};
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::{
-    client::Connection,
-    model::{ObjectName, Scope, is_object_name},
-};
 use change::ChangeArgs;
 use cluster::Live;
+use cluster_args::ClusterArgs;
+use exit::Exit;
 use output::print;
 
 const EXIT_CODES: &str =
@@ -75,47 +74,6 @@ enum Command {
     Crd,
     /// Print a shell's completion script
     Completion { shell: clap_complete::Shell },
-}
-
-/// How a command ended, short of an error. The numbers are a contract.
-#[derive(Clone, Copy, PartialEq, serde::Serialize)]
-enum Exit {
-    Done = 0,
-    Refused = 3,
-    RolledBack = 4,
-    TimedOut = 5,
-    Interrupted = 130,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Cluster options")]
-struct ClusterArgs {
-    /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then the pod's own account]
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context [default: the current one]
-    #[arg(long, global = true, value_name = "NAME")]
-    context: Option<String>,
-    /// The namespace of the Machines and the ControlPlane
-    #[arg(short, long, global = true, default_value_t = Scope::default().namespace, value_parser = namespace)]
-    namespace: String,
-    /// The PodDisruptionBudget of etcd's guard pods
-    #[arg(long, global = true, value_name = "NAMESPACE/NAME", default_value_t = Scope::default().budget)]
-    guard_pdb: ObjectName,
-}
-
-impl ClusterArgs {
-    fn connection(&self) -> Connection {
-        Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
-    }
-
-    fn scope(&self) -> Scope {
-        Scope { namespace: self.namespace.clone(), budget: self.guard_pdb.clone() }
-    }
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
-    is_object_name(text).then(|| text.into()).ok_or("a namespace has lower-case letters, digits and dashes")
 }
 
 pub fn main() -> ExitCode {
@@ -173,8 +131,4 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
             print(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
         }
     }
-}
-
-fn may_colour(is_terminal: bool) -> bool {
-    is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

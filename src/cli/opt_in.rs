@@ -6,13 +6,14 @@ use quorate_api::{Strategy, names};
 use serde_json::{Value, json};
 
 use super::{
-    Exit, advice,
+    advice,
     change::{Change, ChangeArgs},
     cluster::{Live, Look},
     cpms,
     edit::Edit,
+    exit::Exit,
     files::{self, Manifest},
-    wait::Goal,
+    goal::Goal,
 };
 use crate::{
     client::{Dependents, Resource},

@@ -35,7 +35,7 @@ impl Output {
     pub fn screen(self) -> Screen {
         let size = terminal_size::terminal_size().filter(|_| self.is_terminal());
         let width = size.map_or(WIDTH_OFF_TERMINAL, |(width, _)| width.0.into());
-        Screen::new(width, super::may_colour(self.can_redraw()))
+        Screen::new(width, may_colour(self.can_redraw()))
     }
 
     pub fn show(self, text: &str) -> Result<()> {
@@ -76,4 +76,8 @@ pub fn write(mut stream: impl Write, text: &str) -> Result<bool> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
         result => Ok(result.is_ok()),
     }
+}
+
+pub fn may_colour(is_terminal: bool) -> bool {
+    is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

@@ -5,9 +5,10 @@ use clap::Args;
 use quorate_api::{Time, condition};
 
 use super::{
-    ClusterArgs, Exit,
     cluster::{Live, Look},
+    cluster_args::ClusterArgs,
     draw,
+    exit::Exit,
     files::{self, Dump},
     output::{Output, print},
     report::PlanReport,

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use quorate_api::{ControlPlaneStatus, ReplacementResult, ReplacementStep, Truth, condition};
+use quorate_api::{ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Truth, condition};
 
-use super::{output::Output, report, screen::Tone, wait::Goal};
+use super::{goal::Goal, output::Output, screen::Tone};
 
 const STAGES: usize = 5;
 const STAGE_WIDTH: usize = 4;
@@ -27,8 +27,10 @@ impl<'a> Progress<'a> {
     pub fn show(&mut self, status: &ControlPlaneStatus) -> Result<()> {
         let slots = status.machines.iter().filter_map(|machine| machine.slot);
         self.slots = slots.filter_map(|slot| Some((slot, self.stage(status, slot)?))).collect();
-        let first_wait = report::waits(status).into_iter().next();
-        self.note(&first_wait.map(|wait| wait.message).unwrap_or_default())
+        // A controller of release 0.1.0 stores only each Machine's own.
+        let of_machines = status.machines.iter().filter_map(|machine| machine.waiting_for.as_ref());
+        let first_wait = status.waits.iter().chain(of_machines).find(|wait| wait.party != Party::Quorate);
+        self.note(first_wait.map_or("", |wait| &wait.message))
     }
 
     pub fn note(&mut self, note: &str) -> Result<()> {

@@ -2,17 +2,17 @@
 //! is renamed, removed or left out.
 
 use quorate_api::{
-    ControlPlaneStatus, Phase, Replacement, TargetStatus, Time, Truth, WaitingFor, Warning, condition,
+    ControlPlaneStatus, Party, Phase, Replacement, TargetStatus, Time, Truth, WaitingFor, Warning, condition,
 };
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    advice::{self, Advice},
+    advice::{self, Advice, Standing},
     cluster::{Look, Origin},
 };
 use crate::plan::{
-    Reason, StepReason,
+    StepReason,
     preview::{self, Turn},
 };
 
@@ -129,7 +129,7 @@ impl StatusReport {
         let conditions = (status.conditions.iter().filter(|_| look.is_opted_in).cloned()).map(|it| {
             Condition { type_: it.type_, status: it.status, reason: it.reason, message: it.message }
         });
-        let refusals: Vec<_> = overview.refusals.iter().map(Into::into).collect();
+        let refusals: Vec<_> = overview.refusals.clone();
         let mut report = Self {
             opted_in: look.is_opted_in,
             phase: look.is_opted_in.then_some(status.phase),
@@ -142,12 +142,21 @@ impl StatusReport {
             replacements: status.replacements().filter(|_| look.is_opted_in).cloned().collect(),
             autoscaling: autoscaling(status),
             conditions: conditions.collect(),
-            waits: if look.is_opted_in { unsaid(waits(status), &refusals) } else { Vec::new() },
+            waits: if look.is_opted_in { waits_besides(&refusals, status) } else { Vec::new() },
             refusals,
             warnings: status.warnings.clone(),
             next: Advice::default(),
         };
-        report.next = advice::next(look, &report);
+        report.next = advice::next(
+            look,
+            &Standing {
+                phase: report.phase,
+                has_no_quorum: safety == Safety::NoQuorum,
+                is_left_alone: report.controller == Controller::NotRunning,
+                refusals: &report.refusals,
+                waits: &report.waits,
+            },
+        );
         report
     }
 
@@ -163,24 +172,15 @@ impl PlanReport {
         let mut status = StatusReport::of(look);
         let overview = preview::overview(&wish.as_controller_sees_it(), &wish.control_plane);
         let is_opting_out = wish.control_plane.metadata.is_deleting();
-        status.refusals = overview.refusals.iter().filter(|_| !is_opting_out).map(Into::into).collect();
+        status.refusals = overview.refusals.iter().filter(|_| !is_opting_out).cloned().collect();
         let (judged_at, missing) = match &look.origin {
             Origin::Files { time, lacks } => (*time, lacks.clone()),
             Origin::Live { .. } => (None, Vec::new()),
         };
-        let invalid_spec = preview.invalid_spec.as_ref().map(WaitingFor::from);
+        let invalid_spec = preview.invalid_spec;
         let not_starting = preview.not_starting.filter(|_| !preview.turns.is_empty());
 
-        let actions = (preview.status.reconcile_actions.values().filter(|it| it.status == Truth::False))
-            .map(|action| WaitingFor { reason: action.reason.clone(), message: action.message.clone() });
-        let mut all: Vec<_> = waits(&preview.status).into_iter().chain(actions).collect();
-        // These restate the steps.
-        let restating = [Reason::Working, Reason::Replacing, Reason::OptingOut].map(|it| it.to_string());
-        all.retain(|wait| !restating.contains(&wait.reason));
         let is_guesswork = !status.refusals.is_empty() || !missing.is_empty();
-        if is_guesswork && !look.is_opted_in {
-            all.clear();
-        }
         let said: Vec<_> =
             status.refusals.iter().chain(&invalid_spec).chain(&not_starting).cloned().collect();
         let steps = preview.steps.into_iter().map(|step| StepReport {
@@ -190,7 +190,11 @@ impl PlanReport {
             message: step.message,
         });
         Self {
-            waits: unsaid(all, &said),
+            waits: if is_guesswork && !look.is_opted_in {
+                Vec::new()
+            } else {
+                waits_besides(&said, &preview.status)
+            },
             steps: steps.collect(),
             machine_sets: preview.new_sets,
             autoscaling: autoscaling(&preview.status),
@@ -210,14 +214,11 @@ fn autoscaling(status: &ControlPlaneStatus) -> Option<String> {
 
 fn safety(look: &Look, status: &ControlPlaneStatus) -> Safety {
     let lacks_evidence = matches!(&look.origin, Origin::Files { lacks, .. } if !lacks.is_empty());
-    // Health is judged through the Machines, so a voter that has none may well be alive.
-    let has_strays = usize::try_from(status.voters)
-        .is_ok_and(|voters| voters > status.machines.iter().filter(|machine| machine.voter).count());
     match status.condition(condition::AVAILABLE).map(|available| available.status) {
         _ if lacks_evidence => Safety::Unknown,
         Some(Truth::True) if status.tolerable_failures() > 0 => Safety::Safe,
         Some(Truth::True) => Safety::AtRisk,
-        Some(Truth::False) if !has_strays => Safety::NoQuorum,
+        Some(Truth::False) => Safety::NoQuorum,
         _ => Safety::Unknown,
     }
 }
@@ -233,38 +234,10 @@ fn controller(look: &Look, fresh: &ControlPlaneStatus) -> Controller {
     }
 }
 
-/// Each Machine's wait, and then each condition that is not at rest.
-pub fn waits(status: &ControlPlaneStatus) -> Vec<WaitingFor> {
-    let of_machines = status.machines.iter().filter_map(|machine| {
-        let mut wait = machine.waiting_for.clone()?;
-        if !status.machines.iter().any(|named| wait.message.contains(&named.name)) {
-            wait.message = format!("{}: {}", machine.name, wait.message);
-        }
-        Some(wait)
-    });
-    let restless = status.conditions.iter().filter(|it| match it.type_.as_str() {
-        condition::DEGRADED => it.status == Truth::True,
-        condition::PROGRESSING => it.reason != "Done",
-        condition::SPREAD => it.reason == Reason::MajorityInOneDomain.to_string(),
-        condition::AVAILABLE => it.status == Truth::Unknown,
-        condition::LOAD_BALANCERS_SYNCED => it.status == Truth::False,
-        _ => false,
-    });
-    let of_conditions =
-        restless.map(|it| WaitingFor { reason: it.reason.clone(), message: it.message.clone() });
-    of_machines.chain(of_conditions).collect()
-}
-
-/// Conditions repeat and join each other's messages. This says each sentence once.
-fn unsaid(waits: Vec<WaitingFor>, said: &[WaitingFor]) -> Vec<WaitingFor> {
-    let mut kept: Vec<WaitingFor> = Vec::new();
-    for mut wait in waits {
-        let is_new =
-            |sentence: &&str| said.iter().chain(&kept).all(|it| !it.message.contains(sentence.trim()));
-        wait.message = wait.message.split_inclusive(". ").filter(is_new).collect::<String>().trim().into();
-        if !wait.message.is_empty() {
-            kept.push(wait);
-        }
-    }
-    kept
+/// Leaves out what has a heading of its own, and quorate's next steps unless they are late.
+fn waits_besides(said: &[WaitingFor], status: &ControlPlaneStatus) -> Vec<WaitingFor> {
+    let is_said =
+        |wait: &WaitingFor| said.iter().any(|it| (&it.reason, &it.subject) == (&wait.reason, &wait.subject));
+    let waits = status.waits.iter().filter(|wait| wait.overdue || wait.party != Party::Quorate);
+    waits.filter(|wait| !is_said(wait)).cloned().collect()
 }

@@ -5,7 +5,7 @@ use clap::{ArgAction, Args, ValueEnum};
 use quorate_api::Duration;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::ClusterArgs;
+use super::cluster_args::ClusterArgs;
 use crate::controller::{self, LeaseTimings, Options};
 
 #[derive(Args)]
@@ -77,7 +77,11 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> Result<()> {
     );
     match args.log_format {
         LogFormat::Text => log
-            .with(layer.with_target(false).with_ansi(super::may_colour(std::io::stderr().is_terminal())))
+            .with(
+                layer
+                    .with_target(false)
+                    .with_ansi(super::output::may_colour(std::io::stderr().is_terminal())),
+            )
             .init(),
         LogFormat::Json => log.with(layer.json().flatten_event(true)).init(),
     }

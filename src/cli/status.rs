@@ -8,9 +8,9 @@ use tokio::{
 };
 
 use super::{
-    Exit,
     cluster::Live,
     draw,
+    exit::Exit,
     output::{Format, Output, print, write},
     report::StatusReport,
     screen::printable,

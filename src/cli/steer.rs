@@ -7,12 +7,12 @@ use quorate_api::{Strategy, names};
 use serde_json::json;
 
 use super::{
-    Exit,
     change::{Change, ChangeArgs},
     cluster::{Live, Look},
     edit::Edit,
+    exit::Exit,
+    goal::Goal,
     report::{MachineReport, StatusReport},
-    wait::Goal,
 };
 use crate::{client::Resource, model::Meta};
 

@@ -73,11 +73,13 @@ pub struct Query {
     pub namespace: Option<String>,
     pub name: Option<String>,
     pub labels: kube::core::Selector,
+    /// For Events: the kind and name of what they are about.
+    about: Option<(String, String)>,
 }
 
 impl Query {
     pub fn all(resource: Resource) -> Self {
-        Self { resource, namespace: None, name: None, labels: Default::default() }
+        Self { resource, namespace: None, name: None, labels: Default::default(), about: None }
     }
 
     pub fn within(self, namespace: &str) -> Self {
@@ -92,8 +94,16 @@ impl Query {
         Self { labels: labels.into(), ..self }
     }
 
+    pub fn about(self, kind: &str, name: &str) -> Self {
+        Self { about: Some((kind.into(), name.into())), ..self }
+    }
+
     pub(super) fn field_selector(&self) -> Option<String> {
-        self.name.as_ref().map(|name| format!("metadata.name={name}"))
+        let about = self
+            .about
+            .as_ref()
+            .map(|(kind, name)| format!("involvedObject.kind={kind},involvedObject.name={name}"));
+        self.name.as_ref().map(|name| format!("metadata.name={name}")).or(about)
     }
 
     pub(super) fn label_selector(&self) -> Option<String> {

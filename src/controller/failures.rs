@@ -47,6 +47,11 @@ impl Failures {
         self.0.contains_key(key)
     }
 
+    /// Whether it is more than a race or a blip.
+    pub fn is_lasting(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|failure| failure.message.is_some())
+    }
+
     pub fn is_due(&self, key: &str) -> bool {
         self.0.get(key).is_none_or(|failure| failure.retry_at <= Instant::now())
     }

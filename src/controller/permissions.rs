@@ -112,8 +112,10 @@ mod tests {
     /// A verb, a group, a resource, a namespace and a name. An empty one of the last two stands for all.
     type Grant = [String; 5];
 
-    /// What only cloud balancers read. quorate works without them, so they are not checked at the start.
-    const FOR_BALANCERS: &[[&str; 5]] = &[
+    /// What only explains a wait, and what only cloud balancers read. quorate works without them, so they are not
+    /// checked at the start.
+    const OPTIONAL: &[[&str; 5]] = &[
+        ["list", "", "events", "openshift-machine-api", ""],
         ["list", "", "secrets", "openshift-machine-api", "aws-cloud-credentials"],
         ["list", "", "secrets", "openshift-machine-api", "azure-cloud-credentials"],
         ["list", "", "secrets", "openshift-machine-api", "gcp-cloud-credentials"],
@@ -156,7 +158,7 @@ mod tests {
             [verb.into(), on.resource.group.into(), resource.join("/"), namespace, name]
         };
         let mut wanted: BTreeSet<Grant> = needed(&Scope::default(), true).into_iter().map(grant).collect();
-        wanted.extend(FOR_BALANCERS.iter().map(|grant| grant.map(String::from)));
+        wanted.extend(OPTIONAL.iter().map(|grant| grant.map(String::from)));
         let shipped = shipped();
         let (missing, surplus) = (&wanted - &shipped, &shipped - &wanted);
         assert!(wanted == shipped, "manifests/rbac.yaml lacks {missing:?} and should not have {surplus:?}");

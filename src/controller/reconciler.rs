@@ -1,6 +1,7 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use chrono::Utc;
+use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::{
@@ -13,11 +14,11 @@ use super::{
 use crate::{
     balancer::Balancers,
     client::{ApiError, Client},
-    execute::Executor,
+    execute::{Executor, Supervisor},
     metrics::METRICS,
     model::{ControlPlane, Scope},
-    observe::{self, Cache, Listing, Listings, Source, WorkerCounter},
-    plan::{self, Kind, Plan, Step, Write},
+    observe::{self, Cache, EventReader, Listing, Listings, Source, WorkerCounter},
+    plan::{self, Plan, Step, Write},
 };
 
 /// The wall clock can jump, and a timer does not follow it.
@@ -29,7 +30,8 @@ pub struct Reconciler {
     cache: Cache,
     balancers: Balancers,
     workers: WorkerCounter,
-    executor: Executor,
+    machine_events: EventReader,
+    executor: Arc<Executor>,
     events: Events,
     failures: Failures,
     telemetry: Telemetry,
@@ -43,7 +45,8 @@ impl Reconciler {
             cache: Cache::new(client.clone(), scope.clone()),
             balancers: Balancers::new(client.clone(), &scope.namespace),
             workers: WorkerCounter::default(),
-            executor: Executor::new(client.clone(), &scope.namespace),
+            machine_events: EventReader::default(),
+            executor: Arc::new(Executor::new(client.clone(), &scope.namespace)),
             events: Events::new(client.clone(), &scope.namespace),
             failures: Failures::default(),
             telemetry: Telemetry::default(),
@@ -65,6 +68,7 @@ impl Reconciler {
                     self.events.step(&step.reason.to_string(), &step.message, error.as_ref().map(ToString::to_string).as_deref());
                 }),
                 () = self.workers.changed() => {}
+                () = self.machine_events.changed() => {}
                 () = self.mandate.changed() => {}
                 () = sleep_until(Instant::now() + pause) => {}
             }
@@ -81,9 +85,13 @@ impl Reconciler {
         let listings = listings?.clone();
         let (mut control_plane, mut plan) = self.plan(&listings)?;
 
-        // The cache is good enough to report from. Anything more is planned again from live reads.
+        telemetry::set_gauges(&plan, self.failures.is_lasting(STATUS_KEY));
+
+        // The cache is good enough to report from, and to say when something was seen. Anything more is planned
+        // again from live reads.
         if !self.has_work(&plan, &control_plane) {
             plan.steps.clear();
+            plan.balancer_steps.clear();
         } else {
             let live = observe::read_live(&self.client, &self.scope, &listings).await;
             self.cache.overtake(&live);
@@ -95,6 +103,7 @@ impl Reconciler {
                 return None;
             }
             (control_plane, plan) = self.plan(&live)?;
+            telemetry::set_gauges(&plan, self.failures.is_lasting(STATUS_KEY));
         }
         let has_acted = self.act(&control_plane, &mut plan, started).await;
         let until_expiry = plan.expires_at.map(|time| (time - Utc::now()).to_std().unwrap_or_default());
@@ -116,6 +125,7 @@ impl Reconciler {
             _ => {
                 self.balancers.follow(Default::default());
                 self.workers.follow(&self.client, None);
+                self.machine_events.follow(&self.client, &self.scope, &Default::default());
                 self.telemetry.idle(listings.get(&Source::ControlPlane), self.mandate.is_held());
                 return None;
             }
@@ -125,6 +135,8 @@ impl Reconciler {
         snapshot.balancers = self.balancers.readings();
         self.workers.follow(&self.client, control_plane.spec.autoscaling.as_ref());
         snapshot.workers = self.workers.count();
+        self.machine_events.follow(&self.client, &self.scope, &control_plane.status);
+        snapshot.events = self.machine_events.events();
         snapshot.failed_steps = self.failures.messages();
         let plan = plan::plan(&snapshot, &control_plane);
         Some((control_plane, plan))
@@ -143,28 +155,10 @@ impl Reconciler {
         if !self.mandate.is_held() {
             return false;
         }
-        let Some(has_changed) = self.store_status(control_plane, plan).await else { return false };
-        // No resourceVersion guards a balancer, and the process may have been frozen since the last look.
-        if !self.mandate.is_held() {
-            return false;
-        }
-        // The cache has the stored status already, so no watch will report it.
-        let mut has_acted = has_changed && plan.changes_memory(&control_plane.status);
-        has_acted |= self.balancers.take(&plan.balancer_steps);
-        for step in &plan.steps {
-            if step.needs_claim && self.is_overtaken(step) {
-                tracing::info!(
-                    step = step.key(),
-                    "the cluster has changed since it was read; planning again"
-                );
-                has_acted = true;
-            } else if self.mandate.is_held() {
-                let result = self.executor.take(step, read_at).await;
-                has_acted |= result.is_ok();
-                self.note(step, result);
-            }
-        }
-        has_acted
+        let executor = self.executor.clone();
+        let mut pass = Pass { reconciler: self, planned_from: control_plane, calls_for_another: false };
+        executor.carry_out(control_plane, plan, read_at, &mut pass).await;
+        pass.calls_for_another
     }
 
     /// Whether the watches have shown something since the live read that speaks against the step. One list of that
@@ -174,47 +168,65 @@ impl Reconciler {
         let newest = self.cache.listings().cloned().and_then(|listings| self.plan(&listings));
         newest.is_none_or(|(_, plan)| plan.steps.iter().all(|it| it.key() != step.key()))
     }
+}
 
-    /// Says whether the object changed, which it does not when an older CRD drops the only new field.
-    async fn store_status(&mut self, control_plane: &ControlPlane, plan: &mut Plan) -> Option<bool> {
-        match self.executor.store_status(control_plane, &plan.status).await {
-            Ok(reply) => {
-                self.failures.clear(STATUS_KEY);
-                self.telemetry.observe(&control_plane.status, plan, &self.events);
-                let Some(stored) = reply else { return Some(false) };
-                let version = observe::version_of(&stored).to_owned();
-                self.cache.note_control_plane(stored);
-                // Our own write of status must not void a step on the ControlPlane.
-                for step in plan.steps.iter_mut().filter(|step| step.kind == Kind::ControlPlane) {
-                    if let Write::Patch { resource_version, .. } = &mut step.write {
-                        resource_version.clone_from(&version);
-                    }
-                }
-                Some(version != control_plane.metadata.resource_version)
-            }
+struct Pass<'a> {
+    reconciler: &'a mut Reconciler,
+    planned_from: &'a ControlPlane,
+    calls_for_another: bool,
+}
+
+impl Supervisor for Pass<'_> {
+    fn status_stored(&mut self, plan: &Plan, reply: Result<Option<Value>, ApiError>) {
+        let Reconciler { failures, events, telemetry, cache, mandate, balancers, .. } = &mut *self.reconciler;
+        let before = &self.planned_from.status;
+        let stored = match reply {
+            Ok(stored) => stored,
             Err(error) => {
-                if self.failures.record(STATUS_KEY, &error, error.is_conflict() || error.is_not_found()) {
-                    self.events.step("StatusStored", "", Some(&error.to_string()));
+                if failures.record(STATUS_KEY, &error, error.is_conflict() || error.is_not_found()) {
+                    events.step("StatusStored", "", Some(&error.to_string()));
                 }
-                None
+                return;
             }
+        };
+        // The gauges still say that status cannot be stored.
+        self.calls_for_another |= failures.is_lasting(STATUS_KEY);
+        failures.clear(STATUS_KEY);
+        telemetry.note_stored(before, &plan.status, events);
+        if let Some(stored) = stored {
+            // Nothing changes where an older CRD drops the only new field.
+            let has_changed = observe::version_of(&stored) != self.planned_from.metadata.resource_version;
+            let wants_other_events = !plan::wanted_events(&plan.status).eq(plan::wanted_events(before));
+            // The cache has the stored status from here on, so no watch will report it.
+            self.calls_for_another |= has_changed && (plan.changes_memory(before) || wants_other_events);
+            cache.note_control_plane(stored);
         }
+        // No resourceVersion guards a balancer, and the process may have been frozen since the last look.
+        self.calls_for_another |= mandate.is_held() && balancers.take(&plan.balancer_steps);
     }
 
-    fn note(&mut self, step: &Step, result: Result<(), ApiError>) {
-        match result {
-            Ok(()) => {
-                self.failures.clear(&step.key());
-                self.events.step(&step.reason.to_string(), &step.message, None);
-            }
-            Err(error) => {
-                // Someone else was first, which the next plan sees.
-                let was_overtaken =
-                    error.is_conflict() || (error.is_not_found() && !matches!(step.write, Write::Create(_)));
-                if self.failures.record(&step.key(), &error, was_overtaken) {
-                    self.events.step(&step.reason.to_string(), &step.message, Some(&error.to_string()));
-                }
-            }
+    fn may_take(&mut self, step: &Step) -> bool {
+        if step.needs_claim && self.reconciler.mandate.is_held() && self.reconciler.is_overtaken(step) {
+            tracing::info!(step = step.key(), "the cluster has changed since it was read; planning again");
+            self.calls_for_another = true;
+            return false;
+        }
+        self.reconciler.mandate.is_held()
+    }
+
+    fn step_taken(&mut self, step: &Step, result: Result<(), ApiError>) {
+        let Reconciler { failures, events, .. } = &mut *self.reconciler;
+        let reason = step.reason.to_string();
+        let Err(error) = result else {
+            self.calls_for_another = true;
+            failures.clear(&step.key());
+            return events.step(&reason, &step.message, None);
+        };
+        // Someone else was first, which the next plan sees.
+        let was_overtaken =
+            error.is_conflict() || (error.is_not_found() && !matches!(step.write, Write::Create(_)));
+        if failures.record(&step.key(), &error, was_overtaken) {
+            events.step(&reason, &step.message, Some(&error.to_string()));
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Turns each stored status into gauges, and its changes into Events and counts.
+//! Turns each plan into gauges, and each change of the stored status into Events and counts.
 
 use std::collections::BTreeMap;
 
-use quorate_api::{Cause, ControlPlaneStatus, ReplacementResult, ReplacementStep, Truth, condition};
+use quorate_api::{Cause, ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Truth, condition};
 use tokio::time::Instant;
 
 use super::events::Events;
@@ -36,11 +36,10 @@ impl Telemetry {
         }
     }
 
-    pub fn observe(&mut self, before: &ControlPlaneStatus, plan: &Plan, events: &Events) {
+    pub fn note_stored(&mut self, before: &ControlPlaneStatus, after: &ControlPlaneStatus, events: &Events) {
         self.last_idle_notice = None;
-        set_gauges(plan);
-        self.time_steps(&plan.status);
-        announce(before, &plan.status, events);
+        self.time_steps(after);
+        announce(before, after, events);
     }
 
     fn time_steps(&mut self, status: &ControlPlaneStatus) {
@@ -64,6 +63,11 @@ impl Telemetry {
 pub fn report_unknown() {
     reset_gauges();
     set(&METRICS.tolerable_failures, 0);
+    count_wait(&Reason::Unreadable.to_string(), Party::Person, true);
+}
+
+fn count_wait(reason: &str, party: Party, is_overdue: bool) {
+    METRICS.waits.with_label_values(&[reason, &party.to_string(), &is_overdue.to_string()]).inc();
 }
 
 /// No figure is better than a stale one.
@@ -79,11 +83,12 @@ fn reset_gauges() {
     ];
     counts
         .into_iter()
-        .chain([&metrics.condition, &metrics.deletions_held, &metrics.balancer_targets])
+        .chain([&metrics.condition, &metrics.waits, &metrics.deletions_held, &metrics.balancer_targets])
         .for_each(|gauge| gauge.reset());
 }
 
-fn set_gauges(plan: &Plan) {
+/// They go by what is observed, so that a master's death shows even while status cannot be stored.
+pub fn set_gauges(plan: &Plan, status_is_refused: bool) {
     let status = &plan.status;
     reset_gauges();
     set(&METRICS.replicas, status.replicas);
@@ -99,6 +104,11 @@ fn set_gauges(plan: &Plan) {
             .condition
             .with_label_values(&[&condition.type_, &condition.status.to_string(), &condition.reason])
             .set(1);
+    }
+    status.waits.iter().for_each(|wait| count_wait(&wait.reason, wait.party, wait.overdue));
+    // No step is taken meanwhile, and no wait's start is remembered.
+    if status_is_refused {
+        count_wait(&Reason::WriteFailed.to_string(), Party::Person, true);
     }
     for reason in &plan.holds {
         METRICS.deletions_held.with_label_values(&[reason.to_string()]).inc();

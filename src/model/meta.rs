@@ -63,6 +63,10 @@ impl Conditions {
         self.0.iter().find(|condition| condition.type_ == type_)
     }
 
+    pub fn true_since(&self, type_: &str) -> Option<Time> {
+        self.get(type_).filter(|condition| condition.status == "True")?.last_transition_time
+    }
+
     pub fn is_true(&self, type_: &str) -> bool {
         self.get(type_).is_some_and(|condition| condition.status == "True")
     }

@@ -3,6 +3,7 @@
 
 mod balancer;
 mod etcd;
+mod event;
 mod machine_api;
 mod meta;
 mod openshift;
@@ -11,6 +12,7 @@ mod static_pods;
 
 pub use balancer::*;
 pub use etcd::*;
+pub use event::*;
 pub use machine_api::*;
 pub use meta::*;
 pub use openshift::*;

@@ -62,6 +62,8 @@ pub struct Snapshot {
     pub workers: Option<Observed<usize>>,
     /// A balancer that has not answered yet has no entry.
     pub balancers: BTreeMap<BalancerId, BalancerReading>,
+    /// The Machine API's Events about what is overdue. They explain a wait, and decide nothing.
+    pub events: Vec<Event>,
     /// Why a step was last refused, by the step's key, until it succeeds.
     pub failed_steps: BTreeMap<String, String>,
 }

@@ -51,6 +51,10 @@ impl Revisions {
             .map(|node| node.node_name.as_str())
     }
 
+    pub fn is_behind(&self, node: &str) -> bool {
+        self.nodes_behind().any(|behind| behind == node)
+    }
+
     /// False for a Node that the operator has yet to see, too.
     pub fn is_at_latest(&self, node: &str) -> bool {
         let is_it =

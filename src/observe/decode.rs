@@ -39,6 +39,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
         control_plane_machine_set: decoder.one(Source::ControlPlaneMachineSet),
         workers: None,
         balancers: BTreeMap::new(),
+        events: Vec::new(),
         failed_steps: BTreeMap::new(),
     }
 }
@@ -70,7 +71,7 @@ impl Decoder<'_> {
 }
 
 /// Go writes null for what is unset. A providerSpec keeps its own, since it is copied as it is.
-fn without_nulls(value: &Value) -> Value {
+pub(super) fn without_nulls(value: &Value) -> Value {
     match value {
         Value::Object(fields) => (fields.iter().filter(|(_, field)| !field.is_null()))
             .map(|(name, field)| {

@@ -2,6 +2,7 @@
 
 mod cache;
 mod decode;
+mod events;
 mod listing;
 mod live;
 mod source;
@@ -10,6 +11,7 @@ mod workers;
 
 pub use cache::Cache;
 pub use decode::{Listings, snapshot};
+pub use events::{EventReader, all_events, decode_event, read_events};
 pub use listing::{Listing, drop_bulk, version_of};
 pub use live::read_live;
 pub use source::Source;

@@ -1,39 +1,34 @@
-use quorate_api::{AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Rollback, Time, names};
-use serde_json::json;
+//! The evidence and the intent, worked out once for all the decisions.
+
+use quorate_api::{AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Rollback, Time};
 
 use super::{
-    Reason, Wait,
-    adoption::Adoption,
-    autoscaling::Autoscaler,
-    balancing::Balancing,
-    clock::{self, Clock},
-    procedure, repair,
-    revisions::Rollouts,
-    roster::Roster,
-    template::Templates,
-    windows::Windows,
+    evidence::{Master, Rollouts, Roster, balancers::Balancers},
+    intent::{
+        Adoption, Autoscaler, Templates, Windows,
+        request::{self, RollbackState},
+    },
+    terms::{Clock, Remedy, Subject, Wait},
 };
-use crate::{
-    json,
-    model::{ControlPlane, Snapshot},
-};
+use crate::model::{ControlPlane, Snapshot};
 
-/// How things stand, worked out once for all the actions.
 pub struct Facts<'a> {
     pub snapshot: &'a Snapshot,
     pub control_plane: &'a ControlPlane,
     pub clock: Clock,
+
     pub roster: Roster<'a>,
     pub rollouts: Rollouts<'a>,
+    pub balancers: Balancers<'a>,
+
     pub adoption: Adoption,
     /// The stored rollback, unless the admin has asked for something else since.
     pub rollback: Option<Rollback>,
+    /// The Machine whose `replace` was rolled back and has been retried.
+    pub to_ask_again: Option<String>,
     pub autoscaling: Option<AutoscalingStatus>,
     pub templates: Templates,
     pub windows: Result<Windows, Wait>,
-    pub balancing: Balancing,
-    /// Why no master may be deleted for being unhealthy.
-    pub repair_hold: Option<Wait>,
 }
 
 impl<'a> Facts<'a> {
@@ -44,11 +39,9 @@ impl<'a> Facts<'a> {
         for master in &mut roster.masters {
             master.is_restarting = rollouts.explains_guard_of(master, &clock);
         }
-        let rollback = (control_plane.status.rollback.clone()).filter(|rollback| {
-            control_plane.spec_error.is_some() || rollback.request_digest == request_digest(control_plane)
-        });
+        let RollbackState { rollback, to_ask_again } = request::follow_rollback(control_plane, &roster);
         let windows = Windows::parse(&control_plane.spec.rollout.windows);
-        let is_rolled_back = rollback.is_some();
+        let is_rolled_back = rollback.is_some() && to_ask_again.is_none();
         let autoscaler = Autoscaler {
             snapshot,
             control_plane,
@@ -57,7 +50,7 @@ impl<'a> Facts<'a> {
             clock: &clock,
             is_rolled_back,
         };
-        let autoscaling = autoscaler.decide();
+        let autoscaling = autoscaler.choose();
         let size_of = |status: &Option<AutoscalingStatus>| {
             Some(status.as_ref()?.instance_type.clone()).filter(|size| !size.is_empty())
         };
@@ -69,14 +62,14 @@ impl<'a> Facts<'a> {
             templates: Templates::gather(control_plane, &roster, size.as_deref(), rollback.as_ref(), &clock),
             autoscaling,
             windows,
-            balancing: Balancing::assess(snapshot, control_plane, &roster, &clock),
-            repair_hold: repair::hold(snapshot, control_plane, &roster, &clock).err(),
+            balancers: Balancers::gather(snapshot, control_plane, &roster, &clock),
             snapshot,
             control_plane,
             clock,
             roster,
             rollouts,
             rollback,
+            to_ask_again,
         }
     }
 
@@ -88,34 +81,30 @@ impl<'a> Facts<'a> {
         &self.control_plane.status
     }
 
+    pub fn namespace(&self) -> &'a str {
+        &self.snapshot.scope.namespace
+    }
+
     /// Whether another party has taken `stuckAfter` since then.
     pub fn is_stuck_since(&self, since: Time) -> bool {
-        self.clock.has_reached(clock::after(since, self.spec().repair.stuck_after().as_delta()))
+        self.clock.has_passed(since, self.spec().repair.stuck_after().as_delta())
     }
 
     pub fn is_opting_out(&self) -> bool {
         self.control_plane.metadata.is_deleting()
     }
 
-    /// Set when a newer release has put the cluster's objects in a form that this one does not know.
-    pub fn newer_version(&self) -> Option<Wait> {
-        let stored = self.stored_status().reconcile_version;
-        procedure::for_version(stored).is_none().then(|| {
-            let message = format!(
-                "status.reconcileVersion is {stored}, which this build of quorate does not know. It starts nothing, \
-                 but runs the gate and can opt out. Install the newer quorate again."
-            );
-            Wait::new(Reason::NewerVersion, message)
-        })
+    /// The remedy for a Machine that the Machine API does not get on with.
+    pub fn read_events_of(&self, master: &Master) -> Remedy {
+        let advice = format!("Put right what the Events of Machine {} name.", master.name());
+        Remedy::describe(advice, self.namespace(), Subject::from(master).as_str())
     }
 
     /// What is wrong with the spec that only the controller can judge.
     pub fn invalid_spec(&self) -> Option<Wait> {
         let unreadable = self.control_plane.spec_error.as_ref().map(|error| {
-            Wait::new(
-                Reason::InvalidSpec,
-                format!("The spec cannot be read ({error}), so it counts as paused. Correct it."),
-            )
+            let problem = format!("The spec cannot be read ({error}), so it counts as paused.");
+            Wait::invalid_spec(problem, "Correct it.")
         });
         Wait::all(
             [unreadable.as_ref(), self.templates.invalid.as_ref(), self.windows.as_ref().err()]
@@ -123,11 +112,4 @@ impl<'a> Facts<'a> {
                 .flatten(),
         )
     }
-}
-
-/// Changes when the admin asks for something new. Pausing and resuming does not, or it would set off
-/// a change that has already failed.
-pub fn request_digest(control_plane: &ControlPlane) -> String {
-    let spec = ControlPlaneSpec { paused: false, ..control_plane.spec.clone() };
-    json::digest(&json!({"spec": spec, "retry": control_plane.metadata.annotation(names::RETRY_ANNOTATION)}))
 }

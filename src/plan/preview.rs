@@ -5,16 +5,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_api::{Cause, ControlPlaneStatus, WaitingFor, condition};
+use quorate_api::{Cause, ControlPlaneStatus, Party, WaitingFor, condition};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Facts, Kind, Plan, Reason, Step, Wait, Write, adoption,
-    balancing::Balancing,
-    plan_with, procedure,
-    projection::Projection,
-    replacement::{self, preflight},
+    decide::preflight,
+    evidence::{balancers::Balancers, obstacles},
+    facts::Facts,
+    in_memory::{OpenShift, Projection},
+    intent::adoption,
+    planner::{Plan, plan_from},
+    terms::{Kind, Step, Wait, Write, marks},
 };
 use crate::{
     json,
@@ -24,11 +26,14 @@ use crate::{
 /// Adoption with a template, the longest chain of steps, takes about half of these.
 const MAX_ROUNDS: usize = 16;
 
+/// The reason of `not_starting` while a new size waits for its time.
+pub const AUTOSCALING: &str = "Autoscaling";
+
 pub struct Overview {
     /// What the controller would store now.
     pub status: ControlPlaneStatus,
     /// What refuses adoption, or would have if it had come earlier.
-    pub refusals: Vec<Wait>,
+    pub refusals: Vec<WaitingFor>,
     /// The Machines whose guard is Ready.
     pub guarded: BTreeSet<String>,
 }
@@ -42,7 +47,7 @@ pub struct Preview {
     pub new_sets: Vec<Value>,
     /// In the order of their turns.
     pub turns: Vec<Turn>,
-    pub invalid_spec: Option<Wait>,
+    pub invalid_spec: Option<WaitingFor>,
     /// Why the first turn does not start.
     pub not_starting: Option<WaitingFor>,
 }
@@ -69,7 +74,7 @@ pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
     let guarded = facts.roster.masters.iter().filter(|master| master.guard_is_ready);
     Overview {
         status: plan(&facts).status,
-        refusals: [&facts.adoption.refusals[..], &facts.adoption.rivals].concat(),
+        refusals: facts.adoption.refusals.iter().chain(&facts.adoption.rivals).map(Into::into).collect(),
         guarded: guarded.map(|master| master.name().into()).collect(),
     }
 }
@@ -77,9 +82,9 @@ pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
 pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
     let now = gather(snapshot, control_plane);
     let is_refused = !now.adoption.refusals.is_empty() && !now.is_opting_out();
-    let mut copy = Projection { snapshot: snapshot.clone(), control_plane: control_plane.clone() };
+    let mut copy = Projection::of(snapshot.clone(), control_plane.clone());
     if is_refused {
-        copy.disown(|_| true);
+        copy.disown_machines(|_| true);
     }
     let steps = run_ahead(&mut copy, is_refused);
     let then = gather(&copy.snapshot, &copy.control_plane);
@@ -87,14 +92,14 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
         (Kind::MachineSet, Write::Create(set)) => Some(set.clone()),
         _ => None,
     });
-    let not_starting = Wait::all(now.adoption.refusals.iter().filter(|_| is_refused))
-        .or_else(|| replacement::advance(&then).not_starting);
+    let plan = plan(if is_refused { &now } else { &then });
+    let refusal = Wait::all(now.adoption.refusals.iter().filter(|_| is_refused));
     let mut preview = Preview {
         new_sets: new_sets.collect(),
-        status: plan(if is_refused { &now } else { &then }).status,
+        status: plan.status,
         steps: if is_refused { Vec::new() } else { steps },
-        invalid_spec: then.invalid_spec(),
-        not_starting: not_starting.as_ref().map(Into::into),
+        invalid_spec: then.invalid_spec().as_ref().map(Into::into),
+        not_starting: refusal.as_ref().map(Into::into).or(plan.not_starting),
         turns: if then.is_opting_out() { Vec::new() } else { turns(then) },
     };
     // A new tier changes no template until its time has come, so the planner is asked about that time.
@@ -102,7 +107,13 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
     if let Some((acts_at, message)) = pending.filter(|_| preview.turns.is_empty()) {
         copy.snapshot.now = acts_at;
         preview.turns = turns(gather(&copy.snapshot, &copy.control_plane));
-        preview.not_starting = Some(WaitingFor { reason: "Autoscaling".into(), message });
+        preview.not_starting = Some(WaitingFor {
+            reason: AUTOSCALING.into(),
+            message,
+            party: Party::Clock,
+            deadline: Some(acts_at),
+            ..WaitingFor::default()
+        });
     }
     preview
 }
@@ -110,27 +121,33 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
 fn run_ahead(copy: &mut Projection, despite_refusals: bool) -> Vec<Step> {
     let (mut steps, mut claimed) = (Vec::<Step>::new(), Vec::new());
     for _ in 0..MAX_ROUNDS {
-        copy.let_sets_catch_up();
+        let_sets_catch_up(copy);
         let mut facts = gather(&copy.snapshot, &copy.control_plane);
-        if despite_refusals && adoption::check_machine_api(&copy.snapshot).is_ok() {
+        if despite_refusals && obstacles::check_machine_api(&copy.snapshot).is_ok() {
             facts.adoption.refusals.clear();
             facts.adoption.new_slots = adoption::new_slots(&facts.roster);
         }
         let plan = plan(&facts);
         let free: Vec<_>;
         (claimed, free) = plan.steps.into_iter().partition(|step| step.needs_claim);
-        if free.is_empty() && plan.status == copy.control_plane.status {
+        if !copy.carry_out(plan.status, &free) {
             break;
         }
-        copy.control_plane.status = plan.status;
         for step in free {
-            copy.take(&step);
-            if steps.iter().all(|earlier| earlier.message != step.message) {
+            if steps.iter().all(|earlier| earlier.key() != step.key()) {
                 steps.push(step);
             }
         }
     }
     [steps, claimed].concat()
+}
+
+/// What the MachineSet controller does within moments: it sees the labels and adopts.
+fn let_sets_catch_up(copy: &mut Projection) {
+    for machine in copy.snapshot.machines.iter_mut().flatten() {
+        machine.metadata.annotations.remove(marks::LABELLED_AT);
+    }
+    copy.live_sets().iter().for_each(|set| copy.adopt_for(set));
 }
 
 fn turns(mut facts: Facts) -> Vec<Turn> {
@@ -160,38 +177,17 @@ pub fn changes(from: &Value, to: &Value) -> Vec<FieldChange> {
 
 /// An onlooker calls no balancer, so it goes by what the controller last stored about them.
 fn gather<'a>(snapshot: &'a Snapshot, control_plane: &'a ControlPlane) -> Facts<'a> {
-    let mut facts = Facts::gather(snapshot, control_plane);
-    facts.balancing = Balancing::default();
-    let stored = control_plane.status.condition(condition::LOAD_BALANCERS_SYNCED).filter(|stored| {
-        stored.status == false.into() && stored.reason == Reason::LoadBalancerUnreachable.to_string()
-    });
-    let unreachable = stored.map(|stored| Wait::new(Reason::LoadBalancerUnreachable, &stored.message));
-    facts.balancing.unreachable.extend(unreachable);
-    facts
+    Facts { balancers: Balancers::as_stored(control_plane), ..Facts::gather(snapshot, control_plane) }
 }
 
 fn plan(facts: &Facts) -> Plan {
-    let mut plan = plan_with(facts, &procedure::actions_for(facts));
-    let stored = facts.stored_status();
-    let is_about_balancers = |reason: &str| reason.starts_with("LoadBalancer");
+    let (mut plan, stored) = (plan_from(facts), facts.stored_status());
     let conditions = &mut plan.status.conditions;
     conditions.retain(|it| it.type_ != condition::LOAD_BALANCERS_SYNCED);
     conditions.extend(stored.condition(condition::LOAD_BALANCERS_SYNCED).cloned());
     for machine in &mut plan.status.machines {
-        let Some(known) = stored.machines.iter().find(|known| known.name == machine.name) else { continue };
-        machine.load_balancers = known.load_balancers.clone();
-        let Some(held) = known.waiting_for.as_ref().filter(|wait| is_about_balancers(&wait.reason)) else {
-            continue;
-        };
-        // Knowing of no balancer, the planner has gone a step further than the controller can.
-        plan.steps.retain(|step| !(step.needs_claim && step.name == machine.name));
-        let Some(ahead) = machine.waiting_for.replace(held.clone()) else { continue };
-        let of_conditions = conditions.iter_mut().map(|it| (&mut it.reason, &mut it.message));
-        let of_actions =
-            plan.status.reconcile_actions.values_mut().map(|it| (&mut it.reason, &mut it.message));
-        for (reason, message) in of_conditions.chain(of_actions).filter(|(_, it)| **it == ahead.message) {
-            (*reason, *message) = (held.reason.clone(), held.message.clone());
-        }
+        let known = stored.machines.iter().find(|known| known.name == machine.name);
+        machine.load_balancers = known.map(|known| known.load_balancers.clone()).unwrap_or_default();
     }
     plan
 }

@@ -2,10 +2,9 @@
 
 use quorate::{
     model::*,
-    plan::{Kind, Step, Write},
+    plan::{Kind, Write, in_memory::OpenShift},
 };
-use quorate_api::names;
-use serde_json::{Value, json};
+use quorate_api::{Time, names};
 
 use crate::world::*;
 
@@ -51,36 +50,17 @@ impl World {
     }
 
     pub fn delete_machine(&mut self, id: Id) {
-        self.edit_machine(id, |machine| machine.metadata.deletion_timestamp = Some(LONG_AGO));
-    }
-
-    pub fn edit_set(&mut self, slot: usize, change: impl FnOnce(&mut MachineSet)) {
-        if let Some(set) = &mut self.sets[slot] {
-            set.edit(|set| {
-                let before = set.spec.clone();
-                change(set);
-                // The planner only asks whether a set was ever edited.
-                set.metadata.generation = if set.spec == before { set.metadata.generation } else { 2 };
-            });
-            let name = set.metadata.name.clone();
-            self.void(Kind::MachineSet, &name);
+        if let Some(name) = self.host(id).machine.as_ref().map(|it| it.metadata.name.clone()) {
+            self.delete_machine_named(&name);
         }
     }
 
-    pub fn delete_set(&mut self, slot: usize, orphan: bool) {
-        let Some(set) = self.sets[slot].take() else { return };
-        self.void(Kind::MachineSet, &set.metadata.name);
-        let is_owned = |host: &&Host| {
-            orphan
-                && host
-                    .machine
-                    .as_ref()
-                    .and_then(|it| it.metadata.controller())
-                    .is_some_and(|owner| owner.uid == set.metadata.uid)
-        };
-        for id in self.hosts.iter().filter(is_owned).map(|host| host.id).collect::<Vec<_>>() {
-            self.edit_machine(id, |machine| machine.metadata.owner_references.clear());
-        }
+    pub fn named(&self, name: &str) -> Option<Id> {
+        self.hosts.iter().find(|host| host.is_named(name)).map(|host| host.id)
+    }
+
+    pub fn set_name(&self, slot: usize) -> String {
+        names::machine_set(CLUSTER_ID, slot as u8)
     }
 
     pub fn edit_control_plane(&mut self, change: impl FnOnce(&mut ControlPlane)) {
@@ -91,53 +71,74 @@ impl World {
         }
         self.void(Kind::ControlPlane, names::CONTROL_PLANE);
     }
+}
 
-    /// Takes a step whose precondition holds.
-    pub fn take(&mut self, step: &Step) {
-        let slot = names::slot_of_machine_set(&step.name).map_or(0, usize::from);
-        let stamped = |object: &Value, uid: String| {
-            let mut object = object.clone();
-            json_patch::merge(
-                &mut object,
-                &json!({"metadata": {"uid": uid, "resourceVersion": CURRENT, "generation": 1}}),
-            );
-            object
-        };
-        match (step.kind, &step.write) {
-            (Kind::ControlPlane, Write::Patch { patch, .. }) => {
-                self.edit_control_plane(|it| merge(&mut it.metadata, &patch["metadata"]))
-            }
-            (Kind::Machine, write) => {
-                let Some(id) = self.hosts.iter().find(|host| host.is_named(&step.name)).map(|host| host.id)
-                else {
-                    return;
-                };
-                match write {
-                    Write::Patch { patch, .. } => self.edit_machine(id, |machine| merge(machine, patch)),
-                    _ => self.delete_machine(id),
-                }
-            }
-            (Kind::MachineSet, Write::Create(set)) if self.sets[slot].is_none() => {
+fn slot_of(set: &str) -> usize {
+    names::slot_of_machine_set(set).expect("every set is quorate's").into()
+}
+
+impl OpenShift for World {
+    fn now(&self) -> Time {
+        NOW
+    }
+
+    fn all_machines(&self) -> impl Iterator<Item = &Machine> {
+        self.hosts.iter().filter_map(|host| host.machine.as_deref())
+    }
+
+    fn find_set(&self, name: &str) -> Option<&MachineSet> {
+        self.sets[slot_of(name)].as_deref()
+    }
+
+    fn find_health_check(&self, _: &str) -> Option<&HealthCheck> {
+        self.check.as_deref()
+    }
+
+    fn store_new_machine(&mut self, set: &MachineSet, mut machine: Machine) {
+        let slot = slot_of(&set.metadata.name);
+        machine.metadata.name = format!("{}-{}", set.metadata.name, self.made[slot]);
+        self.add_machine(slot, machine);
+    }
+
+    fn update_machine(&mut self, name: &str, change: impl FnOnce(&mut Machine)) {
+        if let Some(id) = self.named(name) {
+            self.edit_machine(id, change);
+        }
+    }
+
+    fn store_set(&mut self, name: &str, mut set: Option<MachineSet>) {
+        let slot = slot_of(name);
+        if let Some(meta) = set.as_mut().map(|set| &mut set.metadata) {
+            if self.sets[slot].is_none() {
                 self.sets_made[slot] += 1;
                 self.may_be_lost[slot] = false;
-                self.sets[slot] = Some(Stored::new(from_json(stamped(
-                    set,
-                    format!("set-{slot}-{}", self.sets_made[slot]),
-                ))));
+                (meta.uid, meta.resource_version) =
+                    (format!("set-{slot}-{}", self.sets_made[slot]), CURRENT.into());
             }
-            (Kind::MachineSet, Write::Patch { patch, .. }) => self.edit_set(slot, |set| merge(set, patch)),
-            (Kind::MachineSet, Write::Delete { .. }) => self.delete_set(slot, true),
-            (Kind::MachineHealthCheck, Write::Create(check)) => {
-                self.check.get_or_insert_with(|| Stored::new(from_json(stamped(check, "check".into()))));
-            }
-            (Kind::MachineHealthCheck, write) => {
-                match (write, &mut self.check) {
-                    (Write::Patch { patch, .. }, Some(check)) => check.edit(|check| merge(check, patch)),
-                    _ => self.check = None,
-                }
-                self.void(Kind::MachineHealthCheck, &step.name);
-            }
-            _ => {}
+            // The planner only asks whether a set was ever edited.
+            meta.generation = meta.generation.min(2);
         }
+        self.sets[slot] = set.map(Stored::new);
+        self.void(Kind::MachineSet, name);
+    }
+
+    fn store_health_check(&mut self, name: &str, mut check: Option<HealthCheck>) {
+        check.iter_mut().for_each(|it| {
+            (it.metadata.uid, it.metadata.resource_version) = ("check".into(), CURRENT.into())
+        });
+        self.check = check.map(Stored::new);
+        self.void(Kind::MachineHealthCheck, name);
+    }
+
+    fn update_control_plane(&mut self, change: impl FnOnce(&mut Meta)) {
+        self.edit_control_plane(|it| change(&mut it.metadata));
+    }
+
+    fn admits_machines(&self) -> bool {
+        !self.refuses_machines
+    }
+
+    fn delete_surplus(&mut self, name: &str) {
+        self.named(name).into_iter().for_each(|id| self.delete_unasked(id, "its MachineSet"));
     }
 }

@@ -11,8 +11,8 @@ pub enum Event {
     StalledLeaderDies,
     /// Time passes once nothing else can happen. Time that passes earlier is a fault.
     TimePasses,
-    /// A failing drain or a refusing admission is put right, once every time-out has passed.
-    ObstacleGoes,
+    /// A person does what `Degraded` asks for, once every time-out has passed.
+    PersonActs,
     Fault(Fault),
 }
 
@@ -50,14 +50,18 @@ impl Moment {
     pub fn check(&self) -> Result<(), String> {
         self.world.check_safety()?;
         // A status that the next pass replaces may be about an earlier state.
-        if self.pass.status.is_none() { self.world.check_untroubled() } else { Ok(()) }
+        let current = self.pass.status.as_ref().or(self.world.control_plane.as_ref());
+        current.map_or(Ok(()), |it| self.world.check_untroubled(&it.status))
     }
 
     /// For a state in which nothing more happens.
     pub fn check_final(&self) -> Result<(), String> {
         match () {
             // With the API down there is nothing to ask of quorate. How it came to that is judged on the way.
-            () if !self.world.has_quorum() => Ok(()),
+            () if !self.world.has_quorum() && !self.world.was_helped => Ok(()),
+            () if !self.world.has_quorum() => {
+                Err("it finishes: after the remedy, quorum is lost for good".into())
+            }
             () if self.world.is_quiet() => self.world.check_final(),
             () => Err("quiet: status never settles".into()),
         }
@@ -71,10 +75,13 @@ impl Moment {
         }
         let remedies = self.world.health_check_reactions().map(Event::Reaction);
         events.extend((self.pass.writes() > 0).then_some(Event::Pass).into_iter().chain(remedies));
-        if events.is_empty() {
-            let changes_something =
-                |event: &Event| self.after(*event).fingerprint() != self.world.fingerprint();
-            events.extend([Event::TimePasses, Event::ObstacleGoes].into_iter().find(changes_something));
+        if events.is_empty() && self.world.breach.is_none() {
+            let time_matters = self.after(Event::TimePasses).fingerprint() != self.world.fingerprint();
+            events.extend(
+                time_matters
+                    .then_some(Event::TimePasses)
+                    .or(self.world.first_overdue().and(Some(Event::PersonActs))),
+            );
         }
         events
     }
@@ -115,10 +122,7 @@ impl World {
             Event::StalledWriteArrives => world.send_stalled(),
             Event::StalledLeaderDies => world.stalled = Unsent::default(),
             Event::TimePasses => world.pass_time(),
-            Event::ObstacleGoes => {
-                world.refuses_machines = false;
-                world.hosts.iter_mut().for_each(|host| host.drain_fails = false);
-            }
+            Event::PersonActs => world.carry_out_remedy(),
             Event::Fault(fault) => world.suffer(fault, pass),
         }
         world.tidy_up();
@@ -135,6 +139,12 @@ pub fn report(start: &World, events: &[Event]) -> String {
             Event::Pass | Event::Fault(Fault::Stall(_)) => {
                 moment.pass.steps.iter().map(|step| step.key()).collect()
             }
+            Event::PersonActs => moment
+                .world
+                .first_overdue()
+                .map(|it| format!("{} {}", it.reason, it.subject))
+                .into_iter()
+                .collect(),
             _ => Vec::new(),
         };
         moment = Moment::of(moment.after(*event));

@@ -1,5 +1,6 @@
 //! What people and bad luck do.
 
+use quorate::plan::in_memory::OpenShift;
 use quorate_api::{Strategy, names};
 
 use crate::{
@@ -28,6 +29,8 @@ pub enum Fault {
     EtcdFails(Id),
     EtcdRecovers(Id),
     GuardFails(Id),
+    /// Its Node turns NotReady and takes no revision, while its etcd runs on.
+    KubeletHangs(Id),
     ApiServerCrashLoops(Id),
     ProvisioningFails(Id),
     /// The Node of a Machine that is already deleting registers after all.
@@ -128,6 +131,7 @@ impl World {
             (host.has_node && host.power != Power::Terminated, InstanceTerminated(id)),
             (host.is_on() && !host.is_broken, EtcdFails(id)),
             (host.guard == GuardPod::Ready && !host.guard_fails, GuardFails(id)),
+            (host.node_is_ready() && host.is_live_voter(), KubeletHangs(id)),
             (may_crash_loop, ApiServerCrashLoops(id)),
             (host.is_deleting() && host.has_node && !host.drain_fails, DrainFails(id)),
             (host.member != Member::None && is_down, RemoveMember(id)),
@@ -148,6 +152,7 @@ impl World {
     /// `pass` is the leader's next.
     pub fn suffer(&mut self, fault: Fault, pass: &Unsent) {
         self.was_troubled |= fault.is_trouble();
+        self.was_helped = false;
         match fault {
             Fault::Delete(id) => self.delete_machine(id),
             Fault::DeleteAll => self.hosts.clone().iter().for_each(|host| self.delete_machine(host.id)),
@@ -170,6 +175,11 @@ impl World {
             Fault::InstanceTerminated(id) => self.switch(id, Power::Terminated),
             Fault::EtcdFails(id) | Fault::EtcdRecovers(id) => self.host_mut(id).is_broken ^= true,
             Fault::GuardFails(id) => self.host_mut(id).guard_fails = true,
+            Fault::KubeletHangs(id) => {
+                let host = self.host_mut(id);
+                (host.kubelet_hangs, host.changed_lately) = (true, true);
+                host.update_guard();
+            }
             Fault::ApiServerCrashLoops(id) => self.rollouts.kube = KubePods::StuckOn(id),
             Fault::ProvisioningFails(id) => self.fail_provisioning(id),
             Fault::RegistersLate(id) => self.provision(id),
@@ -182,11 +192,11 @@ impl World {
                 let mut in_slot = self.hosts.iter().filter(|host| usize::from(host.id.0) == slot);
                 self.may_be_lost[slot] |= in_slot.all(|host| host.undeleted().is_none());
                 self.was_tampered_with[slot] = true;
-                self.delete_set(slot, false);
+                self.store_set(&self.set_name(slot), None);
             }
             Fault::SetScaledToZero(slot) => {
                 self.was_tampered_with[slot] = true;
-                self.edit_set(slot, |set| set.spec.replicas = Some(0));
+                self.update_set(&self.set_name(slot), |set| set.spec.replicas = Some(0));
             }
             Fault::BudgetGoes => self.has_budget = false,
             Fault::Slowness => self.pass_time(),
@@ -196,10 +206,10 @@ impl World {
 
     /// The Node shows it at once, and a dead Node's pods with it. A step that quorate takes before that
     /// would show is the same as one that it takes just before the death.
-    fn switch(&mut self, id: Id, power: Power) {
+    pub fn switch(&mut self, id: Id, power: Power) {
         let host = self.host_mut(id);
-        host.changed_lately |= host.is_on() || power == Power::On;
-        host.power = power;
+        host.changed_lately |= host.node_is_ready() || power == Power::On;
+        (host.power, host.kubelet_hangs) = (power, false);
         if host.guard == GuardPod::Ready {
             host.update_guard();
         }

@@ -11,6 +11,10 @@ pub fn address(id: Id) -> String {
     format!("10.0.{}.{}", id.0, id.1)
 }
 
+pub fn member_id(id: Id) -> String {
+    format!("{:x}{:02x}", id.0, id.1)
+}
+
 pub fn node_name(id: Id) -> String {
     format!("node-{}", address(id))
 }
@@ -64,6 +68,7 @@ pub struct Host {
     pub guard_failed_lately: bool,
     /// The guard's probe fails, whatever its etcd does.
     pub guard_fails: bool,
+    pub kubelet_hangs: bool,
     pub drain_fails: bool,
     /// It passed the first hook as a sound voter.
     pub left_alive: bool,
@@ -91,6 +96,7 @@ impl Host {
             guard: GuardPod::Absent,
             guard_failed_lately: false,
             guard_fails: false,
+            kubelet_hangs: false,
             drain_fails: false,
             left_alive: false,
         }
@@ -98,6 +104,15 @@ impl Host {
 
     pub fn is_on(&self) -> bool {
         self.power == Power::On
+    }
+
+    pub fn node_is_ready(&self) -> bool {
+        self.is_on() && !self.kubelet_hangs
+    }
+
+    /// As the installer sees it, which goes by what the kubelet reports.
+    pub fn pod_is_ready(&self) -> bool {
+        self.is_live_member() && !self.kubelet_hangs
     }
 
     pub fn is_dead(&self) -> bool {
@@ -115,7 +130,7 @@ impl Host {
 
     /// A live voter, or one that is only restarting.
     pub fn is_sound_voter(&self) -> bool {
-        self.member == Member::Voter && self.is_on() && !self.is_broken
+        self.member == Member::Voter && self.node_is_ready() && !self.is_broken
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -148,7 +163,7 @@ impl Host {
     }
 
     fn true_guard(&self) -> GuardPod {
-        if self.is_live_member() && !self.guard_fails { GuardPod::Ready } else { GuardPod::Unready }
+        if self.pod_is_ready() && !self.guard_fails { GuardPod::Ready } else { GuardPod::Unready }
     }
 
     /// For a trace, such as `0.1:learner,starting,deleting`.
@@ -159,6 +174,7 @@ impl Host {
             (!self.has_node, "nodeless"),
             (self.is_dead(), "dead"),
             (self.is_broken, "broken"),
+            (self.kubelet_hangs, "hung"),
             (self.is_starting, "starting"),
             (self.is_deleting(), "deleting"),
         ];

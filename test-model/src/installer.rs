@@ -94,11 +94,11 @@ impl World {
                 // A guard notices within 15 s, and an installer pod takes 40.
                 let has_taken_its_time = !self.hosts.iter().any(Host::guard_is_late)
                     && self.restart_that_races_a_promotion().is_none();
-                (self.host(id).is_on() && has_taken_its_time).then_some(InstallerRestarts(id))
+                (self.host(id).node_is_ready() && has_taken_its_time).then_some(InstallerRestarts(id))
             }
-            Installer::Awaiting(id) => self.host(id).is_live_member().then_some(InstallerDone(id)),
+            Installer::Awaiting(id) => self.host(id).pod_is_ready().then_some(InstallerDone(id)),
         });
-        let all_are_up = self.hosts.iter().all(|host| !host.has_node || host.is_on());
+        let all_are_up = self.hosts.iter().all(|host| !host.has_node || host.node_is_ready());
         // Their end changes no decision while etcd's own revision has further to go.
         let matters = self.hosts.iter().filter(|host| self.is_behind(host)).count() <= 1;
         reactions.extend(
@@ -130,7 +130,7 @@ impl World {
         if self.rollouts.is_listed_backwards {
             nodes.reverse();
         }
-        let rank = |host: &Host| (host.has_static_pod, host.is_live_member(), host.revision);
+        let rank = |host: &Host| (host.has_static_pod, host.pod_is_ready(), host.revision);
         let first = (0..nodes.len()).min_by_key(|index| rank(nodes[*index]))?;
         nodes.rotate_left(first);
         nodes.into_iter().find(|host| self.is_behind(host)).map(|host| host.id)

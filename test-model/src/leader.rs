@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashMap};
 
 use quorate::{
     model::ControlPlane,
-    plan::{self, Kind},
+    plan::{self, Kind, in_memory::OpenShift},
 };
 use quorate_api::{ControlPlaneStatus, names};
 
@@ -96,6 +96,7 @@ impl World {
             (host.changed_lately, host.guard_failed_lately) = (false, false);
             if let Some(machine) = &mut host.machine {
                 machine.edit(|it| {
+                    it.metadata.deletion_timestamp = it.metadata.deletion_timestamp.and(Some(LONG_AGO));
                     it.metadata
                         .annotations
                         .iter_mut()
@@ -112,6 +113,7 @@ impl World {
                     .for_each(|time| *time = LONG_AGO);
             }
             status.revisions.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
+            status.waits.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
         };
         self.control_plane.iter_mut().for_each(|it| it.edit(|it| age(&mut it.status)));
     }

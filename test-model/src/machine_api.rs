@@ -1,8 +1,8 @@
 //! The Machine API's controllers, the garbage collector and the cloud.
 
-use quorate::model::*;
+use quorate::{model::*, plan::in_memory::OpenShift};
 use quorate_api::names;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{etcd_operator::Operator, installer::Rollouts, reaction::Reaction, world::*};
 
@@ -29,17 +29,13 @@ impl World {
             stalled: Unsent::default(),
             refuses_machines: false,
             was_troubled: false,
+            was_helped: false,
             was_tampered_with: [false; 5],
             may_be_lost: [false; 5],
             breach: None,
         };
         for slot in 0..slots {
-            let provider_spec = json!({"kind": "AWSMachineProviderConfig", "instanceType": "m5.xlarge"});
-            let metadata = json!({"name": format!("master-{slot}"), "labels": {ROLE_LABEL: "master", CLUSTER_LABEL: "c"}});
-            let id = world.add_machine(
-                slot,
-                json!({"metadata": metadata, "spec": {"providerSpec": {"value": provider_spec}}}),
-            );
+            let id = world.add_master(slot);
             world.provision(id);
             let latest = world.rollouts.latest;
             let host = world.host_mut(id);
@@ -50,10 +46,20 @@ impl World {
         world
     }
 
-    fn add_machine(&mut self, slot: usize, machine: Value) -> Id {
+    /// A Machine that the installer or a person makes.
+    pub fn add_master(&mut self, slot: usize) -> Id {
+        let provider_spec = json!({"kind": "AWSMachineProviderConfig", "instanceType": "m5.xlarge"});
+        let name = format!("master{}-{slot}", "-again".repeat(self.made[slot].into()));
+        let metadata = json!({"name": name, "labels": {ROLE_LABEL: "master", CLUSTER_LABEL: CLUSTER_ID}});
+        self.add_machine(
+            slot,
+            from_json(json!({"metadata": metadata, "spec": {"providerSpec": {"value": provider_spec}}})),
+        )
+    }
+
+    pub fn add_machine(&mut self, slot: usize, mut machine: Machine) -> Id {
         let id = (slot as u8, self.made[slot]);
         self.made[slot] = self.made[slot].saturating_add(1);
-        let mut machine: Machine = from_json(machine);
         (machine.metadata.uid, machine.metadata.resource_version) = (address(id), CURRENT.into());
         machine.metadata.creation_timestamp = at(id.1.into());
         if self.operator != Operator::Hostile {
@@ -70,8 +76,10 @@ impl World {
 
     pub fn machine_api_reactions(&self) -> Vec<Reaction> {
         use Reaction::*;
-        let mut reactions: Vec<_> =
-            (0..self.slots).filter(|slot| self.set_has_work(*slot)).map(SetReconciles).collect();
+        let mut reactions: Vec<_> = (0..self.slots)
+            .filter(|slot| self.sets[*slot].as_ref().is_some_and(|set| self.set_has_work(set)))
+            .map(SetReconciles)
+            .collect();
         for host in &self.hosts {
             let mut offer = |is_enabled: bool, reaction| reactions.extend(is_enabled.then_some(reaction));
             let Some(machine) = &host.machine else { continue };
@@ -151,61 +159,16 @@ impl World {
         });
     }
 
-    /// The Machines that a set counts, oldest first.
-    fn counted(&self, set: &MachineSet) -> Vec<&Host> {
-        let is_counted = |machine: &Machine| {
-            machine.metadata.label(names::SLOT_LABEL) == set.metadata.label(names::SLOT_LABEL)
-                && machine.metadata.controller().is_none_or(|owner| owner.uid == set.metadata.uid)
-        };
-        self.hosts.iter().filter(|host| host.undeleted().is_some_and(is_counted)).collect()
-    }
-
-    fn set_has_work(&self, slot: usize) -> bool {
-        self.sets[slot].as_ref().is_some_and(|set| {
-            let counted = self.counted(set);
-            let wanted = set.spec.replicas.unwrap_or_default() as usize;
-            counted.len() > wanted
-                || (counted.len() < wanted && !self.refuses_machines)
-                || counted
-                    .iter()
-                    .any(|host| host.undeleted().is_some_and(|it| it.metadata.controller().is_none()))
-        })
-    }
-
-    pub fn reconcile_set(&mut self, slot: usize) {
-        let Some(set) = self.sets[slot].clone() else { return };
-        let owners = json!([{"apiVersion": "v1", "kind": "MachineSet", "name": set.metadata.name, "uid": set.metadata.uid, "controller": true}]);
-        let counted: Vec<_> = self
-            .counted(&set)
-            .into_iter()
-            .filter_map(|host| Some((host.id, host.machine.clone()?)))
-            .collect();
-        for (id, _) in counted.iter().filter(|(_, machine)| machine.metadata.controller().is_none()) {
-            self.edit_machine(*id, |machine| machine.metadata.owner_references = from_json(owners.clone()));
-        }
-        let wanted = set.spec.replicas.unwrap_or_default() as usize;
-        if counted.len() < wanted && !self.refuses_machines {
-            let mut machine = json!(set.spec.template);
-            let name = format!("{}-{}", set.metadata.name, self.made[slot]);
-            json_patch::merge(&mut machine, &json!({"metadata": {"name": name, "ownerReferences": owners}}));
-            self.add_machine(slot, machine);
-        } else if let Some((id, _)) =
-            counted.iter().max_by_key(|(id, it)| (it.has_error(), *id)).filter(|_| counted.len() > wanted)
-        {
-            self.delete_unasked(*id, "its MachineSet");
-        }
-    }
-
     fn health_check_deletes(&self, host: &Host) -> bool {
         let is_armed = self.check.as_ref().is_some_and(|check| check.metadata.annotations.is_empty());
         let unhealthy = self
             .hosts
             .iter()
-            .filter(|other| other.machine.is_some() && (other.is_deleting() || !other.is_on()));
+            .filter(|other| other.machine.is_some() && (other.is_deleting() || !other.node_is_ready()));
         let is_lost =
             |machine: &Machine| machine.has_failed() || (machine.status.node_ref.is_some() && !host.has_node);
-        let is_due =
-            host.undeleted().is_some_and(is_lost) || (host.has_node && !host.is_on() && !host.changed_lately);
+        let is_due = host.undeleted().is_some_and(is_lost)
+            || (host.has_node && !host.node_is_ready() && !host.changed_lately);
         is_armed && is_due && unhealthy.count() <= 1
     }
 }

@@ -10,6 +10,7 @@ mod host;
 mod installer;
 mod leader;
 mod machine_api;
+mod person;
 mod promises;
 mod reaction;
 mod risk;

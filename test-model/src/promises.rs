@@ -3,11 +3,7 @@
 use quorate::plan::{Kind, Step, StepReason, Write};
 use quorate_api::{ControlPlaneStatus, Truth, condition, names};
 
-use crate::{installer::KubePods, world::*};
-
-/// The reasons of `Degraded` that tell a person what to do about a master that stays dead.
-const REMEDIES: [&str; 5] =
-    ["MemberRemovalNeeded", "NoMajority", "TooManyUnhealthy", "SpareNeeded", "LearnerStuck"];
+use crate::world::*;
 
 impl World {
     /// Promise 2, and any that an event broke on the way here. `risk.rs` has promise 1.
@@ -25,13 +21,13 @@ impl World {
     }
 
     /// Half of promise 7: while nothing goes wrong, it is never `Degraded`.
-    pub fn check_untroubled(&self) -> Result<(), String> {
-        let status = self.control_plane.as_ref().map(|it| &it.status).filter(|_| !self.was_troubled);
-        match status {
-            Some(status) if self.reads(condition::DEGRADED).0 == Truth::True => {
-                Err(stuck("it is Degraded, and nothing has gone wrong", status))
-            }
-            _ => Ok(()),
+    pub fn check_untroubled(&self, status: &ControlPlaneStatus) -> Result<(), String> {
+        match status
+            .condition(condition::DEGRADED)
+            .filter(|it| it.status == Truth::True && !self.was_troubled)
+        {
+            Some(_) => Err(stuck("it is Degraded, and nothing has gone wrong", status)),
+            None => Ok(()),
         }
     }
 
@@ -77,40 +73,17 @@ impl World {
         }
     }
 
-    /// Promise 7, for a state in which nothing more happens. Promise 5 is that it holds after any stall.
+    /// Promise 7, for a state in which nothing more happens, and a person has nothing left to do. Promise 5 is that it holds after any stall.
     pub fn check_final(&self) -> Result<(), String> {
-        let someone_ails = self.hosts.iter().any(|host| host.is_dead() || host.is_broken || host.guard_fails);
+        let someone_ails = self
+            .hosts
+            .iter()
+            .any(|host| host.is_dead() || host.is_broken || host.guard_fails || host.kubelet_hangs);
         let Some(control_plane) = &self.control_plane else { return self.check_handed_back(someone_ails) };
         let status = &control_plane.status;
         let reads = |type_| self.reads(type_);
-        let needs_a_person = match reads(condition::DEGRADED) {
-            (Truth::True, "SlotEmpty") => (0..self.slots).any(|slot| self.is_empty(slot)),
-            (Truth::True, "StandingDown") => self.voters() <= self.slots / 2,
-            (Truth::True, "RevisionStuck") => self.rollouts.kube != KubePods::Calm,
-            _ => false,
-        };
-        if needs_a_person {
-            return Ok(());
-        }
-        if someone_ails {
-            let repair_is_off = control_plane.spec.paused || control_plane.metadata.is_deleting();
-            let ails_on_a_ready_node = |host: &Host| {
-                host.undeleted().is_some() && host.is_on() && (host.is_broken || host.guard_fails)
-            };
-            let names_the_remedy = match reads(condition::DEGRADED) {
-                (Truth::True, reason) if REMEDIES.contains(&reason) => true,
-                // Repair goes by the Node alone, so this one says to delete the Machine.
-                (Truth::True, "MasterUnhealthy") if self.hosts.iter().any(ails_on_a_ready_node) => true,
-                (Truth::True, _) => repair_is_off,
-                _ => false,
-            };
-            return if names_the_remedy {
-                Ok(())
-            } else {
-                Err(stuck("a master stays dead, and no remedy is named", status))
-            };
-        }
-        let is_whole = self.hosts.len() == self.slots
+        let is_whole = !someone_ails
+            && self.hosts.len() == self.slots
             && self.hosts.iter().all(|host| host.is_live_voter() && host.undeleted().is_some());
         let is_at_rest =
             status.replacement.is_none() && status.claim.is_none() && !control_plane.metadata.is_deleting();
@@ -138,7 +111,7 @@ impl World {
     }
 
     /// With its set and its last Machine gone, nothing says what a slot's master should be.
-    fn is_empty(&self, slot: usize) -> bool {
+    pub fn is_empty(&self, slot: usize) -> bool {
         self.sets[slot].is_none() && self.hosts.iter().all(|host| usize::from(host.id.0) != slot)
     }
 
@@ -167,14 +140,14 @@ impl World {
     }
 }
 
-fn stuck(what: &str, status: &ControlPlaneStatus) -> String {
+pub fn stuck(what: &str, status: &ControlPlaneStatus) -> String {
     let conditions = status
         .conditions
         .iter()
         .map(|it| format!("\n  {}={} {}: {}", it.type_, it.status, it.reason, it.message));
     let waits = status
-        .machines
+        .waits
         .iter()
-        .filter_map(|it| Some(format!("\n  {}: {}", it.name, it.waiting_for.as_ref()?.message)));
+        .map(|it| format!("\n  {} {} (overdue: {}): {}", it.reason, it.subject, it.overdue, it.message));
     format!("it finishes: {what}{}", conditions.chain(waits).collect::<String>())
 }

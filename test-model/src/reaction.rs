@@ -1,5 +1,7 @@
 //! What OpenShift's controllers and the cloud do, one small event at a time and in any order.
 
+use quorate::plan::in_memory::OpenShift;
+
 use crate::world::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +49,7 @@ impl World {
     pub fn react(&mut self, reaction: Reaction) {
         use Reaction::*;
         match reaction {
-            SetReconciles(slot) => self.reconcile_set(slot),
+            SetReconciles(slot) => self.sets[slot].clone().iter().for_each(|set| self.reconcile(set)),
             GarbageCollected(id) => self.delete_unasked(id, "the garbage collector"),
             HealthCheckDeletes(id) => self.delete_unasked(id, "the health check"),
             Provisioned(id) => self.provision(id),

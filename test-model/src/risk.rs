@@ -107,7 +107,7 @@ impl Moment {
     fn is_quorates_doing(&self, event: Event) -> bool {
         match event {
             Event::Pass | Event::Fault(Fault::Stall(_)) => !self.pass.steps.is_empty(),
-            Event::Reaction(Reaction::HealthCheckDeletes(_)) => true,
+            Event::Reaction(Reaction::HealthCheckDeletes(_)) | Event::PersonActs => true,
             Event::Fault(Fault::RemoveMember(id)) => {
                 self.world.host(id).is_deleting()
                     && self.world.reads(condition::DEGRADED) == (Truth::True, "MemberRemovalNeeded")

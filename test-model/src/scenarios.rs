@@ -73,6 +73,10 @@ const fn needs_removal(name: &'static str, cues: &'static [Cue]) -> Scenario {
     Scenario { endings: NEEDS_REMOVAL, ..unaided(name, cues) }
 }
 
+const fn needs_a_remedy(name: &'static str, cues: &'static [Cue]) -> Scenario {
+    Scenario { endings: [OtherRemedy; 3], ..unaided(name, cues) }
+}
+
 const RESIZE: Cue = (at_once, Resize(Some(LARGER)));
 const A_DIES: Cue = (at_once, Dies(A));
 
@@ -109,6 +113,9 @@ pub const ALL: &[Scenario] = &[
     needs_removal("the successor's etcd never starts", &[RESIZE, (d_has_a_node, EtcdFails(D))]),
     needs_removal("the successor votes and dies", &[RESIZE, (d_votes, Dies(D))]),
     unaided("the successor votes and is terminated", &[RESIZE, (d_votes, InstanceTerminated(D))]),
+    needs_removal("a kubelet hangs", &[(at_once, KubeletHangs(A))]),
+    needs_a_remedy("a drain keeps failing", &[(at_once, Delete(A)), (at_once, DrainFails(A))]),
+    needs_a_remedy("admission refuses the successor", &[(at_once, AdmissionRefuses), (at_once, Delete(A))]),
 ];
 
 /// All of them, if no name is given.

@@ -19,7 +19,9 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
     start.rollouts.is_listed_backwards = random.bool();
     let mut faults_left = FAULTS_PER_HISTORY;
     let (events, outcome) = run(&start, |moment, calm| {
-        if faults_left > 0 && (calm.is_empty() || random.u8(..24) == 0) {
+        // A stall is as likely to be made worse as to be mended.
+        let odds = if calm == [Event::PersonActs] { 2 } else { 24 };
+        if faults_left > 0 && (calm.is_empty() || random.u8(..odds) == 0) {
             let mut faults = moment.faults();
             // Opting out ends a history, so it waits for the last faults. Edits come in chains.
             faults.retain(|fault| faults_left <= 2 || *fault != Event::Fault(Fault::OptOut));

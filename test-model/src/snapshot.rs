@@ -3,6 +3,7 @@
 use quorate::{
     model::*,
     observe::{self, Listings},
+    plan::in_memory::budget_status,
 };
 
 use crate::{installer::KubePods, world::*};
@@ -24,19 +25,15 @@ impl World {
             let (mut node, mut guard) = (Node::default(), Guard::default());
             node.metadata.name = node_name(host.id);
             node.status.addresses = vec![Address { type_: "InternalIP".into(), address: address(host.id) }];
-            node.status.conditions = readiness(host.is_on(), host.changed_lately);
+            node.status.conditions = readiness(host.node_is_ready(), host.changed_lately);
             guard.spec.node_name = node_name(host.id);
             guard.status.conditions = readiness(host.guard == GuardPod::Ready, host.guard_failed_lately);
             nodes.push(node);
             guards.extend((host.guard != GuardPod::Absent).then_some(guard));
         }
-        let (current_healthy, desired_healthy) =
-            (guards.iter().filter(|guard| guard.is_ready()).count(), nodes.len().saturating_sub(1));
-        let disruptions_allowed = current_healthy.saturating_sub(desired_healthy);
-        let status =
-            BudgetState { observed_generation: 0, current_healthy, desired_healthy, disruptions_allowed };
+        let status = budget_status(nodes.len(), guards.iter().filter(|guard| guard.is_ready()).count());
         let listed = (self.hosts.iter().filter(|host| host.is_listed))
-            .map(|host| (format!("{:x}{:02x}", host.id.0, host.id.1), address(host.id)));
+            .map(|host| (member_id(host.id), address(host.id)));
         snapshot.voter_list = Ok(Some(VoterList { data: listed.collect() }));
         snapshot.budget = Ok(self.has_budget.then(|| Budget { status, ..Budget::default() }));
         (snapshot.nodes, snapshot.guards) = (Ok(nodes), Ok(guards));
@@ -74,7 +71,7 @@ impl World {
     pub fn hash_of_what_is_read(&self) -> u64 {
         let visible = |host: &Host| {
             let node = (
-                host.is_on(),
+                host.node_is_ready(),
                 host.changed_lately,
                 host.guard,
                 host.guard_failed_lately,

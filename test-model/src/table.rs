@@ -16,9 +16,11 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Unaided,
-    /// It stops, and status asks for `etcdctl member remove`.
+    /// It stops, status asks for `etcdctl member remove`, and after that it ends.
     MemberRemoval,
-    /// It stops, and status does not say that.
+    /// The same, with another remedy.
+    OtherRemedy,
+    /// The control plane is not whole at the end.
     Stall,
 }
 
@@ -63,7 +65,11 @@ fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
     let mut moment = Moment::of(stage.clone());
     let (mut lost_quorum, mut is_to_blame, mut degraded) = (false, false, Vec::new());
     let (mut was_outdated, mut was_early, mut events) = (false, false, Vec::new());
+    let mut first_remedy = None;
     while let Some(event) = script.next().or_else(|| timetable.next(&moment)) {
+        if event == Event::PersonActs {
+            first_remedy.get_or_insert(moment.world.reads(condition::DEGRADED).1.to_owned());
+        }
         let next = Moment::of(moment.after(event));
         // Judging takes a search, which is long while many masters come and go, and all of them are well.
         is_to_blame |= moment.world.was_troubled && moment.check_risk(event, &next.world) != Ok(None);
@@ -81,16 +87,11 @@ fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
         events.push(event);
     }
     let world = &moment.world;
-    let is_sound = |host: &Host| host.is_live_voter() && host.undeleted().is_some();
-    let ending = match world.reads(condition::DEGRADED) {
-        _ if world.hosts.len() == world.slots
-            && world.hosts.iter().all(is_sound)
-            && moment.check_final().is_ok() =>
-        {
-            Ending::Unaided
-        }
-        (Truth::True, "MemberRemovalNeeded") => Ending::MemberRemoval,
-        _ => Ending::Stall,
+    let ending = match first_remedy.as_deref() {
+        _ if !world.has_quorum() || moment.check().and(moment.check_final()).is_err() => Ending::Stall,
+        None => Ending::Unaided,
+        Some("MemberRemovalNeeded") => Ending::MemberRemoval,
+        Some(_) => Ending::OtherRemedy,
     };
     Ok(Outcome {
         ending,

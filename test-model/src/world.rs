@@ -16,11 +16,12 @@ use quorate::{
 };
 use quorate_api::{ControlPlaneStatus, Time};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub use crate::host::*;
 use crate::{etcd_operator::Operator, installer::Rollouts};
 
+pub const CLUSTER_ID: &str = "c";
 pub const CURRENT: &str = "current";
 pub const VOID: &str = "void";
 pub const NOW: Time = at(2_000_000_000);
@@ -68,7 +69,12 @@ stored_whole!(Machine, MachineSet, HealthCheck);
 
 impl Storable for ControlPlane {
     fn digest(&self) -> u64 {
-        hash_of((hash_of_json((&self.metadata, &self.spec, &self.status.revisions)), memory(&self.status)))
+        // A wait that began just now has the same future as one that status has yet to list.
+        let waits = &self.status.waits;
+        let old = waits.iter().filter(|it| it.since == Some(LONG_AGO) && it.deadline > it.since);
+        let old: Vec<_> = old.map(|it| (&it.reason, &it.subject, it.party, it.behind.is_empty())).collect();
+        let stored = hash_of_json((&self.metadata, &self.spec, &self.status.revisions));
+        hash_of((stored, memory(&self.status), waits.is_empty(), old))
     }
 }
 
@@ -82,12 +88,6 @@ impl<T: Storable> Stored<T> {
         change(Arc::make_mut(&mut self.0));
         self.1 = self.0.digest();
     }
-}
-
-pub fn merge<T: Serialize + DeserializeOwned>(object: &mut T, patch: &Value) {
-    let mut value = json!(object);
-    json_patch::merge(&mut value, patch);
-    *object = from_json(value);
 }
 
 impl<T> Deref for Stored<T> {
@@ -132,6 +132,8 @@ pub struct World {
     pub refuses_machines: bool,
     /// Whether anything has gone wrong, as against being asked for.
     pub was_troubled: bool,
+    /// Whether a person has carried out a remedy since the last fault.
+    pub was_helped: bool,
     /// The slots whose set a person deleted or scaled, which excuses the deletion that follows.
     pub was_tampered_with: [bool; 5],
     /// The slots whose set a person deleted when no Machine was left to make it again from.
@@ -170,7 +172,7 @@ impl World {
         hash_of((
             self.fingerprint_without_quorate(),
             (self.sets_made, &self.check, &self.control_plane, self.has_budget),
-            (self.was_troubled, self.was_tampered_with, self.may_be_lost),
+            (self.was_troubled, self.was_helped, self.was_tampered_with, self.may_be_lost),
             &self.breach,
         ))
     }
@@ -204,5 +206,8 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
     let known: Vec<_> =
         status.machines.iter().map(|machine| (&machine.name, &machine.addresses, &machine.member)).collect();
     let replacements = (&status.replacement, &status.other_replacements);
-    hash_of_json((replacements, &status.rollback, &status.claim, &status.former_machines, known))
+    let rolled_back =
+        status.rollback.as_ref().and_then(|it| status.history.iter().find(|past| past.slot == it.slot));
+    let rollback = (&status.rollback, rolled_back.map(|past| (&past.machine, past.cause, past.result)));
+    hash_of_json((replacements, rollback, &status.claim, &status.former_machines, known))
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use quorate_api::{ControlPlaneSpec, names};
 use serde_json::{Value, json};
 
-use super::{name_of, objects_in};
+use super::read::{name_of, objects_in};
 use crate::model::{Labels, Scope};
 
 #[derive(Default)]

@@ -2,10 +2,12 @@
 
 mod manifest;
 mod parse;
+mod read;
 mod text;
 mod walk;
 
 pub use manifest::{Manifest, read_manifest};
+pub use read::is_standard_input;
 
 use std::{
     collections::BTreeSet,
@@ -22,9 +24,11 @@ use serde_json::Value;
 
 use crate::{
     client::{Query, Resource},
-    model::{Labels, Scope},
+    model::{Event, Labels, Scope},
     observe::{self, Listing, Listings, Source},
 };
+
+use read::{name_of, objects_in};
 
 /// The fields that say when something happened, as against when it is due.
 const PAST_TIMES: &[&str] = &[
@@ -39,14 +43,18 @@ const PAST_TIMES: &[&str] = &[
 #[derive(Default)]
 pub struct Dump {
     objects: Vec<Value>,
+    pub events: Vec<Event>,
     /// The latest moment that the files speak of.
     pub time: Option<Time>,
 }
 
 impl Dump {
     pub fn read(paths: &[PathBuf], scope: &Scope) -> Result<Self> {
-        let queries: Vec<_> =
-            Source::ALL.iter().map(|source| source.query(scope, &Listings::new())).collect();
+        let queries: Vec<_> = Source::ALL
+            .iter()
+            .map(|source| source.query(scope, &Listings::new()))
+            .chain([observe::all_events(scope)])
+            .collect();
         let (mut dump, mut found) = (Self::default(), 0);
         for path in paths {
             if is_standard_input(path) || !path.is_dir() {
@@ -102,6 +110,10 @@ impl Dump {
         }
         for mut object in objects.into_iter().filter(|it| queries.iter().any(|query| is_asked_for(it, query)))
         {
+            if object["kind"] == Resource::EVENTS.kind {
+                self.events.extend(observe::decode_event(&object));
+                continue;
+            }
             self.time = self.time.max(latest_time(&object));
             observe::drop_bulk(&mut object);
             add_missing_uids(&mut object);
@@ -109,26 +121,6 @@ impl Dump {
         }
         Ok(found)
     }
-}
-
-pub fn is_standard_input(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
-fn name_of(path: &Path) -> String {
-    if is_standard_input(path) { "standard input".into() } else { path.display().to_string() }
-}
-
-fn objects_in(path: &Path, is_worth_parsing: impl Fn(&str) -> bool) -> Result<Vec<Value>> {
-    let read = || {
-        let bytes = match is_standard_input(path) {
-            true => text::read(std::io::stdin())?,
-            false => text::read(File::open(path)?)?,
-        };
-        let text = text::decode(bytes)?;
-        if is_worth_parsing(&text) { parse::objects(&text) } else { Ok(Vec::new()) }
-    };
-    read().with_context(|| format!("cannot read {}", name_of(path)))
 }
 
 /// A look that costs far less than parsing.

@@ -2,20 +2,21 @@
 
 use chrono::TimeDelta;
 use quorate_api::{Time, Truth, names};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::{
     model::*,
     observe::{self, Listings},
-    plan::{self, Kind, Plan, Step, Write},
+    plan::{
+        self, Plan,
+        decide::procedure,
+        facts::Facts,
+        in_memory::{OpenShift, Projection, budget_status},
+    },
 };
 
-pub struct Cluster {
-    pub snapshot: Snapshot,
-    pub control_plane: ControlPlane,
-    serial: u32,
-}
+pub type Cluster = Projection;
 
 /// Breaks one rule.
 pub type Spoil = fn(&mut Cluster);
@@ -35,7 +36,7 @@ impl Cluster {
     pub fn installed(masters: u8) -> Self {
         let snapshot =
             observe::snapshot(&Listings::new(), &Scope::default(), "2027-01-04T12:00:00Z".parse().unwrap());
-        let mut cluster = Self { snapshot, control_plane: ControlPlane::default(), serial: 0 };
+        let mut cluster = Self::of(snapshot, ControlPlane::default());
         cluster.control_plane.metadata = Meta { name: "cluster".into(), generation: 1, ..Meta::default() };
         cluster.snapshot.voter_list = Ok(Some(VoterList::default()));
         cluster.snapshot.budget = Ok(Some(Budget::default()));
@@ -70,12 +71,6 @@ impl Cluster {
         let mut machine: Machine = from_json(machine);
         self.stamp_new(&mut machine.metadata);
         self.machines().push(machine);
-    }
-
-    fn stamp_new(&mut self, meta: &mut Meta) {
-        self.serial += 1;
-        (meta.uid, meta.resource_version) = (format!("uid-{}", self.serial), self.serial.to_string());
-        (meta.generation, meta.creation_timestamp) = (1, self.snapshot.now);
     }
 
     pub fn machines(&mut self) -> &mut Vec<Machine> {
@@ -160,11 +155,8 @@ impl Cluster {
         for guard in guards.iter_mut().filter(|guard| guard.spec.node_name == format!("node-{name}")) {
             guard.status.conditions = ready(is_ready, now);
         }
-        let (current_healthy, desired_healthy) =
-            (guards.iter().filter(|guard| guard.is_ready()).count(), nodes - 1);
-        let disruptions_allowed = current_healthy.saturating_sub(desired_healthy);
-        self.budget().status =
-            BudgetState { observed_generation: 0, current_healthy, desired_healthy, disruptions_allowed };
+        let status = budget_status(nodes, guards.iter().filter(|guard| guard.is_ready()).count());
+        self.budget().status = status;
     }
 
     pub fn power(&mut self, name: &str, is_on: bool) {
@@ -216,17 +208,13 @@ impl Cluster {
     pub fn settle(&mut self) -> Vec<String> {
         let mut taken = Vec::new();
         for _ in 0..50 {
-            self.run_sets();
+            self.live_sets().iter().for_each(|set| self.reconcile(set));
             let plan = self.plan();
             assert_eq!(plan, super::procedure::plan_shuffled(self), "the order of the actions mattered");
-            if plan.steps.is_empty() && plan.status == self.control_plane.status {
+            if !self.carry_out(plan.status, &plan.steps) {
                 return taken;
             }
-            self.control_plane.status = plan.status;
-            for step in &plan.steps {
-                self.take(step);
-                taken.push(format!("{} {}", step.reason, step.name));
-            }
+            taken.extend(plan.steps.iter().map(|step| format!("{} {}", step.reason, step.name)));
         }
         panic!("the plan never settled: {taken:#?}");
     }
@@ -234,77 +222,7 @@ impl Cluster {
     /// One pass, with a MachineSet controller that does nothing.
     pub fn pass_alone(&mut self) {
         let plan = self.plan();
-        self.control_plane.status = plan.status;
-        plan.steps.iter().for_each(|step| self.take(step));
-    }
-
-    pub fn take(&mut self, step: &Step) {
-        match (step.kind, &step.write) {
-            (Kind::ControlPlane, Write::Patch { patch, .. }) => {
-                merge(&mut self.control_plane.metadata, &patch["metadata"])
-            }
-            (Kind::Machine, write) => {
-                self.serial += 1;
-                self.machine(&step.name).metadata.resource_version = self.serial.to_string();
-                match write {
-                    Write::Patch { patch, .. } => merge(self.machine(&step.name), patch),
-                    _ => self.delete(&step.name),
-                }
-            }
-            (Kind::MachineSet, Write::Create(set)) => {
-                let mut set: MachineSet = from_json(set.clone());
-                self.stamp_new(&mut set.metadata);
-                self.snapshot.machine_sets.as_mut().unwrap().push(set);
-            }
-            (Kind::MachineSet, Write::Patch { patch, .. }) => {
-                let set = self.set(names::slot_of_machine_set(&step.name).unwrap());
-                set.metadata.generation += i64::from(patch.get("spec").is_some());
-                merge(set, patch);
-            }
-            (Kind::MachineSet, _) => {
-                self.snapshot.machine_sets.as_mut().unwrap().retain(|set| set.metadata.name != step.name);
-                self.machines().iter_mut().for_each(|machine| {
-                    machine.metadata.owner_references.retain(|owner| owner.name != step.name)
-                });
-            }
-            (Kind::MachineHealthCheck, Write::Create(check)) => {
-                self.snapshot.health_checks.as_mut().unwrap().push(from_json(check.clone()))
-            }
-            (Kind::MachineHealthCheck, Write::Patch { patch, .. }) => merge(self.health_check(), patch),
-            (Kind::MachineHealthCheck, _) => self.snapshot.health_checks = Ok(Vec::new()),
-            other => panic!("no such step: {other:?}"),
-        }
-    }
-
-    fn run_sets(&mut self) {
-        for set in self
-            .snapshot
-            .machine_sets
-            .clone()
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|set| set.slot().is_some() && !set.metadata.is_deleting())
-        {
-            let owner = json!([{"apiVersion": "v1", "kind": "MachineSet", "name": set.metadata.name, "uid": set.metadata.uid, "controller": true}]);
-            let mut counted = Vec::new();
-            for machine in
-                self.snapshot.machines.iter_mut().flatten().filter(|machine| !machine.metadata.is_deleting())
-            {
-                let is_foreign =
-                    machine.metadata.controller().is_some_and(|owner| owner.uid != set.metadata.uid);
-                if selects(&set.spec.selector, &machine.metadata.labels) && !is_foreign {
-                    machine.metadata.owner_references = from_json(owner.clone());
-                    counted.push(machine.metadata.name.clone());
-                }
-            }
-            counted.iter().skip(1).for_each(|spare| self.delete(spare));
-            if counted.is_empty() && self.snapshot.machines.is_ok() {
-                let mut machine = json!(set.spec.template);
-                machine["metadata"]["name"] = json!(format!("{}-{}", set.metadata.name, self.serial));
-                machine["metadata"]["ownerReferences"] = owner;
-                self.add_machine(machine);
-            }
-        }
+        self.carry_out(plan.status, &plan.steps);
     }
 
     /// A condition's status and reason, from a fresh plan.
@@ -319,19 +237,21 @@ impl Cluster {
 
     /// What the gate does with a deleting Machine: the step's reason, or the wait's.
     pub fn gate(&self, name: &str) -> String {
-        let facts = plan::Facts::gather(&self.snapshot, &self.control_plane);
-        match plan::gate::judge(&facts).remove(name).unwrap() {
-            Ok(step) => step.unwrap().reason.to_string(),
-            Err(wait) => wait.reason.to_string(),
-        }
+        let facts = Facts::gather(&self.snapshot, &self.control_plane);
+        let run = procedure::run(&procedure::actions_for(&facts), &facts);
+        let step = || {
+            run.steps
+                .iter()
+                .find(|step| step.name == name && step.reason != plan::StepReason::MachineDisowned)
+        };
+        run.decisions
+            .held
+            .get(name)
+            .map_or_else(|| step().unwrap().reason.to_string(), |it| it.reason.to_string())
     }
 
     pub fn why_nothing_starts(&self) -> String {
-        let facts = plan::Facts::gather(&self.snapshot, &self.control_plane);
-        plan::replacement::advance(&facts)
-            .not_starting
-            .map(|wait| wait.reason.to_string())
-            .unwrap_or_default()
+        self.plan().not_starting.map(|wait| wait.reason).unwrap_or_default()
     }
 
     pub fn repair_is_armed(&mut self) -> bool {
@@ -339,10 +259,4 @@ impl Cluster {
         assert_eq!(self.plan().status.condition("RepairAllowed").unwrap().status, Truth::from(is_armed));
         is_armed
     }
-}
-
-fn merge<T: Serialize + DeserializeOwned>(object: &mut T, patch: &Value) {
-    let mut value = json!(object);
-    json_patch::merge(&mut value, patch);
-    *object = from_json(value);
 }

@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::cluster::{Cluster, Spoil, from_json};
 use crate::model::{ETCD_HOOK, Hook, Unreadable};
+use crate::plan::in_memory::OpenShift;
 
 /// m-0 is deleting, and its successor, whose name is given, has been made.
 fn replacing_m0(masters: u8) -> (Cluster, String) {

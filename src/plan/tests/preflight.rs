@@ -47,7 +47,8 @@ fn start_etcd_revision(cluster: &mut Cluster) {
 }
 
 pub fn ask_to_replace(cluster: &mut Cluster, name: &str) {
-    cluster.machine(name).metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), String::new());
+    let now = cluster.snapshot.now.to_rfc3339();
+    cluster.machine(name).metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), now);
 }
 
 #[track_caller]

@@ -5,7 +5,7 @@ use quorate_api::Truth;
 use super::cluster::Cluster;
 use crate::{
     model::Unreadable,
-    plan::{Facts, Plan, plan_with, procedure},
+    plan::{Plan, decide::procedure, facts::Facts, planner::plan_with},
 };
 
 /// Every test that settles a cluster compares each of its plans with this one.

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::cluster::{Cluster, from_json};
-use crate::plan::marks::PAUSED;
+use crate::plan::terms::marks::PAUSED;
 
 fn upgrading(cluster: &mut Cluster, is_upgrading: bool) {
     let conditions = json!([{"type": "Updating", "status": if is_upgrading { "True" } else { "False" }}]);

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Spoil};
+use crate::plan::in_memory::OpenShift;
 
 pub fn resize_to(size: &str) -> Value {
     json!({"template": {"instanceType": size}, "rollout": {"strategy": "RollingUpdate", "maxAttempts": 1}})

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::cluster::from_json;
-use crate::plan::{clock::Clock, windows::Windows};
+use crate::plan::{intent::Windows, terms::Clock};
 
 /// When the window next opens, or "open".
 fn in_berlin(schedule: &str, now: &str) -> String {
@@ -12,7 +12,7 @@ fn in_berlin(schedule: &str, now: &str) -> String {
     let clock = Clock::at(now.parse().unwrap());
     match windows.check_open(&clock) {
         Ok(()) => "open".into(),
-        Err(_) => crate::plan::clock::show(clock.next_deadline().unwrap()),
+        Err(_) => crate::plan::terms::clock::show(clock.next_deadline().unwrap()),
     }
 }
 

@@ -63,16 +63,19 @@ async fn shows(sandbox: &Sandbox, line: &str, code: i32, snapshot: &str) {
 /// `QUORATE_UPDATE_SNAPSHOTS=1` writes the snapshot instead.
 #[track_caller]
 fn assert_snapshot(name: &str, screen: &str) {
-    let mask = |word: &str| match word.trim().trim_matches('"').parse::<chrono::DateTime<chrono::Utc>>() {
-        Ok(_) => word.replace(|letter: char| letter.is_ascii_digit(), "0"),
-        Err(_) => word.to_owned(),
-    };
+    let mask =
+        |word: &str| match word.trim().trim_matches(['"', '.']).parse::<chrono::DateTime<chrono::Utc>>() {
+            Ok(_) => word.replace(|letter: char| letter.is_ascii_digit(), "0"),
+            Err(_) => word.to_owned(),
+        };
     let screen: String = screen.split_inclusive([' ', '\n']).map(mask).collect();
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/snapshots/{name}.txt"));
     if std::env::var_os("QUORATE_UPDATE_SNAPSHOTS").is_some() {
         std::fs::write(&path, &screen).unwrap();
     }
-    assert!(screen.lines().all(|line| line.chars().count() <= 80), "wider than 80 columns:\n{screen}");
+    // A command stays on one line, so that it can be copied.
+    let mut prose = screen.lines().filter(|line| !line.starts_with("      kubectl "));
+    assert!(prose.all(|line| line.chars().count() <= 80), "wider than 80 columns:\n{screen}");
     let expected = std::fs::read_to_string(&path).unwrap();
     assert!(screen == expected, "{name} was\n{expected}\nand is now\n{screen}");
 }

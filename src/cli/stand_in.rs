@@ -1,0 +1,68 @@
+//! `opt-out --force`: the controller's passes, run from the command line.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{cluster::Live, output::Output, screen::Tone};
+use crate::{
+    client::ApiError,
+    execute::{Executor, Supervisor},
+    plan::{self, Kind, Plan, Step},
+};
+
+const BETWEEN_PASSES: Duration = Duration::from_secs(1);
+
+/// Does the controller's work while the ControlPlane is being deleted, and ends only on an error that another
+/// try would not mend. Claims make that safe beside a controller that turns out to be running.
+pub async fn for_controller(live: &Live, output: Output) -> anyhow::Error {
+    let executor = Executor::new(live.client.clone(), &live.scope.namespace);
+    loop {
+        if let Err(error) = pass(live, &executor, output).await {
+            let is_passing = |it: &ApiError| matches!(it.code, None | Some(404 | 409 | 429 | 500..));
+            if !error.downcast_ref().is_some_and(is_passing) {
+                return error.context("opting out has stopped; run the command again once this is put right");
+            }
+        }
+        tokio::time::sleep(BETWEEN_PASSES).await;
+    }
+}
+
+async fn pass(live: &Live, executor: &Executor, output: Output) -> Result<()> {
+    let read_at = tokio::time::Instant::now();
+    let Ok(look) = live.look().await else { return Ok(()) };
+    if !look.control_plane.metadata.is_deleting() {
+        return Ok(());
+    }
+    let mut snapshot = look.as_controller_sees_it();
+    plan::do_without_balancers(&mut snapshot, &look.control_plane);
+    let (plan, mut pass) =
+        (plan::plan(&snapshot, &look.control_plane), UntilAnError { output, result: Ok(()) });
+    executor.carry_out(&look.control_plane, &plan, read_at, &mut pass).await;
+    pass.result
+}
+
+struct UntilAnError {
+    output: Output,
+    result: Result<()>,
+}
+
+impl Supervisor for UntilAnError {
+    fn status_stored(&mut self, _: &Plan, reply: Result<Option<Value>, ApiError>) {
+        self.result = reply.map(drop).map_err(Into::into);
+    }
+
+    fn may_take(&mut self, _: &Step) -> bool {
+        self.result.is_ok()
+    }
+
+    fn step_taken(&mut self, step: &Step, result: Result<(), ApiError>) {
+        self.result = match result {
+            Err(error) => Err(error.into()),
+            // The command's last line says that.
+            Ok(()) if step.kind == Kind::ControlPlane => Ok(()),
+            Ok(()) => self.output.say(Tone::Plain, &step.message),
+        };
+    }
+}

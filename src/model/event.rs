@@ -1,0 +1,42 @@
+//! Events, which are all that the Machine API shows of a failed drain or a refused Machine.
+
+use quorate_api::Time;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Event {
+    pub involved_object: EventSubject,
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub reason: String,
+    pub message: String,
+    pub last_timestamp: Option<Time>,
+    /// Newer releases record these two instead of `lastTimestamp`.
+    pub event_time: Option<Time>,
+    pub series: EventSeries,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct EventSubject {
+    pub kind: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct EventSeries {
+    pub last_observed_time: Option<Time>,
+}
+
+impl Event {
+    pub fn last_seen(&self) -> Option<Time> {
+        self.last_timestamp.max(self.event_time).max(self.series.last_observed_time)
+    }
+
+    /// A failed drain is recorded as Normal.
+    pub fn tells_of_a_failure(&self) -> bool {
+        self.type_ == "Warning" || self.reason == "DrainRequeued"
+    }
+}

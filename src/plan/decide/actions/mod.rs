@@ -1,0 +1,39 @@
+//! One action to a file, named for the state that it establishes.
+
+mod control_plane_protected;
+mod deletions_gated;
+mod evidence_complete;
+mod health_check_in_place;
+mod load_balancers_in_step;
+mod machine_sets_in_place;
+mod machines_adopted;
+mod machines_protected;
+mod opt_out;
+mod replacements_finished;
+mod replacements_started;
+mod voters_healthy;
+
+use super::action::Action;
+
+pub const MACHINES_ADOPTED: &str = machines_adopted::ACTION.name;
+pub const LOAD_BALANCERS_IN_STEP: &str = load_balancers_in_step::ACTION.name;
+
+/// What protects a deletion under way, and what status needs. These run in every version, and while opting out.
+pub const ALWAYS: &[Action] = &[
+    evidence_complete::ACTION,
+    deletions_gated::ACTION,
+    load_balancers_in_step::ACTION,
+    replacements_finished::ACTION,
+    replacements_started::ACTION,
+    voters_healthy::ACTION,
+];
+
+pub const OPTED_IN: &[Action] = &[
+    control_plane_protected::ACTION,
+    machines_protected::ACTION,
+    machine_sets_in_place::ACTION,
+    machines_adopted::ACTION,
+    health_check_in_place::ACTION,
+];
+
+pub const OPTING_OUT: &[Action] = opt_out::ACTIONS;

@@ -1,0 +1,123 @@
+//! Every master that stays is a healthy voter. The health check deletes a dead one, except during a replacement:
+//! it is paused then, and would stop at the second unhealthy Machine anyway.
+
+use quorate_api::Party;
+
+use super::{replacements_finished, replacements_started};
+use crate::plan::{
+    decide::{
+        action::{Action, Decisions, Outcome},
+        repair::{self, Rung},
+        replacement::Progress,
+    },
+    evidence::Master,
+    facts::Facts,
+    terms::{Limit, Reason, Remedy, Step, StepReason, Wait, clock},
+};
+
+pub const ACTION: Action =
+    Action { name: "VotersHealthy", prerequisites: &[], reads: &[replacements_started::ACTION.name], run };
+
+fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
+    if !facts.adoption.refusals.is_empty() {
+        return Ok(Outcome::default());
+    }
+    let progress = &decisions.replacements;
+    let mut outcome =
+        Outcome::waiting(repair::check_allowed(facts).err().filter(|it| it.limit != Limit::Chosen));
+    for master in facts.roster.masters.iter().filter(|master| !master.is_deleting()) {
+        let alarm = master.restart().or_else(|| alarm(facts, progress, master));
+        let held = match is_for_quorate_to_delete(facts, progress, master).then(|| delete(facts, master)) {
+            Some(Ok(step)) => {
+                outcome.steps.extend(step);
+                None
+            }
+            held => held.and_then(Result::err),
+        };
+        // In a replacement, its two masters wait for what that waits for.
+        let is_in_one = |it: &str| {
+            progress.active().any(|open| open.record.machine == it || open.record.new_machine == it)
+        };
+        let own = held.clone().or(alarm.clone().filter(|_| !is_in_one(master.name())));
+        decisions.machine_waits.extend(own.map(|wait| (master.name().into(), wait)));
+        outcome.waits.extend(alarm.into_iter().chain(held));
+    }
+    Ok(outcome)
+}
+
+fn is_for_quorate_to_delete(facts: &Facts, progress: &Progress, master: &Master) -> bool {
+    // One that is being undone goes with the undo.
+    let is_an_attempt = progress.active().any(|open| {
+        open.record.new_machine == master.name() && (!master.is_voter() || open.record.undo_result.is_some())
+    });
+    let is_replacing =
+        progress.active().next().is_some() && replacements_finished::check_can_follow(facts).is_ok();
+    is_replacing && master.slot.is_some() && !is_an_attempt && (master.is_voter() || master.has_had_a_node())
+}
+
+fn delete(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
+    let name = master.name();
+    match repair::rung(facts, master) {
+        Rung::NotDown => Ok(None),
+        Rung::Held(hold) => Err(hold.as_it_affects(master, &format!("{name} is down."))),
+        Rung::Wait(until) => Err(Reason::MasterUnhealthy
+            .about(master, format!("{name} is down, and has until {} to return.", clock::show(until)))
+            .ends_at(until)),
+        Rung::Replace => {
+            repair::check_may_delete(facts, master)?;
+            let message = format!("Deleted Machine {name}, which died during a replacement.");
+            Ok(Some(Step::delete(StepReason::DeadMasterDeleted, message, master.machine)))
+        }
+    }
+}
+
+/// Set for an unhealthy master that no replacement explains.
+fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
+    let ailment = master.health().ailment().filter(|_| facts.roster.voters.is_ok())?;
+    if is_still_joining(facts, progress, master) {
+        return None;
+    }
+    let problem =
+        |sequel: &str| Reason::MasterUnhealthy.about(master, format!("{} {ailment}.{sequel}", master.name()));
+    let deletion = |advice| Remedy::delete_machines(advice, facts.namespace(), &[master.name()]);
+    let mend_or_delete = || deletion("Mend it, or delete its Machine.");
+    let is_upgrading = || repair::check_no_upgrade(facts).is_err_and(|it| it.reason == Reason::Upgrading);
+    let wait = match (repair::rung(facts, master), master.down_since()) {
+        // A spare that its set is about to delete, or a master that a person is adding.
+        _ if master.slot.is_none() || !master.has_had_a_node() => {
+            let patience = facts.spec().repair.startup_timeout().as_delta();
+            let wait = problem("").waits_for(Party::Cloud, mend_or_delete());
+            if master.is_voter() { wait } else { wait.until(clock::after(master.created_at(), patience)) }
+        }
+        // Every upgrade reboots every master.
+        (Rung::Held(hold), Some(since)) if hold.reason == Reason::Upgrading => {
+            problem(&format!(" {}", hold.message))
+                .waits_for(Party::OpenShift, mend_or_delete())
+                .until(repair::end_of_upgrade_excuse(facts, since))
+        }
+        (Rung::NotDown, _) if master.is_voter() && is_upgrading() => {
+            problem(" An upgrade is under way.").waits_for(Party::OpenShift, mend_or_delete())
+        }
+        (Rung::NotDown, _) => problem("").needs_a_person(deletion(
+            "Repair goes by the Node alone, so if this lasts, delete its Machine to have it replaced.",
+        )),
+        (Rung::Held(hold), _) if hold.limit == Limit::Chosen => {
+            problem(&format!(" {}", hold.message)).needs_a_person(mend_or_delete())
+        }
+        (Rung::Held(hold), _) => {
+            problem(&format!(" Repair waits, with {}.", hold.reason)).needs_a_person("Bring it back.")
+        }
+        (Rung::Wait(_) | Rung::Replace, _) => {
+            let patience = facts.spec().repair.unhealthy_after();
+            problem(&format!(" It is replaced once it has been down for {patience}."))
+                .needs_a_person("Bring it back, or leave it to repair.")
+        }
+    };
+    Some(wait.since(master.ailing_since()))
+}
+
+fn is_still_joining(facts: &Facts, progress: &Progress, master: &Master) -> bool {
+    let guard_stays_down = || master.ailing_since().is_some_and(|since| facts.is_stuck_since(since));
+    let has_died = master.is_voter() && (master.down_since().is_some() || guard_stays_down());
+    !has_died && progress.active().any(|open| open.record.new_machine == master.name())
+}

@@ -1,0 +1,165 @@
+//! Keeps etcd's installer from restarting a voter that etcd cannot spare.
+//!
+//! The installer stalls on a Node whose etcd is not ready. Once that Node goes or turns ready, it restarts the
+//! next master that is behind, and asks nothing about quorum. So A dies, D's Node registers and starts a revision,
+//! D is discarded, its Node goes, B is restarted, and C alone is no majority of two.
+
+use chrono::TimeDelta;
+use quorate_api::{Party, Time, names::DEPARTURE_HOOK};
+
+use super::removal;
+use crate::{
+    model::Revisions,
+    plan::{
+        evidence::{Master, majority},
+        facts::Facts,
+        terms::{Reason, Remedy, Wait, clock},
+    },
+    platform,
+};
+
+/// The operator starts a revision only if etcd can lose a member, but judges that by health that is up to 60 s old.
+const HEALTH_CACHE_AGE: TimeDelta = TimeDelta::seconds(90);
+
+/// Whether etcd would keep quorum through one restart, with this master down.
+fn can_spare_a_voter_besides(facts: &Facts, master: &Master) -> Result<bool, Wait> {
+    let roster = &facts.roster;
+    let healthy = roster.voters_besides(master).filter(|voter| roster.is_healthy(voter)).count();
+    Ok(healthy > majority(roster.voters.as_ref()?.len()))
+}
+
+/// Fails while deleting this master's Node could lead the installer to such a restart.
+pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let Some(node) = master.node_name() else { return Ok(()) };
+    if can_spare_a_voter_besides(facts, master)? {
+        return Ok(());
+    }
+    let Some(revisions) = facts.rollouts.etcd_revisions()? else { return Ok(()) };
+    let released_at = master.released_at().unwrap_or(facts.clock.now());
+    if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other)) {
+        check_installer_is_on_no_voter(facts, revisions, master)
+    } else if master.is_voter() && master.node_is_ready() {
+        keep_the_live_voter(facts, master, released_at)
+    } else if revisions.is_at_latest(node) && !facts.rollouts.etcd_is_rolling() {
+        check_operator_knows_of_the_loss(facts, master, released_at)
+    } else {
+        Err(keep_until_a_successor_has_a_node(facts, master, released_at))
+    }
+}
+
+/// Whether the installer comes to `other` before any healthy voter, and leaves it only once there is one to spare.
+fn will_stall_it(facts: &Facts, revisions: &Revisions, other: &Master) -> bool {
+    let is_behind = other.node_name().is_some_and(|node| revisions.is_behind(node));
+    // The cloud deletes the Node of an instance that is gone.
+    let stays = !other.is_deleting() && !other.machine.has_failed();
+    // A learner that catches up is promoted at once, but not beside an unhealthy voter.
+    let adds_a_voter =
+        || other.is_voter() || !other.has_guard || facts.roster.check_voters_besides(None).is_ok();
+    is_behind && stays && !other.is_healthy_voter() && adds_a_voter()
+}
+
+/// The installer stays on the Node that it has, and starts over there.
+fn check_installer_is_on_no_voter(facts: &Facts, revisions: &Revisions, master: &Master) -> Result<(), Wait> {
+    let is_its_target = |other: &&Master| other.is_sound() && other.node_name() == revisions.target();
+    let Some(voter) = facts.roster.masters.iter().find(is_its_target) else { return Ok(()) };
+    let message = format!(
+        "etcd has no voter to spare, and its installer would restart {} once more if the Node of {} went now.",
+        voter.name(),
+        master.name()
+    );
+    let remedy = Remedy::list_etcd_pods("Look at the installer pod on that voter's Node.");
+    Err(Reason::KeptForInstaller.about(master, message).waits_its_turn(Party::EtcdOperator, remedy))
+}
+
+fn keep_the_live_voter(facts: &Facts, master: &Master, released_at: Time) -> Result<(), Wait> {
+    let name = master.name();
+    // The voter list lags, so at first it is more likely that its member has just been removed.
+    if !facts.is_stuck_since(released_at) {
+        return Err(Reason::KeptForInstaller
+            .about(
+                master,
+                format!("{name} is still listed as a voter, and etcd has none to spare without it."),
+            )
+            .waits_for(Party::EtcdOperator, Remedy::check_etcd_operator("Check the etcd operator."))
+            .since(released_at));
+    }
+    let problem = format!(
+        "{name} still votes, and has lost the etcd operator's hook, so that operator will not remove it. Once its \
+         instance is gone etcd could not spare a restart."
+    );
+    removal::ask_for_removal(facts, master, problem, "To let it go,")
+}
+
+fn check_operator_knows_of_the_loss(facts: &Facts, master: &Master, released_at: Time) -> Result<(), Wait> {
+    let others =
+        facts.roster.masters.iter().filter(|other| other.is_voter()).filter_map(Master::ailing_since);
+    let last_loss = others.fold(master.ailing_since().unwrap_or(released_at), Ord::max);
+    let until = clock::after(last_loss, HEALTH_CACHE_AGE);
+    if facts.clock.has_reached(until) {
+        return Ok(());
+    }
+    let message = format!(
+        "etcd has no voter to spare, which its operator may not know yet. The Node of {} stays until {}, or until a \
+         successor has a Node, so that its going starts no revision.",
+        master.name(),
+        clock::show(until)
+    );
+    Err(Reason::KeptForInstaller.about(master, message).ends_at(until))
+}
+
+fn keep_until_a_successor_has_a_node(facts: &Facts, master: &Master, released_at: Time) -> Wait {
+    let name = master.name();
+    let why = format!(
+        "etcd has no voter to spare, and its installer would restart one if the Node of {name} went. It stays until a \
+         successor has a Node"
+    );
+    let Some(obstacle) = what_keeps_a_successor_away(facts, master, facts.is_stuck_since(released_at)) else {
+        let problem = Reason::KeptForInstaller.about(master, format!("{why}."));
+        return problem.waits_its_turn(Party::Cloud, "Find out why its successor does not boot.");
+    };
+    let remedy = format!(
+        "Make room for one more master. If that one needs this very host, address or quota, remove the hook \
+         {DEPARTURE_HOOK} from Machine {name}: the API will then pause while each voter restarts."
+    );
+    Reason::SpareNeeded
+        .about(master, format!("{why}, but {obstacle}."))
+        .needs_a_person(remedy)
+        .since(released_at)
+}
+
+fn what_keeps_a_successor_away(facts: &Facts, master: &Master, is_overdue: bool) -> Option<String> {
+    let successor = master.slot.and_then(|slot| facts.roster.in_slot(slot).find(|other| other.is_attached()));
+    let error = successor.and_then(|new| new.machine.provider_error());
+    let is_booting = successor.is_some_and(|new| !new.addresses.is_empty() && new.node.is_none());
+    let need = platform::scarce_resource(master.machine.provider_spec());
+    match (error, need.filter(|_| !facts.spec().repair.assume_spare_capacity)) {
+        // The Machine API gets over many errors by itself, and so does the next attempt.
+        (Some(_), _) if is_overdue => Some("the provider cannot make one".into()),
+        _ if is_booting => None,
+        (_, Some(need)) if successor.is_none_or(|new| new.node.is_none()) => {
+            Some(format!("that needs {need}"))
+        }
+        _ => is_overdue.then(|| format!("none has come in {}", facts.spec().repair.stuck_after())),
+    }
+}
+
+/// Fails where a discarded successor could turn ready and so lead the installer to such a restart: the operator
+/// promotes no learner that is deleting, and may not remove it while a Node is behind.
+pub fn check_no_learner_could_catch_up(facts: &Facts, new: &Master) -> Result<(), Wait> {
+    let may_turn_ready = new.node.is_some() && new.may_be_a_learner();
+    if !may_turn_ready || can_spare_a_voter_besides(facts, new)? || facts.rollouts.etcd_revisions()?.is_none()
+    {
+        return Ok(());
+    }
+    facts.roster.masters.iter().find_map(Master::restart).map_or(Ok(()), Err)?;
+    let name = new.name();
+    let message = format!(
+        "{name} has not joined etcd, and may be a learner. etcd has no voter to spare, and would lose quorum if {name} \
+         were deleted and then caught up."
+    );
+    let remedy = format!(
+        "Mend its etcd, or else stop its instance without terminating it, delete Machine {name}, and {}.",
+        removal::how_to_remove_learner(new)
+    );
+    Err(Reason::LearnerStuck.about(new, message).needs_a_person(remedy))
+}

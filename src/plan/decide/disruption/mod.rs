@@ -1,0 +1,75 @@
+//! May this master be disrupted in this way, now? Whatever can cost etcd a member asks `check`.
+//!
+//! It answers for etcd alone. Whether the step is wanted, and whether the admin allows it, is the caller's matter.
+//!
+//! One race remains: an etcd can fail before its guard shows it. If B's fails just as A is released, both are down.
+
+mod departure;
+mod installer;
+mod quorum;
+mod removal;
+mod successor;
+
+pub use removal::{check_none_is_left_behind, check_not_stuck};
+pub use successor::check_none_is_ahead_of;
+
+use super::{calm, standing_down};
+use crate::plan::{evidence::Master, facts::Facts, terms::Wait};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disruption {
+    /// Taking it out of its set, which makes a successor and so starts a revision.
+    Detach,
+    /// Deleting it once its successor votes.
+    DeleteReplaced,
+    /// Deleting it, as unhealthy, before it has a successor.
+    DeleteUnhealthy,
+    /// Deleting a successor, or having its set do so.
+    Discard,
+    /// Lifting the first hook, which lets the drain begin.
+    Release,
+    /// Lifting the last hook, which lets the instance and the Node go.
+    Terminate,
+}
+
+/// Gives the grounds on which it may, for the step's Event.
+pub fn check(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'static str, Wait> {
+    let roster = &facts.roster;
+    match disruption {
+        Disruption::Detach => {
+            standing_down::check(roster)?;
+            quorum::check_whole(facts)?;
+            Ok("every master is a healthy voter")
+        }
+        Disruption::DeleteReplaced => {
+            standing_down::check(roster)?;
+            roster.check_voters_besides(Some(master))?;
+            Ok("every other voter is healthy")
+        }
+        Disruption::DeleteUnhealthy => {
+            standing_down::check(roster)?;
+            if master.is_voter() {
+                check_voter_can_go_first(facts, master)?;
+                removal::check_operator_can_remove(facts, master)?;
+            }
+            Ok("etcd can do without it")
+        }
+        Disruption::Discard => {
+            check_none_is_ahead_of(facts, master)?;
+            installer::check_no_learner_could_catch_up(facts, master)?;
+            Ok("its going restarts no voter that etcd needs")
+        }
+        Disruption::Release => departure::check_release(facts, master),
+        Disruption::Terminate => departure::check_termination(facts, master),
+    }
+}
+
+fn check_voter_can_go_first(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    // A zone that dies can take two of five masters with it, and one of them has to be the first to go.
+    if master.down_since().is_some() {
+        return quorum::check_majority_without(&facts.roster, master);
+    }
+    facts.roster.check_voters_besides(Some(master))?;
+    // A revision that is stuck may well be stuck on this very master.
+    if facts.rollouts.etcd_is_stuck() { Ok(()) } else { calm::check_etcd_at_latest(facts, None) }
+}

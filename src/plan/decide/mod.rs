@@ -1,0 +1,15 @@
+//! What follows from the facts: steps, and waits. It imports `terms`, `evidence`, `intent` and `facts`.
+
+pub mod action;
+mod actions;
+pub mod calm;
+pub mod claim;
+mod disruption;
+pub mod preflight;
+pub mod procedure;
+pub mod repair;
+pub mod replacement;
+mod standing_down;
+mod version;
+
+pub use version::check_version;

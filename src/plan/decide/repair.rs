@@ -1,0 +1,196 @@
+//! Repair is one ladder: wait, then replace. This says which rung a master is on, whether the health check or
+//! quorate does the deleting.
+
+use quorate_api::{ReplacementStep, Time};
+
+use super::{
+    disruption::{self, Disruption},
+    standing_down,
+};
+use crate::{
+    model::ConfigPool,
+    plan::{
+        evidence::{
+            Master, MemberHealth, Roster,
+            ownership::{our_health_check, was_made_by_set},
+        },
+        facts::Facts,
+        terms::{Reason, Remedy, Subject, Wait, clock, list, marks},
+    },
+    platform,
+};
+
+const IF_LOST: &str =
+    "If they are lost, delete their Machines, and status says what each deletion still needs.";
+
+#[derive(Debug, PartialEq)]
+pub enum Rung {
+    /// Its Node is Ready, and repair goes by the Node alone.
+    NotDown,
+    Held(Wait),
+    /// It has until then to return.
+    Wait(Time),
+    Replace,
+}
+
+pub fn rung(facts: &Facts, master: &Master) -> Rung {
+    let Some(down_since) = master.down_since() else { return Rung::NotDown };
+    let due = clock::after(down_since, facts.spec().repair.unhealthy_after().as_delta());
+    match check_allowed(facts) {
+        Err(hold) => Rung::Held(hold),
+        Ok(()) if facts.clock.has_reached(due) => Rung::Replace,
+        Ok(()) => Rung::Wait(due),
+    }
+}
+
+/// Fails unless quorate itself may delete a master that has reached the last rung. Like the health check, it
+/// repairs one at a time.
+pub fn check_may_delete(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    if master.is_voter() {
+        let is_ailing = |other: &&Master| other.health().is(MemberHealth::GuardNotReady);
+        if let Some(other) = facts.roster.masters.iter().find(is_ailing) {
+            let message = format!(
+                "Repair has stopped, because {} is down and the guard of {} is not Ready either.",
+                master.name(),
+                other.name()
+            );
+            return Err(too_many_unhealthy(facts, message, "Bring one back.", &[master, other]));
+        }
+        facts.roster.check_voters_besides(Some(master))?;
+    }
+    disruption::check(facts, master, Disruption::DeleteUnhealthy).map(drop)
+}
+
+/// Fails while no master may be deleted for being unhealthy.
+pub fn check_allowed(facts: &Facts) -> Result<(), Wait> {
+    check_is_on(facts)?;
+    standing_down::check(&facts.roster)?;
+    check_one_down_at_most(facts)?;
+    check_spare_capacity(facts)?;
+    // The latest, so that a master that is lost does not end the excuse of one that is rebooting.
+    let undeleted = facts.roster.masters.iter().filter(|master| !master.is_deleting());
+    let down = undeleted.filter_map(Master::down_since).max();
+    if let Err(upgrading) = check_no_upgrade(facts) {
+        // No upgrade finishes without a dead master, so it excuses one only for so long.
+        if !down.is_some_and(|since| facts.clock.has_reached(end_of_upgrade_excuse(facts, since))) {
+            return Err(upgrading);
+        }
+    }
+    down.map_or(Ok(()), |since| check_no_shared_outage(facts, since))?;
+    check_not_paused_by_admin(facts)
+}
+
+pub fn end_of_upgrade_excuse(facts: &Facts, down_since: Time) -> Time {
+    clock::after(down_since, facts.spec().repair.upgrade_timeout().as_delta())
+}
+
+pub fn check_no_upgrade(facts: &Facts) -> Result<(), Wait> {
+    let snapshot = facts.snapshot;
+    let versions = snapshot.cluster_version.as_ref()?;
+    let problem = if versions.iter().any(|version| version.status.conditions.is_true("Progressing")) {
+        Reason::Upgrading.about(Subject::new("ClusterVersion", "version"), "The cluster is upgrading.")
+    } else if snapshot.config_pool.as_ref()?.iter().any(ConfigPool::is_updating) {
+        Reason::Upgrading
+            .about(Subject::new("MachineConfigPool", "master"), "MachineConfigPool master is updating.")
+    } else {
+        return Ok(());
+    };
+    Err(problem.accepted("Let the upgrade finish."))
+}
+
+pub fn check_not_disabled(facts: &Facts) -> Result<(), Wait> {
+    match facts.spec().disable_node_auto_repair {
+        true => Err(Reason::Disabled
+            .about(Subject::control_plane(), "spec.disableNodeAutoRepair is set, so a dead master stays.")
+            .chosen("Delete its Machine to have it replaced.")),
+        false => Ok(()),
+    }
+}
+
+fn check_is_on(facts: &Facts) -> Result<(), Wait> {
+    if facts.is_opting_out() {
+        let problem = Reason::OptingOut.about(Subject::control_plane(), "The ControlPlane is being deleted.");
+        return Err(problem.accepted("Let the opt-out finish."));
+    }
+    check_not_disabled(facts)?;
+    if facts.spec().paused {
+        let message = "spec.paused is set, so a dead master stays until you resume, or delete its Machine.";
+        let remedy = Remedy::quorate("Resume.", &["resume"]);
+        return Err(Reason::Paused.about(Subject::control_plane(), message).accepted(remedy));
+    }
+    Ok(())
+}
+
+/// The health check also counts masters that do not vote, which is all that it takes to stop it. During a
+/// replacement those are expected, and quorate does the repairing.
+fn check_one_down_at_most(facts: &Facts) -> Result<(), Wait> {
+    let is_replacing = is_replacing(facts);
+    let counts = |master: &&Master| master.is_voter() || !(is_replacing || master.is_deleting());
+    let is_down = |master: &&Master| !master.node_is_ready() || master.machine.has_failed();
+    let down: Vec<_> = facts.roster.masters.iter().filter(counts).filter(is_down).collect();
+    if down.len() <= 1 {
+        return Ok(());
+    }
+    let names = list(down.iter().map(|master| master.name()));
+    let message = format!("Repair has stopped, because {} masters are down: {names}.", down.len());
+    Err(too_many_unhealthy(facts, message, "Bring all but one back.", &down))
+}
+
+fn too_many_unhealthy(facts: &Facts, message: String, advice: &str, masters: &[&Master]) -> Wait {
+    let undeleted: Vec<_> = masters.iter().filter(|it| !it.is_deleting()).map(|it| it.name()).collect();
+    let remedy = Remedy::delete_machines(format!("{advice} {IF_LOST}"), facts.namespace(), &undeleted);
+    Reason::TooManyUnhealthy.about(Subject::control_plane(), message).needs_a_person(remedy)
+}
+
+/// The Machines show a replacement a moment before status has its record.
+fn is_replacing(facts: &Facts) -> bool {
+    let is_coming_or_going = |master: &Master| {
+        !master.is_attached() || (!master.has_had_a_node() && was_made_by_set(facts.snapshot, master))
+    };
+    facts.stored_status().replacements().any(|record| record.step != ReplacementStep::Settling)
+        || facts.roster.masters.iter().filter(|master| master.slot.is_some()).any(is_coming_or_going)
+}
+
+fn check_spare_capacity(facts: &Facts) -> Result<(), Wait> {
+    let mut specs = facts.roster.masters.iter().map(|master| master.machine.provider_spec());
+    match specs.find_map(platform::scarce_resource).filter(|_| !facts.spec().repair.assume_spare_capacity) {
+        Some(need) => Err(Reason::NoSpareCapacity
+            .about(Subject::control_plane(), format!("A new master needs {need}."))
+            .chosen("Once you keep one at hand, set spec.repair.assumeSpareCapacity.")),
+        None => Ok(()),
+    }
+}
+
+fn check_no_shared_outage(facts: &Facts, down_since: Time) -> Result<(), Wait> {
+    let Some(ended) = end_of_shared_outage(&facts.roster, down_since) else { return Ok(()) };
+    let until = clock::after(ended, facts.spec().repair.unhealthy_after().as_delta());
+    if facts.clock.has_reached(until) {
+        return Ok(());
+    }
+    let message = format!(
+        "Several masters were down together. The last one has until {} to return.",
+        clock::show(until)
+    );
+    Err(Reason::SharedOutage.about(Subject::control_plane(), message).ends_at(until).since(ended))
+}
+
+/// A Node that turned Ready while this master was down was down with it, so the Nodes' own times
+/// remember the outage.
+fn end_of_shared_outage(roster: &Roster, down_since: Time) -> Option<Time> {
+    (roster.masters.iter().filter_map(|master| master.node))
+        .filter(|node| node.is_ready() && node.metadata.creation_timestamp <= down_since)
+        .map(|node| node.readiness_changed_at())
+        .filter(|returned| *returned > down_since)
+        .max()
+}
+
+fn check_not_paused_by_admin(facts: &Facts) -> Result<(), Wait> {
+    facts.snapshot.health_checks.as_ref()?;
+    let pause = our_health_check(facts.snapshot).and_then(|check| check.metadata.annotation(marks::PAUSED));
+    match pause.filter(|by| *by != marks::US) {
+        Some(_) => Err(Reason::PausedByAdmin
+            .about(Subject::health_check(), "Someone paused MachineHealthCheck control-plane.")
+            .chosen(format!("Remove its annotation {} to resume.", marks::PAUSED))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,166 @@
+//! Judges the new Machine of a replacement, and counts the attempts.
+
+use chrono::TimeDelta;
+use quorate_api::{Replacement, ReplacementStep, Time};
+
+use super::slot::Slot;
+use crate::{
+    json,
+    plan::{decide::disruption, evidence::Master, facts::Facts, terms::clock},
+    platform::{self, essence},
+};
+
+const FIRST_BACK_OFF: TimeDelta = TimeDelta::seconds(10);
+const LONGEST_BACK_OFF: TimeDelta = TimeDelta::minutes(10);
+/// A provider's error can be a whole HTTP reply.
+const ERROR_CHARS_KEPT: usize = 1000;
+
+/// Notes the present attempt's Machine in the record. A new template starts the count again.
+pub fn count(slot: Slot, record: &mut Replacement, new: &Master) {
+    if record.new_machine != new.name() {
+        let is_first =
+            record.new_machine.is_empty() || (slot.facts.rollback.is_none() && !counts_for(slot, record));
+        record.attempt = if is_first { 1 } else { record.attempt.saturating_add(1) };
+        record.new_machine = new.name().into();
+        record.template_digest = json::digest(&essence(&slot.template.effective));
+        record.retry_at = None;
+        record.free_to_join_since = None;
+    }
+    if let Some(error) = provider_error(new) {
+        record.last_error = error;
+    }
+}
+
+fn provider_error(new: &Master) -> Option<String> {
+    Some(new.machine.provider_error()?.chars().take(ERROR_CHARS_KEPT).collect())
+}
+
+fn counts_for(slot: Slot, record: &Replacement) -> bool {
+    record.template_digest == json::digest(&essence(&slot.template.effective))
+}
+
+pub fn is_last(slot: Slot, record: &Replacement) -> bool {
+    record.attempt >= slot.facts.spec().rollout.max_attempts() && counts_for(slot, record)
+}
+
+/// `startupTimeout` does not run while something else holds the attempt up, and then starts over.
+pub fn keep_time(facts: &Facts, record: &mut Replacement, is_held_up: bool) {
+    let since = record.free_to_join_since.unwrap_or(facts.clock.timestamp());
+    record.free_to_join_since = (!is_held_up).then_some(since);
+}
+
+pub fn deadline(facts: &Facts, record: &Replacement) -> Option<Time> {
+    Some(clock::after(record.free_to_join_since?, facts.spec().repair.startup_timeout().as_delta()))
+}
+
+pub fn has_timed_out(facts: &Facts, record: &Replacement) -> bool {
+    deadline(facts, record).is_some_and(|deadline| facts.clock.has_reached(deadline))
+}
+
+/// Whether the last attempt's Machine is still there.
+pub fn is_making_way(facts: &Facts, record: &Replacement) -> bool {
+    facts.roster.in_slot(record.slot).any(|master| master.name() == record.new_machine)
+}
+
+pub fn set_has_timed_out(facts: &Facts, record: &Replacement) -> bool {
+    record.step == ReplacementStep::Provisioning
+        && !is_making_way(facts, record)
+        && has_timed_out(facts, record)
+}
+
+pub fn no_machine(record: &Replacement) -> String {
+    format!("The MachineSet of slot {} has made no Machine. Its Events say why.", record.slot)
+}
+
+/// The provider's own words, where it has any.
+pub fn why_it_failed(facts: &Facts, record: &Replacement, new: &Master) -> Option<String> {
+    let cause = if new.machine.has_failed() && !new.is_voter() {
+        format!("Machine {} failed.", new.name())
+    } else if !is_held_up(facts, new) && has_timed_out(facts, record) {
+        format!(
+            "Machine {} {} after {} (spec.repair.startupTimeout).",
+            new.name(),
+            new.health().ailment().unwrap_or("is not ready"),
+            facts.spec().repair.startup_timeout()
+        )
+    } else {
+        return None;
+    };
+    Some(provider_error(new).unwrap_or(cause))
+}
+
+/// Whether something that is not this Machine's fault keeps it from joining.
+pub fn is_held_up(facts: &Facts, new: &Master) -> bool {
+    // A voter that has died is repair's, like any other master.
+    let is_dead_voter = new.is_voter() && new.down_since().is_some();
+    is_dead_voter
+        || is_kept_out(facts, new)
+        || installer_is_elsewhere(facts, new)
+        || disruption::check_none_is_ahead_of(facts, new).is_err()
+}
+
+/// The etcd operator adds no member while another is unhealthy, learners included.
+fn is_kept_out(facts: &Facts, new: &Master) -> bool {
+    // Another successor has a time-out of its own, and two must not wait for each other.
+    let is_successor =
+        |master: &Master| facts.stored_status().replacements().any(|it| it.new_machine == master.name());
+    let is_in_the_way = |other: &Master| {
+        other.may_be_a_learner() && !other.guard_is_ready && !other.is(new) && !is_successor(other)
+    };
+    new.node_is_ready()
+        && (facts.roster.check_voters_besides(Some(new)).is_err()
+            || (!new.is_voter() && facts.roster.masters.iter().any(is_in_the_way)))
+}
+
+/// Whether the installer is busy with another Node, so that this one cannot have its etcd yet.
+fn installer_is_elsewhere(facts: &Facts, new: &Master) -> bool {
+    let target = facts.rollouts.etcd.as_ref().and_then(|etcd| etcd.target());
+    new.node_is_ready() && !new.is_voter() && target.is_some_and(|target| Some(target) != new.node_name())
+}
+
+/// Doubles with each attempt. A short `startupTimeout` says that machines come quickly here, so it caps the wait too.
+pub fn back_off(facts: &Facts, attempt: i32) -> TimeDelta {
+    let doubled = FIRST_BACK_OFF * (1 << attempt.saturating_sub(1).clamp(0, 8));
+    let cap = TimeDelta::seconds(facts.spec().repair.startup_timeout().as_delta().num_seconds() / 3);
+    doubled.min(LONGEST_BACK_OFF).min(cap).max(TimeDelta::seconds(1))
+}
+
+/// A slot that has no sound master keeps any Machine that has come as far as a Node.
+pub fn is_outdated(slot: Slot, new: &Master) -> bool {
+    let templates = &slot.facts.templates;
+    let fits = templates.fits(new, &slot.template.effective);
+    match slot.old_undeleted() {
+        Some(old) => (!fits || templates.is_too_old(new)) && (old.is_sound() || !new.has_had_a_node()),
+        None => !fits && !new.has_had_a_node(),
+    }
+}
+
+/// Set when another attempt would give a Machine that is just as outdated.
+pub fn why_born_outdated(slot: Slot, record: &Replacement, new: &Master) -> Option<String> {
+    let fits = slot.facts.templates.fits(new, &slot.template.effective);
+    let was_overtaken =
+        fits && slot.facts.spec().rollout.after.is_some_and(|after| after > record.started_at);
+    let cause = match overridden_field(slot, new).filter(|_| fits) {
+        Some(field) => format!("admission changed {field} in its providerSpec"),
+        None if is_outdated(slot, new) && is_last(slot, record) && !was_overtaken => {
+            "admission changes its annotations, or spec.rollout.after is ahead of the API server's clock"
+                .into()
+        }
+        None => return None,
+    };
+    Some(format!("Machine {} was outdated from birth: {cause}.", new.name()))
+}
+
+/// The field that the replacement is meant to change and that admission changed back, if there is one.
+fn overridden_field(slot: Slot, new: &Master) -> Option<String> {
+    let (own, wanted) = (essence(new.machine.provider_spec()), essence(&slot.template.effective));
+    let made_from = slot.old.and_then(|old| slot.facts.templates.made_from(old));
+    let before = essence(made_from.or(slot.template.last_working.as_ref())?);
+    let size = platform::size_field(&wanted).map(|field| format!("/{field}"));
+    json::leaves(&wanted).into_iter().find_map(|(pointer, value)| {
+        let (had, has) = (before.pointer(&pointer), own.pointer(&pointer));
+        let is_overridden =
+            had != Some(value) && has != Some(value) && (has == had || Some(&pointer) == size.as_ref());
+        is_overridden.then_some(pointer)
+    })
+}

@@ -1,0 +1,47 @@
+//! While the voters and Nodes do not match the Machines, etcd may be under restore, and quorate keeps out of the way.
+
+use quorate_api::Party;
+
+use crate::plan::{
+    evidence::{Roster, majority},
+    terms::{Reason, Remedy, Subject, Wait, list},
+};
+
+/// Fails while quorate cannot tell how etcd stands, or must keep out of a recovery's way.
+pub fn check(roster: &Roster) -> Result<(), Wait> {
+    check_no_restore(roster)?;
+    let names = list(roster.strays().map(|stray| stray.description));
+    if names.is_empty() {
+        return Ok(());
+    }
+    let advice = "Remove it by hand.";
+    let remedy = match roster.strays().find_map(|stray| stray.member) {
+        Some(member) => Remedy::remove_member(advice, roster.healthy_node_besides(None), member),
+        None => advice.into(),
+    };
+    Err(Reason::MasterLeaving
+        .about(Subject::control_plane(), format!("A master is gone, and has left behind {names}."))
+        .waits_its_turn(Party::EtcdOperator, remedy))
+}
+
+/// Like `check`, but it passes over what a master that quorate saw leave has left behind.
+pub fn check_no_restore(roster: &Roster) -> Result<(), Wait> {
+    let (voters, slots) = (roster.voters.as_ref()?.len(), roster.slots().len());
+    let (message, remedy) = if voters < majority(slots) {
+        let message = format!(
+            "etcd lists {voters} voter(s) for {slots} masters, as it does while it is restored. quorate deletes, \
+             releases and repairs nothing until a majority votes again."
+        );
+        (message, "If a new Machine has failed, delete it, and its set makes another.")
+    } else if roster.has_unknown_strays() {
+        let message = format!(
+            "No Machine matches {}, as happens when an etcd backup is restored. quorate deletes, releases and \
+             repairs nothing meanwhile.",
+            list(roster.strays().map(|stray| stray.description))
+        );
+        (message, "Make the Machine, or remove the member or Node.")
+    } else {
+        return Ok(());
+    };
+    Err(Reason::StandingDown.about(Subject::control_plane(), message).needs_a_person(remedy))
+}

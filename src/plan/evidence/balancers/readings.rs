@@ -1,0 +1,261 @@
+//! How the masters stand in the load balancers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quorate_api::{FormerMachine, Party, TargetState, TargetStatus, Time, Truth, WaitingFor, condition};
+
+use super::{
+    targets::{Leaver, can_join, is_going, leaver_at, serves, state_across},
+    wanted::{self, belongs_in, last_seen_in},
+};
+use crate::{
+    model::{BalancerError, BalancerId, BalancerReading, ControlPlane, Pool, Snapshot},
+    plan::{
+        evidence::{master::Master, roster::Roster},
+        terms::{Clock, Reason, Subject, Wait, clock},
+    },
+};
+
+const UNMANAGE: &str =
+    "If something else keeps the balancer, set spec.loadBalancers.management to Unmanaged.";
+
+#[derive(Default)]
+pub struct Balancers<'a> {
+    /// The pools whose targets are known, and can be matched with the masters.
+    pub pools: Vec<(BalancerId, &'a Pool)>,
+    /// The balancers that cannot be read or changed.
+    pub unreachable: Vec<Wait>,
+    /// The balancers that quorate has no credentials for. They hold nothing up, since OpenShift's provider
+    /// still does the basics.
+    pub without_access: Vec<Wait>,
+    /// The balancers that this process has yet to hear from. Status keeps what it said of them, so that a
+    /// restart writes nothing, but nothing is decided on that.
+    pub unanswered: Vec<String>,
+    /// What status says is waited for, while there is no newer word of a balancer.
+    pub earlier_waits: Vec<Wait>,
+    /// What the readings lack.
+    pub caveats: Vec<String>,
+    /// By Machine name.
+    placements: BTreeMap<String, Vec<Placement>>,
+    /// When each released master's time to drain is up, while that is still ahead.
+    drain_deadlines: BTreeMap<String, Time>,
+    /// The former masters that some balancer may still hold.
+    lingering: BTreeSet<String>,
+    managed: usize,
+    /// Set for a reader that calls no balancer, and goes by what the controller stored.
+    stored: Option<&'a ControlPlane>,
+}
+
+/// One master in one balancer.
+struct Placement {
+    status: TargetStatus,
+    /// Whether the balancer should send to it.
+    is_expected: bool,
+    /// Whether anything may wait on it.
+    binds: bool,
+}
+
+impl<'a> Balancers<'a> {
+    pub fn gather(
+        snapshot: &'a Snapshot,
+        control_plane: &ControlPlane,
+        roster: &Roster,
+        clock: &Clock,
+    ) -> Self {
+        let wanted = wanted::balancers(control_plane, roster);
+        let mut balancers = Self { managed: wanted.len(), ..Self::default() };
+        for master in roster.masters.iter().filter(|master| master.is_released() && !wanted.is_empty()) {
+            let released = master.released_at().unwrap_or(clock.now());
+            let deadline =
+                clock::after(released, control_plane.spec.load_balancers.drain_timeout().as_delta());
+            if !clock.has_reached(deadline) {
+                balancers.drain_deadlines.insert(master.name().into(), deadline);
+            }
+        }
+        for balancer in &wanted {
+            let (pools, binds) = balancers.take_in(balancer, snapshot.balancers.get(balancer), roster);
+            let name = balancer.to_string();
+            for master in &roster.masters {
+                let belongs = belongs_in(master, balancer);
+                let state = pools.map_or(TargetState::Unknown, |pools| {
+                    state_across(master, pools, belongs && !is_going(master))
+                });
+                let is_held = match pools {
+                    Some(_) => state != TargetState::Absent,
+                    None => last_seen_in(master, control_plane).any(|seen| *seen == name),
+                };
+                if belongs || is_held {
+                    let has_a_pool =
+                        pools.is_none_or(|pools| pools.iter().any(|pool| can_join(master, pool)));
+                    balancers.placements.entry(master.name().into()).or_default().push(Placement {
+                        status: TargetStatus { name: name.clone(), state },
+                        is_expected: belongs && has_a_pool,
+                        binds,
+                    });
+                }
+            }
+            // Without the Machines and Nodes, every target would look left behind.
+            match pools.filter(|_| snapshot.machines.is_ok() && snapshot.nodes.is_ok()) {
+                Some(pools) => pools.iter().for_each(|pool| balancers.add_pool(balancer, pool, roster)),
+                None => balancers.lingering.extend(roster.former.iter().map(|former| former.name.clone())),
+            }
+        }
+        if !balancers.unanswered.is_empty() {
+            balancers.earlier_waits = earlier_waits(control_plane);
+        }
+        balancers
+    }
+
+    /// For a reader that calls no balancer.
+    pub fn as_stored(control_plane: &'a ControlPlane) -> Self {
+        let reason = Reason::LoadBalancerUnreachable;
+        let earlier_waits = earlier_waits(control_plane);
+        let mut unreachable: Vec<_> =
+            earlier_waits.iter().filter(|it| it.reason == reason).cloned().collect();
+        // Release 0.1.0 stores only the condition.
+        let synced = control_plane.status.condition(condition::LOAD_BALANCERS_SYNCED);
+        let failing = synced.filter(|it| it.status == Truth::False && it.reason == reason.to_string());
+        if let Some(failing) = failing.filter(|_| unreachable.is_empty()) {
+            unreachable.push(is_unreachable(Subject::control_plane(), failing.message.clone()));
+        }
+        Self { stored: Some(control_plane), unreachable, earlier_waits, ..Self::default() }
+    }
+
+    fn check_stored_wait(&self, master: &Master, reason: Reason) -> Result<(), Wait> {
+        let Some(status) = self.stored.map(|it| &it.status) else { return Ok(()) };
+        let (subject, machine) =
+            (Subject::from(master), status.machines.iter().find(|it| it.name == master.name()));
+        // Release 0.1.0 stores only each Machine's own.
+        let own = machine.and_then(|it| it.waiting_for.as_ref()).filter(|it| it.subject.is_empty());
+        let listed = status.waits.iter().filter(|it| it.subject == subject.as_str());
+        listed.chain(own).find_map(|it| relay(reason, it)).map_or(Ok(()), Err)
+    }
+
+    fn add_pool(&mut self, balancer: &BalancerId, pool: &'a Pool, roster: &Roster) {
+        for target in &pool.targets {
+            if let Some(Leaver::Former(former)) = leaver_at(target, balancer, roster) {
+                self.lingering.insert(former.name.clone());
+            }
+        }
+        self.pools.push((balancer.clone(), pool));
+    }
+
+    /// Notes what is wrong with a reading. Gives its pools if they are known, and whether anything may wait
+    /// on the balancer.
+    fn take_in(
+        &mut self,
+        balancer: &BalancerId,
+        reading: Option<&'a BalancerReading>,
+        roster: &Roster,
+    ) -> (Option<&'a [Pool]>, bool) {
+        let Some(reading) = reading else {
+            self.unanswered.push(balancer.to_string());
+            return (None, true);
+        };
+        let is_named = roster.masters.iter().any(|master| belongs_in(master, balancer));
+        let (pools, problem) = match &reading.contents {
+            Ok(contents) => {
+                self.caveats
+                    .extend(contents.caveat.iter().map(|it| format!("Load balancer {balancer}: {it}.")));
+                (Some(&contents.pools[..]), reading.change_error.as_ref())
+            }
+            // It was dropped from the Machines, and then deleted.
+            Err(BalancerError::NotFound(_)) if !is_named => (Some(&[][..]), None),
+            Err(error) => (None, Some(error)),
+        };
+        let Some(problem) = problem else { return (pools, true) };
+        let message = format!("Load balancer {balancer}: {problem}.");
+        let lacks_access = matches!(problem, BalancerError::NoAccess(_));
+        let subject = Subject::new("LoadBalancer", balancer);
+        if lacks_access {
+            let problem = Reason::LoadBalancerNoAccess.about(subject, message);
+            self.without_access.push(problem.accepted("Give quorate credentials for it."));
+        } else {
+            self.unreachable.push(is_unreachable(subject, message));
+        }
+        (pools, !lacks_access)
+    }
+
+    /// Whether a released master's time to drain is still running.
+    pub fn may_drain(&self, master: &Master) -> bool {
+        self.drain_deadlines.contains_key(master.name())
+    }
+
+    /// Fails while a balancer may still send to a released master, until `drainTimeout` is up.
+    pub fn check_drained(&self, master: &Master) -> Result<(), Wait> {
+        self.check_stored_wait(master, Reason::LoadBalancerDraining)?;
+        let deadline = self.drain_deadlines.get(master.name()).filter(|_| !master.addresses.is_empty());
+        let held = self.binding(master).map(|it| &it.status).find(|it| it.state != TargetState::Absent);
+        let Some((deadline, target)) = deadline.zip(held) else { return Ok(()) };
+        let message = format!(
+            "{} is {} in load balancer {}. It goes once it is out, or at {}.",
+            master.name(),
+            target.state,
+            target.name,
+            clock::show(*deadline)
+        );
+        Err(Reason::LoadBalancerDraining.about(master, message).ends_at(*deadline))
+    }
+
+    /// Fails until every balancer is known to send to this master.
+    pub fn check_serving(&self, master: &Master) -> Result<(), Wait> {
+        self.check_targets(master, serves)
+    }
+
+    /// Fails for a master that a balancer is known not to send to, unless its admin has switched it off.
+    pub fn check_in_service(&self, master: &Master) -> Result<(), Wait> {
+        self.check_targets(master, |state| !matches!(state, TargetState::Unhealthy | TargetState::Absent))
+    }
+
+    fn check_targets(&self, master: &Master, is_in_order: fn(TargetState) -> bool) -> Result<(), Wait> {
+        self.check_stored_wait(master, Reason::LoadBalancerOutOfStep)?;
+        let mut expected = self.binding(master).filter(|it| it.is_expected).map(|it| &it.status);
+        let Some(target) = expected.find(|target| !is_in_order(target.state)) else { return Ok(()) };
+        let message = format!("{} is {} in load balancer {}.", master.name(), target.state, target.name);
+        let remedy = format!("Check that master's API server, and its firewall. {UNMANAGE}");
+        Err(Reason::LoadBalancerOutOfStep.about(master, message).waits_its_turn(Party::Cloud, remedy))
+    }
+
+    /// Fails unless every balancer answers and takes changes.
+    pub fn check_reachable(&self) -> Result<(), Wait> {
+        if let Some(name) = self.unanswered.first() {
+            let message = format!("Load balancer {name} has not answered yet.");
+            return Err(is_unreachable(Subject::new("LoadBalancer", name), message));
+        }
+        self.unreachable.first().map_or(Ok(()), |wait| Err(wait.clone()))
+    }
+
+    pub fn is_cleared(&self, former: &FormerMachine) -> bool {
+        former.cleared || (self.manages_any() && !self.lingering.contains(&former.name))
+    }
+
+    pub fn manages_any(&self) -> bool {
+        self.managed > 0
+    }
+
+    pub fn states_of(&self, master: &Master) -> impl Iterator<Item = &TargetStatus> {
+        self.placements.get(master.name()).into_iter().flatten().map(|placement| &placement.status)
+    }
+
+    fn binding(&self, master: &Master) -> impl Iterator<Item = &Placement> {
+        self.placements.get(master.name()).into_iter().flatten().filter(|placement| placement.binds)
+    }
+}
+
+fn is_unreachable(subject: Subject, message: String) -> Wait {
+    let remedy = format!("Check the pods' route to it, the cluster's proxy and the credentials. {UNMANAGE}");
+    Reason::LoadBalancerUnreachable.about(subject, message).waits_its_turn(Party::Cloud, remedy)
+}
+
+fn earlier_waits(control_plane: &ControlPlane) -> Vec<Wait> {
+    let reasons =
+        [Reason::LoadBalancerUnreachable, Reason::LoadBalancerOutOfStep, Reason::LoadBalancerDraining];
+    let stored = control_plane.status.waits.iter();
+    stored.filter_map(|wait| reasons.iter().find_map(|reason| relay(*reason, wait))).collect()
+}
+
+fn relay(reason: Reason, stored: &WaitingFor) -> Option<Wait> {
+    let (kind, name) = stored.subject.split_once('/').unwrap_or_default();
+    let relayed = || reason.about(Subject::new(kind, name), &stored.message).as_stored(stored);
+    (stored.reason == reason.to_string()).then(relayed)
+}

@@ -1,0 +1,175 @@
+use std::net::IpAddr;
+
+use chrono::TimeDelta;
+use quorate_api::{Party, Time, names};
+
+use super::health::{Health, MachineHealth, MemberHealth};
+use crate::{
+    model::{Machine, Node},
+    plan::terms::{Reason, Remedy, Subject, Wait, marks},
+};
+
+/// How far the time of a Node's first condition, which is its kubelet's, may lie from that of its creation.
+const REGISTRATION_LAG: TimeDelta = TimeDelta::seconds(5);
+
+/// A master Machine, joined with its Node, its guard and its place among the voters.
+pub struct Master<'a> {
+    pub machine: &'a Machine,
+    pub slot: Option<u8>,
+    pub node: Option<&'a Node>,
+    pub has_guard: bool,
+    pub guard_is_ready: bool,
+    pub guard_changed_at: Option<Time>,
+    /// The Node's internal addresses, then the Machine's.
+    pub addresses: Vec<IpAddr>,
+    /// The address by which the voter list names it.
+    pub voter_address: Option<IpAddr>,
+    /// The IDs by which the voter list names it, of which there should be one at most.
+    pub members: Vec<&'a str>,
+    /// Whether a revision explains that its guard is unready.
+    pub is_restarting: bool,
+}
+
+impl From<&Master<'_>> for Subject {
+    fn from(master: &Master) -> Self {
+        Self::new("Machine", master.name())
+    }
+}
+
+impl<'a> Master<'a> {
+    pub fn name(&self) -> &'a str {
+        &self.machine.metadata.name
+    }
+
+    pub fn is(&self, other: &Master) -> bool {
+        self.name() == other.name()
+    }
+
+    pub fn created_at(&self) -> Time {
+        self.machine.metadata.creation_timestamp
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.machine.metadata.is_deleting()
+    }
+
+    /// Taken out of its set, so that the set makes its successor.
+    pub fn is_detached(&self) -> bool {
+        let meta = &self.machine.metadata;
+        self.slot.is_some()
+            && meta.label(names::SLOT_LABEL).is_none()
+            && meta.label(names::REPLACING_SLOT_LABEL).is_some()
+    }
+
+    /// Whether its slot's set counts it, or will once it has adopted it.
+    pub fn is_attached(&self) -> bool {
+        self.slot.is_some() && !self.is_deleting() && !self.is_detached()
+    }
+
+    /// Past the gate, whether quorate or a person took the hook off.
+    pub fn is_released(&self) -> bool {
+        self.is_deleting() && !self.machine.spec.lifecycle_hooks.has_quorum_hook()
+    }
+
+    pub fn released_at(&self) -> Option<Time> {
+        marks::read_time(&self.machine.metadata.annotations, marks::RELEASED_AT)
+    }
+
+    /// Since when nothing of quorate's has kept its Node from being drained.
+    pub fn draining_since(&self) -> Option<Time> {
+        let machine = self.machine;
+        let released_at = self.released_at().or(machine.metadata.deletion_timestamp);
+        released_at.max(machine.status.conditions.true_since("Drainable"))
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        self.is_released() && (self.node.is_some() || self.is_voter())
+    }
+
+    pub fn is_voter(&self) -> bool {
+        self.voter_address.is_some()
+    }
+
+    pub fn member(&self) -> Option<&'a str> {
+        self.members.first().copied()
+    }
+
+    pub fn node_name(&self) -> Option<&'a str> {
+        self.node.map(|node| node.metadata.name.as_str())
+    }
+
+    pub fn node_is_ready(&self) -> bool {
+        self.node.is_some_and(Node::is_ready)
+    }
+
+    pub fn health(&self) -> Health {
+        let member = match self.node {
+            None => MemberHealth::NoNode,
+            Some(node) if !node.is_ready() => MemberHealth::NodeNotReady,
+            _ if !self.is_voter() => MemberHealth::NotAVoter,
+            _ if self.is_restarting => MemberHealth::Restarting,
+            _ if !self.guard_is_ready => MemberHealth::GuardNotReady,
+            _ => MemberHealth::Healthy,
+        };
+        let machine = match () {
+            () if self.is_released() => MachineHealth::Released,
+            () if self.machine.has_failed() => MachineHealth::Failed,
+            () => MachineHealth::InService,
+        };
+        Health { member, machine }
+    }
+
+    pub fn is_healthy_voter(&self) -> bool {
+        self.health().is(MemberHealth::Healthy)
+    }
+
+    /// A healthy voter, or one that is only restarting.
+    pub fn is_sound(&self) -> bool {
+        self.is_healthy_voter() || self.is_restarting
+    }
+
+    pub fn restart(&self) -> Option<Wait> {
+        self.is_restarting.then(|| {
+            Reason::Restarting
+                .about(self, format!("The etcd of {} is restarting for a revision.", self.name()))
+                .waits_for(Party::EtcdOperator, Remedy::list_etcd_pods("Read the log of its etcd pod."))
+                .since(self.guard_changed_at)
+        })
+    }
+
+    /// Learners are not listed. A Node can have become one only by running etcd's pod, which then gets a guard.
+    pub fn may_be_a_learner(&self) -> bool {
+        let may_have_run_etcd = |node: &Node| {
+            let was_ever_ready =
+                node.readiness_changed_at() - node.metadata.creation_timestamp > REGISTRATION_LAG;
+            node.is_ready() || (was_ever_ready && (self.has_guard || node.spec.unschedulable))
+        };
+        // The etcd operator lifts its hook from a deleting Machine as soon as that is no member.
+        let is_let_go = self.is_deleting() && !self.machine.spec.lifecycle_hooks.has_etcd_hook();
+        !self.is_voter() && !is_let_go && self.node.map_or(self.has_had_a_node(), may_have_run_etcd)
+    }
+
+    /// Since when its Node, or else its guard, has been unready.
+    pub fn ailing_since(&self) -> Option<Time> {
+        let node = self.node.filter(|node| !node.is_ready()).map(Node::readiness_changed_at);
+        node.or(self.guard_changed_at.filter(|_| !self.guard_is_ready))
+    }
+
+    pub fn has_had_a_node(&self) -> bool {
+        self.node.is_some() || self.machine.status.node_ref.is_some()
+    }
+
+    /// Since when a health check counts it as dead. A Machine that failed or lost its Node has been
+    /// dead for as long as any time-out asks, because it will not come back.
+    pub fn down_since(&self) -> Option<Time> {
+        match self.node {
+            _ if self.machine.has_failed() => Some(Time::UNIX_EPOCH),
+            Some(node) => (!node.is_ready()).then(|| node.readiness_changed_at()),
+            None => self.has_had_a_node().then_some(Time::UNIX_EPOCH),
+        }
+    }
+
+    pub fn is_asked_to_be_replaced(&self) -> bool {
+        self.machine.metadata.annotation(names::REPLACE_ANNOTATION).is_some()
+    }
+}

@@ -1,0 +1,137 @@
+//! What stands in the way of adoption.
+
+use quorate_api::names;
+
+use super::{
+    master::Master,
+    ownership::{check_has_no_rival, is_our_health_check},
+    roster::Roster,
+};
+use crate::{
+    model::{CLUSTER_LABEL, Snapshot, selects},
+    plan::terms::{Limit, Reason, Subject, Wait, list},
+    platform,
+};
+
+const OLDEST_OPENSHIFT: (u32, u32) = (4, 12);
+
+/// Fails unless every master and every set is known.
+pub fn check_machine_api(snapshot: &Snapshot) -> Result<(), Wait> {
+    if !snapshot.missing_kinds.is_empty() {
+        let message = format!(
+            "This cluster has no Machine API: it does not serve {} in machine.openshift.io.",
+            list(&snapshot.missing_kinds)
+        );
+        return Err(Reason::NoMachineAPI
+            .about(Subject::control_plane(), message)
+            .needs_a_person("quorate needs an OpenShift cluster whose masters are Machines."));
+    }
+    snapshot.machines.as_ref()?;
+    snapshot.machine_sets.as_ref()?;
+    Ok(())
+}
+
+pub fn check_cloneable(master: &Master) -> Result<(), Wait> {
+    let (name, provider_spec) = (master.name(), master.machine.provider_spec());
+    if !provider_spec.is_object() {
+        let message = format!("Machine {name} has no spec.providerSpec.value to make a successor from.");
+        return Err(Reason::NoProviderSpec.about(master, message).needs_a_person("Add it."));
+    }
+    if let Some(field) = platform::pinned_identity(provider_spec) {
+        let message = format!(
+            "Machine {name} pins {field} in its providerSpec, which it and its successor cannot share."
+        );
+        return Err(Reason::PinnedIdentity
+            .about(master, message)
+            .needs_a_person("Remove that field, and let the platform assign it."));
+    }
+    Ok(())
+}
+
+/// The other controllers that decide over a master, or hold one of quorate's names.
+pub fn rivals(snapshot: &Snapshot, roster: &Roster, cluster_id: Option<&str>) -> Vec<Wait> {
+    let mut rivals = Vec::new();
+    if snapshot.control_plane_machine_set.iter().flatten().any(|set| set.is_active()) {
+        let subject = Subject::new("ControlPlaneMachineSet", "cluster");
+        let remedy =
+            "Delete it with --cascade=orphan; the Inactive one that OpenShift then makes does no harm.";
+        let problem = Reason::ForeignController.about(subject, "ControlPlaneMachineSet cluster is Active.");
+        rivals.push(problem.needs_a_person(remedy));
+    }
+    rivals.extend(roster.masters.iter().filter_map(|master| check_has_no_rival(snapshot, master).err()));
+
+    for check in snapshot.health_checks.iter().flatten().filter(|check| !is_our_health_check(check)) {
+        let name = &check.metadata.name;
+        let selected = |master: &&Master| {
+            check.selector().is_some_and(|selector| selects(&selector, &master.machine.metadata.labels))
+        };
+        if name == names::HEALTH_CHECK {
+            rivals.push(health_check_name_is_taken());
+        } else if let Some(master) = roster.masters.iter().find(selected) {
+            let message = format!(
+                "MachineHealthCheck {name} selects master {}, and may delete it once it is adopted.",
+                master.name()
+            );
+            let problem = Reason::RivalHealthCheck.about(Subject::new("MachineHealthCheck", name), message);
+            rivals.push(problem.needs_a_person("Delete that check, or narrow its selector."));
+        }
+    }
+    for set in snapshot.machine_sets.iter().flatten().filter(|set| set.slot().is_none()) {
+        let name = &set.metadata.name;
+        if names::slot_of_machine_set(name)
+            .zip(cluster_id)
+            .is_some_and(|(slot, id)| *name == names::machine_set(id, slot))
+        {
+            let problem = Reason::NameTaken.about(set, format!("MachineSet {name} is not quorate's."));
+            rivals.push(problem.needs_a_person("Delete it with --cascade=orphan, which keeps its Machines."));
+        }
+    }
+    rivals
+}
+
+pub fn health_check_name_is_taken() -> Wait {
+    Reason::NameTaken
+        .about(Subject::health_check(), "MachineHealthCheck control-plane is not quorate's.")
+        .needs_a_person("Delete or rename it.")
+}
+
+/// What matters only before adoption has begun.
+pub fn refusals(snapshot: &Snapshot, roster: &Roster, has_cluster_id: bool) -> Vec<Wait> {
+    let mut refusals = Vec::new();
+    let mut refuse = |reason: Reason, subject: Subject, message: String, remedy: &str| {
+        refusals.push(reason.about(subject, message).needs_a_person(remedy))
+    };
+    if let Some(version) =
+        snapshot.cluster_version.iter().flatten().find(|version| version.is_older_than(OLDEST_OPENSHIFT))
+    {
+        let message = format!("OpenShift {} cannot remove a dead etcd member.", version.running());
+        let subject = Subject::new("ClusterVersion", "version");
+        refuse(Reason::OpenShiftTooOld, subject, message, "Upgrade to 4.12 or newer.");
+    }
+    let count = roster.masters.len();
+    if count != 3 && count != 5 {
+        let message = format!(
+            "Found {count} master Machines in namespace {}, and quorate needs three or five.",
+            snapshot.scope.namespace
+        );
+        refuse(Reason::WrongMasterCount, Subject::control_plane(), message, "Add or remove masters first.");
+    }
+    if count > 0 && !has_cluster_id {
+        let message = format!("No master Machine has the label {CLUSTER_LABEL}.");
+        refuse(Reason::NoClusterID, Subject::control_plane(), message, "Add it.");
+    }
+    for master in roster.masters.iter().filter(|master| master.is_deleting()) {
+        let message = format!("Machine {} is being deleted.", master.name());
+        refuse(Reason::MasterDeleting, master.into(), message, "Finish replacing it first.");
+    }
+    refusals.extend(roster.masters.iter().filter_map(|master| check_cloneable(master).err()));
+    refusals.extend(roster.budget.as_ref().err().filter(|wait| wait.limit == Limit::AtOnce).cloned());
+    refusals.extend(roster.voters.as_ref().err().cloned());
+    let unreadable = [
+        snapshot.health_checks.as_ref().err(),
+        snapshot.control_plane_machine_set.as_ref().err(),
+        snapshot.cluster_version.as_ref().err(),
+    ];
+    refusals.extend(unreadable.into_iter().flatten().map(Wait::from));
+    refusals
+}

@@ -1,0 +1,58 @@
+//! Which objects are quorate's, and which are someone else's.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use quorate_api::names;
+
+use super::master::Master;
+use crate::{
+    model::{HealthCheck, Snapshot},
+    plan::terms::{Reason, Wait, marks},
+};
+
+/// Whether the reference names a set of ours, which may since have been deleted.
+pub fn is_our_set(owner: &OwnerReference, snapshot: &Snapshot) -> bool {
+    let is_foreign = snapshot
+        .machine_sets
+        .iter()
+        .flatten()
+        .any(|set| set.metadata.uid == owner.uid && set.slot().is_none());
+    owner.kind == "MachineSet" && names::slot_of_machine_set(&owner.name).is_some() && !is_foreign
+}
+
+pub fn is_our_health_check(check: &HealthCheck) -> bool {
+    let meta = &check.metadata;
+    let is_marked = meta.label(marks::MANAGED_BY) == Some(marks::US)
+        || meta.controller().is_some_and(|owner| owner.kind == "ControlPlane");
+    meta.name == names::HEALTH_CHECK && is_marked
+}
+
+pub fn our_health_check(snapshot: &Snapshot) -> Option<&HealthCheck> {
+    snapshot.health_checks.iter().flatten().find(|check| is_our_health_check(check))
+}
+
+/// Whether a set of ours made the Machine, as against adopting it.
+pub fn was_made_by_set(snapshot: &Snapshot, master: &Master) -> bool {
+    let owner = master.machine.metadata.controller().filter(|owner| is_our_set(owner, snapshot));
+    owner.is_some_and(|owner| master.name().starts_with(&owner.name))
+}
+
+/// Fails when something else decides over this Machine, so that quorate must not write to it.
+pub fn check_has_no_rival(snapshot: &Snapshot, master: &Master) -> Result<(), Wait> {
+    let (name, machine) = (master.name(), master.machine);
+    if let Some(owner) = machine.metadata.controller().filter(|owner| !is_our_set(owner, snapshot)) {
+        return Err(Reason::ForeignController
+            .about(master, format!("Machine {name} is controlled by {} {}.", owner.kind, owner.name))
+            .needs_a_person("Delete that with --cascade=orphan, which keeps its Machines."));
+    }
+    if machine.is_under_cluster_api() {
+        return Err(Reason::ClusterAPIAuthority
+            .about(master, format!("Machine {name} is under Cluster API's authority."))
+            .needs_a_person("Set its spec.authoritativeAPI to MachineAPI."));
+    }
+    if let Some(hook) = machine.spec.lifecycle_hooks.impostor() {
+        return Err(Reason::NameTaken
+            .about(master, format!("Machine {name} has a hook {} that belongs to {}.", hook.name, hook.owner))
+            .needs_a_person("Have its owner remove it."));
+    }
+    Ok(())
+}

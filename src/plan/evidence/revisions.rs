@@ -1,0 +1,143 @@
+//! How far OpenShift's static-pod operators are with their revisions.
+
+use chrono::TimeDelta;
+use quorate_api::{Duration, RevisionProgress, Time};
+
+use super::{health::MemberHealth, master::Master};
+use crate::{
+    model::{ControlPlane, KUBE_OPERATORS, Revisions, Snapshot, Unreadable},
+    plan::terms::{Clock, Wait, list},
+};
+
+/// A guard probes every 5 s, so it turns Ready a little after the installer has moved on.
+const GUARD_LAG: TimeDelta = TimeDelta::seconds(30);
+
+/// The installer walks away from a member in mid-restart when a newer revision appears.
+const RESTART_TIME: TimeDelta = TimeDelta::seconds(120);
+
+/// Each is left out where its object does not exist.
+pub struct Rollouts<'a> {
+    pub etcd: Option<Rollout<'a>>,
+    pub kube: Vec<Rollout<'a>>,
+    stuck_after: Duration,
+}
+
+pub struct Rollout<'a> {
+    pub revisions: Result<&'a Revisions, &'a Unreadable>,
+    pub progress: RevisionProgress,
+    /// Its last progress, if that was `stuckAfter` ago and a Node is still behind.
+    pub stuck_since: Option<Time>,
+}
+
+impl<'a> Rollout<'a> {
+    /// The objects hold no time of their last progress, so status keeps one. A new revision is no progress.
+    fn follow(
+        kind: &str,
+        revisions: Result<Option<&'a Revisions>, &'a Unreadable>,
+        control_plane: &ControlPlane,
+        clock: &Clock,
+    ) -> Option<Self> {
+        let revisions = revisions.transpose()?;
+        let stored = control_plane.status.revisions.iter().find(|stored| stored.kind == kind);
+        let (rolling, reached) = match revisions {
+            Ok(it) => {
+                let reached =
+                    it.node_statuses.iter().fold(0_i64, |sum, node| sum.wrapping_add(node.current_revision));
+                (it.nodes_behind().next().is_some(), reached)
+            }
+            Err(_) => (true, stored.map_or(0, |stored| stored.reached)),
+        };
+        let since = match stored {
+            Some(stored) if (stored.rolling, stored.reached) == (rolling, reached) => stored.since,
+            None if !rolling => None,
+            _ => Some(clock.timestamp()),
+        };
+        let stuck_after = control_plane.spec.repair.stuck_after().as_delta();
+        Some(Self {
+            revisions,
+            stuck_since: since.filter(|since| rolling && clock.has_passed(*since, stuck_after)),
+            progress: RevisionProgress { kind: kind.into(), rolling, reached, since },
+        })
+    }
+
+    pub fn kind(&self) -> &str {
+        &self.progress.kind
+    }
+
+    /// The Node that the installer is at work on, or stalled on.
+    pub fn target(&self) -> Option<&'a str> {
+        self.revisions.ok()?.target()
+    }
+
+    /// What it has yet to do, if anything, leaving out one master.
+    pub fn remaining(&self, except: Option<&Master>) -> Option<String> {
+        let revisions = match self.revisions {
+            Ok(revisions) => revisions,
+            Err(unreadable) => return Some(unreadable.0.clone()),
+        };
+        let left_out = except.and_then(Master::node_name);
+        let behind: Vec<_> = revisions.nodes_behind().filter(|node| Some(*node) != left_out).collect();
+        let operand = if self.kind() == "Etcd" { "etcd" } else { self.kind() };
+        (!behind.is_empty()).then(|| format!("{operand}'s latest revision has not reached {}.", list(behind)))
+    }
+}
+
+impl<'a> Rollouts<'a> {
+    pub fn gather(snapshot: &'a Snapshot, control_plane: &ControlPlane, clock: &Clock) -> Self {
+        let etcd = snapshot.etcd_operator.as_ref().map(|it| it.as_ref().map(|it| &it.status));
+        let kube = KUBE_OPERATORS.into_iter().zip(&snapshot.kube_operators).filter_map(|(kind, operator)| {
+            let revisions = operator.as_ref().map(|it| it.as_ref().map(|it| &it.status));
+            Rollout::follow(kind, revisions, control_plane, clock)
+        });
+        Self {
+            etcd: Rollout::follow("Etcd", etcd, control_plane, clock),
+            kube: kube.collect(),
+            stuck_after: control_plane.spec.repair.stuck_after(),
+        }
+    }
+
+    pub fn progress(&self) -> Vec<RevisionProgress> {
+        self.etcd.iter().chain(&self.kube).map(|rollout| rollout.progress.clone()).collect()
+    }
+
+    /// None where there is no Etcd object.
+    pub fn etcd_revisions(&self) -> Result<Option<&'a Revisions>, Wait> {
+        Ok(self.etcd.as_ref().map(|etcd| etcd.revisions).transpose()?)
+    }
+
+    pub fn etcd_is_rolling(&self) -> bool {
+        self.etcd.as_ref().is_some_and(|etcd| etcd.progress.rolling)
+    }
+
+    pub fn etcd_is_stuck(&self) -> bool {
+        self.etcd.as_ref().is_some_and(|etcd| etcd.stuck_since.is_some())
+    }
+
+    /// The operators, besides etcd's, that are stuck.
+    pub fn stuck_kube(&self) -> impl Iterator<Item = &Rollout<'a>> {
+        self.kube.iter().filter(|it| it.stuck_since.is_some())
+    }
+
+    /// The kinds, besides etcd, whose installer is stuck on this master, and so serves no other until it is gone.
+    pub fn stuck_on(&self, master: &Master) -> impl Iterator<Item = &str> {
+        let is_on_it = |it: &&Rollout| it.target().is_some_and(|node| Some(node) == master.node_name());
+        self.stuck_kube().filter(is_on_it).map(Rollout::kind)
+    }
+
+    /// Whether a voter's guard is unready only because the installer restarts its etcd. The excuse runs from when
+    /// the guard went unready, since the installer targets dead members too, with every new revision.
+    pub fn explains_guard_of(&self, master: &Master, clock: &Clock) -> bool {
+        let Some((etcd, Ok(revisions))) = self.etcd.as_ref().map(|etcd| (etcd, etcd.revisions)) else {
+            return false;
+        };
+        let (Some(node), Some(since)) = (master.node_name(), master.guard_changed_at) else { return false };
+        let has_just_finished = || {
+            revisions.is_furthest(node)
+                && etcd.progress.since.is_some_and(|moved_on| !clock.has_passed(moved_on, GUARD_LAG))
+        };
+        let may_be_abandoned = || revisions.is_behind(node) && !clock.has_passed(since, RESTART_TIME);
+        master.health().is(MemberHealth::GuardNotReady)
+            && (revisions.target() == Some(node) || has_just_finished() || may_be_abandoned())
+            && !clock.has_passed(since, self.stuck_after.as_delta())
+    }
+}

@@ -1,0 +1,258 @@
+//! Joins Machines, Nodes, guards and voters. Their names differ, so it goes by reference and address.
+
+use std::{collections::BTreeMap, net::IpAddr};
+
+use quorate_api::{ControlPlaneStatus, FormerMachine, Party, Time, names};
+
+use super::{
+    etcd::{self, Voter},
+    master::Master,
+    predecessors::{self, had_address},
+};
+use crate::{
+    model::{Budget, Guard, Machine, MachineSet, Node, Snapshot, internal_ips},
+    plan::terms::{Reason, Remedy, Subject, Wait, list},
+};
+
+pub const MAX_SLOTS: u8 = 5;
+
+pub struct Roster<'a> {
+    /// By slot, and oldest first within one. Those with no slot come last, by name.
+    pub masters: Vec<Master<'a>>,
+    pub sets: BTreeMap<u8, &'a MachineSet>,
+    pub former: Vec<FormerMachine>,
+    /// Known only when the Machines, Nodes and guards are known too.
+    pub voters: Result<Vec<Voter<'a>>, Wait>,
+    pub budget: Result<&'a Budget, Wait>,
+    stray_nodes: Vec<&'a Node>,
+}
+
+/// A voter or a master Node that belongs to no Machine.
+pub struct Stray<'a> {
+    pub description: String,
+    /// None for a Node.
+    pub member: Option<&'a str>,
+    pub was_left_by_a_former_master: bool,
+}
+
+impl<'a> Roster<'a> {
+    pub fn gather(snapshot: &'a Snapshot, stored: &ControlPlaneStatus) -> Self {
+        let sets: BTreeMap<_, _> = (snapshot.machine_sets.iter().flatten())
+            .filter_map(|set| Some((set.slot().filter(|slot| *slot < MAX_SLOTS)?, set)))
+            .collect();
+        let machines = snapshot.machines.as_deref().unwrap_or_default();
+        let nodes = snapshot.nodes.as_deref().unwrap_or_default();
+        let mut masters: Vec<_> = (machines.iter())
+            .map(|machine| {
+                let own = addresses_of(machine, stored);
+                let node = node_of(machine, &own, machines, nodes);
+                let mut addresses: Vec<_> =
+                    node.into_iter().flat_map(|node| internal_ips(&node.status.addresses)).collect();
+                addresses.extend(own.into_iter().filter(|ip| !addresses.contains(ip)).collect::<Vec<_>>());
+                let is_on_its_node =
+                    |guard: &&Guard| node.is_some_and(|node| node.metadata.name == guard.spec.node_name);
+                let guard = snapshot
+                    .guards
+                    .iter()
+                    .flatten()
+                    .filter(is_on_its_node)
+                    .max_by_key(|guard| guard.is_ready());
+                Master {
+                    machine,
+                    slot: slot_of(machine, &sets),
+                    node,
+                    has_guard: guard.is_some(),
+                    guard_is_ready: guard.is_some_and(Guard::is_ready),
+                    guard_changed_at: guard
+                        .and_then(|guard| guard.status.conditions.get("Ready")?.last_transition_time),
+                    addresses,
+                    voter_address: None,
+                    members: Vec::new(),
+                    is_restarting: false,
+                }
+            })
+            .collect();
+        // An installer's masters are born a second apart in any order, so age only orders those of one slot.
+        masters.sort_by_key(|master| {
+            (master.slot.is_none(), master.slot.map(|slot| (slot, master.created_at())), master.name())
+        });
+
+        let voters = etcd::voters(snapshot);
+        let former = predecessors::former_machines(snapshot, stored);
+        for voter in voters.iter().flatten() {
+            // An address that was used again can fit two Machines. Unless the member is known to be the earlier
+            // one's, both count as voters, which holds both.
+            for master in masters.iter_mut().filter(|master| master.addresses.contains(&voter.address)) {
+                if !predecessors::left_behind(voter, master, &former, stored) {
+                    master.voter_address = Some(voter.address);
+                    master.members.push(voter.member);
+                }
+            }
+        }
+        let has_master =
+            |node: &Node| masters.iter().any(|master| master.node.is_some_and(|own| own == node));
+        Self {
+            stray_nodes: nodes.iter().filter(|node| !has_master(node)).collect(),
+            former,
+            budget: etcd::budget(snapshot),
+            masters,
+            sets,
+            voters,
+        }
+    }
+
+    /// Oldest first.
+    pub fn in_slot(&self, slot: u8) -> impl DoubleEndedIterator<Item = &Master<'a>> {
+        self.masters.iter().filter(move |master| master.slot == Some(slot))
+    }
+
+    pub fn slot_is_taken(&self, slot: u8) -> bool {
+        self.sets.contains_key(&slot) || self.in_slot(slot).next().is_some()
+    }
+
+    /// Three or five slots, even when one has lost both its set and its Machine.
+    pub fn slots(&self) -> std::ops::Range<u8> {
+        0..if (3..MAX_SLOTS).any(|slot| self.slot_is_taken(slot)) { MAX_SLOTS } else { 3 }
+    }
+
+    pub fn masters_of(&self, voter: &Voter) -> impl Iterator<Item = &Master<'a>> {
+        self.masters.iter().filter(|master| master.members.contains(&voter.member))
+    }
+
+    pub fn is_healthy(&self, voter: &Voter) -> bool {
+        self.masters_of(voter).next().is_some() && self.masters_of(voter).all(Master::is_healthy_voter)
+    }
+
+    pub fn healthy_voters(&self) -> usize {
+        self.voters.iter().flatten().filter(|voter| self.is_healthy(voter)).count()
+    }
+
+    /// The voters that would be left without this master.
+    pub fn voters_besides(&self, master: &Master) -> impl Iterator<Item = &Voter<'a>> {
+        self.voters.iter().flatten().filter(|voter| !master.members.contains(&voter.member))
+    }
+
+    /// Says which of the voters are not healthy, if any, leaving out one master.
+    pub fn check_voters_besides(&self, master: Option<&Master>) -> Result<(), Wait> {
+        let is_left_out = |voter: &Voter| master.is_some_and(|master| master.members.contains(&voter.member));
+        let voters = self.voters.as_ref()?.iter();
+        let unhealthy: Vec<_> =
+            voters.filter(|voter| !is_left_out(voter) && !self.is_healthy(voter)).collect();
+        if unhealthy.is_empty() {
+            return Ok(());
+        }
+        let names = list(unhealthy.iter().map(|voter| self.describe(voter)));
+        Err(Reason::VoterUnhealthy
+            .about(
+                master.map_or_else(Subject::control_plane, Subject::from),
+                format!("Not every other voter is healthy: {names}."),
+            )
+            .waits_its_turn(Party::EtcdOperator, Remedy::list_etcd_pods("Bring those voters back.")))
+    }
+
+    /// The Node of a healthy voter other than this master.
+    pub fn healthy_node_besides(&self, master: Option<&Master>) -> Option<&'a str> {
+        let others = self.masters.iter().filter(|other| !master.is_some_and(|it| it.is(other)));
+        others.filter(|other| other.is_healthy_voter()).min_by_key(|other| other.is_deleting())?.node_name()
+    }
+
+    /// The slot's set, or the ControlPlane while it has none.
+    pub fn subject_of_slot(&self, slot: u8) -> Subject {
+        self.sets.get(&slot).map_or_else(Subject::control_plane, |set| (*set).into())
+    }
+
+    /// The last time at which a master came, went or turned healthy, by the objects' own times.
+    pub fn last_movement(&self) -> Option<Time> {
+        let times = self.masters.iter().flat_map(|master| {
+            [
+                Some(master.created_at()),
+                master.machine.metadata.deletion_timestamp,
+                master.released_at(),
+                master.node.map(|node| node.metadata.creation_timestamp),
+                master.guard_changed_at.filter(|_| master.guard_is_ready),
+            ]
+        });
+        times.flatten().max()
+    }
+
+    pub fn describe(&self, voter: &Voter) -> String {
+        match self.masters_of(voter).find_map(|master| Some((master.name(), master.health().ailment()?))) {
+            Some((name, ailment)) => format!("{name} {ailment}"),
+            None => format!("member {} ({}) has no Machine", voter.member, voter.address),
+        }
+    }
+
+    /// The other masters whose cordons keep the Machine API from starting this one's drain.
+    pub fn blocks_drain_of(&self, master: &Master) -> impl Iterator<Item = &Master<'a>> {
+        let is_cordoned = |master: &Master| master.node.is_some_and(|node| node.spec.unschedulable);
+        let is_blockable = master.node.is_some()
+            && !is_cordoned(master)
+            && !master.machine.status.conditions.is_true("Drained");
+        self.masters.iter().filter(move |other| is_blockable && is_cordoned(other))
+    }
+
+    pub fn strays(&self) -> impl Iterator<Item = Stray<'a>> {
+        let was_ours = |ip| self.former.iter().any(|former| had_address(former, ip));
+        let voters = self.voters.iter().flatten().filter(|voter| self.masters_of(voter).next().is_none());
+        let voters = voters.map(move |voter| Stray {
+            description: format!("etcd member {} ({})", voter.member, voter.address),
+            member: Some(voter.member),
+            was_left_by_a_former_master: was_ours(voter.address),
+        });
+        voters.chain(self.stray_nodes.iter().map(move |node| Stray {
+            description: format!("Node {}", node.metadata.name),
+            member: None,
+            was_left_by_a_former_master: internal_ips(&node.status.addresses).any(was_ours),
+        }))
+    }
+
+    pub fn has_unknown_strays(&self) -> bool {
+        self.strays().any(|stray| !stray.was_left_by_a_former_master)
+    }
+}
+
+/// A provider may clear the addresses of an instance that is gone, before its member and targets are.
+fn addresses_of(machine: &Machine, stored: &ControlPlaneStatus) -> Vec<IpAddr> {
+    let own: Vec<_> = internal_ips(&machine.status.addresses).collect();
+    let known = stored.machines.iter().filter(|known| known.name == machine.metadata.name);
+    if own.is_empty() {
+        known.flat_map(|known| &known.addresses).filter_map(|ip| ip.parse().ok()).collect()
+    } else {
+        own
+    }
+}
+
+fn node_of<'a>(
+    machine: &Machine,
+    addresses: &[IpAddr],
+    machines: &[Machine],
+    nodes: &'a [Node],
+) -> Option<&'a Node> {
+    let refers_to = |machine: &Machine, node: &Node| {
+        machine.status.node_ref.as_ref().is_some_and(|reference| reference.name == node.metadata.name)
+    };
+    if machine.status.node_ref.is_some() {
+        return nodes.iter().find(|node| refers_to(machine, node));
+    }
+    // The API's virtual address can be in any master's list, so a Node that is spoken for is no match.
+    nodes.iter().filter(|node| !machines.iter().any(|other| refers_to(other, node))).find(|node| {
+        let same_instance =
+            !node.spec.provider_id.is_empty() && node.spec.provider_id == machine.spec.provider_id;
+        same_instance || internal_ips(&node.status.addresses).any(|ip| addresses.contains(&ip))
+    })
+}
+
+/// The owner outranks the label, which anyone can change. A label alone, on a Machine that shows no other
+/// trace of quorate, is not ours.
+fn slot_of(machine: &Machine, sets: &BTreeMap<u8, &MachineSet>) -> Option<u8> {
+    let meta = &machine.metadata;
+    let owner =
+        meta.controller().and_then(|owner| sets.iter().find(|(_, set)| set.metadata.uid == owner.uid));
+    let label = [names::SLOT_LABEL, names::REPLACING_SLOT_LABEL]
+        .into_iter()
+        .find_map(|key| meta.label(key)?.parse().ok());
+    let is_ours = |slot: &u8| {
+        sets.contains_key(slot) || machine.spec.lifecycle_hooks.has_departure_hook() || meta.is_deleting()
+    };
+    owner.map(|(slot, _)| *slot).or(label.filter(|slot| *slot < MAX_SLOTS).filter(is_ours))
+}

@@ -1,0 +1,16 @@
+//! What the spec asks for: the slots, and each one's template, failure domain and size. It imports `terms` and
+//! `evidence`.
+
+pub mod adoption;
+mod autoscaling;
+mod domains;
+mod overlay;
+pub mod request;
+mod template;
+mod windows;
+
+pub use adoption::Adoption;
+pub use autoscaling::Autoscaler;
+pub use domains::{Imbalance, imbalance};
+pub use template::{SlotTemplate, Templates};
+pub use windows::Windows;

@@ -1,0 +1,226 @@
+//! Lays the spec over each slot's own providerSpec: the template's patch, the size, then the failure
+//! domain's patch.
+
+use std::collections::BTreeMap;
+
+use quorate_api::{ControlPlaneSpec, FailureDomain, PatchOperation};
+use serde_json::{Value, json};
+
+use super::domains::{self, SlotPlace};
+use crate::{
+    json,
+    plan::{
+        evidence::{Master, Roster},
+        terms::{Wait, marks},
+    },
+    platform::{self, same_essence},
+};
+
+/// Annotations hold three copies of a providerSpec, and may total 256 KiB.
+const MAX_BYTES: usize = 64 * 1024;
+/// A set must stay well within the 128 levels that can be read back.
+const MAX_DEPTH: usize = 32;
+
+pub struct Overlay<'a> {
+    pub spec: &'a ControlPlaneSpec,
+    /// The size that autoscaling has chosen.
+    pub chosen_size: Option<&'a str>,
+    pub roster: &'a Roster<'a>,
+    /// What each Machine was made from, by its name.
+    pub made_from: &'a BTreeMap<String, Value>,
+}
+
+#[derive(Default)]
+pub struct Overlaid {
+    /// Each slot's providerSpec and failure domain.
+    pub slots: BTreeMap<u8, (Value, Option<String>)>,
+    /// The failure domain that each Machine is in, by its name.
+    pub domain_of: BTreeMap<String, String>,
+}
+
+impl Overlay<'_> {
+    /// All slots take the overlay or none does, so that a control plane is never half changed by mistake.
+    pub fn apply(&self, bases: &BTreeMap<u8, Value>) -> Result<Overlaid, Wait> {
+        // Every domain is tried on every slot, so that a bad patch shows now and not when a zone dies.
+        let mut choices: BTreeMap<u8, BTreeMap<Option<&str>, Value>> = BTreeMap::new();
+        for (&slot, base) in bases {
+            let sized = self.sized(base, slot)?;
+            check_boots_a_master(&sized, slot)?;
+            let slot_choices = choices.entry(slot).or_default();
+            for (index, domain) in self.spec.failure_domains.iter().enumerate() {
+                let path = format!("spec.failureDomains[{index}].providerSpecPatch");
+                slot_choices
+                    .insert(Some(&domain.name), patched(&sized, &domain.provider_spec_patch, &path, slot)?);
+                self.check_size(&slot_choices[&Some(domain.name.as_str())], slot, &path)?;
+            }
+            slot_choices.insert(None, sized);
+        }
+        let domains_of = |master: &Master| -> Vec<&str> {
+            let (Some(made_from), Some(choices)) =
+                (self.made_from.get(master.name()), master.slot.and_then(|slot| choices.get(&slot)))
+            else {
+                return Vec::new();
+            };
+            // The second test is for a patch that cannot be applied twice, such as one that appends.
+            let is_in = |domain: &FailureDomain| {
+                is_in(domain, made_from) || same_essence(made_from, &choices[&Some(domain.name.as_str())])
+            };
+            let mut names: Vec<_> = self
+                .spec
+                .failure_domains
+                .iter()
+                .filter(|domain| is_in(domain))
+                .map(|domain| domain.name.as_str())
+                .collect();
+            names.sort_unstable();
+            names
+        };
+        let place = |slot: u8| SlotPlace {
+            slot,
+            is_in: self
+                .roster
+                .in_slot(slot)
+                .filter(|master| !master.is_deleting())
+                .flat_map(domains_of)
+                .collect(),
+            was_given: self
+                .roster
+                .sets
+                .get(&slot)
+                .and_then(|set| set.metadata.annotation(marks::FAILURE_DOMAIN)),
+            is_healthy: self.roster.in_slot(slot).any(Master::is_healthy_voter),
+        };
+        let names: Vec<_> = self.spec.failure_domains.iter().map(|domain| domain.name.as_str()).collect();
+        let assignment = domains::assign(&names, &bases.keys().copied().map(place).collect::<Vec<_>>());
+
+        let mut overlaid = Overlaid::default();
+        for (slot, choices) in &choices {
+            let given = assignment.get(slot).copied();
+            overlaid
+                .slots
+                .extend(choices.get(&given).map(|value| (*slot, (value.clone(), given.map(str::to_owned)))));
+            for master in self.roster.in_slot(*slot) {
+                let domain = domains_of(master).into_iter().min_by_key(|domain| Some(*domain) != given);
+                overlaid.domain_of.extend(domain.map(|domain| (master.name().to_owned(), domain.to_owned())));
+            }
+        }
+        Ok(overlaid)
+    }
+
+    fn sized(&self, base: &Value, slot: u8) -> Result<Value, Wait> {
+        let template = &self.spec.template;
+        let path = "spec.template.providerSpecPatch";
+        let patched = patched(base, &template.provider_spec_patch, path, slot)?;
+        for (index, tier) in
+            self.spec.autoscaling.iter().flat_map(|autoscaling| &autoscaling.sizes).enumerate()
+        {
+            self.with_size(
+                &patched,
+                &tier.instance_type,
+                slot,
+                &format!("spec.autoscaling.sizes[{index}].instanceType"),
+            )?;
+        }
+        match (&template.instance_type, self.chosen_size) {
+            (Some(size), _) => self.with_size(&patched, size, slot, "spec.template.instanceType"),
+            (None, Some(size)) => self.with_size(&patched, size, slot, "status.autoscaling.instanceType"),
+            (None, None) => {
+                let own = format!("The providerSpec of slot {slot}'s MachineSet");
+                self.check_size(&patched, slot, if patched == *base { &own } else { path }).map(|()| patched)
+            }
+        }
+    }
+
+    fn with_size(&self, provider_spec: &Value, size: &str, slot: u8, path: &str) -> Result<Value, Wait> {
+        let mut sized = provider_spec.clone();
+        let Some((field, fields)) = platform::size_field(provider_spec).zip(sized.as_object_mut()) else {
+            let problem =
+                format!("{path}: a providerSpec of kind {} has no named size.", provider_spec["kind"]);
+            return Err(Wait::invalid_spec(problem, "Use spec.template.providerSpecPatch instead."));
+        };
+        fields.insert(field.into(), json!(size));
+        self.check_size(&sized, slot, path).map(|()| sized)
+    }
+
+    fn check_size(&self, provider_spec: &Value, slot: u8, path: &str) -> Result<(), Wait> {
+        let Some(lack) = platform::too_small(provider_spec) else { return Ok(()) };
+        // A size that has worked in this slot may be replaced like for like, however small.
+        let working = self
+            .roster
+            .sets
+            .get(&slot)
+            .and_then(|set| marks::read_spec(&set.metadata.annotations, marks::LAST_WORKING));
+        if working.is_none_or(|working| platform::too_small(&working).as_ref() != Some(&lack)) {
+            let problem = format!("{path}: {lack}.");
+            return Err(Wait::invalid_spec(problem, "Choose a larger size."));
+        }
+        Ok(())
+    }
+}
+
+/// Some releases' boot-image controller gives every set that it manages the workers' user data.
+fn check_boots_a_master(provider_spec: &Value, slot: u8) -> Result<(), Wait> {
+    match provider_spec["userDataSecret"]["name"].as_str().filter(|name| name.starts_with("worker-user-data"))
+    {
+        Some(name) => {
+            let problem = format!(
+                "The providerSpec of slot {slot}'s MachineSet has userDataSecret {name}, so its Machines would boot as workers."
+            );
+            return Err(Wait::invalid_spec(
+                problem,
+                "Keep these sets out of MachineConfiguration's managedBootImages, and put the name back.",
+            ));
+        }
+        None => Ok(()),
+    }
+}
+
+/// A providerSpec is in a domain when the domain's patch would change nothing.
+pub fn is_in(domain: &FailureDomain, provider_spec: &Value) -> bool {
+    moved_to(domain, provider_spec).is_some_and(|moved| same_essence(&moved, provider_spec))
+}
+
+pub fn moved_to(domain: &FailureDomain, provider_spec: &Value) -> Option<Value> {
+    patched(provider_spec, &domain.provider_spec_patch, "", 0).ok()
+}
+
+fn patched(original: &Value, operations: &[PatchOperation], path: &str, slot: u8) -> Result<Value, Wait> {
+    let mut provider_spec = original.clone();
+    for (index, operation) in operations.iter().enumerate() {
+        let applied = serde_json::from_value(json!(operation)).map_err(|error| error.to_string()).and_then(
+            |operation| {
+                json_patch::patch(&mut provider_spec, &[operation]).map_err(|error| error.kind.to_string())
+            },
+        );
+        if let Err(error) = applied {
+            let problem = format!(
+                "{path}[{index}]: {} does not apply to the providerSpec of slot {slot} ({error}).",
+                operation.path
+            );
+            return Err(Wait::invalid_spec(problem, "Correct the operation."));
+        }
+        if !provider_spec.is_object() || provider_spec["kind"] != original["kind"] {
+            let problem = format!("{path}[{index}]: a patch cannot change the providerSpec's kind.");
+            return Err(Wait::invalid_spec(problem, "Remove the operation."));
+        }
+        if let Some(field) =
+            platform::balancer_fields(original).iter().find(|field| provider_spec[field] != original[field])
+        {
+            let problem = format!("{path}[{index}]: {field} follows the live Machine.");
+            return Err(Wait::invalid_spec(problem, "Edit it on the Machines instead."));
+        }
+        if let Some(field) = platform::pinned_identity(&provider_spec)
+            .filter(|_| platform::pinned_identity(original).is_none())
+        {
+            let problem = format!("{path}[{index}]: two live masters cannot share {field}.");
+            return Err(Wait::invalid_spec(problem, "Remove the operation."));
+        }
+        if provider_spec.to_string().len() > MAX_BYTES || json::depth(&provider_spec) > MAX_DEPTH {
+            let problem = format!(
+                "{path}[{index}]: the providerSpec grows past {MAX_BYTES} bytes or {MAX_DEPTH} levels."
+            );
+            return Err(Wait::invalid_spec(problem, "Make the patch smaller."));
+        }
+    }
+    Ok(provider_spec)
+}

@@ -1,0 +1,203 @@
+//! What each slot's providerSpec should be, and which Machines were made from another.
+
+use std::collections::BTreeMap;
+
+use chrono::SubsecRound;
+use quorate_api::{Party, Rollback, Time};
+use serde_json::Value;
+
+use super::overlay::{self, Overlay};
+use crate::{
+    json,
+    model::{ControlPlane, MachineSet},
+    plan::{
+        evidence::{Master, Roster},
+        terms::{Clock, Reason, Wait, marks},
+    },
+    platform::{self, same_essence},
+};
+
+pub struct SlotTemplate {
+    /// The providerSpec without the overlay, with people's edits to the set.
+    pub base: Value,
+    /// What the admin asks for: the base under the overlay.
+    pub desired: Value,
+    /// What the set makes Machines from: `desired`, unless a rollback has suspended that.
+    pub effective: Value,
+    pub is_suspended: bool,
+    pub last_working: Option<Value>,
+    /// What a rollback puts back: `last_working`, moved out of a failure domain that is gone if the slot
+    /// has no master there any more.
+    pub fallback: Option<Value>,
+    pub failure_domain: Option<String>,
+}
+
+pub struct Templates {
+    pub slots: BTreeMap<u8, SlotTemplate>,
+    /// Why the overlay, or a base, cannot be rolled out.
+    pub invalid: Option<Wait>,
+    /// What each Machine in a slot was made from, by its name.
+    made_from: BTreeMap<String, Value>,
+    /// The failure domain that each Machine is in, by its name.
+    domain_of: BTreeMap<String, String>,
+    /// `rollout.after`, once that time has come.
+    cutoff: Option<Time>,
+}
+
+impl Templates {
+    pub fn gather(
+        control_plane: &ControlPlane,
+        roster: &Roster,
+        chosen_size: Option<&str>,
+        rollback: Option<&Rollback>,
+        clock: &Clock,
+    ) -> Self {
+        let made_from: BTreeMap<_, _> = (roster.masters.iter())
+            .filter_map(|master| {
+                Some((master.name().to_owned(), made_from(master, roster.sets.get(&master.slot?)?)))
+            })
+            .collect();
+        let bases: BTreeMap<u8, Value> =
+            roster.sets.iter().map(|(slot, set)| (*slot, base_of(set))).collect();
+        let spec = &control_plane.spec;
+        let overlaid = Overlay { spec, chosen_size, roster, made_from: &made_from }.apply(&bases);
+        let is_frozen = control_plane.metadata.is_deleting() || control_plane.spec_error.is_some();
+        let invalid = overlaid.as_ref().err().cloned();
+        let mut overlaid = overlaid.ok().filter(|_| !is_frozen).unwrap_or_default();
+
+        let mut slots = BTreeMap::new();
+        for ((&slot, set), mut base) in roster.sets.iter().zip(bases.into_values()) {
+            let current = set.provider_spec();
+            let as_it_is =
+                || (current.clone(), set.metadata.annotation(marks::FAILURE_DOMAIN).map(str::to_owned));
+            let (mut desired, failure_domain) = overlaid.slots.remove(&slot).unwrap_or_else(as_it_is);
+            let proven =
+                roster.in_slot(slot).find(|master| master.is_healthy_voter() && !master.is_deleting());
+            let last_working = (proven.and_then(|master| made_from.get(master.name()).cloned()))
+                .or_else(|| marks::read_spec(&set.metadata.annotations, marks::LAST_WORKING));
+
+            let new_home =
+                spec.failure_domains.iter().find(|domain| Some(&domain.name) == failure_domain.as_ref());
+            let fallback = last_working.as_ref().map(|working| {
+                let is_homeless = proven.is_none()
+                    && !spec.failure_domains.iter().any(|domain| overlay::is_in(domain, working));
+                new_home
+                    .filter(|_| is_homeless)
+                    .and_then(|home| overlay::moved_to(home, working))
+                    .unwrap_or_else(|| working.clone())
+            });
+            let put_back = rollback.and_then(|rollback| match &fallback {
+                // Put back once, and then left to people and other controllers, who would otherwise be fought.
+                _ if set.metadata.annotation(marks::SUSPENDED).is_some() => Some(current),
+                Some(working) if slot == rollback.slot || !same_essence(working, &desired) => Some(working),
+                _ => None,
+            });
+            let (is_suspended, mut effective) = (put_back.is_some(), put_back.unwrap_or(&desired).clone());
+            if let Some(live) =
+                roster.in_slot(slot).find(|master| master.has_had_a_node() && !master.is_released())
+            {
+                for template in [&mut base, &mut desired, &mut effective] {
+                    platform::copy_balancers(live.machine.provider_spec(), template);
+                }
+            }
+            slots.insert(
+                slot,
+                SlotTemplate {
+                    base,
+                    desired,
+                    effective,
+                    is_suspended,
+                    last_working,
+                    fallback,
+                    failure_domain,
+                },
+            );
+        }
+        // Creation times are whole seconds, so a finer cutoff would outdate a Machine made just after it.
+        let cutoff = control_plane.spec.rollout.after.filter(|after| clock.has_reached(*after));
+        Self {
+            slots,
+            invalid,
+            made_from,
+            domain_of: overlaid.domain_of,
+            cutoff: cutoff.map(|after| after.trunc_subsecs(0)),
+        }
+    }
+
+    pub fn of(&self, master: &Master) -> Option<&SlotTemplate> {
+        self.slots.get(&master.slot?)
+    }
+
+    pub fn made_from(&self, master: &Master) -> Option<&Value> {
+        self.made_from.get(master.name())
+    }
+
+    pub fn domain_of(&self, master: &Master) -> Option<&str> {
+        self.domain_of.get(master.name()).map(String::as_str)
+    }
+
+    /// Whether it is in none of the failure domains that the spec names, and has to move to one.
+    pub fn is_displaced(&self, master: &Master) -> bool {
+        let has_a_place = self.of(master).is_some_and(|template| template.failure_domain.is_some());
+        has_a_place && self.domain_of(master).is_none() && self.is_outdated(master)
+    }
+
+    pub fn fits(&self, master: &Master, template: &Value) -> bool {
+        self.made_from(master).is_some_and(|made_from| same_essence(made_from, template))
+            || same_essence(master.machine.provider_spec(), template)
+    }
+
+    pub fn is_too_old(&self, master: &Master) -> bool {
+        self.cutoff.is_some_and(|cutoff| master.created_at() < cutoff)
+    }
+
+    /// Whether it differs from what the admin asks for.
+    pub fn is_outdated(&self, master: &Master) -> bool {
+        self.of(master)
+            .is_some_and(|template| self.is_too_old(master) || !self.fits(master, &template.desired))
+    }
+
+    /// Fails until the MachineSet controller would make the slot's next Machine from the right template.
+    pub fn check_in_force(&self, roster: &Roster, slot: u8) -> Result<(), Wait> {
+        let in_force = roster.sets.get(&slot).zip(self.slots.get(&slot)).is_some_and(|(set, template)| {
+            let stamp = marks::read_spec(&set.spec.template.metadata.annotations, marks::MADE_FROM);
+            json::merge_patch(set.provider_spec(), &template.effective).is_none()
+                && stamp.is_some_and(|stamp| same_essence(&stamp, &template.effective))
+                && set.status.observed_generation.is_none_or(|seen| seen >= set.metadata.generation)
+                && set.spec.replicas == Some(1)
+                && !set.metadata.is_deleting()
+        });
+        if !in_force {
+            let message = format!("The MachineSet of slot {slot} has not taken up its template yet.");
+            return Err(Reason::TemplatePending
+                .about(roster.subject_of_slot(slot), message)
+                .waits_for(Party::MachineAPI, "Check that the pod machine-api-controllers runs."));
+        }
+        Ok(())
+    }
+}
+
+fn base_of(set: &MachineSet) -> Value {
+    let (annotations, current) = (&set.spec.template.metadata.annotations, set.provider_spec());
+    match marks::read_spec(annotations, marks::BASE).zip(marks::read_spec(annotations, marks::MADE_FROM)) {
+        Some((base, written)) => json::carry_edits(&base, &written, current),
+        None => current.clone(),
+    }
+}
+
+/// The stamp that a Machine inherits can be wrong in two ways, and both are put right here: the set was
+/// edited and made the Machine before quorate stamped it anew, or admission added defaults to a new set.
+fn made_from(master: &Master, set: &MachineSet) -> Value {
+    let (own, current) = (master.machine.provider_spec(), set.provider_spec());
+    let stamp = marks::read_spec(&master.machine.metadata.annotations, marks::MADE_FROM)
+        .unwrap_or_else(|| own.clone());
+    let was_defaulted = || {
+        let written = marks::read_spec(&set.spec.template.metadata.annotations, marks::MADE_FROM);
+        set.metadata.generation == 1 && written.is_some_and(|written| same_essence(&written, &stamp))
+    };
+    if !same_essence(&stamp, current) && (same_essence(own, current) || was_defaulted()) {
+        current.clone()
+    } else {
+        stamp
+    }
+}

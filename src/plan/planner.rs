@@ -1,0 +1,70 @@
+//! From a snapshot to a plan: facts, decisions, report.
+
+use quorate_api::{ControlPlaneStatus, Time};
+
+use super::{
+    decide::{action::Action, claim, procedure},
+    facts::Facts,
+    report,
+    terms::{BalancerStep, Reason, Step},
+};
+use crate::model::{ControlPlane, Snapshot};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// To be stored before any step is taken, because it holds the claim.
+    pub status: ControlPlaneStatus,
+    pub steps: Vec<Step>,
+    pub balancer_steps: Vec<BalancerStep>,
+    /// Why the gate holds each deleting master that it holds.
+    pub holds: Vec<Reason>,
+    /// Why the next replacement that is called for does not start, as in `status.waits`.
+    pub not_starting: Option<quorate_api::WaitingFor>,
+    /// The number of workers that autoscaling went by.
+    pub workers: Option<usize>,
+    /// When the plan could change though nothing else has.
+    pub expires_at: Option<Time>,
+}
+
+impl Plan {
+    /// Whether the plan changes something that later steps build on, apart from the times at which things were seen.
+    pub fn changes_memory(&self, stored: &ControlPlaneStatus) -> bool {
+        let new = &self.status;
+        new.claim != stored.claim
+            || !new.replacements().eq(stored.replacements())
+            || new.history != stored.history
+            || new.autoscaling != stored.autoscaling
+            || new.rollback != stored.rollback
+            || new.former_machines != stored.former_machines
+            || new.reconcile_version != stored.reconcile_version
+            || !identities(new).eq(identities(stored))
+    }
+}
+
+fn identities(status: &ControlPlaneStatus) -> impl Iterator<Item = impl PartialEq> {
+    status.machines.iter().map(|it| (&it.name, &it.addresses, &it.member, &it.instance))
+}
+
+/// The plan for a cluster that has opted in.
+pub fn plan(snapshot: &Snapshot, control_plane: &ControlPlane) -> Plan {
+    plan_from(&Facts::gather(snapshot, control_plane))
+}
+
+pub(super) fn plan_from(facts: &Facts) -> Plan {
+    plan_with(facts, &procedure::actions_for(facts))
+}
+
+pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
+    let mut run = procedure::run(actions, facts);
+    let (steps, claim) = claim::let_one_through(facts, std::mem::take(&mut run.steps));
+    let waits = report::Waits::of(facts, &run);
+    Plan {
+        status: report::status(facts, &run, &waits, claim),
+        steps,
+        holds: run.decisions.held.values().map(|wait| wait.reason).collect(),
+        not_starting: run.decisions.not_starting.as_ref().map(|wait| waits.shown(wait)),
+        workers: facts.snapshot.workers.clone().and_then(Result::ok),
+        balancer_steps: run.balancer_steps,
+        expires_at: facts.clock.next_deadline(),
+    }
+}

@@ -1,0 +1,245 @@
+use quorate_api::{Cause, Condition, Management, Party, Truth, WaitingFor, condition};
+
+use super::{notices, waits::Waits};
+use crate::plan::{
+    decide::{action::Decisions, check_version, procedure::Run, repair},
+    evidence::{Master, majority, ownership},
+    facts::Facts,
+    intent::{Imbalance, adoption},
+    terms::{Reason, Wait, list, marks, sentences},
+};
+
+struct Verdict {
+    status: Truth,
+    reason: String,
+    message: String,
+}
+
+impl Verdict {
+    fn new(status: impl Into<Truth>, reason: impl ToString, message: impl Into<String>) -> Self {
+        Self { status: status.into(), reason: reason.to_string(), message: message.into() }
+    }
+
+    fn because(status: impl Into<Truth>, wait: &Wait) -> Self {
+        Self::new(status, wait.reason, &wait.message)
+    }
+
+    /// The first wait's reason, with every one's message.
+    fn because_of_all(status: impl Into<Truth>, waits: &[WaitingFor]) -> Option<Self> {
+        let message = sentences(waits.iter().map(|wait| wait.message.as_str()));
+        Some(Self::new(status, &waits.first()?.reason, message))
+    }
+}
+
+/// A condition that an obstacle keeps from being True.
+impl From<Wait> for Verdict {
+    fn from(obstacle: Wait) -> Self {
+        let status = if obstacle.reason == Reason::Unreadable { Truth::Unknown } else { Truth::False };
+        Self::because(status, &obstacle)
+    }
+}
+
+/// Either side is the verdict. The error is the one that an obstacle gives.
+type Judged = Result<Verdict, Wait>;
+
+pub fn judge(facts: &Facts, run: &Run, waits: &Waits) -> Vec<Condition> {
+    let decisions = &run.decisions;
+    let verdicts = [
+        (condition::ADOPTED, adopted(facts)),
+        (condition::AVAILABLE, Ok(available(facts))),
+        (condition::UP_TO_DATE, up_to_date(facts, decisions)),
+        (condition::PROGRESSING, Ok(progressing(facts, decisions, waits))),
+        (condition::DEGRADED, Ok(degraded(waits))),
+        (condition::REPAIR_ALLOWED, repair_allowed(facts, decisions)),
+        (condition::LOAD_BALANCERS_SYNCED, load_balancers(facts, run)),
+    ];
+    let to_condition = |(type_, judged): (&str, Judged)| {
+        let verdict = judged.unwrap_or_else(Verdict::from);
+        let unchanged =
+            facts.stored_status().condition(type_).filter(|stored| stored.status == verdict.status);
+        Condition {
+            type_: type_.into(),
+            status: verdict.status,
+            reason: verdict.reason,
+            message: verdict.message,
+            observed_generation: facts.control_plane.metadata.generation,
+            last_transition_time: unchanged
+                .map_or(facts.clock.timestamp(), |stored| stored.last_transition_time),
+        }
+    };
+    let spread = (!facts.spec().failure_domains.is_empty()).then(|| (condition::SPREAD, spread(facts)));
+    verdicts.into_iter().chain(spread).map(to_condition).collect()
+}
+
+fn degraded(waits: &Waits) -> Verdict {
+    Verdict::because_of_all(true, &waits.overdue().cloned().collect::<Vec<_>>())
+        .unwrap_or_else(|| Verdict::new(false, "AsExpected", "Nothing needs attention."))
+}
+
+fn adopted(facts: &Facts) -> Judged {
+    if facts.is_opting_out() {
+        let message = "The ControlPlane is being deleted, and the masters are being handed back.";
+        return Ok(Verdict::new(false, Reason::OptingOut, message));
+    }
+    Wait::all(&facts.adoption.refusals).map_or(Ok(()), Err)?;
+    adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
+    Ok(Verdict::new(true, "Adopted", "Every slot's MachineSet owns its master."))
+}
+
+fn not_adopted(facts: &Facts) -> Option<Verdict> {
+    Some(adopted(facts).unwrap_or_else(Verdict::from)).filter(|verdict| verdict.status != Truth::True)
+}
+
+fn spread(facts: &Facts) -> Judged {
+    facts.invalid_spec().map_or(Ok(()), Err)?;
+    if let Some(verdict) = not_adopted(facts).or_else(|| notices::crowded_domain(facts).map(Verdict::from)) {
+        return Ok(verdict);
+    }
+    Ok(match notices::imbalance(facts) {
+        Some(Imbalance::Misplaced(names)) => Verdict::new(
+            false,
+            "Outdated",
+            format!("Not yet in the failure domain of their slot: {}.", list(names)),
+        ),
+        _ => Verdict::new(true, "Even", "The masters are spread evenly over the failure domains."),
+    })
+}
+
+fn available(facts: &Facts) -> Verdict {
+    let roster = &facts.roster;
+    let voters = match &roster.voters {
+        Ok(voters) => voters.len(),
+        Err(wait) => return Verdict::because(Truth::Unknown, wait),
+    };
+    // Health is judged through the Machines, so a voter that has none may well be alive.
+    let (healthy, unjudged) =
+        (roster.healthy_voters(), roster.strays().filter(|it| it.member.is_some()).count());
+    let message = format!("{healthy} of {voters} etcd voters are healthy.");
+    if healthy >= majority(voters) {
+        Verdict::new(true, "Quorum", message)
+    } else if healthy + unjudged >= majority(voters) {
+        let message =
+            format!("{unjudged} of {voters} etcd voters have no Machine, so their health is unknown.");
+        Verdict::new(Truth::Unknown, "VotersWithoutMachines", message)
+    } else {
+        Verdict::new(false, "NoQuorum", message)
+    }
+}
+
+fn up_to_date(facts: &Facts, decisions: &Decisions) -> Judged {
+    let progress = &decisions.replacements;
+    facts.invalid_spec().map_or(Ok(()), Err)?;
+    check_version(facts)?;
+    if let Some(open) = progress.open.first() {
+        let message = format!("The master of slot {} is being replaced.", open.record.slot);
+        return Ok(Verdict::new(false, Reason::Replacing, message));
+    }
+    if let Some(verdict) = not_adopted(facts) {
+        return Ok(verdict);
+    }
+    let is_asked_for =
+        |it: &Master| it.is_asked_to_be_replaced() || facts.to_ask_again.as_deref() == Some(it.name());
+    let outdated: Vec<_> = (facts.roster.masters.iter())
+        .filter(|master| {
+            master.is_attached() && (facts.templates.is_outdated(master) || is_asked_for(master))
+        })
+        .map(|master| master.name())
+        .collect();
+    Ok(match &progress.rollback {
+        _ if outdated.is_empty() => Verdict::new(true, "UpToDate", "Every master matches its template."),
+        Some(rollback) if facts.to_ask_again.is_none() => {
+            Verdict::new(false, Reason::RolledBack, &rollback.message)
+        }
+        _ => Verdict::new(false, "Outdated", format!("Still to be replaced: {}.", list(outdated))),
+    })
+}
+
+fn progressing(facts: &Facts, decisions: &Decisions, waits: &Waits) -> Verdict {
+    let open: Vec<_> = decisions.replacements.open.iter().map(|open| waits.shown(&open.wait)).collect();
+    if let Some(verdict) = Verdict::because_of_all(true, &open) {
+        return verdict;
+    }
+    if let Some(verdict) = not_adopted(facts) {
+        let goes_on = facts.is_opting_out() || adopted(facts).is_err_and(|wait| wait.party != Party::Person);
+        return Verdict { status: goes_on.into(), ..verdict };
+    }
+    if let Some(wait) = decisions.not_starting.clone().or(facts.invalid_spec()) {
+        let wait = waits.shown(&wait);
+        return Verdict::new(is_between_two_slots(facts, &wait), wait.reason, wait.message);
+    }
+    match notices::standstill(facts, decisions) {
+        _ if decisions.is_deleting_first || facts.to_ask_again.is_some() => {
+            Verdict::new(true, Reason::Replacing, "A replacement is starting.")
+        }
+        Some(wait) => Verdict::because(false, &wait),
+        None => Verdict::new(false, "Done", "No master is waiting to be replaced."),
+    }
+}
+
+/// Whether a rollout has begun, and waits only for what passes by itself.
+fn is_between_two_slots(facts: &Facts, wait: &WaitingFor) -> bool {
+    let stored = facts.stored_status();
+    let was_progressing = stored.condition(condition::PROGRESSING).is_some_and(|it| it.status == Truth::True);
+    let last_was_its_own = stored.history.first().is_some_and(|past| {
+        let is_its_successor =
+            |master: &Master| master.name() == past.new_machine && !facts.templates.is_outdated(master);
+        past.cause == Cause::Outdated && facts.roster.masters.iter().any(is_its_successor)
+    });
+    wait.party != Party::Person && !wait.overdue && (was_progressing || last_was_its_own)
+}
+
+fn repair_allowed(facts: &Facts, decisions: &Decisions) -> Judged {
+    if !facts.adoption.refusals.is_empty() {
+        return Ok(Verdict::new(false, "NotAdopted", "Repair begins once the masters are adopted."));
+    }
+    repair::check_allowed(facts)?;
+    check_version(facts)?;
+    if decisions.replacements.active().next().is_some() {
+        let message = "The health check is paused during a replacement. quorate itself replaces a master that dies meanwhile.";
+        return Ok(Verdict::new(false, Reason::Replacing, message));
+    }
+    Ok(match ownership::our_health_check(facts.snapshot) {
+        Some(check) if check.metadata.annotation(marks::PAUSED).is_none() => {
+            Verdict::new(true, "Armed", "One dead master at a time is replaced.")
+        }
+        _ => Verdict::new(false, Reason::Working, "MachineHealthCheck control-plane is not armed yet."),
+    })
+}
+
+fn load_balancers(facts: &Facts, run: &Run) -> Judged {
+    let balancers = &facts.balancers;
+    if facts.spec().load_balancers.management == Management::Unmanaged {
+        let message = "spec.loadBalancers.management is Unmanaged, so quorate calls no balancer.";
+        return Ok(Verdict::new(Truth::Unknown, "Unmanaged", message));
+    }
+    if !balancers.manages_any() {
+        facts.snapshot.machines.as_ref()?;
+        return Ok(Verdict::new(
+            true,
+            "NoLoadBalancers",
+            "quorate manages no load balancer in this cluster.",
+        ));
+    }
+    Wait::all(&balancers.unreachable).map_or(Ok(()), Err)?;
+    if let Err(unanswered) = balancers.check_reachable() {
+        let stored = (facts.stored_status().condition(condition::LOAD_BALANCERS_SYNCED))
+            .filter(|stored| stored.observed_generation == facts.control_plane.metadata.generation);
+        let as_stored = stored.map(|stored| Verdict::new(stored.status, &stored.reason, &stored.message));
+        return Ok(as_stored.unwrap_or_else(|| Verdict::because(Truth::Unknown, &unanswered)));
+    }
+    if let Some(wait) = Wait::all(&balancers.without_access) {
+        return Ok(Verdict::because(Truth::Unknown, &wait));
+    }
+    let healthy = facts.roster.masters.iter().filter(|master| master.is_healthy_voter());
+    let not_serving: Vec<_> = healthy.filter_map(|master| balancers.check_serving(master).err()).collect();
+    let lingering = run.balancer_waits().filter(|wait| wait.reason == Reason::LoadBalancerDraining);
+    Wait::all(lingering.chain(&not_serving)).map_or(Ok(()), Err)?;
+    if !run.balancer_steps.is_empty() {
+        return Ok(Verdict::new(false, Reason::LoadBalancerOutOfStep, "Targets are being changed."));
+    }
+    let caveats = balancers.caveats.iter().map(String::as_str);
+    let message = sentences(
+        ["Every balancer holds the live masters, and none that is gone."].into_iter().chain(caveats),
+    );
+    Ok(Verdict::new(true, "InStep", message))
+}

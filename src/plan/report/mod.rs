@@ -1,0 +1,10 @@
+//! Writes down what the plan sees and waits for. It may import every layer, and nothing that it says is a step.
+
+mod conditions;
+mod deadline;
+mod notices;
+mod status;
+mod waits;
+
+pub use status::status;
+pub use waits::{Waits, wanted_events};

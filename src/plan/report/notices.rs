@@ -1,0 +1,69 @@
+//! What a person should know of, though no action waits for it.
+
+use quorate_api::Warning;
+
+use crate::plan::{
+    decide::{action::Decisions, preflight},
+    evidence::{Master, Rollout},
+    facts::Facts,
+    intent::{self, Imbalance},
+    terms::{Reason, Subject, Wait, clock},
+};
+
+pub fn all(facts: &Facts, decisions: &Decisions) -> Vec<Wait> {
+    let extras = facts.roster.masters.iter().filter_map(|master| extra_master(facts, master));
+    let is_idle = decisions.replacements.open.is_empty() && decisions.not_starting.is_none();
+    let standstill = standstill(facts, decisions).filter(|_| is_idle && !facts.is_opting_out());
+    extras.chain(standstill).chain(crowded_domain(facts)).collect()
+}
+
+/// Why nothing would start, if something were called for.
+pub fn standstill(facts: &Facts, decisions: &Decisions) -> Option<Wait> {
+    let rolled_back = decisions.replacements.rollback.as_ref().map(preflight::rolled_back);
+    rolled_back.or_else(|| facts.spec().paused.then(preflight::paused))
+}
+
+pub fn extra_master(facts: &Facts, master: &Master) -> Option<Wait> {
+    let (name, adoption) = (master.name(), &facts.adoption);
+    let gets_no_slot =
+        master.slot.is_none() && adoption.refusals.is_empty() && !adoption.new_slots.contains_key(name);
+    (gets_no_slot && !master.is_deleting() && !facts.is_opting_out()).then(|| {
+        Reason::ExtraMaster
+            .about(master, format!("{name} has no slot, so it is not replaced."))
+            .chosen("Delete it, or add masters to make five.")
+    })
+}
+
+pub fn imbalance<'a>(facts: &'a Facts) -> Option<Imbalance<'a>> {
+    // One master to a slot: the one that votes for it, and of two the one that stays.
+    let holder = |slot| facts.roster.in_slot(slot).max_by_key(|master| master.is_voter());
+    let masters = facts.roster.slots().filter_map(holder).map(|master| {
+        let given = facts.templates.of(master).and_then(|template| template.failure_domain.as_deref());
+        (master.name(), facts.templates.domain_of(master), given)
+    });
+    intent::imbalance(facts.spec().failure_domains.len(), &masters.collect::<Vec<_>>())
+}
+
+pub fn crowded_domain(facts: &Facts) -> Option<Wait> {
+    let Imbalance::Majority { domain, masters } = imbalance(facts)? else { return None };
+    let message = format!(
+        "Failure domain {domain} holds {masters} of {} masters, so losing it would cost quorum, though there are \
+         enough domains to avoid that.",
+        facts.roster.slots().len()
+    );
+    let problem = Reason::MajorityInOneDomain.about(Subject::control_plane(), message);
+    Some(problem.chosen("Replace the outdated masters, or use RollingUpdate."))
+}
+
+pub fn warnings(facts: &Facts) -> Vec<Warning> {
+    let warning = |rollout: &Rollout| {
+        let message = format!(
+            "{} It has made no progress since {}, so replacements start without it. Check the conditions of {} cluster.",
+            rollout.remaining(None)?,
+            clock::show(rollout.stuck_since?),
+            rollout.kind()
+        );
+        Some(Warning { reason: Reason::RevisionStuck.to_string(), message })
+    };
+    facts.rollouts.kube.iter().filter_map(warning).collect()
+}

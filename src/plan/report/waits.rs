@@ -1,0 +1,134 @@
+//! Every wait of a plan in one list, each with its times. `Degraded`, the alert and the command line's advice all
+//! follow from this list.
+
+use quorate_api::{ControlPlaneStatus, Party, Time, WaitingFor};
+
+use super::{
+    deadline::{Timing, timing},
+    notices,
+};
+use crate::plan::{
+    decide::{calm, procedure::Run},
+    facts::Facts,
+    terms::{Limit, Subject, Wait, clock, sentences},
+};
+
+const EVENT_CHARS_KEPT: usize = 1000;
+
+/// What is overdue comes first, and of that, causes before effects.
+pub struct Waits(Vec<(Wait, WaitingFor)>);
+
+impl Waits {
+    pub fn of(facts: &Facts, run: &Run) -> Self {
+        let decisions = &run.decisions;
+        let notices = notices::all(facts, decisions);
+        let others = decisions.replacements.open.iter().map(|open| &open.wait).chain(&decisions.not_starting);
+        let mut waits = merge(run.waits().chain(others).chain(&notices).collect());
+        let is_queued = |wait: &Wait| wait.limit == Limit::AfterItsTurn;
+        if waits.iter().any(is_queued) && !waits.iter().any(runs_its_own_clock) {
+            // No step needs a revision for its own sake, but much of what OpenShift does waits for one.
+            waits.extend(calm::check_revisions(facts, None).err());
+        }
+
+        let deadline_of = |wait: &Wait| Some((timing(facts, wait, None).deadline?, wait.reason.to_string()));
+        let last_ahead = waits.iter().filter(|wait| can_be_ahead(wait)).filter_map(deadline_of).max();
+        let describe = |wait: Wait| {
+            let shown =
+                describe(facts, &wait, last_ahead.as_ref().filter(|_| is_queued(&wait)));
+            (wait, shown)
+        };
+        let mut waits: Vec<_> = waits.into_iter().map(describe).collect();
+        let place_of = |wait: &Wait| {
+            let place = facts.roster.masters.iter().position(|master| Subject::from(master) == wait.subject);
+            (wait.limit == Limit::Chosen, !shows_on_a_machine(run, wait), place.unwrap_or(usize::MAX))
+        };
+        waits.sort_by_cached_key(|(wait, shown)| {
+            let urgency = shown.overdue.then_some((!shown.behind.is_empty(), wait.reason));
+            (!shown.overdue, urgency, place_of(wait))
+        });
+        Self(waits)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &WaitingFor> {
+        self.0.iter().map(|(_, shown)| shown)
+    }
+
+    /// The overdue waits that do not follow from another.
+    pub fn overdue(&self) -> impl Iterator<Item = &WaitingFor> {
+        self.all().filter(|wait| wait.overdue && wait.behind.is_empty())
+    }
+
+    /// How one of the plan's waits reads in the list.
+    pub fn shown(&self, wait: &Wait) -> WaitingFor {
+        let listed = self.0.iter().find(|(other, _)| is_same(wait, other));
+        listed.map_or_else(|| wait.into(), |(_, shown)| shown.clone())
+    }
+}
+
+/// The kinds and names of the objects whose Events would say why they are overdue.
+pub fn wanted_events(status: &ControlPlaneStatus) -> impl Iterator<Item = (&str, &str)> {
+    let overdue = status.waits.iter().filter(|wait| wait.overdue && wait.party == Party::MachineAPI);
+    overdue.filter_map(|wait| wait.subject.split_once('/'))
+}
+
+fn is_same(one: &Wait, other: &Wait) -> bool {
+    (one.reason, &one.subject) == (other.reason, &other.subject)
+}
+
+fn shows_on_a_machine(run: &Run, wait: &Wait) -> bool {
+    let open = run.decisions.replacements.open.iter().map(|open| &open.wait);
+    run.decisions.machine_waits.values().chain(open).any(|it| is_same(it, wait))
+}
+
+/// Several actions can come upon the same thing. The most pressing account of it stands.
+fn merge(mut waits: Vec<&Wait>) -> Vec<Wait> {
+    let leniency = |wait: &Wait| match wait.limit {
+        Limit::AtOnce => 0,
+        Limit::At(_) | Limit::StuckAfter => 1,
+        Limit::AfterItsTurn => 2,
+        Limit::Chosen => 3,
+        Limit::AsStored(_) => 4,
+    };
+    let mut merged = Vec::new();
+    while let Some(&first) = waits.first() {
+        let same: Vec<_> = waits.extract_if(.., |other| is_same(first, other)).collect();
+        let least = same.iter().map(|wait| leniency(wait)).min();
+        merged.extend(Wait::all(same.into_iter().filter(|wait| Some(leniency(wait)) == least)));
+    }
+    merged
+}
+
+fn runs_its_own_clock(wait: &Wait) -> bool {
+    matches!(wait.limit, Limit::AtOnce | Limit::At(_) | Limit::StuckAfter)
+}
+
+/// quorate's own steps are no progress of another party's, and must not keep renewing its time.
+fn can_be_ahead(wait: &Wait) -> bool {
+    runs_its_own_clock(wait) && wait.party != Party::Quorate
+}
+
+fn describe(facts: &Facts, wait: &Wait, ahead: Option<&(Time, String)>) -> WaitingFor {
+    let Timing { since, deadline } = timing(facts, wait, ahead.map(|(deadline, _)| *deadline));
+    let overdue = deadline.is_some_and(|deadline| facts.clock.has_reached(deadline));
+    if let Limit::AsStored(stored) = &wait.limit {
+        return WaitingFor { overdue, ..stored.clone() };
+    }
+    let behind = ahead.map(|(_, reason)| reason.clone()).unwrap_or_default();
+    let mut shown = WaitingFor { since: Some(since), deadline, overdue, behind, ..wait.into() };
+    if overdue && wait.party != Party::Person && ahead.is_none() {
+        let stall = format!("It has made no progress since {}.", clock::show(since));
+        let event = latest_failure(facts, &wait.subject).unwrap_or_default();
+        shown.message = sentences([wait.message.as_str(), &stall, &event, &wait.remedy.advice]);
+    }
+    shown
+}
+
+fn latest_failure(facts: &Facts, subject: &Subject) -> Option<String> {
+    let events = facts.snapshot.events.iter().filter(|event| {
+        event.tells_of_a_failure()
+            && Subject::new(&event.involved_object.kind, &event.involved_object.name) == *subject
+    });
+    let event = events.max_by_key(|event| (event.last_seen(), &event.message))?;
+    let text = format!("Its latest Event reads {}: {}", event.reason, event.message);
+    Some(text.chars().take(EVENT_CHARS_KEPT).collect())
+}

@@ -1,0 +1,101 @@
+use std::fmt;
+
+/// Why something does not happen yet. Status shows these names.
+///
+/// A reason does not say whether a wait is overdue. Of those that are, the earliest here is reported first, so a
+/// cause stands before its effects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    NewerVersion,
+    InvalidSpec,
+
+    // Adoption
+    NoMachineAPI,
+    ForeignController,
+    ClusterAPIAuthority,
+    NameTaken,
+    RivalHealthCheck,
+    OpenShiftTooOld,
+    WrongMasterCount,
+    NoClusterID,
+    MasterDeleting,
+    NoProviderSpec,
+    PinnedIdentity,
+
+    // The API and the evidence
+    WriteFailed,
+    Unreadable,
+    VoterListMissing,
+    VoterListUntrusted,
+    StandingDown,
+    BudgetMissing,
+    BudgetStale,
+    SlotEmpty,
+
+    // Unhealthy masters
+    TooManyUnhealthy,
+    MemberRemovalNeeded,
+    NoMajority,
+    SpareNeeded,
+    LearnerStuck,
+    MasterUnhealthy,
+    AttemptsExhausted,
+
+    // The Machine API
+    NodeCordoned,
+    Draining,
+    Removing,
+    TemplatePending,
+    Provisioning,
+
+    // Revisions
+    EtcdRevisionStuck,
+    RevisionStuck,
+    EtcdRevisionRollingOut,
+    RevisionRollingOut,
+    Restarting,
+    Settling,
+
+    // Load balancers
+    LoadBalancerUnreachable,
+    LoadBalancerNoAccess,
+    LoadBalancerOutOfStep,
+    LoadBalancerDraining,
+
+    // The gate and replacements
+    GuardStillReady,
+    EtcdOperatorHook,
+    VoterUnhealthy,
+    BudgetTooLow,
+    KeptForInstaller,
+    Joining,
+    SlotNotFilled,
+    MasterLeaving,
+    BackingOff,
+    Undoing,
+    Replacing,
+    Adopting,
+    OptingOut,
+    Working,
+
+    // What holds repair or a rollout
+    Disabled,
+    Paused,
+    PausedByAdmin,
+    NoSpareCapacity,
+    Upgrading,
+    SharedOutage,
+    OnDelete,
+    OutsideWindow,
+    RolledBack,
+    BornOutdated,
+    SuccessorDied,
+    ExtraMaster,
+    MajorityInOneDomain,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,155 @@
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    json::merge_patch,
+    model::{BalancerId, HealthCheck, Machine, MachineSet, Meta, TargetChange},
+};
+
+/// The kinds that quorate writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    ControlPlane,
+    Machine,
+    MachineSet,
+    MachineHealthCheck,
+}
+
+/// What a step does. Events, metrics and claims carry these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum StepReason {
+    FinalizerAdded,
+    MachineLabelled,
+    HooksAdded,
+    MachineDisowned,
+    MachineRestamped,
+    MachineSetCreated,
+    MachineSetRestored,
+    TemplateUpdated,
+    HealthCheckCreated,
+    HealthCheckUpdated,
+    HealthCheckDeleted,
+    RepairPaused,
+    RepairResumed,
+    RequestRenewed,
+    MachineDetached,
+    MachineReattached,
+    AttemptDiscarded,
+    OldMasterDeleted,
+    UnhealthyMasterDeleted,
+    DeadMasterDeleted,
+    Released,
+    ReleaseNoted,
+    Departed,
+    ClaimWithdrawn,
+    TargetAdded,
+    TargetDraining,
+    TargetRemoved,
+    MachineSetDeleted,
+    MachineHandedBack,
+    OptedOut,
+}
+
+impl fmt::Display for StepReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// One request to the API server, with no decision left in it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub reason: StepReason,
+    pub message: String,
+    pub kind: Kind,
+    pub name: String,
+    pub write: Write,
+    /// Whether it must be claimed in status first.
+    pub needs_claim: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Write {
+    Create(Value),
+    /// A merge patch.
+    Patch {
+        uid: String,
+        resource_version: String,
+        patch: Value,
+    },
+    /// A MachineSet is always deleted with orphan propagation.
+    Delete {
+        uid: String,
+        resource_version: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BalancerStep {
+    pub reason: StepReason,
+    pub message: String,
+    pub balancer: BalancerId,
+    pub pool: String,
+    pub change: TargetChange,
+}
+
+/// An object that steps can change.
+pub trait Object: Clone + PartialEq + Serialize {
+    const KIND: Kind;
+    fn meta(&self) -> &Meta;
+}
+
+macro_rules! objects {
+    ($($type:ty => $kind:ident),+) => {$(
+        impl Object for $type {
+            const KIND: Kind = Kind::$kind;
+            fn meta(&self) -> &Meta {
+                &self.metadata
+            }
+        }
+    )+};
+}
+objects!(Machine => Machine, MachineSet => MachineSet, HealthCheck => MachineHealthCheck);
+
+impl Step {
+    pub fn create(reason: StepReason, message: String, kind: Kind, name: &str, object: Value) -> Self {
+        Self { reason, message, kind, name: name.into(), write: Write::Create(object), needs_claim: false }
+    }
+
+    pub fn patch(reason: StepReason, message: String, kind: Kind, meta: &Meta, patch: Value) -> Self {
+        let write =
+            Write::Patch { uid: meta.uid.clone(), resource_version: meta.resource_version.clone(), patch };
+        Self { reason, message, kind, name: meta.name.clone(), write, needs_claim: false }
+    }
+
+    /// The patch that makes the same change as `change`, or nothing if that changes nothing.
+    pub fn edit<T: Object>(
+        reason: StepReason,
+        message: String,
+        object: &T,
+        change: impl FnOnce(&mut T),
+    ) -> Option<Self> {
+        let mut changed = object.clone();
+        change(&mut changed);
+        let patch = (changed != *object).then(|| merge_patch(&json!(object), &json!(changed)))??;
+        Some(Self::patch(reason, message, T::KIND, object.meta(), patch))
+    }
+
+    pub fn delete<T: Object>(reason: StepReason, message: String, object: &T) -> Self {
+        let meta = object.meta();
+        let write = Write::Delete { uid: meta.uid.clone(), resource_version: meta.resource_version.clone() };
+        let needs_claim = T::KIND == Kind::Machine;
+        Self { reason, message, kind: T::KIND, name: meta.name.clone(), write, needs_claim }
+    }
+
+    pub fn claimed(self) -> Self {
+        Self { needs_claim: true, ..self }
+    }
+
+    /// Names the step from one plan to the next.
+    pub fn key(&self) -> String {
+        format!("{} {:?}/{}", self.reason, self.kind, self.name)
+    }
+}

@@ -1,0 +1,230 @@
+//! Being blocked is data, not an error. The only way to make a wait is to say what it is about, who is waited for,
+//! for how long that is in order, and what a person can do.
+
+use std::{fmt, ops::Deref};
+
+use quorate_api::{Party, Time, WaitingFor, names};
+
+use super::{reason::Reason, remedy::Remedy};
+use crate::model::{MachineSet, Unreadable};
+
+/// Boxed, since nearly every function of the planner can return one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wait(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Details {
+    pub reason: Reason,
+    pub subject: Subject,
+    pub party: Party,
+    /// The last progress, where the objects have a time for it. Otherwise status remembers when the wait began.
+    pub since: Option<Time>,
+    pub limit: Limit,
+    /// It names no time but a fixed one, or status would never settle. A wait for a person ends in its remedy.
+    pub message: String,
+    pub remedy: Remedy,
+}
+
+/// Where a wait's deadline comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Limit {
+    /// It has none.
+    Chosen,
+    /// It is overdue from its start.
+    AtOnce,
+    At(Time),
+    StuckAfter,
+    /// `stuckAfter`, which starts over when the waits that it is queued behind have ended.
+    AfterItsTurn,
+    /// Whatever the controller last stored, for a reader that cannot look for itself.
+    AsStored(WaitingFor),
+}
+
+/// The object that a wait is about, as kubectl names it: `Machine/master-0`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Subject(String);
+
+impl Subject {
+    pub fn new(kind: &str, name: impl fmt::Display) -> Self {
+        Self(format!("{kind}/{name}"))
+    }
+
+    pub fn control_plane() -> Self {
+        Self::new("ControlPlane", names::CONTROL_PLANE)
+    }
+
+    pub fn health_check() -> Self {
+        Self::new("MachineHealthCheck", names::HEALTH_CHECK)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&MachineSet> for Subject {
+    fn from(set: &MachineSet) -> Self {
+        Self::new("MachineSet", &set.metadata.name)
+    }
+}
+
+/// A wait that has yet to say who is waited for.
+pub struct Problem {
+    reason: Reason,
+    subject: Subject,
+    message: String,
+}
+
+impl Reason {
+    pub fn about(self, subject: impl Into<Subject>, message: impl Into<String>) -> Problem {
+        Problem { reason: self, subject: subject.into(), message: message.into() }
+    }
+}
+
+impl Problem {
+    /// A person chose this, and ends it when it suits them.
+    pub fn chosen(self, remedy: impl Into<Remedy>) -> Wait {
+        self.for_a_person(Limit::Chosen, remedy.into())
+    }
+
+    /// Like `chosen`, where nobody is expected to act, so that the message gives no advice.
+    pub fn accepted(self, remedy: impl Into<Remedy>) -> Wait {
+        self.wait(Party::Person, Limit::Chosen, remedy.into())
+    }
+
+    /// Something is wrong, and a person must hear of it now.
+    pub fn needs_a_person(self, remedy: impl Into<Remedy>) -> Wait {
+        self.for_a_person(Limit::AtOnce, remedy.into())
+    }
+
+    /// Like `needs_a_person`, for a message that is an error, which has its own advice.
+    pub fn quotes_an_error(self) -> Wait {
+        self.wait(Party::Person, Limit::AtOnce, "Put right what the error names.".into())
+    }
+
+    /// The wait ends by itself at this time.
+    pub fn ends_at(self, time: Time) -> Wait {
+        self.wait(Party::Clock, Limit::At(time), "Nothing is needed.".into())
+    }
+
+    /// The party is at work, and is stuck after `stuckAfter` with no progress.
+    pub fn waits_for(self, party: Party, remedy: impl Into<Remedy>) -> Wait {
+        match party {
+            Party::Person => self.for_a_person(Limit::StuckAfter, remedy.into()),
+            _ => self.wait(party, Limit::StuckAfter, remedy.into()),
+        }
+    }
+
+    /// The party may first need other things to happen, which have waits of their own. Of three masters that were
+    /// deleted together, the last waits for an hour with nothing wrong.
+    pub fn waits_its_turn(self, party: Party, remedy: impl Into<Remedy>) -> Wait {
+        self.wait(party, Limit::AfterItsTurn, remedy.into())
+    }
+
+    /// Waits for what the controller stored.
+    pub fn as_stored(self, stored: &WaitingFor) -> Wait {
+        let remedy = Remedy::from(stored.remedy.as_str());
+        self.wait(stored.party, Limit::AsStored(stored.clone()), remedy)
+    }
+
+    fn for_a_person(mut self, limit: Limit, remedy: Remedy) -> Wait {
+        self.message = sentences([self.message.as_str(), &remedy.advice]);
+        self.wait(Party::Person, limit, remedy)
+    }
+
+    fn wait(self, party: Party, limit: Limit, remedy: Remedy) -> Wait {
+        let Self { reason, subject, message } = self;
+        Wait(Box::new(Details { reason, subject, party, since: None, limit, message, remedy }))
+    }
+}
+
+impl Wait {
+    pub fn invalid_spec(problem: String, remedy: &str) -> Self {
+        Reason::InvalidSpec.about(Subject::control_plane(), problem).needs_a_person(remedy)
+    }
+
+    pub fn since(mut self, last_progress: impl Into<Option<Time>>) -> Self {
+        self.0.since = last_progress.into();
+        self
+    }
+
+    /// For a party that has a time-out of its own.
+    pub fn until(mut self, deadline: Time) -> Self {
+        self.0.limit = Limit::At(deadline);
+        self
+    }
+
+    /// The same wait, as it concerns one object.
+    pub fn as_it_affects(&self, subject: impl Into<Subject>, preface: &str) -> Self {
+        let mut wait = self.clone();
+        (wait.0.subject, wait.0.message) = (subject.into(), sentences([preface, &self.message]));
+        wait
+    }
+
+    /// The first wait, with every one's message.
+    pub fn all<'a>(waits: impl IntoIterator<Item = &'a Wait>) -> Option<Self> {
+        let waits: Vec<_> = waits.into_iter().collect();
+        let mut joined = Wait::clone(waits.first()?);
+        joined.0.message = sentences(waits.iter().map(|wait| wait.message.as_str()));
+        Some(joined)
+    }
+}
+
+impl Deref for Wait {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl From<&Unreadable> for Wait {
+    fn from(unreadable: &Unreadable) -> Self {
+        Reason::Unreadable.about(Subject::control_plane(), &unreadable.0).quotes_an_error()
+    }
+}
+
+/// Without the times, which only the report can give.
+impl From<&Wait> for WaitingFor {
+    fn from(wait: &Wait) -> Self {
+        Self {
+            reason: wait.reason.to_string(),
+            message: wait.message.clone(),
+            subject: wait.subject.0.clone(),
+            party: wait.party,
+            remedy: wait.remedy.advice.clone(),
+            command: wait.remedy.command.clone().unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+}
+
+impl From<&Wait> for Wait {
+    fn from(wait: &Wait) -> Self {
+        wait.clone()
+    }
+}
+
+/// Joins messages, each once. One may end in a provider's own words, with no full stop.
+pub fn sentences<'a>(messages: impl IntoIterator<Item = &'a str>) -> String {
+    let (mut text, mut said) = (String::new(), Vec::new());
+    for message in messages {
+        if !message.is_empty() && !said.contains(&message) {
+            text += if text.is_empty() {
+                ""
+            } else if text.ends_with('.') {
+                " "
+            } else {
+                ". "
+            };
+            text += message;
+            said.push(message);
+        }
+    }
+    text
+}
+
+/// Names for a message: "a, b".
+pub fn list(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
+    names.into_iter().map(|name| name.to_string()).collect::<Vec<_>>().join(", ")
+}
