@@ -28,6 +28,17 @@ impl Plan {
         self.0["status"]["conditions"].as_array().unwrap().iter().find(|it| it["type"] == "Degraded").unwrap()
     }
 
+    /// The wait that makes it `Degraded`, which must have every field.
+    #[track_caller]
+    fn overdue(&self) -> &Value {
+        let wait = &self.0["waits"][0];
+        assert!(self.degraded()["status"] == "True" && wait["overdue"] == true, "{:#}", self.0);
+        for field in ["subject", "party", "since", "deadline", "remedy", "command"] {
+            assert!(wait[field].is_string(), "{field} is missing from {wait:#}");
+        }
+        wait
+    }
+
     #[track_caller]
     fn assert_only_waits(&self, reason: &str) {
         assert!(self.steps_on_machines().is_empty() && self.degraded()["status"] == "False", "{:#}", self.0);
@@ -83,4 +94,25 @@ fn a_member_that_the_etcd_operator_cannot_remove_is_named_and_nothing_more_is_di
     Plan::of("dead-learner-keeps-the-hook").assert_asks_for_the_removal_of("192.0.2.20");
     Plan::of("stuck-learners-pile-up").assert_asks_for_the_removal_of("192.0.2.4");
     Plan::of("dead-voter-whose-node-is-gone").assert_asks_for_the_removal_of("remove a1");
+}
+
+#[test]
+fn a_learners_remedy_names_the_hook_and_is_a_whole_command() {
+    let plan = Plan::of("dead-learner-keeps-the-hook");
+    assert!(plan.degraded()["message"].as_str().unwrap().contains("EtcdQuorumOperator"));
+    let command = plan.overdue()["command"].as_str().unwrap();
+    assert!(command.starts_with("kubectl -n openshift-etcd exec etcd-"), "{command}");
+    assert!(command.contains("//192.0.2.20:2380") && command.contains("member remove"), "{command}");
+}
+
+#[test]
+fn a_drain_that_never_ends_is_overdue_and_quotes_its_event() {
+    let plan = Plan::of("drain-never-ends");
+    assert_eq!(plan.overdue()["subject"], "Machine/demo-a1b2c-master-0");
+    assert!(plan.degraded()["message"].as_str().unwrap().contains("pod shop/db-0 is protected"));
+}
+
+#[test]
+fn a_set_that_makes_no_machine_is_overdue() {
+    assert_eq!(Plan::of("set-makes-no-machine").overdue()["subject"], "MachineSet/c-master-0-controlplane");
 }

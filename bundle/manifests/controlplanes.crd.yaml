@@ -410,6 +410,11 @@ spec:
                       can be named.
                     format: date-time
                     type: string
+                  changeDigest:
+                    description: >-
+                      As in status.rollback. The sizes that were rolled back are kept while either
+                      digest fits.
+                    type: string
                   instanceType:
                     description: The size that is chosen, and laid over every slot.
                     type: string
@@ -635,11 +640,37 @@ spec:
                     waitingFor:
                       description: What it waits for, if anything.
                       properties:
+                        behind:
+                          description: The reason of another wait that has to end first, if there is one.
+                          type: string
+                        command:
+                          description: The remedy's command, if it has one, as a line for a POSIX shell.
+                          type: string
+                        deadline:
+                          description: When it is overdue. A wait that a person chose has none.
+                          format: date-time
+                          type: string
                         message:
                           description: A sentence for people.
                           type: string
+                        overdue:
+                          description: Whether the deadline has passed.
+                          type: boolean
+                        party:
+                          description: "Who is waited for: Quorate, Clock, Cloud, MachineAPI, EtcdOperator, OpenShift or Person."
+                          type: string
                         reason:
                           description: One word for programs.
+                          type: string
+                        remedy:
+                          description: What a person can do about it.
+                          type: string
+                        since:
+                          description: When the wait began, or last saw progress.
+                          format: date-time
+                          type: string
+                        subject:
+                          description: The object that it is about, such as Machine/master-0.
                           type: string
                       required:
                       - message
@@ -844,6 +875,11 @@ spec:
               rollback:
                 description: The change that was rolled back. It is not tried again while this is set.
                 properties:
+                  changeDigest:
+                    description: >-
+                      A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
+                      retry annotation. The rollback also stands while this fits.
+                    type: string
                   message:
                     description: What happened, with the provider's last error.
                     type: string
@@ -852,8 +888,8 @@ spec:
                     type: string
                   requestDigest:
                     description: >-
-                      A digest of the spec, apart from paused, and of the retry annotation. Changing
-                      either ends the rollback.
+                      A digest of the spec, apart from paused, and of the retry annotation. The
+                      rollback stands while it fits.
                     type: string
                   slot:
                     description: The slot in which the change failed.
@@ -875,6 +911,50 @@ spec:
                   cannot be trusted.
                 format: int32
                 type: integer
+              waits:
+                description: >-
+                  Everything that quorate waits for, with what is overdue first. Degraded is True
+                  while anything is.
+                items:
+                  description: One thing that quorate waits for.
+                  properties:
+                    behind:
+                      description: The reason of another wait that has to end first, if there is one.
+                      type: string
+                    command:
+                      description: The remedy's command, if it has one, as a line for a POSIX shell.
+                      type: string
+                    deadline:
+                      description: When it is overdue. A wait that a person chose has none.
+                      format: date-time
+                      type: string
+                    message:
+                      description: A sentence for people.
+                      type: string
+                    overdue:
+                      description: Whether the deadline has passed.
+                      type: boolean
+                    party:
+                      description: "Who is waited for: Quorate, Clock, Cloud, MachineAPI, EtcdOperator, OpenShift or Person."
+                      type: string
+                    reason:
+                      description: One word for programs.
+                      type: string
+                    remedy:
+                      description: What a person can do about it.
+                      type: string
+                    since:
+                      description: When the wait began, or last saw progress.
+                      format: date-time
+                      type: string
+                    subject:
+                      description: The object that it is about, such as Machine/master-0.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
               warnings:
                 description: What a person should know, and that blocks nothing.
                 items:

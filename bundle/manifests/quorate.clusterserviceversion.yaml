@@ -514,6 +514,7 @@ spec:
           resources:
           - events
           verbs:
+          - list
           - create
         - apiGroups:
           - coordination.k8s.io

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use quorate_api::{Cause, ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Truth, condition};
+use quorate_api::{
+    Cause, ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Rollback, Truth, condition,
+};
 use tokio::time::Instant;
 
 use super::events::Events;
@@ -153,7 +155,8 @@ fn announce(before: &ControlPlaneStatus, after: &ControlPlaneStatus, events: &Ev
             ),
         );
     }
-    if let Some(rollback) = after.rollback.as_ref().filter(|_| after.rollback != before.rollback) {
+    let is_new = |now: &&Rollback| before.rollback.as_ref().is_none_or(|it| it.message != now.message);
+    if let Some(rollback) = after.rollback.as_ref().filter(is_new) {
         events.warning(condition::ROLLED_BACK, &rollback.message);
     }
     for warning in after.warnings.iter().filter(|warning| !before.warnings.contains(warning)) {

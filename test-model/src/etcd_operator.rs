@@ -68,7 +68,8 @@ impl World {
 
     fn may_join(&self, host: &Host) -> bool {
         let is_welcome = !host.is_deleting() && self.members().all(Host::is_live_member);
-        host.is_on() && (is_welcome || self.operator == Operator::Hostile)
+        // A removed member's etcd exits, and a hung kubelet does not start it again.
+        host.node_is_ready() && (is_welcome || self.operator == Operator::Hostile)
     }
 
     pub fn may_promote(&self, host: &Host) -> bool {

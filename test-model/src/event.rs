@@ -78,9 +78,11 @@ impl Moment {
         if events.is_empty() && self.world.breach.is_none() {
             let time_matters = self.after(Event::TimePasses).fingerprint() != self.world.fingerprint();
             events.extend(
-                time_matters
-                    .then_some(Event::TimePasses)
-                    .or(self.world.first_overdue().and(Some(Event::PersonActs))),
+                time_matters.then_some(Event::TimePasses).or(self
+                    .world
+                    .overdue()
+                    .next()
+                    .and(Some(Event::PersonActs))),
             );
         }
         events
@@ -141,8 +143,8 @@ pub fn report(start: &World, events: &[Event]) -> String {
             }
             Event::PersonActs => moment
                 .world
-                .first_overdue()
-                .map(|it| format!("{} {}", it.reason, it.subject))
+                .first_remedy()
+                .map(|(it, _)| format!("{} {}", it.reason, it.subject))
                 .into_iter()
                 .collect(),
             _ => Vec::new(),

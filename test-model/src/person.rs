@@ -1,4 +1,5 @@
-//! A person who has been paged. They read the first overdue wait in status, and do what it says and no more.
+//! A person who has been paged. They read the overdue waits in status from the top, carry out the first remedy that
+//! they can, and do no more.
 //!
 //! Where the remedy has a command they run it, since that is the way which needs no luck.
 
@@ -7,15 +8,35 @@ use quorate_api::WaitingFor;
 use crate::{installer::KubePods, promises::stuck, world::*};
 
 impl World {
-    pub fn first_overdue(&self) -> Option<&WaitingFor> {
-        self.control_plane.as_ref()?.status.waits.iter().find(|wait| wait.overdue)
+    pub fn overdue(&self) -> impl Iterator<Item = &WaitingFor> {
+        self.control_plane.iter().flat_map(|it| &it.status.waits).filter(|wait| wait.overdue)
+    }
+
+    /// The wait whose remedy they carry out, and what that leads to.
+    pub fn first_remedy(&self) -> Option<(&WaitingFor, Self)> {
+        let before = self.fingerprint();
+        self.overdue().find_map(|wait| {
+            let mut after = self.clone();
+            after.remedy(wait);
+            (after.fingerprint() != before).then_some((wait, after))
+        })
     }
 
     pub fn carry_out_remedy(&mut self) {
-        let (Some(wait), Some(stored)) = (self.first_overdue().cloned(), self.control_plane.clone()) else {
-            return;
-        };
-        let before = self.fingerprint();
+        match self.first_remedy() {
+            Some((_, after)) => *self = Self { was_helped: true, ..after },
+            None => self.breach = self.control_plane.as_ref().map(|it| stuck("no remedy helps", &it.status)),
+        }
+    }
+
+    fn remedy(&mut self, wait: &WaitingFor) {
+        let subject = wait.subject.strip_prefix("Machine/").and_then(|name| self.named(name));
+        let etcd_runs = |id: &Id| self.host(*id).is_live_member();
+        if let Some(id) =
+            subject.filter(etcd_runs).filter(|_| wait.remedy.starts_with("If its etcd runs, mend"))
+        {
+            return self.mend(id);
+        }
         let command = shlex::split(&wait.command).expect("a command is a line for a shell");
         match &command.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["kubectl", "-n", _, "delete", machines @ .., "--wait=false"] => {
@@ -27,13 +48,8 @@ impl World {
                 self.run_in_etcd_pod(pod, line)
             }
             ["kubectl", "-n", _, "describe", object] => self.mend_what_the_events_name(object),
-            _ => self.follow_advice(&wait),
+            _ => self.follow_advice(&wait.reason, subject),
         }
-        if self.fingerprint() == before {
-            self.breach =
-                Some(stuck(&format!("the remedy of {} changes nothing", wait.reason), &stored.status));
-        }
-        self.was_helped = true;
     }
 
     fn run_in_etcd_pod(&mut self, pod: &str, line: &[&str]) {
@@ -60,16 +76,15 @@ impl World {
         }
     }
 
-    fn follow_advice(&mut self, wait: &WaitingFor) {
-        let subject = wait.subject.strip_prefix("Machine/").and_then(|name| self.named(name));
-        match (wait.reason.as_str(), subject) {
+    fn follow_advice(&mut self, reason: &str, subject: Option<Id>) {
+        match (reason, subject) {
             // "Bring a master back, or remove a dead one's member."
             ("NoMajority", _) => {
                 let ails = |host: &&Host| host.member == Member::Voter && host.guard != GuardPod::Ready;
-                let others = || self.hosts.iter().filter(ails).filter(|host| Some(host.id) != subject);
-                match (others().find(|host| !host.is_live_member()), others().next()) {
+                let ailing = || self.hosts.iter().filter(ails);
+                match (ailing().find(|host| !host.is_live_member()), ailing().next()) {
                     (Some(dead), _) => self.remove_member(dead.id),
-                    (None, ailing) => ailing.map(|host| host.id).into_iter().for_each(|id| self.mend(id)),
+                    (None, alive) => alive.map(|host| host.id).into_iter().for_each(|id| self.mend(id)),
                 }
             }
             // "Stop its instance without terminating it, delete its Machine, and remove its member."
@@ -85,15 +100,29 @@ impl World {
                 .find(|slot| self.is_empty(*slot))
                 .into_iter()
                 .for_each(|slot| _ = self.add_master(slot)),
-            // "If a new Machine has failed, delete it."
+            // "If a master that does not vote is lost, delete its Machine. If the installer stays on its Node once the
+            // new one has a Node, remove the hooks."
             ("StandingDown", _) => {
-                let has_failed = |host: &&Host| host.undeleted().is_some() && host.member != Member::Voter;
-                self.hosts
-                    .iter()
-                    .find(has_failed)
-                    .map(|host| host.id)
-                    .into_iter()
-                    .for_each(|id| self.delete_machine(id));
+                let is_lost = |host: &&Host| {
+                    let has_failed = host.machine.as_ref().is_some_and(|it| it.has_failed());
+                    host.member != Member::Voter
+                        && (has_failed
+                            || host.is_dead()
+                            || host.is_broken
+                            || host.kubelet_hangs
+                            || host.is_deleting())
+                };
+                let lost = || self.hosts.iter().filter(is_lost);
+                let undeleted = lost().find(|host| host.undeleted().is_some()).map(|host| host.id);
+                let held = lost().find(|host| self.is_in_the_way(host)).map(|host| host.id);
+                match (undeleted, held) {
+                    (Some(id), _) => self.delete_machine(id),
+                    (_, Some(id)) => self.edit_machine(id, |machine| {
+                        machine.spec.lifecycle_hooks.remove_quorum_hook();
+                        machine.spec.lifecycle_hooks.remove_departure_hook();
+                    }),
+                    _ => {}
+                }
             }
             // "Mend the pod there."
             ("RevisionStuck", _) => {
@@ -104,6 +133,14 @@ impl World {
             ("EtcdRevisionStuck", _) => self.rollouts.target().into_iter().for_each(|id| self.mend(id)),
             _ => {}
         }
+    }
+
+    fn is_in_the_way(&self, host: &Host) -> bool {
+        let awaits_its_etcd =
+            |new: &Host| new.undeleted().is_some() && new.revision.is_some() && !new.has_static_pod;
+        self.rollouts.target() == Some(host.id)
+            && self.hosts.iter().any(awaits_its_etcd)
+            && host.machine.as_ref().is_some_and(|it| it.spec.lifecycle_hooks.has_departure_hook())
     }
 
     /// Only a master whose instance still runs can be mended for sure.

@@ -112,7 +112,8 @@ impl World {
 
     /// With its set and its last Machine gone, nothing says what a slot's master should be.
     pub fn is_empty(&self, slot: usize) -> bool {
-        self.sets[slot].is_none() && self.hosts.iter().all(|host| usize::from(host.id.0) != slot)
+        let has_none = |host: &Host| usize::from(host.id.0) != slot || host.machine.is_none();
+        self.sets[slot].is_none() && self.hosts.iter().all(has_none)
     }
 
     fn check_handed_back(&self, someone_ails: bool) -> Result<(), String> {

@@ -37,8 +37,12 @@ pub enum Hole {
     UnseenFailure,
     /// A master votes, or with the hostile operator may yet, and is not in the voter list.
     UnseenVote,
-    /// The health check acts while the installer is already restarting voters that etcd cannot spare.
+    /// An instance is terminated, and so far looks like one that is only stopped, whose Node would stay.
+    UnseenTermination,
+    /// The health check acts, or a set that was scaled to zero is put right, while the installer is already restarting voters that etcd cannot spare.
     RepairInAnOutage,
+    /// A person mends the hung kubelet of a voter that etcd cannot spare, and the installer then goes on.
+    MendingWithNoSpare,
 }
 
 impl World {
@@ -83,19 +87,39 @@ impl World {
         risk
     }
 
-    fn hole(&self, event: Event) -> Option<Hole> {
+    fn hole(&self, event: Event, next: &Self) -> Option<Hole> {
         let fails_unseen = |host: &Host| host.is_broken && host.guard == GuardPod::Ready;
         let votes_unseen = |host: &Host| {
             let may_yet_vote = !self.operator.has_revisions() && host.is_deleting() && host.has_node;
             !host.is_listed && (host.member == Member::Voter || may_yet_vote)
         };
-        let repairs_in_an_outage = matches!(event, Event::Reaction(Reaction::HealthCheckDeletes(_)))
+        let is_gone_unseen = |host: &Host| {
+            host.power == Power::Terminated
+                && host.has_node
+                && host.undeleted().is_some_and(|it| !it.has_failed())
+        };
+        let held = |world: &Self| {
+            let machines = world.hosts.iter().filter_map(|host| host.machine.as_ref());
+            machines.filter(|it| it.spec.lifecycle_hooks.has_departure_hook()).count()
+        };
+        let departs = held(next) < held(self);
+        let at_zero =
+            |world: &Self| world.sets.iter().flatten().filter(|set| set.spec.replicas == Some(0)).count();
+        let makes_a_machine = matches!(event, Event::Reaction(Reaction::HealthCheckDeletes(_)))
+            || at_zero(next) < at_zero(self);
+        let repairs_in_an_outage = makes_a_machine
             && self.rollouts.restarted().is_some_and(|id| self.host(id).is_live_voter())
             && !self.has_a_voter_to_spare();
+        let hung = |world: &Self| world.hosts.iter().filter(|host| host.kubelet_hangs).count();
+        let mends_with_no_spare = event == Event::PersonActs
+            && hung(next) < hung(self)
+            && self.reads(condition::AVAILABLE).0 == Truth::False;
         [
+            (mends_with_no_spare, Hole::MendingWithNoSpare),
             (self.hosts.iter().any(fails_unseen), Hole::UnseenFailure),
             (self.hosts.iter().any(votes_unseen), Hole::UnseenVote),
             (repairs_in_an_outage, Hole::RepairInAnOutage),
+            (departs && self.hosts.iter().any(is_gone_unseen), Hole::UnseenTermination),
         ]
         .into_iter()
         .find_map(|(applies, hole)| applies.then_some(hole))
@@ -123,7 +147,7 @@ impl Moment {
             return Ok(None);
         }
         self.world
-            .hole(event)
+            .hole(event, next)
             .map(Some)
             .ok_or_else(|| format!("quorum: it can now be lost{}", way_to_loss(next)))
     }

@@ -10,6 +10,7 @@ use crate::{
 const FAULTS_PER_HISTORY: usize = 8;
 /// Once the faults have stopped.
 const LONGEST_RECOVERY: usize = 5000;
+const MOST_REMEDIES: usize = 2 * FAULTS_PER_HISTORY + 4;
 
 /// Gives the number of events, or the seed with a shrunk trace.
 pub fn simulate(seed: u64) -> Result<usize, String> {
@@ -53,6 +54,7 @@ fn run(
     let (mut moment, mut events, mut calm_for) = (Moment::of(start.clone()), Vec::new(), 0);
     // Judging a decision takes a search, so only those between a loss of quorum and its cause are judged.
     let mut unjudged = Vec::new();
+    let mut remedies = 0;
     while let Some(event) = choose(&moment, &moment.calm_events()) {
         events.push(event);
         calm_for = if matches!(event, Event::Fault(_)) { 0 } else { calm_for + 1 };
@@ -61,7 +63,8 @@ fn run(
         }
         let next = Moment::of(moment.after(event));
         unjudged.push((std::mem::replace(&mut moment, next), event));
-        let verdict = if calm_for > LONGEST_RECOVERY {
+        remedies += usize::from(event == Event::PersonActs);
+        let verdict = if calm_for > LONGEST_RECOVERY || remedies > MOST_REMEDIES {
             Err("it finishes: this goes on and on".into())
         } else if moment.world.has_quorum() {
             moment.check()

@@ -1,7 +1,7 @@
 //! Repair is one ladder: wait, then replace. This says which rung a master is on, whether the health check or
 //! quorate does the deleting.
 
-use quorate_api::{ReplacementStep, Time};
+use quorate_api::{Party, ReplacementStep, Time};
 
 use super::{
     disruption::{self, Disruption},
@@ -138,8 +138,13 @@ fn check_one_down_at_most(facts: &Facts) -> Result<(), Wait> {
 
 fn too_many_unhealthy(facts: &Facts, message: String, advice: &str, masters: &[&Master]) -> Wait {
     let undeleted: Vec<_> = masters.iter().filter(|it| !it.is_deleting()).map(|it| it.name()).collect();
-    let remedy = Remedy::delete_machines(format!("{advice} {IF_LOST}"), facts.namespace(), &undeleted);
-    Reason::TooManyUnhealthy.about(Subject::control_plane(), message).needs_a_person(remedy)
+    let problem = Reason::TooManyUnhealthy.about(Subject::control_plane(), message);
+    if undeleted.is_empty() {
+        // What holds their deletions says more.
+        return problem.waits_its_turn(Party::EtcdOperator, advice);
+    }
+    let advice = format!("{advice} {IF_LOST}");
+    problem.needs_a_person(Remedy::delete_machines(advice, facts.namespace(), &undeleted))
 }
 
 /// The Machines show a replacement a moment before status has its record.

@@ -7,6 +7,10 @@ use crate::plan::{
     terms::{Reason, Remedy, Subject, Wait, list},
 };
 
+const LOST_MASTERS: &str = "If a master that does not vote is lost, delete its Machine, and its set makes another. \
+                            If etcd's installer stays on the lost one's Node once the new one has a Node, remove \
+                            quorate's two hooks from the lost Machine.";
+
 /// Fails while quorate cannot tell how etcd stands, or must keep out of a recovery's way.
 pub fn check(roster: &Roster) -> Result<(), Wait> {
     check_no_restore(roster)?;
@@ -32,7 +36,7 @@ pub fn check_no_restore(roster: &Roster) -> Result<(), Wait> {
             "etcd lists {voters} voter(s) for {slots} masters, as it does while it is restored. quorate deletes, \
              releases and repairs nothing until a majority votes again."
         );
-        (message, "If a new Machine has failed, delete it, and its set makes another.")
+        (message, LOST_MASTERS)
     } else if roster.has_unknown_strays() {
         let message = format!(
             "No Machine matches {}, as happens when an etcd backup is restored. quorate deletes, releases and \

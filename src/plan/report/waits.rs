@@ -33,8 +33,7 @@ impl Waits {
         let deadline_of = |wait: &Wait| Some((timing(facts, wait, None).deadline?, wait.reason.to_string()));
         let last_ahead = waits.iter().filter(|wait| can_be_ahead(wait)).filter_map(deadline_of).max();
         let describe = |wait: Wait| {
-            let shown =
-                describe(facts, &wait, last_ahead.as_ref().filter(|_| is_queued(&wait)));
+            let shown = describe(facts, &wait, last_ahead.as_ref().filter(|_| is_queued(&wait)));
             (wait, shown)
         };
         let mut waits: Vec<_> = waits.into_iter().map(describe).collect();

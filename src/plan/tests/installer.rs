@@ -73,6 +73,17 @@ fn a_successors_node_frees_no_other_while_the_installer_is_on_a_survivor() {
 }
 
 #[test]
+fn a_successor_that_a_dead_learner_keeps_from_voting_frees_no_node() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    cluster.boot(&new);
+    cluster.entry(&new);
+    cluster.add_master("learner");
+    cluster.boot("learner");
+    cluster.snapshot.nodes.as_mut().unwrap().pop();
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+}
+
+#[test]
 fn a_node_that_the_installer_would_not_stay_on_frees_no_other() {
     type Change = fn(&mut Cluster, &str);
     let cases: [Change; 3] = [

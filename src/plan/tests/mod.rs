@@ -13,6 +13,7 @@ mod procedure;
 mod repair;
 mod revisions;
 mod rollout;
+mod stalls;
 mod static_pods;
 mod undo;
 mod windows;

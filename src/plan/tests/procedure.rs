@@ -16,6 +16,18 @@ pub fn plan_shuffled(cluster: &Cluster) -> Plan {
     plan_with(&facts, &actions)
 }
 
+/// Which shows that the comparison can fail.
+#[test]
+fn the_order_matters_as_soon_as_an_action_does_not_declare_what_it_reads() {
+    let (cluster, _) = super::rollout::resizing();
+    let facts = Facts::gather(&cluster.snapshot, &cluster.control_plane);
+    let mut backwards = procedure::actions_for(&facts);
+    backwards.reverse();
+    assert_eq!(plan_with(&facts, &backwards), cluster.plan());
+    backwards.iter_mut().for_each(|action| action.reads = &[]);
+    assert_ne!(plan_with(&facts, &backwards), cluster.plan());
+}
+
 #[test]
 fn an_action_is_unknown_until_its_prerequisites_hold() {
     let actions = Cluster::installed(3).plan().status.reconcile_actions;

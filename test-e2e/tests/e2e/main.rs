@@ -25,5 +25,6 @@ mod rig;
 mod samples;
 mod sandbox;
 mod stacked;
+mod stalls;
 mod upgrade;
 mod watches;

@@ -101,13 +101,15 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
         (Rung::NotDown, _) => problem("").needs_a_person(deletion(
             "Repair goes by the Node alone, so if this lasts, delete its Machine to have it replaced.",
         )),
-        (Rung::Held(hold), _) if hold.limit == Limit::Chosen => {
+        (Rung::Held(hold), _) if hold.limit == Limit::Chosen || hold.reason == Reason::MasterLeaving => {
             problem(&format!(" {}", hold.message)).needs_a_person(mend_or_delete())
         }
         (Rung::Held(hold), _) => {
             problem(&format!(" Repair waits, with {}.", hold.reason)).needs_a_person("Bring it back.")
         }
-        (Rung::Wait(_) | Rung::Replace, _) => {
+        (Rung::Replace, _) => problem(" It is due for repair.")
+            .needs_a_person(deletion("If repair does not begin, mend it, or delete its Machine.")),
+        (Rung::Wait(_), _) => {
             let patience = facts.spec().repair.unhealthy_after();
             problem(&format!(" It is replaced once it has been down for {patience}."))
                 .needs_a_person("Bring it back, or leave it to repair.")

@@ -52,9 +52,12 @@ fn will_stall_it(facts: &Facts, revisions: &Revisions, other: &Master) -> bool {
     let is_behind = other.node_name().is_some_and(|node| revisions.is_behind(node));
     // The cloud deletes the Node of an instance that is gone.
     let stays = !other.is_deleting() && !other.machine.has_failed();
-    // A learner that catches up is promoted at once, but not beside an unhealthy voter.
-    let adds_a_voter =
-        || other.is_voter() || !other.has_guard || facts.roster.check_voters_besides(None).is_ok();
+    // A learner that catches up is promoted at once, but not beside an unhealthy member.
+    let is_dead_learner = |it: &Master| it.may_be_a_learner() && it.down_since().is_some() && !it.is(other);
+    let is_promoted = || {
+        facts.roster.check_voters_besides(None).is_ok() && !facts.roster.masters.iter().any(is_dead_learner)
+    };
+    let adds_a_voter = || other.is_voter() || !other.has_guard || is_promoted();
     is_behind && stays && !other.is_healthy_voter() && adds_a_voter()
 }
 

@@ -18,9 +18,10 @@ pub fn check_majority_without(roster: &Roster, master: &Master) -> Result<(), Wa
     check_majority_of(roster.voters.as_ref()?.len(), roster, master)
 }
 
-/// Fails unless the healthy voters would be a majority once this master's member has been removed.
+/// Fails unless the healthy voters would be a majority once this master's member has been removed. Of two
+/// voters none is removed: if either were down, there would be no API to report to.
 pub fn check_majority_after_removal(roster: &Roster, master: &Master) -> Result<(), Wait> {
-    check_majority_of(roster.voters_besides(master).count(), roster, master)
+    check_majority_of(roster.voters_besides(master).count().max(2), roster, master)
 }
 
 fn check_majority_of(voters: usize, roster: &Roster, master: &Master) -> Result<(), Wait> {
@@ -32,11 +33,12 @@ fn check_majority_of(voters: usize, roster: &Roster, master: &Master) -> Result<
     // The installer restarts one at a time.
     let restart = unhealthy.iter().flat_map(|voter| roster.masters_of(voter)).find_map(Master::restart);
     restart.filter(|_| healthy.len() + 1 == majority(voters)).map_or(Ok(()), Err)?;
+    let ailments = list(unhealthy.iter().map(|voter| roster.describe(voter)));
     let message = format!(
-        "Without {}, {} of {voters} voters are healthy, which is no majority ({}).",
+        "Without {}, {} of {voters} voters are healthy, which is no majority{}.",
         master.name(),
         healthy.len(),
-        list(unhealthy.iter().map(|voter| roster.describe(voter))),
+        if unhealthy.is_empty() { String::new() } else { format!(" ({ailments})") },
     );
     Err(Reason::NoMajority
         .about(master, message)

@@ -101,11 +101,15 @@ pub fn is_held_up(facts: &Facts, new: &Master) -> bool {
 
 /// The etcd operator adds no member while another is unhealthy, learners included.
 fn is_kept_out(facts: &Facts, new: &Master) -> bool {
-    // Another successor has a time-out of its own, and two must not wait for each other.
     let is_successor =
         |master: &Master| facts.stored_status().replacements().any(|it| it.new_machine == master.name());
+    // Two successors must not wait for each other, so the older one's time runs out first.
+    let is_ahead = |other: &Master| {
+        other.has_guard && (other.created_at(), other.name()) < (new.created_at(), new.name())
+    };
     let is_in_the_way = |other: &Master| {
-        other.may_be_a_learner() && !other.guard_is_ready && !other.is(new) && !is_successor(other)
+        let is_unready_learner = other.may_be_a_learner() && !other.guard_is_ready && !other.is(new);
+        is_unready_learner && (!is_successor(other) || is_ahead(other))
     };
     new.node_is_ready()
         && (facts.roster.check_voters_besides(Some(new)).is_err()
@@ -115,7 +119,18 @@ fn is_kept_out(facts: &Facts, new: &Master) -> bool {
 /// Whether the installer is busy with another Node, so that this one cannot have its etcd yet.
 fn installer_is_elsewhere(facts: &Facts, new: &Master) -> bool {
     let target = facts.rollouts.etcd.as_ref().and_then(|etcd| etcd.target());
-    new.node_is_ready() && !new.is_voter() && target.is_some_and(|target| Some(target) != new.node_name())
+    // Both have their etcd, and the installer may be waiting for one that this one keeps out.
+    let is_a_fellow = |other: &Master| {
+        other.node_name() == target
+            && other.is_attached()
+            && !other.is_voter()
+            && other.has_guard
+            && new.has_guard
+    };
+    new.node_is_ready()
+        && !new.is_voter()
+        && target.is_some_and(|target| Some(target) != new.node_name())
+        && !facts.roster.masters.iter().any(is_a_fellow)
 }
 
 /// Doubles with each attempt. A short `startupTimeout` says that machines come quickly here, so it caps the wait too.

@@ -7,6 +7,9 @@ use serde_json::json;
 
 use crate::{haproxy::wait_for_pool, rig::*};
 
+/// On average. The writer has one request in flight, which a death, a removal or a change of etcd's leader can cost.
+const FAILED_WRITES_PER_REPLACEMENT: u64 = 3;
+
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
@@ -66,4 +69,10 @@ async fn soak_no_acknowledged_write_is_lost_in_a_hundred_replacements_under_rand
     println!("{} replacements\n{report}", seen.machines(Step::Gone).len());
     assert!(report.acknowledged_writes > 0 && report.lost.is_empty(), "{report}");
     seen.assert_safe();
+    for failure in &report.failures {
+        let is_explained =
+            failure.near_power_off || failure.near_member_removal || failure.near_member_restart;
+        assert!(is_explained, "a request failed while every member ran:\n{report}");
+    }
+    assert!(report.failed_writes as u64 <= FAILED_WRITES_PER_REPLACEMENT * replacements, "{report}");
 }
