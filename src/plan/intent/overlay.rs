@@ -166,10 +166,10 @@ fn check_boots_a_master(provider_spec: &Value, slot: u8) -> Result<(), Wait> {
             let problem = format!(
                 "The providerSpec of slot {slot}'s MachineSet has userDataSecret {name}, so its Machines would boot as workers."
             );
-            return Err(Wait::invalid_spec(
+            Err(Wait::invalid_spec(
                 problem,
                 "Keep these sets out of MachineConfiguration's managedBootImages, and put the name back.",
-            ));
+            ))
         }
         None => Ok(()),
     }

@@ -122,7 +122,7 @@ impl Problem {
     }
 
     /// Waits for what the controller stored.
-    pub fn as_stored(self, stored: &WaitingFor) -> Wait {
+    pub fn relays(self, stored: &WaitingFor) -> Wait {
         let remedy = Remedy::from(stored.remedy.as_str());
         self.wait(stored.party, Limit::AsStored(stored.clone()), remedy)
     }

@@ -256,6 +256,6 @@ fn earlier_waits(control_plane: &ControlPlane) -> Vec<Wait> {
 
 fn relay(reason: Reason, stored: &WaitingFor) -> Option<Wait> {
     let (kind, name) = stored.subject.split_once('/').unwrap_or_default();
-    let relayed = || reason.about(Subject::new(kind, name), &stored.message).as_stored(stored);
+    let relayed = || reason.about(Subject::new(kind, name), &stored.message).relays(stored);
     (stored.reason == reason.to_string()).then(relayed)
 }
