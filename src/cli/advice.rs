@@ -3,7 +3,7 @@
 use quorate_api::{Phase, WaitingFor};
 use serde::Serialize;
 
-use super::cluster::Look;
+use super::cluster::ClusterState;
 use crate::plan::Reason;
 
 pub const INSTALL_CRD: &str = "quorate crd | kubectl apply -f -";
@@ -25,9 +25,9 @@ pub struct Standing<'a> {
     pub waits: &'a [WaitingFor],
 }
 
-pub fn next(look: &Look, standing: &Standing) -> Advice {
+pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
     let &Standing { phase, has_no_quorum, is_left_alone, refusals, waits } = standing;
-    let has_rival_set = look.snapshot.control_plane_machine_set.iter().flatten().any(|set| set.is_active());
+    let has_rival_set = state.snapshot.control_plane_machine_set.iter().flatten().any(|set| set.is_active());
     let is_only_rival = refusals.iter().all(|it| it.reason == Reason::ForeignController.to_string());
     let overdue = waits.iter().find(|wait| wait.overdue);
     let chosen = waits.iter().find(|wait| wait.deadline.is_none() && !wait.command.is_empty());
@@ -46,7 +46,7 @@ pub fn next(look: &Look, standing: &Standing) -> Advice {
             ("Take over from the ControlPlaneMachineSet:", "quorate opt-in --from-cpms")
         }
         _ if !refusals.is_empty() => ("Put right what stands in the way of adoption.", ""),
-        (None, ..) if !look.has_crd => {
+        (None, ..) if !state.has_crd => {
             ("Install quorate's CRD and controller, and then opt in.", INSTALL_CRD)
         }
         (None, ..) => ("Opt in, which replaces no master:", "quorate opt-in"),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    cluster::{Live, Look},
+    cluster::{ClusterState, Live},
     draw,
     edit::Edit,
     exit::Exit,
@@ -67,8 +67,8 @@ struct ChangeReport<'a> {
 }
 
 impl Change {
-    pub fn new(look: &Look, wish: &Look, goal: Goal) -> Self {
-        let plan = PlanReport::of(look, wish);
+    pub fn new(current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Self {
+        let plan = PlanReport::of(current, proposed);
         let warnings = draw::controller_warning(&plan.status).into_iter().map(Into::into).collect();
         Self { plan, edits: Vec::new(), warnings, refusal: None, goal, document: None }
     }

@@ -1,4 +1,4 @@
-//! One look at a cluster, live or from files.
+//! The state of a cluster at one moment, live or from files.
 
 use anyhow::{Result, anyhow};
 use chrono::{TimeDelta, Utc};
@@ -20,7 +20,7 @@ pub struct Live {
 }
 
 #[derive(Clone)]
-pub struct Look {
+pub struct ClusterState {
     pub snapshot: Snapshot,
     /// The stored one or, before opting in, an empty one.
     pub control_plane: ControlPlane,
@@ -67,7 +67,7 @@ impl Live {
         observe::read_live(&self.client, &self.scope, &Listings::new()).await
     }
 
-    pub async fn look(&self) -> Result<Look> {
+    pub async fn read_state(&self) -> Result<ClusterState> {
         let lease = self.lease();
         let (listings, lease, workers) = tokio::join!(
             self.listings(),
@@ -75,13 +75,14 @@ impl Live {
             observe::count_workers(&self.client)
         );
         let has_fresh_lease = lease.resource_version().map(|_| lease.objects().any(is_fresh));
-        let mut look =
-            Look::of(&listings, workers, &self.scope, Utc::now(), Origin::Live { has_fresh_lease }).map_err(
-                |error| anyhow!("{error} Check that the kubeconfig and its context lead to the cluster."),
-            )?;
-        let status = preview::overview(&look.as_controller_sees_it(), &look.control_plane).status;
-        look.snapshot.events = observe::read_events(&self.client, &self.scope, &status).await;
-        Ok(look)
+        let mut state =
+            ClusterState::of(&listings, workers, &self.scope, Utc::now(), Origin::Live { has_fresh_lease })
+                .map_err(|error| {
+                anyhow!("{error} Check that the kubeconfig and its context lead to the cluster.")
+            })?;
+        let status = preview::overview(&state.as_controller_sees_it(), &state.control_plane).status;
+        state.snapshot.events = observe::read_events(&self.client, &self.scope, &status).await;
+        Ok(state)
     }
 }
 
@@ -93,7 +94,7 @@ fn is_fresh(lease: &Value) -> bool {
         && renewed.zip(duration).is_some_and(|(renewed, duration)| Utc::now() - renewed < duration)
 }
 
-impl Look {
+impl ClusterState {
     /// The controller counts workers only for autoscaling, so a failed count matters only then.
     pub fn as_controller_sees_it(&self) -> Snapshot {
         let workers = self.control_plane.spec.autoscaling.as_ref().and(self.snapshot.workers.clone());
@@ -120,15 +121,15 @@ impl Look {
         let workers = Some(workers)
             .filter(|workers| *workers > 0)
             .ok_or(Unreadable("The files hold no worker Nodes to count.".into()));
-        let mut look = Self::of(
+        let mut state = Self::of(
             &listings,
             workers,
             scope,
             time.unwrap_or_else(Utc::now),
             Origin::Files { time, lacks },
         )?;
-        look.snapshot.events.clone_from(&dump.events);
-        Ok(look)
+        state.snapshot.events.clone_from(&dump.events);
+        Ok(state)
     }
 
     fn of(

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::cluster::{Live, Look};
+use super::cluster::{ClusterState, Live};
 use crate::{
     client::{Dependents, Query},
     execute::guarded,
@@ -22,15 +22,15 @@ pub enum Edit {
 
 impl Edit {
     /// The edit that gives the stored ControlPlane the wished spec, unless it has it.
-    pub fn of_spec(live: &Live, look: &Look, wish: &Look) -> Option<Self> {
+    pub fn of_spec(live: &Live, current: &ClusterState, proposed: &ClusterState) -> Option<Self> {
         // A field that is unset must not take the rest of its parent with it.
-        let full = |look: &Look| {
+        let full = |state: &ClusterState| {
             let mut spec = json!({"template": {}, "rollout": {}});
-            json_patch::merge(&mut spec, &json!(look.control_plane.spec));
+            json_patch::merge(&mut spec, &json!(state.control_plane.spec));
             json!({"spec": spec})
         };
-        let patch = json::merge_patch(&full(look), &full(wish))?;
-        Some(Self::Patch { query: live.control_plane(), seen: look.control_plane.metadata.clone(), patch })
+        let patch = json::merge_patch(&full(current), &full(proposed))?;
+        Some(Self::Patch { query: live.control_plane(), seen: current.control_plane.metadata.clone(), patch })
     }
 
     pub fn target(&self) -> (&'static str, &Query) {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     advice,
     change::{Change, ChangeArgs},
-    cluster::{Live, Look},
+    cluster::{ClusterState, Live},
     cpms,
     edit::Edit,
     exit::Exit,
@@ -34,28 +34,28 @@ pub struct OptInArgs {
 
 pub async fn opt_in(args: OptInArgs, live: &Live) -> Result<Exit> {
     let manifest = args.filename.as_ref().map(|path| files::read_manifest(path, &live.scope)).transpose()?;
-    let look = live.look().await?;
-    let mut wish = look.clone();
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
     if let Some(manifest) = &manifest {
-        wish.control_plane.spec = manifest.spec.clone();
+        proposed.control_plane.spec = manifest.spec.clone();
     }
-    let active = look.snapshot.control_plane_machine_set.iter().flatten().find(|set| set.is_active());
+    let active = current.snapshot.control_plane_machine_set.iter().flatten().find(|set| set.is_active());
     let predecessor = active.filter(|_| args.from_cpms);
-    let not_carried = predecessor.map(|set| take_over(set, &mut wish)).transpose()?;
+    let not_carried = predecessor.map(|set| take_over(set, &mut proposed)).transpose()?;
 
-    let mut change = Change::new(&look, &wish, Goal::Adopted);
+    let mut change = Change::new(&current, &proposed, Goal::Adopted);
     change
         .warnings
         .extend(not_carried.into_iter().flatten().map(|it| format!("{} cluster: {it}", cpms::KIND)));
-    refuse_obstacles(&mut change, &look, &args, active.is_some());
-    let object = object(live, &wish, &manifest.unwrap_or_default());
+    refuse_obstacles(&mut change, &current, &args, active.is_some());
+    let object = object(live, &proposed, &manifest.unwrap_or_default());
     // The ControlPlane goes first. It does nothing beside an Active set, and if it is refused, the set stays.
-    change.edits.extend(match look.is_opted_in {
-        true => Edit::of_spec(live, &look, &wish),
+    change.edits.extend(match current.is_opted_in {
+        true => Edit::of_spec(live, &current, &proposed),
         false => Some(Edit::Create { query: live.control_plane(), object: object.clone() }),
     });
     if let Some(set) = predecessor {
-        refuse_unsettled(&mut change, set, &wish);
+        refuse_unsettled(&mut change, set, &proposed);
         change.edits.extend((!set.metadata.is_deleting()).then(|| Edit::Delete {
             query: live.query(Resource::CONTROL_PLANE_MACHINE_SETS, &set.metadata.name),
             seen: set.metadata.clone(),
@@ -66,18 +66,18 @@ pub async fn opt_in(args: OptInArgs, live: &Live) -> Result<Exit> {
     change.carry_out(args.change, live).await
 }
 
-/// Makes `wish` the cluster as it is once the set has let go of its Machines.
-fn take_over(set: &ControlPlaneMachineSet, wish: &mut Look) -> Result<Vec<String>> {
-    wish.snapshot.control_plane_machine_set = Ok(None);
-    for machine in wish.snapshot.machines.iter_mut().flatten() {
+/// Makes `proposed` the cluster as it is once the set has let go of its Machines.
+fn take_over(set: &ControlPlaneMachineSet, proposed: &mut ClusterState) -> Result<Vec<String>> {
+    proposed.snapshot.control_plane_machine_set = Ok(None);
+    for machine in proposed.snapshot.machines.iter_mut().flatten() {
         machine.metadata.owner_references.retain(|owner| owner.uid != set.metadata.uid);
     }
-    cpms::carry_over(set, &mut wish.control_plane.spec)
+    cpms::carry_over(set, &mut proposed.control_plane.spec)
 }
 
-fn refuse_obstacles(change: &mut Change, look: &Look, args: &OptInArgs, has_active_set: bool) {
+fn refuse_obstacles(change: &mut Change, current: &ClusterState, args: &OptInArgs, has_active_set: bool) {
     change.refuse_if(
-        look.control_plane.metadata.is_deleting(),
+        current.control_plane.metadata.is_deleting(),
         "This cluster is opting out. Let that end first.",
     );
     change.refuse_if(
@@ -87,22 +87,22 @@ fn refuse_obstacles(change: &mut Change, look: &Look, args: &OptInArgs, has_acti
     let is_obstructed = !change.plan.status.refusals.is_empty() || change.plan.invalid_spec.is_some();
     change.refuse_if(is_obstructed, "Put right what is listed above.");
     change.refuse_if(
-        args.from_cpms && !has_active_set && !look.is_opted_in,
+        args.from_cpms && !has_active_set && !current.is_opted_in,
         "No ControlPlaneMachineSet is Active, so there is nothing to take over. Leave out --from-cpms.",
     );
     change.refuse_if(
-        args.filename.is_some() && look.is_opted_in,
+        args.filename.is_some() && current.is_opted_in,
         "This cluster has opted in. Preview the file with `quorate plan -f`, and apply it with kubectl.",
     );
     // Git can take the object before the cluster has its CRD.
     change.refuse_if(
-        !look.has_crd && !args.change.dry_run,
+        !current.has_crd && !args.change.dry_run,
         format!("The cluster lacks quorate's CRD. Install it: `{}`.", advice::INSTALL_CRD),
     );
 }
 
 /// A takeover replaces no master, so the set must have nothing left to do.
-fn refuse_unsettled(change: &mut Change, set: &ControlPlaneMachineSet, wish: &Look) {
+fn refuse_unsettled(change: &mut Change, set: &ControlPlaneMachineSet, proposed: &ClusterState) {
     let masters = change.plan.status.machines.len();
     let wanted = set.spec["replicas"].as_u64().filter(|wanted| *wanted != masters as u64);
     change.refuse_if(
@@ -114,13 +114,13 @@ fn refuse_unsettled(change: &mut Change, set: &ControlPlaneMachineSet, wish: &Lo
         ),
     );
     change.refuse_if(
-        wish.control_plane.spec.rollout.strategy == Strategy::RollingUpdate && !change.plan.to_replace.is_empty(),
+        proposed.control_plane.spec.rollout.strategy == Strategy::RollingUpdate && !change.plan.to_replace.is_empty(),
         "The masters above do not match the ControlPlaneMachineSet, so taking over would replace them. Let it \
          finish, or make it match them.",
     );
 }
 
-fn object(live: &Live, wish: &Look, manifest: &Manifest) -> Value {
+fn object(live: &Live, proposed: &ClusterState, manifest: &Manifest) -> Value {
     let mut metadata = json!({"name": names::CONTROL_PLANE, "namespace": live.scope.namespace});
     for (field, entries) in [("labels", &manifest.labels), ("annotations", &manifest.annotations)] {
         if !entries.is_empty() {
@@ -128,5 +128,5 @@ fn object(live: &Live, wish: &Look, manifest: &Manifest) -> Value {
         }
     }
     let Resource { group, version, kind, .. } = Resource::CONTROL_PLANES;
-    json!({"apiVersion": format!("{group}/{version}"), "kind": kind, "metadata": metadata, "spec": wish.control_plane.spec})
+    json!({"apiVersion": format!("{group}/{version}"), "kind": kind, "metadata": metadata, "spec": proposed.control_plane.spec})
 }

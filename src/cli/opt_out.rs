@@ -20,23 +20,23 @@ pub struct OptOutArgs {
 }
 
 pub async fn opt_out(OptOutArgs { force, change: mut args }: OptOutArgs, live: &Live) -> Result<Exit> {
-    let look = live.look().await?;
-    let mut wish = look.clone();
-    wish.control_plane.metadata.deletion_timestamp.get_or_insert(look.snapshot.now);
-    let mut change = Change::new(&look, &wish, Goal::HandedBack { by_us: force });
-    if force || !look.is_opted_in {
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    proposed.control_plane.metadata.deletion_timestamp.get_or_insert(current.snapshot.now);
+    let mut change = Change::new(&current, &proposed, Goal::HandedBack { by_us: force });
+    if force || !current.is_opted_in {
         change.warnings.clear();
     }
     change.warnings.iter_mut().for_each(|warning| *warning += " Opting out then needs --force.");
     // Deleting it again changes nothing, but --force must still ask before it acts.
-    if look.is_opted_in && (force || !look.control_plane.metadata.is_deleting()) {
-        let seen = look.control_plane.metadata;
+    if current.is_opted_in && (force || !current.control_plane.metadata.is_deleting()) {
+        let seen = current.control_plane.metadata;
         change.edits.push(Edit::Delete {
             query: live.control_plane(),
             seen,
             dependents: Dependents::Collect,
         });
     }
-    args.wait = look.is_opted_in && (args.wait || force);
+    args.wait = current.is_opted_in && (args.wait || force);
     change.carry_out(args, live).await
 }

@@ -5,7 +5,7 @@ use clap::Args;
 use quorate_api::{Time, condition};
 
 use super::{
-    cluster::{Live, Look},
+    cluster::{ClusterState, Live},
     cluster_args::ClusterArgs,
     draw,
     exit::Exit,
@@ -34,20 +34,24 @@ pub async fn plan(args: PlanArgs, cluster: &ClusterArgs) -> Result<Exit> {
     ensure!(piped.count() <= 1, "standard input can be read only once. Save one of the inputs to a file");
     let scope = cluster.scope();
     let manifest = args.filename.map(|path| files::read_manifest(&path, &scope)).transpose()?;
-    let look = match args.from.is_empty() {
-        true => Live::connect(cluster).await?.look().await?,
-        false => Look::of_dump(&Dump::read(&args.from, &scope)?, &scope, args.at)?,
+    let current = match args.from.is_empty() {
+        true => Live::connect(cluster).await?.read_state().await?,
+        false => ClusterState::of_dump(&Dump::read(&args.from, &scope)?, &scope, args.at)?,
     };
-    let mut wish = look.clone();
+    let mut proposed = current.clone();
     if let Some(manifest) = manifest {
-        if manifest.spec.load_balancers != look.control_plane.spec.load_balancers {
+        if manifest.spec.load_balancers != current.control_plane.spec.load_balancers {
             // What is stored is about other balancers.
-            wish.control_plane.status.conditions.retain(|it| it.type_ != condition::LOAD_BALANCERS_SYNCED);
+            proposed
+                .control_plane
+                .status
+                .conditions
+                .retain(|it| it.type_ != condition::LOAD_BALANCERS_SYNCED);
         }
-        wish.control_plane.metadata.annotations.extend(manifest.annotations);
-        (wish.control_plane.spec, wish.control_plane.spec_error) = (manifest.spec, None);
+        proposed.control_plane.metadata.annotations.extend(manifest.annotations);
+        (proposed.control_plane.spec, proposed.control_plane.spec_error) = (manifest.spec, None);
     }
-    let report = PlanReport::of(&look, &wish);
+    let report = PlanReport::of(&current, &proposed);
     print(&args.output.render(&report, |screen| draw::plan(screen, &report))?)?;
     Ok(Exit::Done)
 }

@@ -1,5 +1,5 @@
 //! What `status` and `plan` have to say. These types are the documents of `-o`: fields may be added, and none
-//! is renamed, removed or left out.
+//! is renamed, removed or left out. Parts that are copied from status have the form that they have there.
 
 use quorate_api::{
     ControlPlaneStatus, Party, Phase, Replacement, TargetStatus, Time, Truth, WaitingFor, Warning, condition,
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     advice::{self, Advice, Standing},
-    cluster::{Look, Origin},
+    cluster::{ClusterState, Origin},
 };
 use crate::plan::{
     StepReason,
@@ -37,7 +37,7 @@ pub struct StatusReport {
     pub next: Advice,
 }
 
-/// It has no time, which would be that of the look wherever the controller has not stored one.
+/// It has no time, which would be that of the reading wherever the controller has not stored one.
 #[derive(Serialize)]
 pub struct Condition {
     #[serde(rename = "type")]
@@ -108,10 +108,10 @@ pub struct StepReport {
 }
 
 impl StatusReport {
-    pub fn of(look: &Look) -> Self {
-        let overview = preview::overview(&look.as_controller_sees_it(), &look.control_plane);
+    pub fn of(current: &ClusterState) -> Self {
+        let overview = preview::overview(&current.as_controller_sees_it(), &current.control_plane);
         let status = &overview.status;
-        let safety = safety(look, status);
+        let safety = safety(current, status);
         let machines = status.machines.iter().cloned().map(|machine| MachineReport {
             guard_ready: overview.guarded.contains(&machine.name),
             name: machine.name,
@@ -124,31 +124,31 @@ impl StatusReport {
             ready: machine.ready,
             up_to_date: machine.up_to_date,
             load_balancers: machine.load_balancers,
-            waiting_for: machine.waiting_for.filter(|_| look.is_opted_in),
+            waiting_for: machine.waiting_for.filter(|_| current.is_opted_in),
         });
-        let conditions = (status.conditions.iter().filter(|_| look.is_opted_in).cloned()).map(|it| {
+        let conditions = (status.conditions.iter().filter(|_| current.is_opted_in).cloned()).map(|it| {
             Condition { type_: it.type_, status: it.status, reason: it.reason, message: it.message }
         });
         let refusals: Vec<_> = overview.refusals.clone();
         let mut report = Self {
-            opted_in: look.is_opted_in,
-            phase: look.is_opted_in.then_some(status.phase),
+            opted_in: current.is_opted_in,
+            phase: current.is_opted_in.then_some(status.phase),
             safety,
             voters: status.voters,
             healthy_voters: status.ready_replicas,
             tolerable_failures: (safety != Safety::Unknown).then(|| status.tolerable_failures()),
-            controller: controller(look, status),
+            controller: controller(current, status),
             machines: machines.collect(),
-            replacements: status.replacements().filter(|_| look.is_opted_in).cloned().collect(),
+            replacements: status.replacements().filter(|_| current.is_opted_in).cloned().collect(),
             autoscaling: autoscaling(status),
             conditions: conditions.collect(),
-            waits: if look.is_opted_in { waits_besides(&refusals, status) } else { Vec::new() },
+            waits: if current.is_opted_in { waits_besides(&refusals, status) } else { Vec::new() },
             refusals,
             warnings: status.warnings.clone(),
             next: Advice::default(),
         };
         report.next = advice::next(
-            look,
+            current,
             &Standing {
                 phase: report.phase,
                 has_no_quorum: safety == Safety::NoQuorum,
@@ -166,14 +166,14 @@ impl StatusReport {
 }
 
 impl PlanReport {
-    /// `look` is the cluster as it is, and `wish` as it would be after a change.
-    pub fn of(look: &Look, wish: &Look) -> Self {
-        let preview = preview::preview(&wish.as_controller_sees_it(), &wish.control_plane);
-        let mut status = StatusReport::of(look);
-        let overview = preview::overview(&wish.as_controller_sees_it(), &wish.control_plane);
-        let is_opting_out = wish.control_plane.metadata.is_deleting();
+    /// `current` is the cluster as it is, and `proposed` as it would be after a change.
+    pub fn of(current: &ClusterState, proposed: &ClusterState) -> Self {
+        let preview = preview::preview(&proposed.as_controller_sees_it(), &proposed.control_plane);
+        let mut status = StatusReport::of(current);
+        let overview = preview::overview(&proposed.as_controller_sees_it(), &proposed.control_plane);
+        let is_opting_out = proposed.control_plane.metadata.is_deleting();
         status.refusals = overview.refusals.iter().filter(|_| !is_opting_out).cloned().collect();
-        let (judged_at, missing) = match &look.origin {
+        let (judged_at, missing) = match &current.origin {
             Origin::Files { time, lacks } => (*time, lacks.clone()),
             Origin::Live { .. } => (None, Vec::new()),
         };
@@ -190,7 +190,7 @@ impl PlanReport {
             message: step.message,
         });
         Self {
-            waits: if is_guesswork && !look.is_opted_in {
+            waits: if is_guesswork && !current.is_opted_in {
                 Vec::new()
             } else {
                 waits_besides(&said, &preview.status)
@@ -212,8 +212,8 @@ fn autoscaling(status: &ControlPlaneStatus) -> Option<String> {
     Some(status.autoscaling.as_ref()?.message.clone()).filter(|message| !message.is_empty())
 }
 
-fn safety(look: &Look, status: &ControlPlaneStatus) -> Safety {
-    let lacks_evidence = matches!(&look.origin, Origin::Files { lacks, .. } if !lacks.is_empty());
+fn safety(current: &ClusterState, status: &ControlPlaneStatus) -> Safety {
+    let lacks_evidence = matches!(&current.origin, Origin::Files { lacks, .. } if !lacks.is_empty());
     match status.condition(condition::AVAILABLE).map(|available| available.status) {
         _ if lacks_evidence => Safety::Unknown,
         Some(Truth::True) if status.tolerable_failures() > 0 => Safety::Safe,
@@ -223,10 +223,10 @@ fn safety(look: &Look, status: &ControlPlaneStatus) -> Safety {
     }
 }
 
-fn controller(look: &Look, fresh: &ControlPlaneStatus) -> Controller {
+fn controller(current: &ClusterState, fresh: &ControlPlaneStatus) -> Controller {
     let gist = |it: &ControlPlaneStatus| (it.observed_generation, it.phase, it.replicas, it.ready_replicas);
-    let is_stale = look.is_opted_in && gist(&look.control_plane.status) != gist(fresh);
-    match look.origin {
+    let is_stale = current.is_opted_in && gist(&current.control_plane.status) != gist(fresh);
+    match current.origin {
         Origin::Live { has_fresh_lease: Some(true) } => Controller::Running,
         Origin::Live { .. } if is_stale => Controller::NotRunning,
         Origin::Live { has_fresh_lease: Some(false) } => Controller::NoLease,

@@ -31,15 +31,15 @@ pub async fn for_controller(live: &Live, output: Output) -> anyhow::Error {
 
 async fn pass(live: &Live, executor: &Executor, output: Output) -> Result<()> {
     let read_at = tokio::time::Instant::now();
-    let Ok(look) = live.look().await else { return Ok(()) };
-    if !look.control_plane.metadata.is_deleting() {
+    let Ok(state) = live.read_state().await else { return Ok(()) };
+    if !state.control_plane.metadata.is_deleting() {
         return Ok(());
     }
-    let mut snapshot = look.as_controller_sees_it();
-    plan::do_without_balancers(&mut snapshot, &look.control_plane);
+    let mut snapshot = state.as_controller_sees_it();
+    plan::do_without_balancers(&mut snapshot, &state.control_plane);
     let (plan, mut pass) =
-        (plan::plan(&snapshot, &look.control_plane), UntilAnError { output, result: Ok(()) });
-    executor.carry_out(&look.control_plane, &plan, read_at, &mut pass).await;
+        (plan::plan(&snapshot, &state.control_plane), UntilAnError { output, result: Ok(()) });
+    executor.carry_out(&state.control_plane, &plan, read_at, &mut pass).await;
     pass.result
 }
 

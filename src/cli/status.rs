@@ -36,7 +36,7 @@ pub struct StatusArgs {
 }
 
 pub async fn status(StatusArgs { watch, output }: StatusArgs, live: &Live) -> Result<Exit> {
-    let report = StatusReport::of(&live.look().await?);
+    let report = StatusReport::of(&live.read_state().await?);
     if watch {
         return keep_showing(report, output, live).await;
     }
@@ -44,7 +44,7 @@ pub async fn status(StatusArgs { watch, output }: StatusArgs, live: &Live) -> Re
     Ok(Exit::Done)
 }
 
-/// The watches only say when to read again, so that each screen is one consistent look.
+/// The watches only say when to read again, so that each screen is one consistent state.
 async fn keep_showing(first: StatusReport, output: Output, live: &Live) -> Result<Exit> {
     let (changed, listings) = (Arc::new(Notify::new()), live.listings().await);
     let queries = Source::ALL.iter().map(|source| source.query(&live.scope, &listings)).chain([live.lease()]);
@@ -76,6 +76,6 @@ async fn keep_showing(first: StatusReport, output: Output, live: &Live) -> Resul
         }
         drop(timeout(LONGEST_PAUSE, changed.notified()).await);
         sleep(SHORTEST_PAUSE).await;
-        latest = live.look().await.map(|look| StatusReport::of(&look));
+        latest = live.read_state().await.map(|state| StatusReport::of(&state));
     }
 }

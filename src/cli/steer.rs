@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{
     change::{Change, ChangeArgs},
-    cluster::{Live, Look},
+    cluster::{ClusterState, Live},
     edit::Edit,
     exit::Exit,
     goal::Goal,
@@ -50,62 +50,66 @@ fn size(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
-    let look = live.look().await?;
-    let mut wish = look.clone();
-    let spec = &mut wish.control_plane.spec;
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    let spec = &mut proposed.control_plane.spec;
     spec.template.instance_type = Some(args.size);
     spec.rollout.strategy = match args.strategy {
         StrategyArg::RollingUpdate => Strategy::RollingUpdate,
         StrategyArg::OnDelete => Strategy::OnDelete,
     };
-    let mut change = begin(&look, &wish, Goal::RolledOut { past_rollback: None });
+    let mut change = begin(&current, &proposed, Goal::RolledOut { past_rollback: None });
     change.refuse_if(
-        look.control_plane.spec.autoscaling.is_some(),
+        current.control_plane.spec.autoscaling.is_some(),
         "spec.autoscaling chooses the masters' size. Change its sizes, or remove it to resize by hand.",
     );
     refuse_invalid_spec(&mut change);
-    change.edits.extend(Edit::of_spec(live, &look, &wish));
+    change.edits.extend(Edit::of_spec(live, &current, &proposed));
     change.carry_out(args.change, live).await
 }
 
 pub async fn set_paused(is_paused: bool, args: ChangeArgs, live: &Live) -> Result<Exit> {
-    let look = live.look().await?;
-    let mut wish = look.clone();
-    wish.control_plane.spec.paused = is_paused;
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    proposed.control_plane.spec.paused = is_paused;
     let goal = if is_paused { Goal::Paused } else { Goal::RolledOut { past_rollback: None } };
-    let mut change = begin(&look, &wish, goal);
-    change.edits.extend(Edit::of_spec(live, &look, &wish));
+    let mut change = begin(&current, &proposed, goal);
+    change.edits.extend(Edit::of_spec(live, &current, &proposed));
     change.carry_out(args, live).await
 }
 
 pub async fn retry(args: ChangeArgs, live: &Live) -> Result<Exit> {
-    let look = live.look().await?;
-    let mut wish = look.clone();
-    let edit =
-        annotate(live, Resource::CONTROL_PLANES, &mut wish.control_plane.metadata, names::RETRY_ANNOTATION);
-    let past_rollback = look.control_plane.status.rollback.clone();
-    let autoscaling = look.control_plane.status.autoscaling.as_ref();
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    let edit = annotate(
+        live,
+        Resource::CONTROL_PLANES,
+        &mut proposed.control_plane.metadata,
+        names::RETRY_ANNOTATION,
+    );
+    let past_rollback = current.control_plane.status.rollback.clone();
+    let autoscaling = current.control_plane.status.autoscaling.as_ref();
     let has_none = past_rollback.is_none() && autoscaling.is_none_or(|it| it.rolled_back.is_empty());
-    let mut change = begin(&look, &wish, Goal::RolledOut { past_rollback });
+    let mut change = begin(&current, &proposed, Goal::RolledOut { past_rollback });
     change.refuse_if(has_none, "No change was rolled back, so there is none to try again.");
     change.edits.push(edit);
     change.carry_out(args, live).await
 }
 
 pub async fn replace(args: ReplaceArgs, live: &Live) -> Result<Exit> {
-    let look = live.look().await?;
-    let status = StatusReport::of(&look);
+    let current = live.read_state().await?;
+    let status = StatusReport::of(&current);
     let found = find_master(&status, &args.master);
     let name = found.as_ref().map(|master| master.name.clone()).unwrap_or_default();
     let is_under_way = status.replacements.iter().any(|it| it.machine == name);
-    let mut wish = look.clone();
-    let edit = (wish.snapshot.machines.iter_mut().flatten().map(|machine| &mut machine.metadata))
+    let mut proposed = current.clone();
+    let edit = (proposed.snapshot.machines.iter_mut().flatten().map(|machine| &mut machine.metadata))
         .find(|meta| {
             meta.name == name && !is_under_way && meta.annotation(names::REPLACE_ANNOTATION).is_none()
         })
         .map(|meta| annotate(live, Resource::MACHINES, meta, names::REPLACE_ANNOTATION));
-    let goal = Goal::Replaced { machine: name, past: look.control_plane.status.history.clone() };
-    let mut change = begin(&look, &wish, goal);
+    let goal = Goal::Replaced { machine: name, past: current.control_plane.status.history.clone() };
+    let mut change = begin(&current, &proposed, goal);
     if let Err(why) = found {
         change.refuse_if(true, why);
     }
@@ -150,10 +154,10 @@ fn annotate(live: &Live, resource: Resource, meta: &mut Meta, key: &str) -> Edit
     Edit::Patch { query: live.query(resource, &meta.name), seen: meta.clone(), patch }
 }
 
-fn begin(look: &Look, wish: &Look, goal: Goal) -> Change {
-    let mut change = Change::new(look, wish, goal);
-    let stored = &look.control_plane;
-    change.refuse_if(!look.is_opted_in, "This cluster has not opted in. Run `quorate opt-in` first.");
+fn begin(current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Change {
+    let mut change = Change::new(current, proposed, goal);
+    let stored = &current.control_plane;
+    change.refuse_if(!current.is_opted_in, "This cluster has not opted in. Run `quorate opt-in` first.");
     change.refuse_if(stored.metadata.is_deleting(), "This cluster is opting out, so nothing starts.");
     change.refuse_if(stored.spec_error.is_some(), "The stored spec cannot be read. Correct it with kubectl.");
     change

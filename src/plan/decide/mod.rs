@@ -10,6 +10,7 @@ pub mod procedure;
 pub mod repair;
 pub mod replacement;
 mod standing_down;
+mod upgrade;
 mod version;
 
 pub use version::check_version;

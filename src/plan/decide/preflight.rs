@@ -5,7 +5,7 @@ use quorate_api::{Cause, Party, Rollback, Strategy, names};
 use super::{
     calm,
     disruption::{self, Disruption},
-    repair,
+    repair, upgrade,
 };
 use crate::plan::{
     evidence::Master,
@@ -57,19 +57,17 @@ pub fn goes_first(facts: &Facts, master: &Master, cause: Cause) -> bool {
 /// Fails unless a successor may be made beside this master.
 pub fn check(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
     check_rolling(facts, master, cause)?;
-    check_allowed(facts, master)?;
+    check_allowed(facts, master, cause)?;
     disruption::check(facts, master, Disruption::Detach)?;
     calm::check_revisions(facts, Some(master))?;
     check_uncordoned(facts)?;
-    facts.balancers.check_reachable()?;
-    check_window(facts, cause)
+    facts.balancers.check_reachable()
 }
 
 /// Fails unless this unhealthy master may be deleted before it has a successor.
 pub fn check_delete_first(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
     check_rolling(facts, master, cause)?;
-    check_allowed(facts, master)?;
-    check_window(facts, cause)?;
+    check_allowed(facts, master, cause)?;
     if cause != Cause::Requested {
         repair::check_not_disabled(facts)?;
     }
@@ -83,7 +81,7 @@ pub fn paused() -> Wait {
 }
 
 pub fn rolled_back(rollback: &Rollback) -> Wait {
-    let remedy = Remedy::quorate("Change the spec, or remove the cause and try again:", &["retry"]);
+    let remedy = Remedy::quorate("Change the template, or remove the cause and try again:", &["retry"]);
     Reason::RolledBack.about(Subject::control_plane(), &rollback.message).accepted(remedy)
 }
 
@@ -107,7 +105,7 @@ fn check_window(facts: &Facts, cause: Cause) -> Result<(), Wait> {
     if cause == Cause::Requested { Ok(()) } else { facts.windows.as_ref()?.check_open(&facts.clock) }
 }
 
-fn check_allowed(facts: &Facts, master: &Master) -> Result<(), Wait> {
+fn check_allowed(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
     if facts.is_opting_out() {
         return Err(Reason::OptingOut
             .about(Subject::control_plane(), "The ControlPlane is being deleted, so nothing starts.")
@@ -123,7 +121,9 @@ fn check_allowed(facts: &Facts, master: &Master) -> Result<(), Wait> {
     facts.snapshot.health_checks.as_ref()?;
     facts.snapshot.control_plane_machine_set.as_ref()?;
     adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
-    repair::check_no_upgrade(facts)?;
+    // Outside a window nothing is due, so what comes after this cannot be overdue.
+    check_window(facts, cause)?;
+    upgrade::check_lets_a_replacement_start(facts)?;
     master.slot.map_or(Ok(()), |slot| facts.templates.check_in_force(&facts.roster, slot))
 }
 

@@ -5,10 +5,9 @@ use quorate_api::{Party, ReplacementStep, Time};
 
 use super::{
     disruption::{self, Disruption},
-    standing_down,
+    standing_down, upgrade,
 };
 use crate::{
-    model::ConfigPool,
     plan::{
         evidence::{
             Master, MemberHealth, Roster,
@@ -21,7 +20,7 @@ use crate::{
 };
 
 const IF_LOST: &str =
-    "If they are lost, delete their Machines, and status says what each deletion still needs.";
+    "If they are lost, delete one Machine at a time, and status says what that deletion still needs.";
 
 #[derive(Debug, PartialEq)]
 pub enum Rung {
@@ -70,32 +69,25 @@ pub fn check_allowed(facts: &Facts) -> Result<(), Wait> {
     // The latest, so that a master that is lost does not end the excuse of one that is rebooting.
     let undeleted = facts.roster.masters.iter().filter(|master| !master.is_deleting());
     let down = undeleted.filter_map(Master::down_since).max();
-    if let Err(upgrading) = check_no_upgrade(facts) {
-        // No upgrade finishes without a dead master, so it excuses one only for so long.
-        if !down.is_some_and(|since| facts.clock.has_reached(end_of_upgrade_excuse(facts, since))) {
-            return Err(upgrading);
-        }
-    }
+    upgrade::check_lets_repair_act(facts, down)?;
     down.map_or(Ok(()), |since| check_no_shared_outage(facts, since))?;
     check_not_paused_by_admin(facts)
 }
 
-pub fn end_of_upgrade_excuse(facts: &Facts, down_since: Time) -> Time {
-    clock::after(down_since, facts.spec().repair.upgrade_timeout().as_delta())
-}
-
-pub fn check_no_upgrade(facts: &Facts) -> Result<(), Wait> {
-    let snapshot = facts.snapshot;
-    let versions = snapshot.cluster_version.as_ref()?;
-    let problem = if versions.iter().any(|version| version.status.conditions.is_true("Progressing")) {
-        Reason::Upgrading.about(Subject::new("ClusterVersion", "version"), "The cluster is upgrading.")
-    } else if snapshot.config_pool.as_ref()?.iter().any(ConfigPool::is_updating) {
-        Reason::Upgrading
-            .about(Subject::new("MachineConfigPool", "master"), "MachineConfigPool master is updating.")
-    } else {
-        return Ok(());
+/// The advice, with the command that deletes the first of these Machines whose master is plainly lost. A deletion
+/// cannot be taken back, so none is offered for a member that works, that may return by itself, or in a restore.
+pub fn offer_deletion(facts: &Facts, advice: String, masters: &[&Master]) -> Remedy {
+    let has_had_its_time =
+        |since| facts.clock.has_passed(since, facts.spec().repair.unhealthy_after().as_delta());
+    let is_lost = |master: &&&Master| {
+        !master.is_deleting()
+            && master.health().member != MemberHealth::Healthy
+            && master.ailing_since().is_none_or(has_had_its_time)
     };
-    Err(problem.accepted("Let the upgrade finish."))
+    match masters.iter().find(is_lost).filter(|_| standing_down::check_no_restore(&facts.roster).is_ok()) {
+        Some(master) => Remedy::delete_machine(advice, facts.namespace(), master.name()),
+        None => advice.into(),
+    }
 }
 
 pub fn check_not_disabled(facts: &Facts) -> Result<(), Wait> {
@@ -137,14 +129,12 @@ fn check_one_down_at_most(facts: &Facts) -> Result<(), Wait> {
 }
 
 fn too_many_unhealthy(facts: &Facts, message: String, advice: &str, masters: &[&Master]) -> Wait {
-    let undeleted: Vec<_> = masters.iter().filter(|it| !it.is_deleting()).map(|it| it.name()).collect();
     let problem = Reason::TooManyUnhealthy.about(Subject::control_plane(), message);
-    if undeleted.is_empty() {
+    if masters.iter().all(|master| master.is_deleting()) {
         // What holds their deletions says more.
         return problem.waits_its_turn(Party::EtcdOperator, advice);
     }
-    let advice = format!("{advice} {IF_LOST}");
-    problem.needs_a_person(Remedy::delete_machines(advice, facts.namespace(), &undeleted))
+    problem.needs_a_person(offer_deletion(facts, format!("{advice} {IF_LOST}"), masters))
 }
 
 /// The Machines show a replacement a moment before status has its record.

@@ -100,6 +100,12 @@ impl<'a> Rollouts<'a> {
         self.etcd.iter().chain(&self.kube).map(|rollout| rollout.progress.clone()).collect()
     }
 
+    /// A drain evicts the guards of all four operators, and their budgets refuse that while a pod restarts elsewhere.
+    pub fn last_progress_of_drain(&self, master: &Master) -> Option<Time> {
+        let revisions = self.etcd.iter().chain(&self.kube).map(|rollout| rollout.progress.since);
+        revisions.fold(master.draining_since(), Option::max)
+    }
+
     /// None where there is no Etcd object.
     pub fn etcd_revisions(&self) -> Result<Option<&'a Revisions>, Wait> {
         Ok(self.etcd.as_ref().map(|etcd| etcd.revisions).transpose()?)

@@ -16,6 +16,7 @@ pub struct Request {
     pub spec_digest: String,
     /// Of the fields that say what the masters should be, and after a dot, of the retry annotation.
     pub change_digest: String,
+    has_retry: bool,
 }
 
 impl Request {
@@ -27,16 +28,22 @@ impl Request {
         Self {
             change_digest: format!("{}.{}", json::digest(&change), json::digest(&json!(retry))),
             spec_digest: json::digest(&json!({"spec": spec, "retry": retry})),
+            has_retry: retry.is_some(),
         }
     }
 
     pub fn is_the_one_with(&self, spec_digest: &str, change_digest: &str) -> bool {
-        self.spec_digest == spec_digest || self.change_digest == change_digest
+        // A tool that prunes the retry annotation asks for nothing.
+        let only_lost_its_retry = || {
+            let digests = change_digest.split_once('.').zip(self.change_digest.split_once('.'));
+            !self.has_retry && digests.is_some_and(|((then, _), (now, _))| then == now)
+        };
+        self.spec_digest == spec_digest || self.change_digest == change_digest || only_lost_its_retry()
     }
 
     fn is_a_retry_of(&self, rollback: &Rollback) -> bool {
         let digests = rollback.change_digest.split_once('.').zip(self.change_digest.split_once('.'));
-        digests.is_some_and(|((_, then), (_, now))| then != now)
+        self.has_retry && digests.is_some_and(|((_, then), (_, now))| then != now)
     }
 }
 
@@ -59,7 +66,7 @@ pub fn follow_rollback(control_plane: &ControlPlane, roster: &Roster) -> Rollbac
         // The write that attaches it again takes the annotation off, so this one is new.
         Some(master) if master.is_attached() && master.is_asked_to_be_replaced() => RollbackState::default(),
         _ if request.is_the_one_with(&stored.request_digest, &stored.change_digest) => {
-            let Request { spec_digest: request_digest, change_digest } = request;
+            let Request { spec_digest: request_digest, change_digest, .. } = request;
             let rollback = Rollback { request_digest, change_digest, ..stored.clone() };
             RollbackState { rollback: Some(rollback), to_ask_again: None }
         }

@@ -25,6 +25,7 @@ pub fn timing(facts: &Facts, wait: &Wait, ahead: Option<Time>) -> Timing {
         Limit::AtOnce => Some(since),
         Limit::At(time) => Some(*time),
         Limit::StuckAfter => Some(stuck_at()),
+        Limit::Span(span) => Some(clock::after(since, *span)),
         Limit::AfterItsTurn => Some(stuck_at()).max(ahead),
         Limit::AsStored(stored) => stored.deadline,
     };

@@ -83,7 +83,7 @@ fn shows_on_a_machine(run: &Run, wait: &Wait) -> bool {
 fn merge(mut waits: Vec<&Wait>) -> Vec<Wait> {
     let leniency = |wait: &Wait| match wait.limit {
         Limit::AtOnce => 0,
-        Limit::At(_) | Limit::StuckAfter => 1,
+        Limit::At(_) | Limit::StuckAfter | Limit::Span(_) => 1,
         Limit::AfterItsTurn => 2,
         Limit::Chosen => 3,
         Limit::AsStored(_) => 4,
@@ -98,7 +98,7 @@ fn merge(mut waits: Vec<&Wait>) -> Vec<Wait> {
 }
 
 fn runs_its_own_clock(wait: &Wait) -> bool {
-    matches!(wait.limit, Limit::AtOnce | Limit::At(_) | Limit::StuckAfter)
+    matches!(wait.limit, Limit::AtOnce | Limit::At(_) | Limit::StuckAfter | Limit::Span(_))
 }
 
 /// quorate's own steps are no progress of another party's, and must not keep renewing its time.

@@ -48,13 +48,10 @@ impl Remedy {
         Self::run("Check that quorate runs, and read its log.", shell_line(&words))
     }
 
-    pub fn delete_machines(advice: impl Into<String>, namespace: &str, names: &[&str]) -> Self {
-        let machines: Vec<_> = names.iter().map(|name| format!("machine/{name}")).collect();
-        let mut words = vec!["kubectl", "-n", namespace, "delete"];
-        words.extend(machines.iter().map(String::as_str));
+    pub fn delete_machine(advice: impl Into<String>, namespace: &str, name: &str) -> Self {
+        let line = shell_line(&["kubectl", "-n", namespace, "delete", &format!("machine/{name}")]);
         // The gate holds the Machine for as long as its replacement takes.
-        let command = shell_line(&words).filter(|_| !names.is_empty()).map(|line| line + " --wait=false");
-        Self::run(advice, command)
+        Self::run(advice, line.map(|line| line + " --wait=false"))
     }
 
     pub fn uncordon(advice: impl Into<String>, node: &str) -> Self {

@@ -3,6 +3,7 @@
 
 use std::{fmt, ops::Deref};
 
+use chrono::TimeDelta;
 use quorate_api::{Party, Time, WaitingFor, names};
 
 use super::{reason::Reason, remedy::Remedy};
@@ -34,6 +35,8 @@ pub enum Limit {
     AtOnce,
     At(Time),
     StuckAfter,
+    /// In place of `stuckAfter`.
+    Span(TimeDelta),
     /// `stuckAfter`, which starts over when the waits that it is queued behind have ended.
     AfterItsTurn,
     /// Whatever the controller last stored, for a reader that cannot look for itself.
@@ -151,6 +154,12 @@ impl Wait {
     /// For a party that has a time-out of its own.
     pub fn until(mut self, deadline: Time) -> Self {
         self.0.limit = Limit::At(deadline);
+        self
+    }
+
+    /// For a party that is slower than `stuckAfter` allows.
+    pub fn lasting(mut self, span: TimeDelta) -> Self {
+        self.0.limit = Limit::Span(span);
         self
     }
 

@@ -145,13 +145,86 @@ fn what_a_person_chose_has_no_deadline() {
     }
 }
 
-#[test]
-fn a_reboot_in_an_upgrade_is_overdue_only_at_the_upgrade_timeout() {
-    let mut cluster = Cluster::adopted(3);
-    let conditions = json!([{"type": "Updating", "status": "True"}]);
+fn start_upgrade(cluster: &mut Cluster) {
+    let conditions =
+        json!([{"type": "Updating", "status": "True", "lastTransitionTime": cluster.snapshot.now}]);
     cluster.snapshot.config_pool = Ok(from_json(json!({"status": {"conditions": conditions}})));
-    cluster.power("m-0", false);
+}
+
+#[test]
+fn a_reboot_in_an_upgrade_is_overdue_only_at_the_upgrade_timeout_whatever_else_holds_repair() {
+    for spec in [json!({}), json!({"paused": true}), json!({"disableNodeAutoRepair": true})] {
+        let mut cluster = Cluster::adopted(3);
+        cluster.set_spec(spec);
+        start_upgrade(&mut cluster);
+        cluster.power("m-0", false);
+        assert_eq!(overdue_after(&mut cluster, 3600).reason, "MasterUnhealthy");
+    }
+}
+
+#[test]
+fn after_a_slow_reboot_in_an_upgrade_the_guard_has_the_rest_of_that_time() {
+    let mut cluster = Cluster::adopted(3);
+    start_upgrade(&mut cluster);
+    cluster.set_guard("m-0", false);
     assert_eq!(overdue_after(&mut cluster, 3600).reason, "MasterUnhealthy");
+}
+
+#[test]
+fn an_upgrade_that_never_ends_is_overdue_only_if_it_holds_a_replacement() {
+    let mut cluster = Cluster::adopted(3);
+    start_upgrade(&mut cluster);
+    cluster.steps_after(86_400);
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+
+    start_upgrade(&mut cluster);
+    ask_to_replace(&mut cluster, "m-1");
+    let wait = overdue_after(&mut cluster, 4 * 3600);
+    assert_eq!((wait.reason.as_str(), wait.subject.as_str()), ("Upgrading", "MachineConfigPool/master"));
+}
+
+#[test]
+fn what_would_hold_a_rollout_is_not_overdue_while_its_window_is_shut() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.node("m-1").spec.unschedulable = true;
+    let mut spec = resize_to("m5.2xlarge");
+    spec["rollout"]["windows"] = json!([{"schedule": "0 2 29 2 *", "duration": "1h"}]);
+    cluster.set_spec(spec);
+    cluster.settle();
+    cluster.steps_after(86_400);
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+}
+
+#[test]
+fn a_drain_has_its_time_anew_whenever_a_revision_moves_on() {
+    let mut cluster = draining();
+    cluster.start_revision_on("m-1");
+    cluster.settle();
+    cluster.pass_time(STUCK_AFTER - 60);
+    cluster.calm_down();
+    cluster.settle();
+    assert_eq!(overdue_after(&mut cluster, STUCK_AFTER).reason, "Draining");
+}
+
+#[test]
+fn a_deletion_is_offered_only_for_a_master_that_is_plainly_lost() {
+    let offers_one =
+        |it: &Cluster| it.plan().status.waits.iter().any(|wait| wait.command.contains(" delete "));
+    let mut cluster = Cluster::adopted(3);
+    cluster.set_guard("m-0", false);
+    cluster.pass_time(299);
+    assert!(!offers_one(&cluster), "its etcd may only be restarting");
+    cluster.pass_time(1);
+    assert!(offers_one(&cluster));
+    cluster.remove_member("m-1");
+    cluster.remove_member("m-2");
+    cluster.pass_time(3600);
+    assert!(!offers_one(&cluster), "in a restore, they may yet rejoin");
+
+    let mut cluster = Cluster::adopted(3);
+    cluster.machines().iter_mut().for_each(|machine| machine.status.phase = "Failed".into());
+    assert_eq!(cluster.condition("Degraded"), "True TooManyUnhealthy");
+    assert!(!offers_one(&cluster), "their members work");
 }
 
 #[test]
@@ -163,24 +236,50 @@ fn a_step_of_quorates_own_that_never_takes_effect_is_overdue() {
     assert_eq!(cluster.condition("Degraded"), "True Working");
 }
 
+fn roll_back_a_replace(cluster: &mut Cluster) {
+    cluster.set_spec(json!({"rollout": {"maxAttempts": 1}}));
+    ask_to_replace(cluster, "m-1");
+    cluster.settle();
+    let new = cluster.newest(1);
+    cluster.fail(&new, "no capacity");
+    cluster.settle();
+    cluster.terminate(&new);
+    cluster.settle();
+    assert_eq!(cluster.condition("Progressing"), "False RolledBack");
+}
+
+fn ask_to_retry(cluster: &mut Cluster) {
+    cluster.control_plane.metadata.annotations.insert(names::RETRY_ANNOTATION.into(), "1".into());
+}
+
+#[test]
+fn a_retry_does_not_turn_a_reboot_into_a_deletion() {
+    let mut cluster = Cluster::adopted(3);
+    roll_back_a_replace(&mut cluster);
+    cluster.power("m-1", false);
+    cluster.pass_time(10);
+    ask_to_retry(&mut cluster);
+    assert_eq!(cluster.steps_after(0), ["RequestRenewed m-1"]);
+}
+
+#[test]
+fn taking_the_retry_annotation_off_is_no_retry() {
+    let mut cluster = Cluster::adopted(3);
+    ask_to_retry(&mut cluster);
+    roll_back_a_replace(&mut cluster);
+    cluster.control_plane.metadata.annotations.clear();
+    assert_eq!(cluster.steps_after(0), NOTHING);
+    assert_eq!(cluster.condition("Progressing"), "False RolledBack");
+    ask_to_retry(&mut cluster);
+    assert_eq!(cluster.steps_after(0)[0], "RequestRenewed m-1");
+}
+
 #[test]
 fn a_replace_that_was_rolled_back_is_carried_out_when_it_is_retried_or_asked_for_again() {
-    let retries: [fn(&mut Cluster); 2] = [
-        |it| drop(it.control_plane.metadata.annotations.insert(names::RETRY_ANNOTATION.into(), "1".into())),
-        |it| ask_to_replace(it, "m-1"),
-    ];
+    let retries: [fn(&mut Cluster); 2] = [ask_to_retry, |it| ask_to_replace(it, "m-1")];
     for retry in retries {
         let mut cluster = Cluster::adopted(3);
-        cluster.set_spec(json!({"rollout": {"maxAttempts": 1}}));
-        ask_to_replace(&mut cluster, "m-1");
-        cluster.settle();
-        let new = cluster.newest(1);
-        cluster.fail(&new, "no capacity");
-        cluster.settle();
-        cluster.terminate(&new);
-        cluster.settle();
-        assert_eq!(cluster.condition("Progressing"), "False RolledBack");
-
+        roll_back_a_replace(&mut cluster);
         retry(&mut cluster);
         assert_eq!(cluster.settle().last().unwrap(), "MachineDetached m-1");
         finish(&mut cluster, 1);
@@ -292,9 +391,12 @@ fn two_deleted_masters_that_are_down_are_reported_by_what_holds_them() {
         cluster.machine(name).spec.lifecycle_hooks.pre_drain.push(etcd_hook());
         cluster.power(name, false);
     }
-    let deletion = "kubectl -n openshift-machine-api delete machine/m-0 machine/m-1 --wait=false";
-    assert_eq!(cluster.plan().status.waits[0].command, deletion);
-    ["m-0", "m-1"].into_iter().for_each(|name| cluster.delete(name));
+    cluster.pass_time(300);
+    for name in ["m-0", "m-1"] {
+        let deletion = format!("kubectl -n openshift-machine-api delete machine/{name} --wait=false");
+        assert_eq!(cluster.plan().status.waits[0].command, deletion);
+        cluster.delete(name);
+    }
     assert_eq!(cluster.condition("Degraded"), "True MemberRemovalNeeded");
 }
 

@@ -19,13 +19,13 @@ pub async fn pass(world: &World) -> Result<()> {
         // A fresh look each time, since one Machine's drain must see another's cordon.
         let cluster = world.cluster();
         if let Some(machine) = cluster.machine(listed.name()) {
-            outcomes.push(tend(world, &cluster, machine).await);
+            outcomes.push(reconcile_machine(world, &cluster, machine).await);
         }
     }
     first_error(outcomes)
 }
 
-async fn tend(world: &World, cluster: &Cluster, machine: &Value) -> Result<()> {
+async fn reconcile_machine(world: &World, cluster: &Cluster, machine: &Value) -> Result<()> {
     if matches!(machine["status"]["authoritativeAPI"].text(), "ClusterAPI" | "Migrating") {
         return Ok(());
     }

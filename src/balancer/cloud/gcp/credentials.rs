@@ -94,8 +94,8 @@ impl Credentials {
         ];
         let federated = token::from_oauth(&http.post_form(text(&self.file["token_url"]), &fields).await?)?;
         let Some(url) = self.file["service_account_impersonation_url"].as_str() else { return Ok(federated) };
-        let wish = json!({"scope": [SCOPE], "lifetime": format!("{}s", token::LIFETIME.as_secs())});
-        let reply = http.send(with_token(Method::POST, url, &federated.value(), &wish)?).await?;
+        let request = json!({"scope": [SCOPE], "lifetime": format!("{}s", token::LIFETIME.as_secs())});
+        let reply = http.send(with_token(Method::POST, url, &federated.value(), &request)?).await?;
         let body = reply.json();
         match body["accessToken"].as_str() {
             Some(token) => Ok(Expiring::new(token.into(), token::LIFETIME)),

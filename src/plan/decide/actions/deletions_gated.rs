@@ -78,7 +78,7 @@ fn next_step(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
 fn past_the_gate(facts: &Facts, master: &Master) -> Wait {
     let conditions = &master.machine.status.conditions;
     let since = match master.node.is_some() && !conditions.is_true("Drained") {
-        true => master.draining_since(),
+        true => facts.rollouts.last_progress_of_drain(master),
         // Until the Machine API has seen the last hook go, no time says when it did.
         false => {
             conditions.true_since("Terminable").zip(conditions.true_since("Drained")).map(|(a, b)| a.max(b))

@@ -10,7 +10,7 @@ use crate::plan::{
         replacement::{self, Open},
     },
     facts::Facts,
-    terms::{Limit, Step, StepReason, Wait, marks},
+    terms::{Limit, Step, StepReason, Wait},
 };
 
 pub const ACTION: Action = Action {
@@ -60,6 +60,7 @@ fn ask_again(facts: &Facts) -> Option<Step> {
     let message =
         format!("Asked again for the replacement of Machine {name}, which was rolled back and retried.");
     Step::edit(StepReason::RequestRenewed, message, master.machine, |machine| {
-        marks::write_time(&mut machine.metadata.annotations, names::REPLACE_ANNOTATION, facts.clock.now())
+        // Not a time, which would say that a person saw the master down and wants it deleted at once.
+        machine.metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), "retried".into());
     })
 }

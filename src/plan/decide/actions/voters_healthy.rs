@@ -9,10 +9,11 @@ use crate::plan::{
         action::{Action, Decisions, Outcome},
         repair::{self, Rung},
         replacement::Progress,
+        upgrade,
     },
     evidence::Master,
     facts::Facts,
-    terms::{Limit, Reason, Remedy, Step, StepReason, Wait, clock},
+    terms::{Limit, Reason, Step, StepReason, Wait, clock},
 };
 
 pub const ACTION: Action =
@@ -79,24 +80,25 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
     }
     let problem =
         |sequel: &str| Reason::MasterUnhealthy.about(master, format!("{} {ailment}.{sequel}", master.name()));
-    let deletion = |advice| Remedy::delete_machines(advice, facts.namespace(), &[master.name()]);
+    let deletion = |advice: &str| repair::offer_deletion(facts, advice.into(), &[master]);
     let mend_or_delete = || deletion("Mend it, or delete its Machine.");
-    let is_upgrading = || repair::check_no_upgrade(facts).is_err_and(|it| it.reason == Reason::Upgrading);
-    let wait = match (repair::rung(facts, master), master.down_since()) {
+    let wait = match (repair::rung(facts, master), upgrade::under_way(facts).ok().flatten()) {
         // A spare that its set is about to delete, or a master that a person is adding.
         _ if master.slot.is_none() || !master.has_had_a_node() => {
             let patience = facts.spec().repair.startup_timeout().as_delta();
             let wait = problem("").waits_for(Party::Cloud, mend_or_delete());
             if master.is_voter() { wait } else { wait.until(clock::after(master.created_at(), patience)) }
         }
-        // Every upgrade reboots every master.
-        (Rung::Held(hold), Some(since)) if hold.reason == Reason::Upgrading => {
-            problem(&format!(" {}", hold.message))
-                .waits_for(Party::OpenShift, mend_or_delete())
-                .until(repair::end_of_upgrade_excuse(facts, since))
-        }
-        (Rung::NotDown, _) if master.is_voter() && is_upgrading() => {
-            problem(" An upgrade is under way.").waits_for(Party::OpenShift, mend_or_delete())
+        // Every upgrade reboots every master, whatever else holds repair. Its guard is down from the drain on.
+        (Rung::Held(_) | Rung::NotDown, Some(upgrade))
+            if master.is_voter() || master.down_since().is_some() =>
+        {
+            let wait =
+                problem(&format!(" {}", upgrade.message)).waits_for(Party::OpenShift, mend_or_delete());
+            match master.down_since() {
+                Some(since) => wait.until(upgrade::end_of_excuse(facts, since)),
+                None => wait.lasting(facts.spec().repair.upgrade_timeout().as_delta()),
+            }
         }
         (Rung::NotDown, _) => problem("").needs_a_person(deletion(
             "Repair goes by the Node alone, so if this lasts, delete its Machine to have it replaced.",

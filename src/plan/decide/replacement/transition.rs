@@ -139,7 +139,7 @@ fn retry(slot: Slot, record: &mut Replacement, new: &Master, error: String) -> R
     record.last_error = error;
     // One that votes is deleted for being unhealthy, which is repair's to allow.
     if let Some(hold) = new.is_voter().then(|| repair::check_allowed(facts).err()).flatten() {
-        let remedy = Remedy::delete_machines("Mend it, or delete it.", facts.namespace(), &[new.name()]);
+        let remedy = Remedy::delete_machine("Mend it, or delete it.", facts.namespace(), new.name());
         let message = format!("{} {}", record.last_error, hold.message);
         return Err(Reason::MasterUnhealthy.about(new, message).needs_a_person(remedy));
     }
@@ -213,8 +213,8 @@ fn hand_over(
 /// Rolls the change back, and the replacement too where the old Machine can stay.
 fn roll_back(slot: Slot, record: &mut Replacement, reason: Reason, error: String) -> Transition {
     let message = format!(
-        "The change was rolled back in slot {} after {} attempt(s). Change the spec, or give the annotation {} a new \
-         value, to try again. The cause: {error}",
+        "The change was rolled back in slot {} after {} attempt(s). To try again, change the template, or give the \
+         annotation {} a new value. The cause: {error}",
         record.slot,
         record.attempt,
         names::RETRY_ANNOTATION,
@@ -229,7 +229,7 @@ fn roll_back(slot: Slot, record: &mut Replacement, reason: Reason, error: String
         slot.facts.roster.subject_of_slot(record.slot),
         message.clone(),
     );
-    let Request { spec_digest: request_digest, change_digest } = Request::of(slot.facts.control_plane);
+    let Request { spec_digest: request_digest, change_digest, .. } = Request::of(slot.facts.control_plane);
     let reason = reason.to_string();
     Transition::RollBack(Rollback { slot: record.slot, reason, message, request_digest, change_digest }, wait)
 }
