@@ -83,11 +83,15 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
     let now = gather(snapshot, control_plane);
     let is_refused = !now.adoption.refusals.is_empty() && !now.is_opting_out();
     let mut copy = Projection::of(snapshot.clone(), control_plane.clone());
+    // A set that has taken up its template so far will take up the next one too.
+    for set in copy.snapshot.machine_sets.iter_mut().flatten() {
+        set.status.observed_generation.take_if(|seen| *seen >= set.metadata.generation);
+    }
     if is_refused {
         copy.disown_machines(|_| true);
     }
-    let steps = run_ahead(&mut copy, is_refused);
-    let then = gather(&copy.snapshot, &copy.control_plane);
+    let steps = run_ahead(&mut copy, control_plane, is_refused);
+    let then = gather_ahead(&copy, control_plane);
     let new_sets = steps.iter().filter_map(|step| match (step.kind, &step.write) {
         (Kind::MachineSet, Write::Create(set)) => Some(set.clone()),
         _ => None,
@@ -106,7 +110,7 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
     let pending = preview.status.autoscaling.as_ref().and_then(|it| Some((it.acts_at?, it.message.clone())));
     if let Some((acts_at, message)) = pending.filter(|_| preview.turns.is_empty()) {
         copy.snapshot.now = acts_at;
-        preview.turns = turns(gather(&copy.snapshot, &copy.control_plane));
+        preview.turns = turns(gather_ahead(&copy, control_plane));
         preview.not_starting = Some(WaitingFor {
             reason: AUTOSCALING.into(),
             message,
@@ -118,11 +122,11 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
     preview
 }
 
-fn run_ahead(copy: &mut Projection, despite_refusals: bool) -> Vec<Step> {
+fn run_ahead(copy: &mut Projection, control_plane: &ControlPlane, despite_refusals: bool) -> Vec<Step> {
     let (mut steps, mut claimed) = (Vec::<Step>::new(), Vec::new());
     for _ in 0..MAX_ROUNDS {
         let_sets_catch_up(copy);
-        let mut facts = gather(&copy.snapshot, &copy.control_plane);
+        let mut facts = gather_ahead(copy, control_plane);
         if despite_refusals && obstacles::check_machine_api(&copy.snapshot).is_ok() {
             facts.adoption.refusals.clear();
             facts.adoption.new_slots = adoption::new_slots(&facts.roster);
@@ -178,6 +182,11 @@ pub fn changes(from: &Value, to: &Value) -> Vec<FieldChange> {
 /// An onlooker calls no balancer, so it goes by what the controller last stored about them.
 fn gather<'a>(snapshot: &'a Snapshot, control_plane: &'a ControlPlane) -> Facts<'a> {
     Facts { balancers: Balancers::as_stored(control_plane), ..Facts::gather(snapshot, control_plane) }
+}
+
+/// The copy's status has been written since, by plans that knew no more of the balancers.
+fn gather_ahead<'a>(copy: &'a Projection, stored: &'a ControlPlane) -> Facts<'a> {
+    Facts { balancers: Balancers::as_stored(stored), ..Facts::gather(&copy.snapshot, &copy.control_plane) }
 }
 
 fn plan(facts: &Facts) -> Plan {

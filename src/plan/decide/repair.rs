@@ -20,7 +20,7 @@ use crate::{
 };
 
 const IF_LOST: &str =
-    "If they are lost, delete one Machine at a time, and status says what that deletion still needs.";
+    "If they are lost, delete their Machines one at a time, and status says what each deletion still needs.";
 
 #[derive(Debug, PartialEq)]
 pub enum Rung {

@@ -5,6 +5,11 @@ use serde_json::{Value, json};
 
 use crate::rig::*;
 
+async fn wait_for_machine_api_event(rig: &Rig, reason: &str) {
+    rig.wait_for(reason, |cluster| cluster.all(Kind::EVENT).iter().any(|event| event["reason"] == reason))
+        .await;
+}
+
 /// Waits until the wait is overdue and quotes its Event, and the alert's series counts it.
 async fn wait_until_overdue(rig: &Rig, reason: &str, quote: &str) -> Value {
     let is_it = |wait: &&Value| wait["reason"] == reason && wait["message"].text().contains(quote);
@@ -25,7 +30,7 @@ async fn a_drain_that_keeps_failing_is_degraded_with_its_event_until_the_pod_goe
     let [a, _, _] = rig.first_masters();
     let pod = rig.block_drain(a).await;
     rig.delete(Kind::MACHINE, a).await;
-    rig.wait_for_event("DrainRequeued").await;
+    wait_for_machine_api_event(&rig, "DrainRequeued").await;
     rig.edit(json!({"repair": {"stuckAfter": "2s"}})).await;
 
     let wait = wait_until_overdue(&rig, "Draining", &pod).await;
@@ -42,7 +47,7 @@ async fn a_set_whose_machines_admission_refuses_is_degraded_with_the_refusal() {
     let [a, _, _] = rig.first_masters();
     rig.refuse_new_machines(|_| Some("no such subnet".into())).await;
     rig.delete(Kind::MACHINE, a).await;
-    rig.wait_for_event("ReconcileError").await;
+    wait_for_machine_api_event(&rig, "ReconcileError").await;
     rig.edit(json!({"repair": {"stuckAfter": "2s"}})).await;
 
     let wait = wait_until_overdue(&rig, "Provisioning", "no such subnet").await;

@@ -190,5 +190,7 @@ async fn a_change_that_was_rolled_back_stays_so() {
     let release = Release::stored("rolled-back").await;
     release.upgrade().await;
     let cluster = release.assert_ends("False RolledBack", 0, &[]).await;
-    assert_eq!(cluster.status()["rollback"], release.objects.last().unwrap()["status"]["rollback"]);
+    let mut rollback = cluster.status()["rollback"].clone();
+    assert!(rollback.as_object_mut().unwrap().remove("changeDigest").is_some());
+    assert_eq!(rollback, release.objects.last().unwrap()["status"]["rollback"]);
 }
