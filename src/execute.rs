@@ -8,11 +8,10 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::{
-    client::{ApiError, Client, Dependents, Query, Resource},
+    client::{ApiError, Client, Dependents, Query, Resource, version_of},
     json::merge_patch,
     model::ControlPlane,
-    observe,
-    plan::{Kind, Plan, Step, Write},
+    plan::{Kind, Plan, Step, StepReason, Write},
 };
 
 const WRITES_PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
@@ -41,8 +40,8 @@ impl Executor {
         Self { client, namespace: namespace.into(), limiter: RateLimiter::direct(quota) }
     }
 
-    /// One pass: the status, which holds the claim, and only once that is stored, the steps. `read_at` is when the
-    /// reading began that the plan was made from.
+    /// One pass: the steps that protect, then the status, which holds the claim, and only once that is stored, the
+    /// other steps. `read_at` is when the reading began that the plan was made from.
     pub async fn carry_out(
         &self,
         planned_from: &ControlPlane,
@@ -50,26 +49,51 @@ impl Executor {
         read_at: Instant,
         supervisor: &mut impl Supervisor,
     ) {
+        self.protect(plan, supervisor).await;
         let reply = self.store_status(planned_from, &plan.status).await;
         let version = reply.as_ref().ok().map(|stored| {
-            stored
-                .as_ref()
-                .map_or(planned_from.metadata.resource_version.as_str(), observe::version_of)
-                .to_owned()
+            stored.as_ref().map_or(planned_from.metadata.resource_version.as_str(), version_of).to_owned()
         });
         supervisor.status_stored(plan, reply);
         let Some(version) = version else { return };
-        for mut step in plan.steps.iter().cloned() {
+        let begins_adoption = |step: &Step| step.reason == StepReason::MachineLabelled;
+        let rehearsal =
+            if plan.steps.iter().any(begins_adoption) { self.rehearse(&plan.dry_runs).await } else { Ok(()) };
+        for mut step in plan.steps.iter().filter(|step| !step.protects()).cloned() {
             // Our own write of status must not void a step on the ControlPlane.
             if let (Kind::ControlPlane, Write::Patch { resource_version, .. }) = (step.kind, &mut step.write)
             {
                 resource_version.clone_from(&version);
             }
             if supervisor.may_take(&step) {
-                let result = self.take(&step, read_at).await;
+                let result = match &rehearsal {
+                    Err(error) if begins_adoption(&step) => Err(error.clone()),
+                    _ => self.take(&step, read_at).await,
+                };
                 supervisor.step_taken(&step, result);
             }
         }
+    }
+
+    pub async fn protect(&self, plan: &Plan, supervisor: &mut impl Supervisor) {
+        for step in plan.steps.iter().filter(|step| step.protects()) {
+            if supervisor.may_take(step) {
+                supervisor.step_taken(step, self.take(step, Instant::now()).await);
+            }
+        }
+    }
+
+    async fn rehearse(&self, steps: &[Step]) -> Result<(), ApiError> {
+        for step in steps {
+            if let Err(error) = self.send(&self.client.for_dry_runs(), step).await {
+                let cause = format!(
+                    "adoption has not begun, because a dry run for {} failed: {}",
+                    step.name, error.cause
+                );
+                return Err(ApiError { cause: cause.into(), ..error });
+            }
+        }
+        Ok(())
     }
 
     /// Stores the status if the ControlPlane is still the one that it was planned from. It is a patch, so
@@ -92,47 +116,54 @@ impl Executor {
     }
 
     async fn take(&self, step: &Step, read_at: Instant) -> Result<(), ApiError> {
-        let query = self.query(step.kind, &step.name);
+        let resource = resource_of(step.kind);
         self.limiter.until_ready().await;
         if step.needs_claim && read_at.elapsed() > OLDEST_EVIDENCE {
             let cause = format!(
                 "reading the cluster took over {OLDEST_EVIDENCE:?}, and a step that cannot be undone needs newer \
                  evidence; look for what slows the API servers"
             );
-            return Err(ApiError { verb: "change", resource: query.resource, code: None, cause });
+            return Err(ApiError::new("change", resource, None, cause));
         }
-        let reply = match &step.write {
-            Write::Create(object) => self.client.create(&query, object).await,
+        let reply = self.send(&self.client, step).await?;
+        // Taken as done, it would be planned and sent again at once, for ever. A patch that removes the
+        // last finalizer is answered with the version that the object had.
+        if let Write::Patch { resource_version, .. } = &step.write
+            && version_of(&reply) == resource_version
+            && step.kind != Kind::ControlPlane
+        {
+            let cause = "the change had no effect; look for an admission webhook that undoes it";
+            return Err(ApiError::new("patch", resource, Some(422), cause));
+        }
+        Ok(())
+    }
+
+    async fn send(&self, client: &Client, step: &Step) -> Result<Value, ApiError> {
+        let query = self.query(step.kind, &step.name);
+        match &step.write {
+            Write::Create(object) => client.create(&query, object).await,
             Write::Patch { uid, resource_version, patch } => {
-                let reply = self.client.patch(&query, &guarded(patch.clone(), uid, resource_version)).await?;
-                // Taken as done, it would be planned and sent again at once, for ever. A patch that removes the
-                // last finalizer is answered with the version that the object had.
-                if reply["metadata"]["resourceVersion"] == *resource_version
-                    && step.kind != Kind::ControlPlane
-                {
-                    let cause =
-                        "the change had no effect; look for an admission webhook that undoes it".into();
-                    return Err(ApiError { verb: "patch", resource: query.resource, code: Some(422), cause });
-                }
-                Ok(reply)
+                client.patch(&query, &guarded(patch.clone(), uid, resource_version)).await
             }
             Write::Delete { uid, resource_version } => {
                 let dependents =
                     if step.kind == Kind::MachineSet { Dependents::Keep } else { Dependents::Collect };
-                self.client.delete(&query, uid, resource_version, dependents).await
+                client.delete(&query, uid, resource_version, dependents).await
             }
-        };
-        reply.map(drop)
+        }
     }
 
     fn query(&self, kind: Kind, name: &str) -> Query {
-        let resource = match kind {
-            Kind::ControlPlane => Resource::CONTROL_PLANES,
-            Kind::Machine => Resource::MACHINES,
-            Kind::MachineSet => Resource::MACHINE_SETS,
-            Kind::MachineHealthCheck => Resource::HEALTH_CHECKS,
-        };
-        Query::all(resource).within(&self.namespace).named(name)
+        Query::all(resource_of(kind)).within(&self.namespace).named(name)
+    }
+}
+
+fn resource_of(kind: Kind) -> Resource {
+    match kind {
+        Kind::ControlPlane => Resource::CONTROL_PLANES,
+        Kind::Machine => Resource::MACHINES,
+        Kind::MachineSet => Resource::MACHINE_SETS,
+        Kind::MachineHealthCheck => Resource::HEALTH_CHECKS,
     }
 }
 

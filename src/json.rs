@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 /// A merge patch cannot tell null from absent, so neither does this.
 pub fn merge_patch(from: &Value, to: &Value) -> Option<Value> {
     let (Value::Object(from), Value::Object(to)) = (from, to) else {
-        return (from != to).then(|| to.clone());
+        return (!is_same_but_for_nulls(from, to)).then(|| to.clone());
     };
     let patch: Map<_, _> = keys_of_either(from, to)
         .filter_map(|key| {
@@ -15,6 +15,19 @@ pub fn merge_patch(from: &Value, to: &Value) -> Option<Value> {
         })
         .collect();
     (!patch.is_empty()).then_some(Value::Object(patch))
+}
+
+/// The API server drops a patch's nulls inside lists too.
+fn is_same_but_for_nulls(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Object(fields), Value::Object(others)) => {
+            keys_of_either(fields, others).all(|key| is_same_but_for_nulls(&one[key], &other[key]))
+        }
+        (Value::Array(items), Value::Array(others)) => {
+            items.len() == others.len() && items.iter().zip(others).all(|(a, b)| is_same_but_for_nulls(a, b))
+        }
+        _ => one == other,
+    }
 }
 
 /// Each key once, since visiting it twice at every depth takes exponential time.
@@ -53,10 +66,10 @@ fn is_zero(value: &Value) -> bool {
 /// of its own that must not leak into it.
 pub fn carry_edits(base: &Value, before: &Value, after: &Value) -> Value {
     match (base, before, after) {
-        _ if before == after => base.clone(),
+        _ if is_same_but_for_nulls(before, after) => base.clone(),
         (Value::Object(fields), Value::Object(old), Value::Object(new)) => {
             let mut fields = fields.clone();
-            for key in keys_of_either(old, new).filter(|key| old.get(*key) != new.get(*key)) {
+            for key in keys_of_either(old, new).filter(|key| before[key] != after[key]) {
                 match new.get(key) {
                     Some(edited) => fields.insert(key.clone(), carry_edits(&base[key], &before[key], edited)),
                     None => fields.remove(key),
@@ -86,6 +99,28 @@ pub fn depth(value: &Value) -> usize {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
         _ => 0,
     }
+}
+
+/// How many values the document has, at every depth.
+pub fn count(value: &Value) -> usize {
+    match value {
+        Value::Object(fields) => 1 + fields.values().map(count).sum::<usize>(),
+        Value::Array(items) => 1 + items.iter().map(count).sum::<usize>(),
+        _ => 1,
+    }
+}
+
+/// The values at a JSON pointer in which `*` stands for every item of a list, with their own pointers.
+pub fn matches<'a>(value: &'a Value, pattern: &str) -> Vec<(String, &'a Value)> {
+    let Some((list, rest)) = pattern.split_once("/*") else {
+        return value.pointer(pattern).map(|found| (pattern.to_owned(), found)).into_iter().collect();
+    };
+    let items = value.pointer(list).and_then(Value::as_array).into_iter().flatten().enumerate();
+    items
+        .flat_map(|(index, item)| {
+            matches(item, rest).into_iter().map(move |(tail, found)| (format!("{list}/{index}{tail}"), found))
+        })
+        .collect()
 }
 
 /// Every scalar in the document, by its JSON pointer.
@@ -132,6 +167,15 @@ mod tests {
             Some(json!({"gone": null, "nested": {"b": [2]}, "new": {"c": 3}}))
         );
         assert_eq!(merge_patch(&to, &to), None);
+    }
+
+    #[test]
+    fn a_null_inside_a_list_is_neither_a_change_nor_an_edit() {
+        let disks = |ebs| json!({"disks": [{"ebs": ebs}]});
+        let (base, written, stored) =
+            (disks(json!({"iops": 9})), disks(json!({"iops": null})), disks(json!({})));
+        assert_eq!(merge_patch(&stored, &written), None);
+        assert_eq!(carry_edits(&base, &written, &stored), base);
     }
 
     #[test]

@@ -1,18 +1,42 @@
 //! `quorate plan` on made-up dumps of clusters that release 0.1.0 judged wrongly.
 
-use std::process::Command;
+use std::process::{Command, Output};
 
 use serde_json::Value;
 
 struct Plan(Value);
 
+fn path_of(case: &str) -> String {
+    format!("{}/tests/cases/{case}", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn run_plan(arguments: &[&str]) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_quorate"));
+    command.args(["plan", "--at", "2026-06-01T12:00:00Z", "-o", "json"]).args(arguments).output().unwrap()
+}
+
 impl Plan {
     fn of(case: &str) -> Self {
-        let path = format!("{}/tests/cases/{case}.yaml", env!("CARGO_MANIFEST_DIR"));
-        let arguments = ["plan", "--from", &path, "--at", "2026-06-01T12:00:00Z", "-o", "json"];
-        let output = Command::new(env!("CARGO_BIN_EXE_quorate")).args(arguments).output().unwrap();
+        Self::with(&["--from", &path_of(&format!("{case}.yaml"))])
+    }
+
+    fn with(arguments: &[&str]) -> Self {
+        let output = run_plan(arguments);
         assert!(output.status.success(), "{output:?}");
         Self(serde_json::from_slice(&output.stdout).unwrap())
+    }
+
+    fn takes(&self, step: &str) -> bool {
+        self.0["steps"].as_array().unwrap().iter().any(|it| it["reason"] == step)
+    }
+
+    fn condition(&self, type_: &str) -> &Value {
+        self.0["status"]["conditions"].as_array().unwrap().iter().find(|it| it["type"] == type_).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_says(&self, pointer: &str, text: &str) {
+        assert!(self.0.pointer(pointer).unwrap().to_string().contains(text), "{pointer} of {:#}", self.0);
     }
 
     fn steps_on_machines(&self) -> Vec<&Value> {
@@ -25,7 +49,7 @@ impl Plan {
     }
 
     fn degraded(&self) -> &Value {
-        self.0["status"]["conditions"].as_array().unwrap().iter().find(|it| it["type"] == "Degraded").unwrap()
+        self.condition("Degraded")
     }
 
     /// The wait that makes it `Degraded`, which must have every field.
@@ -115,4 +139,94 @@ fn a_drain_that_never_ends_is_overdue_and_quotes_its_event() {
 #[test]
 fn a_set_that_makes_no_machine_is_overdue() {
     assert_eq!(Plan::of("set-makes-no-machine").overdue()["subject"], "MachineSet/c-master-0-controlplane");
+}
+
+#[test]
+fn the_sets_follow_masters_that_were_resized_in_place_and_none_is_replaced() {
+    let plan = Plan::of("resized-in-place");
+    plan.assert_says("/steps", "Updated the providerSpec of MachineSet demo-a1b2c-master-2-controlplane");
+    assert_eq!([&plan.0["toReplace"], &plan.0["status"]["warnings"]].map(Value::to_string), ["[]"; 2]);
+}
+
+#[test]
+fn azure_masters_that_name_no_internal_balancer_are_not_rolled() {
+    let (dump, resize) = (path_of("azure-no-internal-balancer.yaml"), path_of("azure-resize.yaml"));
+    let plan = Plan::with(&["--from", &dump, "-f", &resize]);
+    assert!(!plan.takes("MachineDetached"));
+    plan.assert_says("/notStarting", "internalLoadBalancer");
+    plan.assert_says("/status/warnings", "Repair would be off");
+}
+
+#[test]
+fn failed_machines_with_a_healthy_etcd_have_quorum_and_a_way_out() {
+    let plan = Plan::of("failed-machines-live-etcd");
+    assert_eq!((&plan.0["status"]["safety"], plan.takes("RepairPaused")), (&"Safe".into(), true));
+    assert_eq!(plan.overdue()["command"], "quorate replace demo-a1b2c-master-0");
+}
+
+#[test]
+fn a_deleted_node_is_said_to_have_no_time_to_return() {
+    Plan::of("node-deleted").assert_says("/waits/0/message", "no time to return");
+}
+
+#[test]
+fn machines_that_are_tied_to_nothing_are_not_adopted() {
+    let plan = Plan::of("leftover-machines");
+    plan.assert_says("/status/refusals/0/reason", "UntiedMaster");
+    assert_eq!(plan.0["steps"].to_string(), "[]");
+}
+
+#[test]
+fn a_cluster_version_that_is_progressing_with_no_upgrade_leaves_repair_armed() {
+    assert_eq!(Plan::of("progressing-is-no-upgrade").condition("RepairAllowed")["reason"], "Armed");
+}
+
+#[test]
+fn no_health_check_is_made_beside_the_workers_node_health_check() {
+    let plan = Plan::of("node-health-check");
+    assert!(plan.takes("MachineSetCreated") && !plan.takes("HealthCheckCreated"));
+    plan.assert_says("/status/warnings", "NodeHealthCheck workers");
+}
+
+#[test]
+fn the_workers_user_data_holds_repair() {
+    let plan = Plan::of("workers-user-data");
+    assert_eq!(plan.condition("RepairAllowed")["reason"], "BrokenTemplate");
+    assert!(plan.condition("RepairAllowed")["message"].to_string().contains("worker-user-data-managed"));
+}
+
+#[test]
+fn no_smaller_size_is_chosen_in_an_outage() {
+    let plan = Plan::of("shrinks-during-an-outage");
+    assert_eq!(plan.0["toReplace"].to_string(), "[]");
+    plan.assert_says("/autoscaling", "while a master is unhealthy");
+}
+
+#[test]
+fn no_rollout_starts_while_the_quorum_check_is_off() {
+    let plan = Plan::of("quorum-check-left-off");
+    assert!(plan.steps_on_machines().is_empty());
+    for pointer in ["/notStarting/command", "/status/warnings"] {
+        plan.assert_says(pointer, "useUnsupportedUnsafeNonHANonProductionUnstableEtcd");
+    }
+}
+
+#[test]
+fn nobody_is_told_to_delete_masters_that_have_yet_to_rejoin() {
+    let plan = Plan::of("restored-one-voter");
+    assert_eq!(plan.degraded()["reason"], "StandingDown");
+    assert!(!plan.0.to_string().to_lowercase().contains("delete "), "{:#}", plan.0);
+}
+
+#[test]
+fn an_insights_archives_masters_are_found() {
+    Plan::with(&["--from", &path_of("insights-archive")]).assert_says("/status/machines/2/name", "master-2");
+}
+
+#[test]
+fn the_dumps_of_two_clusters_are_refused_with_both_names() {
+    let output =
+        run_plan(&["--from", &path_of("node-deleted.yaml"), "--from", &path_of("workers-user-data.yaml")]);
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && error.contains(": c, demo-a1b2c. Name the files of one"), "{error}");
 }

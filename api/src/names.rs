@@ -19,6 +19,8 @@ pub const REPLACING_SLOT_LABEL: &str = "controlplane.machine.openshift.io/replac
 pub const REPLACE_ANNOTATION: &str = "controlplane.machine.openshift.io/replace";
 /// On the ControlPlane, with any new value: try a rolled-back change again.
 pub const RETRY_ANNOTATION: &str = "controlplane.machine.openshift.io/retry";
+/// On the ControlPlane, with any value: an admin's pause of repair, which outlasts the MachineHealthCheck.
+pub const REPAIR_PAUSED_ANNOTATION: &str = "controlplane.machine.openshift.io/repair-paused";
 
 /// The owner of both lifecycle hooks.
 pub const HOOK_OWNER: &str = "quorate";

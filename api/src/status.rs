@@ -131,7 +131,7 @@ pub struct MachineStatus {
     /// What its cloud's load balancers call its instance.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instance: String,
-    /// Whether it is a healthy voter: listed, with a Ready Node and a Ready guard, and neither failed nor released.
+    /// Whether it is a healthy voter: listed, with a Ready Node and a Ready guard, and not released.
     #[serde(default)]
     pub ready: bool,
     /// Whether etcd lists it as a voter.
@@ -143,9 +143,24 @@ pub struct MachineStatus {
     /// Its state in each load balancer that quorate manages.
     #[serde(default, skip_serializing_if = "is_default")]
     pub load_balancers: Vec<TargetStatus>,
+    /// Since when its Node has been gone. It is kept only while quorate repairs without a MachineHealthCheck.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node_missing_since: Option<Time>,
+    /// The times in its objects that lay in the future, each with the time that quorate goes by instead.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub future_times: Vec<FutureTime>,
     /// What it waits for, if anything.
     #[serde(default, skip_serializing_if = "is_default")]
     pub waiting_for: Option<WaitingFor>,
+}
+
+/// A time that was written by a clock that is ahead.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FutureTime {
+    /// The time in the object.
+    pub written: Time,
+    /// The time that stands in for it.
+    pub assumed: Time,
 }
 
 /// A master in one load balancer.

@@ -591,6 +591,26 @@ spec:
                     failureDomain:
                       description: The entry of spec.failureDomains that it is in.
                       type: string
+                    futureTimes:
+                      description: >-
+                        The times in its objects that lay in the future, each with the time that
+                        quorate goes by instead.
+                      items:
+                        description: A time that was written by a clock that is ahead.
+                        properties:
+                          assumed:
+                            description: The time that stands in for it.
+                            format: date-time
+                            type: string
+                          written:
+                            description: The time in the object.
+                            format: date-time
+                            type: string
+                        required:
+                        - assumed
+                        - written
+                        type: object
+                      type: array
                     instance:
                       description: What its cloud's load balancers call its instance.
                       type: string
@@ -624,8 +644,14 @@ spec:
                     node:
                       description: Its Node's name.
                       type: string
+                    nodeMissingSince:
+                      description: >-
+                        Since when its Node has been gone. It is kept only while quorate repairs
+                        without a MachineHealthCheck.
+                      format: date-time
+                      type: string
                     ready:
-                      description: "Whether it is a healthy voter: listed, with a Ready Node and a Ready guard, and neither failed nor released."
+                      description: "Whether it is a healthy voter: listed, with a Ready Node and a Ready guard, and not released."
                       type: boolean
                     slot:
                       description: Its slot. An extra master has none.

@@ -300,6 +300,13 @@ spec:
           - list
           - watch
         - apiGroups:
+          - remediation.medik8s.io
+          resources:
+          - nodehealthchecks
+          verbs:
+          - list
+          - watch
+        - apiGroups:
           - config.openshift.io
           resourceNames:
           - cluster
@@ -516,6 +523,7 @@ spec:
           verbs:
           - list
           - create
+          - patch
         - apiGroups:
           - coordination.k8s.io
           resources:

@@ -173,6 +173,11 @@ impl PlanReport {
         let overview = preview::overview(&proposed.as_controller_sees_it(), &proposed.control_plane);
         let is_opting_out = proposed.control_plane.metadata.is_deleting();
         status.refusals = overview.refusals.iter().filter(|_| !is_opting_out).cloned().collect();
+        // Some warnings are about the change itself, and others show only once the sets are made.
+        status.warnings = overview.status.warnings;
+        let later: Vec<_> =
+            preview.status.warnings.iter().filter(|it| !status.warnings.contains(it)).cloned().collect();
+        status.warnings.extend(later);
         let (judged_at, missing) = match &current.origin {
             Origin::Files { time, lacks } => (*time, lacks.clone()),
             Origin::Live { .. } => (None, Vec::new()),

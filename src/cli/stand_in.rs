@@ -20,7 +20,7 @@ pub async fn for_controller(live: &Live, output: Output) -> anyhow::Error {
     let executor = Executor::new(live.client.clone(), &live.scope.namespace);
     loop {
         if let Err(error) = pass(live, &executor, output).await {
-            let is_passing = |it: &ApiError| matches!(it.code, None | Some(404 | 409 | 429 | 500..));
+            let is_passing = |it: &ApiError| it.is_passing() || it.is_not_found() || it.is_conflict();
             if !error.downcast_ref().is_some_and(is_passing) {
                 return error.context("opting out has stopped; run the command again once this is put right");
             }

@@ -6,6 +6,8 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
+use super::transport::{TokenFile, Transport};
+
 /// API servers get replaced under us, and one that is powered off closes no connection.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const READ_TIMEOUT: Duration = Duration::from_secs(super::WATCH_SECONDS as u64 + 10);
@@ -18,14 +20,23 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn open(&self) -> Result<kube::Client> {
+    pub(super) async fn open(&self) -> Result<Transport> {
         let mut config = self.config().await?;
         // A write that is sent again on its own could land after the plan that it came from is void.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.read_timeout = Some(READ_TIMEOUT);
-        kube::Client::try_from(config)
-            .context("the kubeconfig's credentials cannot be used; check its user and cluster entries")
+        let unusable = "the kubeconfig's credentials cannot be used; check its user and cluster entries";
+        let auth = &mut config.auth_info;
+        let token = match auth.token_file.take().map(|path| TokenFile::open(path.into())) {
+            Some(Ok(file)) => {
+                auth.token = None;
+                Some(file)
+            }
+            Some(Err(error)) if auth.token.is_none() => return Err(error.context(unusable)),
+            _ => None,
+        };
+        Ok(Transport { client: kube::Client::try_from(config).context(unusable)?, token })
     }
 
     async fn config(&self) -> Result<Config> {

@@ -1,88 +1,97 @@
-//! Requests to the API server, as JSON: each is sent once, has a time-out, and is counted.
+//! Requests to the API server, as JSON. Each is sent once at most, and no answer is taken at its word.
 
 mod connect;
+mod discovery;
+mod error;
+mod freshness;
+mod pacing;
 mod resource;
 mod tolerant;
+mod transport;
 
 pub use connect::Connection;
+pub use error::ApiError;
 pub use resource::{Query, Resource};
 
-use std::{fmt, time::Duration};
+use std::{
+    io,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream::BoxStream};
+use http_body_util::BodyExt;
 use kube::{
     api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent, WatchParams},
+    client::Body,
     core::Request,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::time::Instant;
 
-use crate::metrics::METRICS;
+use transport::{Built, Transport};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// A watch is renewed this often, which is also how soon one on a dead server is noticed.
 pub const WATCH_SECONDS: u32 = 20;
-const FIELD_MANAGER: &str = "quorate";
-
-#[derive(Clone, Debug)]
-pub struct ApiError {
-    pub verb: &'static str,
-    pub resource: Resource,
-    /// None when no answer came, so that a write may or may not have happened.
-    pub code: Option<u16>,
-    pub cause: String,
-}
-
-impl ApiError {
-    pub fn is_not_found(&self) -> bool {
-        self.code == Some(404)
-    }
-
-    pub fn is_conflict(&self) -> bool {
-        self.code == Some(409)
-    }
-
-    pub fn from_kube(verb: &'static str, resource: Resource, error: kube::Error) -> Self {
-        let (code, cause) = match error {
-            kube::Error::Api(status) => (Some(status.code), status.message),
-            other => (None, anyhow::Error::new(other).root_cause().to_string()),
-        };
-        Self { verb, resource, code, cause }
-    }
-}
-
-impl fmt::Display for ApiError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { verb, resource, code, cause } = self;
-        write!(f, "Cannot {verb} {resource}: {}.", cause.trim_end().trim_end_matches('.'))?;
-        match code {
-            Some(401) => f.write_str(" Log in again, or renew the credentials."),
-            Some(403) if cause.contains(" cannot ") => write!(f, " Grant the verb {verb} on {resource}."),
-            _ => Ok(()),
-        }
-    }
-}
-
-impl std::error::Error for ApiError {}
+pub const FIELD_MANAGER: &str = "quorate";
+/// The code of an answer that cannot be true.
+const BAD_GATEWAY: u16 = 502;
 
 #[derive(Clone)]
-pub struct Client(kube::Client);
+pub struct Client {
+    shared: Arc<Shared>,
+    is_dry_run: bool,
+}
 
-type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+struct Shared {
+    transport: Transport,
+    pacing: pacing::Pacing,
+    freshness: freshness::Freshness,
+    absences: discovery::Absences,
+}
 
 impl Client {
     pub async fn connect(connection: &Connection) -> anyhow::Result<Self> {
-        connection.open().await.map(Self)
+        let (transport, pacing) = (connection.open().await?, Default::default());
+        let shared =
+            Shared { transport, pacing, freshness: Default::default(), absences: Default::default() };
+        Ok(Self { shared: Arc::new(shared), is_dry_run: false })
+    }
+
+    /// Its writes pass admission, and are not stored.
+    pub fn for_dry_runs(&self) -> Self {
+        Self { is_dry_run: true, ..self.clone() }
     }
 
     /// A consistent read. A list rather than a get, because only a list tells a missing kind from a missing object.
+    /// It fails with 404 only if the cluster does not have the kind.
     pub async fn list(&self, query: &Query) -> Result<Value, ApiError> {
+        let (Shared { transport, pacing, freshness, absences }, resource) = (&*self.shared, query.resource);
         let params = ListParams {
             label_selector: query.label_selector(),
             field_selector: query.field_selector(),
             ..Default::default()
         };
-        self.send::<tolerant::List>("list", query, request(query).list(&params)).await.map(Value::from)
+        pacing.admit("list", resource).await?;
+        let expected = freshness.newest(resource);
+        let reply = transport.json::<tolerant::List>("list", resource, request(query).list(&params)).await;
+        let untrue = |cause| Err(ApiError::new("list", resource, Some(BAD_GATEWAY), cause));
+        let result = match reply.map(Value::from) {
+            Ok(list) if freshness.accepts_list(resource, version_of(&list), expected, Instant::now()) => {
+                absences.forget(resource);
+                Ok(list)
+            }
+            Ok(_) => untrue(
+                "the answer is older than an earlier one, as from a proxy that caches, or after a restore",
+            ),
+            Err(error) if error.is_not_found() && !absences.confirms(transport, resource).await => {
+                untrue("the answer is 404, and discovery does not agree that the kind is gone")
+            }
+            error => error,
+        };
+        pacing.note("list", resource, result)
     }
 
     /// One page of the objects' metadata.
@@ -105,32 +114,54 @@ impl Client {
         &self,
         query: &Query,
         from: &str,
-    ) -> Result<BoxStream<'static, kube::Result<WatchEvent<tolerant::Object>>>, ApiError> {
+    ) -> Result<BoxStream<'static, io::Result<WatchEvent<tolerant::Object>>>, ApiError> {
         let params = WatchParams {
             label_selector: query.label_selector(),
             field_selector: query.field_selector(),
             timeout: Some(WATCH_SECONDS),
             ..Default::default()
         };
-        let built = request(query).watch(&params, from).map_err(kube::Error::BuildRequest);
-        counted("watch", query, async { Ok(self.0.request_events(built?).await?.boxed()) }).await
+        let (Shared { transport, pacing, .. }, resource) = (&*self.shared, query.resource);
+        let events = async |body: Body| {
+            let lines = body.into_data_stream().map_err(io::Error::other).into_async_read().lines();
+            Ok(lines.map(|line| Ok(serde_json::from_str(&line?)?)).boxed())
+        };
+        pacing.admit("watch", resource).await?;
+        pacing.note(
+            "watch",
+            resource,
+            transport.exchange("watch", resource, request(query).watch(&params, from), events).await,
+        )
+    }
+
+    /// No list of that kind may be older than this from now on.
+    pub fn note_version(&self, resource: Resource, object: &Value) {
+        self.shared.freshness.note(resource, version_of(object));
     }
 
     pub async fn create(&self, query: &Query, object: &Value) -> Result<Value, ApiError> {
-        let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
-        self.send("create", query, request(query).create(&params, object.to_string().into_bytes())).await
+        let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: self.is_dry_run };
+        self.write("create", query, request(query).create(&params, object.to_string().into_bytes())).await
     }
 
     /// A merge patch of the named object.
     pub async fn patch(&self, query: &Query, patch: &Value) -> Result<Value, ApiError> {
-        self.send("patch", query, request(query).patch(name(query), &patch_params(), &Patch::Merge(patch)))
-            .await
+        self.write(
+            "patch",
+            query,
+            request(query).patch(name(query), &self.patch_params(), &Patch::Merge(patch)),
+        )
+        .await
     }
 
     pub async fn patch_status(&self, query: &Query, patch: &Value) -> Result<Value, ApiError> {
-        let built =
-            request(query).patch_subresource("status", name(query), &patch_params(), &Patch::Merge(patch));
-        self.send("patch", query, built).await.map(|object: tolerant::Object| object.0)
+        let built = request(query).patch_subresource(
+            "status",
+            name(query),
+            &self.patch_params(),
+            &Patch::Merge(patch),
+        );
+        self.write("patch", query, built).await
     }
 
     /// Deletes the named object if it is still exactly the one that was read.
@@ -147,8 +178,8 @@ impl Client {
             Dependents::Keep => DeleteParams::orphan(),
             Dependents::Collect => DeleteParams::background(),
         };
-        self.send("delete", query, request(query).delete(name(query), &params.preconditions(preconditions)))
-            .await
+        let params = DeleteParams { dry_run: self.is_dry_run, ..params.preconditions(preconditions) };
+        self.write("delete", query, request(query).delete(name(query), &params)).await
     }
 
     async fn send<T: DeserializeOwned>(
@@ -157,7 +188,23 @@ impl Client {
         query: &Query,
         built: Built,
     ) -> Result<T, ApiError> {
-        counted(verb, query, async { self.0.request(built.map_err(kube::Error::BuildRequest)?).await }).await
+        let Shared { transport, pacing, .. } = &*self.shared;
+        pacing.admit(verb, query.resource).await?;
+        pacing.note(verb, query.resource, transport.json(verb, query.resource, built).await)
+    }
+
+    async fn write(&self, verb: &'static str, query: &Query, built: Built) -> Result<Value, ApiError> {
+        let tolerant::Object(object) = self.send(verb, query, built).await?;
+        self.note_version(query.resource, &object);
+        Ok(object)
+    }
+
+    fn patch_params(&self) -> PatchParams {
+        PatchParams {
+            field_manager: Some(FIELD_MANAGER.into()),
+            dry_run: self.is_dry_run,
+            ..Default::default()
+        }
     }
 }
 
@@ -176,29 +223,10 @@ fn name(query: &Query) -> &str {
     query.name.as_deref().unwrap_or_default()
 }
 
-fn patch_params() -> PatchParams {
-    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() }
+pub fn version_of(object: &Value) -> &str {
+    object["metadata"]["resourceVersion"].as_str().unwrap_or_default()
 }
 
-async fn counted<T>(
-    verb: &'static str,
-    query: &Query,
-    call: impl Future<Output = kube::Result<T>>,
-) -> Result<T, ApiError> {
-    let resource = query.resource;
-    let result = match tokio::time::timeout(REQUEST_TIMEOUT, call).await {
-        Ok(result) => result.map_err(|error| ApiError::from_kube(verb, resource, error)),
-        Err(_) => Err(ApiError {
-            verb,
-            resource,
-            code: None,
-            cause: "the API server did not answer in time".into(),
-        }),
-    };
-    let code = match &result {
-        Ok(_) => "2xx".into(),
-        Err(error) => error.code.map_or("none".into(), |code| code.to_string()),
-    };
-    METRICS.api_requests.with_label_values(&[verb, resource.plural, &code]).inc();
-    result
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

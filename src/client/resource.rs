@@ -25,6 +25,8 @@ impl Resource {
         Self::new("machine.openshift.io", "v1beta1", "MachineHealthCheck", "machinehealthchecks");
     pub const CONTROL_PLANE_MACHINE_SETS: Self =
         Self::new("machine.openshift.io", "v1", "ControlPlaneMachineSet", "controlplanemachinesets");
+    pub const NODE_HEALTH_CHECKS: Self =
+        Self::new("remediation.medik8s.io", "v1alpha1", "NodeHealthCheck", "nodehealthchecks");
     pub const NODES: Self = Self::new("", "v1", "Node", "nodes");
     pub const PODS: Self = Self::new("", "v1", "Pod", "pods");
     pub const CONFIG_MAPS: Self = Self::new("", "v1", "ConfigMap", "configmaps");
@@ -49,10 +51,14 @@ impl Resource {
     pub const ACCESS_REVIEWS: Self =
         Self::new("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
 
-    pub(super) fn path(&self, namespace: Option<&str>) -> String {
+    pub(super) fn group_path(&self) -> String {
         let root = if self.group.is_empty() { "/api".into() } else { format!("/apis/{}", self.group) };
+        format!("{root}/{}", self.version)
+    }
+
+    pub(super) fn path(&self, namespace: Option<&str>) -> String {
         let namespace = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
-        format!("{root}/{}{namespace}/{}", self.version, self.plural)
+        format!("{}{namespace}/{}", self.group_path(), self.plural)
     }
 }
 

@@ -1,11 +1,12 @@
-//! Tells of each step once: in the log, as an Event on the ControlPlane, and in a counter.
+//! Tells of each step once: in the log, as an Event on the ControlPlane, and in a counter. An Event that comes again
+//! is counted in the first one.
 
 use chrono::{SecondsFormat, Utc};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::{
-    client::{Client, Query, Resource},
+    client::{ApiError, Client, Query, Resource},
     metrics::METRICS,
     model::Meta,
     task::Task,
@@ -13,6 +14,8 @@ use crate::{
 
 /// Events are sent on the side. When the API is down, the log has what does not fit in the queue.
 const QUEUE_LENGTH: usize = 256;
+const RECENT_EVENTS_KEPT: usize = 32;
+const TRIES: u32 = 4;
 const MAX_MESSAGE_CHARS: usize = 1000;
 
 pub struct Events {
@@ -27,12 +30,9 @@ impl Events {
         let (queue, mut events) = mpsc::channel(QUEUE_LENGTH);
         let query = Query::all(Resource::EVENTS).within(namespace);
         let sender = Task::spawn(async move {
+            let mut recent = Vec::new();
             while let Some(event) = events.recv().await {
-                // Each has its name already, so a second try cannot store it twice.
-                if client.create(&query, &event).await.is_err()
-                    && let Err(error) = client.create(&query, &event).await
-                    && !error.is_conflict()
-                {
+                if let Err(error) = store(&client, &query, event, &mut recent).await {
                     tracing::warn!("{error}");
                 }
             }
@@ -88,4 +88,44 @@ impl Events {
         });
         drop(self.queue.try_send(event));
     }
+}
+
+async fn store(
+    client: &Client,
+    query: &Query,
+    mut event: Value,
+    recent: &mut Vec<Value>,
+) -> Result<(), ApiError> {
+    let is_same =
+        |other: &Value| ["involvedObject", "reason", "message"].iter().all(|it| other[it] == event[it]);
+    if let Some(first) = recent.iter().position(is_same).map(|index| recent.remove(index)) {
+        let count = first["count"].as_u64().unwrap_or_default() + 1;
+        let patch = json!({"count": count, "lastTimestamp": event["lastTimestamp"]});
+        let named = query.clone().named(first["metadata"]["name"].as_str().unwrap_or_default());
+        // It fails once the first one has expired.
+        if let Ok(counted) = persist(|| client.patch(&named, &patch)).await {
+            recent.push(counted);
+            return Ok(());
+        }
+    }
+    // It has its name already, so a second try cannot store it twice.
+    event = match persist(|| client.create(query, &event)).await {
+        Err(error) if error.is_conflict() => event,
+        stored => stored?,
+    };
+    recent.push(event);
+    recent.drain(..recent.len().saturating_sub(RECENT_EVENTS_KEPT));
+    Ok(())
+}
+
+async fn persist<F: Future<Output = Result<Value, ApiError>>>(
+    send: impl Fn() -> F,
+) -> Result<Value, ApiError> {
+    for _ in 1..TRIES {
+        match send().await {
+            Err(ApiError { retry_after: Some(pause), .. }) => tokio::time::sleep(pause).await,
+            result => return result,
+        }
+    }
+    send().await
 }

@@ -35,7 +35,8 @@ impl Failures {
         let message = (!was_overtaken && delay >= FIRST_RETRY_WHEN_REFUSED).then(|| error.to_string());
         tracing::debug!(step = key, "{error}");
         let is_news = message.is_some() && message != earlier.and_then(|earlier| earlier.message);
-        self.0.insert(key.into(), Failure { delay, retry_at: Instant::now() + delay, message });
+        let pause = delay.mul_f64(0.75 + fastrand::f64() / 4.0).max(error.retry_after.unwrap_or_default());
+        self.0.insert(key.into(), Failure { delay, retry_at: Instant::now() + pause, message });
         is_news
     }
 

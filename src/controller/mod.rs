@@ -1,5 +1,6 @@
 //! `quorate run`: the loop that plans and acts, and what it needs around it.
 
+mod contests;
 mod events;
 mod failures;
 mod leader;
@@ -36,7 +37,7 @@ pub async fn run(options: Options) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
     let client = Client::connect(&options.connection).await?;
-    let (readiness, _servers) = probes::serve(options.metrics_address, options.probe_address).await?;
+    let readiness = probes::serve(options.metrics_address, options.probe_address)?;
     let mut leadership = Leadership::new(&client, &options.scope.namespace, options.lease);
 
     let work = async {

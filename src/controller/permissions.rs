@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::leader::LEASE_NAME;
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     observe::{Listing, Listings, Source},
 };
 
-const RETRY: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Permission {
@@ -51,15 +51,7 @@ pub fn needed(scope: &Scope, elects_leader: bool) -> Vec<Permission> {
 
 /// Waits for the API server, which may be down for reasons that quorate is there to mend.
 pub async fn check_at_start(client: &Client, scope: &Scope, elects_leader: bool) -> Result<()> {
-    let needed = needed(scope, elects_leader);
-    let missing = loop {
-        match missing(client, &needed).await {
-            Ok(missing) => break missing,
-            Err(error @ ApiError { code: Some(401 | 403), .. }) => return Err(error.into()),
-            Err(error) => tracing::warn!("waiting for the API server. {error}"),
-        }
-        tokio::time::sleep(RETRY).await;
-    };
+    let missing = missing(client, &needed(scope, elects_leader)).await?;
     if !missing.is_empty() {
         bail!(
             "quorate's account lacks permissions, so nothing was changed. Grant it:\n  {}",
@@ -86,7 +78,7 @@ async fn missing(client: &Client, needed: &[Permission]) -> Result<Vec<String>, 
             "name": on.name,
         });
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
-        let answer = client.create(&Query::all(Resource::ACCESS_REVIEWS), &review).await?;
+        let answer = answer_to(client, &review).await?;
         let subresource = subresource.map(|name| format!("/{name}")).unwrap_or_default();
         let place =
             on.namespace.as_ref().map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
@@ -101,21 +93,33 @@ async fn missing(client: &Client, needed: &[Permission]) -> Result<Vec<String>, 
     Ok(missing)
 }
 
+/// Each review is tried again by itself. Under stress, so many of them would never all succeed in a row.
+async fn answer_to(client: &Client, review: &Value) -> Result<Value, ApiError> {
+    loop {
+        match client.create(&Query::all(Resource::ACCESS_REVIEWS), review).await {
+            Err(error) if !matches!(error.code, Some(401 | 403)) => {
+                tracing::warn!("waiting for the API server. {error}");
+                tokio::time::sleep(error.retry_after.unwrap_or_default().max(RETRY)).await;
+            }
+            result => return result,
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
-
-    use serde_json::Value;
 
     use super::*;
 
     /// A verb, a group, a resource, a namespace and a name. An empty one of the last two stands for all.
     type Grant = [String; 5];
 
-    /// What only explains a wait, and what only cloud balancers read. quorate works without them, so they are not
-    /// checked at the start.
+    /// What only explains a wait or counts an Event, and what only cloud balancers read. quorate works without them,
+    /// so they are not checked at the start.
     const OPTIONAL: &[[&str; 5]] = &[
         ["list", "", "events", "openshift-machine-api", ""],
+        ["patch", "", "events", "openshift-machine-api", ""],
         ["list", "", "secrets", "openshift-machine-api", "aws-cloud-credentials"],
         ["list", "", "secrets", "openshift-machine-api", "azure-cloud-credentials"],
         ["list", "", "secrets", "openshift-machine-api", "gcp-cloud-credentials"],

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,10 +11,10 @@ use std::{
 
 use anyhow::{Context, Result};
 use axum::{Router, routing::get};
+use futures::future::join_all;
 use http::{StatusCode, header::CONTENT_TYPE};
-use tokio::net::TcpListener;
 
-use crate::{metrics::METRICS, task::Task};
+use crate::metrics::METRICS;
 
 /// Whether every cache is in sync.
 #[derive(Clone, Default)]
@@ -33,10 +33,8 @@ impl Readiness {
     }
 }
 
-pub async fn serve(
-    metrics: Option<SocketAddr>,
-    probes: Option<SocketAddr>,
-) -> Result<(Readiness, Vec<Task>)> {
+/// They are served by a thread of their own, which ends with the process, so that a long plan fails no probe.
+pub fn serve(metrics: Option<SocketAddr>, probes: Option<SocketAddr>) -> Result<Readiness> {
     let readiness = Readiness::default();
     let shown = readiness.clone();
     let metrics_routes = Router::new()
@@ -52,18 +50,22 @@ pub async fn serve(
         ("--health-probe-bind-address", probes, probe_routes),
     ] {
         let Some(address) = address else { continue };
-        let listener = (listen(address).await)
+        let listener = listen(address)
             .with_context(|| format!("cannot listen on {address}; give {flag} another address"))?;
-        servers.push(Task::spawn(async move { drop(axum::serve(listener, routes).await) }));
+        listener.set_nonblocking(true)?;
+        servers.push(async move { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await });
     }
-    Ok((readiness, servers))
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
+    std::thread::Builder::new().spawn(move || runtime.block_on(join_all(servers))).context("cannot start")?;
+    Ok(readiness)
 }
 
 /// `[::]` takes both families, whichever the pod has. A kernel without IPv6 refuses it.
-async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    match TcpListener::bind(address).await {
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    match TcpListener::bind(address) {
         Err(error) if address.ip() == Ipv6Addr::UNSPECIFIED && error.kind() != io::ErrorKind::AddrInUse => {
-            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port()))
         }
         result => result,
     }

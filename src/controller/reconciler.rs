@@ -1,10 +1,11 @@
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use chrono::Utc;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
+    contests::Contests,
     events::Events,
     failures::{Failures, STATUS_KEY},
     leader::Mandate,
@@ -13,16 +14,18 @@ use super::{
 };
 use crate::{
     balancer::Balancers,
-    client::{ApiError, Client},
+    client::{ApiError, Client, version_of},
     execute::{Executor, Supervisor},
     metrics::METRICS,
     model::{ControlPlane, Scope},
     observe::{self, Cache, EventReader, Listing, Listings, Source, WorkerCounter},
-    plan::{self, Plan, Step, Write},
+    plan::{self, Kind, Plan, Step, Write},
 };
 
 /// The wall clock can jump, and a timer does not follow it.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+const PROTECT_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Reconciler {
     client: Client,
@@ -34,6 +37,9 @@ pub struct Reconciler {
     executor: Arc<Executor>,
     events: Events,
     failures: Failures,
+    contests: Contests,
+    /// The protecting writes that have succeeded in this pass, which the cache may not show yet.
+    protections: Vec<Write>,
     telemetry: Telemetry,
     mandate: Mandate,
     readiness: Readiness,
@@ -49,6 +55,8 @@ impl Reconciler {
             executor: Arc::new(Executor::new(client.clone(), &scope.namespace)),
             events: Events::new(client.clone(), &scope.namespace),
             failures: Failures::default(),
+            contests: Contests::default(),
+            protections: Vec::new(),
             telemetry: Telemetry::default(),
             client,
             scope,
@@ -78,6 +86,7 @@ impl Reconciler {
     /// Plans and acts once. Says how soon to do so again if nothing changes.
     async fn pass(&mut self) -> Option<Duration> {
         let started = Instant::now();
+        self.protections.clear();
         self.cache.catch_up();
         let listings = self.cache.listings();
         let is_failed = |listing: &Listing| matches!(listing, Listing::Failed(_));
@@ -87,13 +96,14 @@ impl Reconciler {
 
         telemetry::set_gauges(&plan, self.failures.is_lasting(STATUS_KEY));
 
-        // The cache is good enough to report from, and to say when something was seen. Anything more is planned
-        // again from live reads.
+        // The cache is good enough to protect from, to report from, and to say when something was seen. Anything more
+        // is planned again from live reads.
         if !self.has_work(&plan, &control_plane) {
             plan.steps.clear();
             plan.balancer_steps.clear();
         } else {
-            let live = observe::read_live(&self.client, &self.scope, &listings).await;
+            self.protect(&control_plane, &plan).await;
+            let live = self.read_live(&listings).await;
             self.cache.overtake(&live);
             if live
                 .iter()
@@ -105,12 +115,37 @@ impl Reconciler {
             (control_plane, plan) = self.plan(&live)?;
             telemetry::set_gauges(&plan, self.failures.is_lasting(STATUS_KEY));
         }
+        let held_back =
+            plan.steps.iter().filter_map(|step| self.contests.due_at(step)).filter(|due| *due > started);
+        let until_contest = held_back.chain(self.contests.next_end(started)).min();
         let has_acted = self.act(&control_plane, &mut plan, started).await;
         let until_expiry = plan.expires_at.map(|time| (time - Utc::now()).to_std().unwrap_or_default());
-        [has_acted.then_some(Duration::ZERO), until_expiry, self.failures.next_retry(started)]
+        let until_contest = until_contest.map(|time| time.saturating_duration_since(Instant::now()));
+        [has_acted.then_some(Duration::ZERO), until_expiry, until_contest, self.failures.next_retry(started)]
             .into_iter()
             .flatten()
             .min()
+    }
+
+    /// A reading can take seconds, and a master that dies meanwhile must not wait for it.
+    async fn read_live(&mut self, known: &Listings) -> Listings {
+        let (client, scope) = (self.client.clone(), self.scope.clone());
+        let mut reading = pin!(observe::read_live(&client, &scope, known));
+        loop {
+            if let Ok(live) = timeout(PROTECT_EVERY, &mut reading).await {
+                return live;
+            }
+            self.cache.catch_up();
+            if let Some((control_plane, plan)) = self.cache.listings().cloned().and_then(|it| self.plan(&it))
+            {
+                self.protect(&control_plane, &plan).await;
+            }
+        }
+    }
+
+    async fn protect(&mut self, planned_from: &ControlPlane, plan: &Plan) {
+        let executor = self.executor.clone();
+        executor.protect(plan, &mut Pass { reconciler: self, planned_from, calls_for_another: false }).await;
     }
 
     /// Gives nothing on a standby, and for a cluster that has not opted in.
@@ -138,6 +173,7 @@ impl Reconciler {
         self.machine_events.follow(&self.client, &self.scope, &control_plane.status);
         snapshot.events = self.machine_events.events();
         snapshot.failed_steps = self.failures.messages();
+        snapshot.contests = self.contests.reported(Instant::now());
         let plan = plan::plan(&snapshot, &control_plane);
         Some((control_plane, plan))
     }
@@ -145,13 +181,19 @@ impl Reconciler {
     fn has_work(&self, plan: &Plan, control_plane: &ControlPlane) -> bool {
         plan.changes_memory(&control_plane.status)
             || self.failures.is_pending(STATUS_KEY)
-            || plan.steps.iter().any(|step| self.failures.is_due(&step.key()))
+            || plan.steps.iter().any(|step| self.is_due(step))
             || plan.balancer_steps.iter().any(|step| self.balancers.would_take(step))
+    }
+
+    fn is_due(&self, step: &Step) -> bool {
+        self.failures.is_due(&step.key())
+            && self.contests.due_at(step).is_none_or(|due| due <= Instant::now())
+            && !self.protections.contains(&step.write)
     }
 
     /// Stores the status, then takes the steps. Says whether that calls for another pass.
     async fn act(&mut self, control_plane: &ControlPlane, plan: &mut Plan, read_at: Instant) -> bool {
-        plan.steps.retain(|step| self.failures.is_due(&step.key()));
+        plan.steps.retain(|step| self.is_due(step));
         if !self.mandate.is_held() {
             return false;
         }
@@ -195,7 +237,7 @@ impl Supervisor for Pass<'_> {
         telemetry.note_stored(before, &plan.status, events);
         if let Some(stored) = stored {
             // Nothing changes where an older CRD drops the only new field.
-            let has_changed = observe::version_of(&stored) != self.planned_from.metadata.resource_version;
+            let has_changed = version_of(&stored) != self.planned_from.metadata.resource_version;
             let wants_other_events = !plan::wanted_events(&plan.status).eq(plan::wanted_events(before));
             // The cache has the stored status from here on, so no watch will report it.
             self.calls_for_another |= has_changed && (plan.changes_memory(before) || wants_other_events);
@@ -211,15 +253,22 @@ impl Supervisor for Pass<'_> {
             self.calls_for_another = true;
             return false;
         }
-        self.reconciler.mandate.is_held()
+        self.reconciler.mandate.is_held() && self.reconciler.is_due(step)
     }
 
     fn step_taken(&mut self, step: &Step, result: Result<(), ApiError>) {
-        let Reconciler { failures, events, .. } = &mut *self.reconciler;
+        let Reconciler { failures, events, contests, protections, cache, .. } = &mut *self.reconciler;
         let reason = step.reason.to_string();
         let Err(error) = result else {
             self.calls_for_another = true;
             failures.clear(&step.key());
+            protections.extend(step.protects().then(|| step.write.clone()));
+            let listing = cache.listings().and_then(|listings| listings.get(&source_of(step.kind)));
+            contests.note(
+                step,
+                listing.and_then(|listing| listing.last_writer_of(&step.name)),
+                Instant::now(),
+            );
             return events.step(&reason, &step.message, None);
         };
         // Someone else was first, which the next plan sees.
@@ -228,5 +277,14 @@ impl Supervisor for Pass<'_> {
         if failures.record(&step.key(), &error, was_overtaken) {
             events.step(&reason, &step.message, Some(&error.to_string()));
         }
+    }
+}
+
+fn source_of(kind: Kind) -> Source {
+    match kind {
+        Kind::ControlPlane => Source::ControlPlane,
+        Kind::Machine => Source::Machines,
+        Kind::MachineSet => Source::MachineSets,
+        Kind::MachineHealthCheck => Source::HealthChecks,
     }
 }

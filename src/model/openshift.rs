@@ -1,5 +1,6 @@
 //! OpenShift's cluster-wide objects, each of which may be absent.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,6 +16,7 @@ pub struct Infrastructure {
 #[serde(default, rename_all = "camelCase")]
 pub struct InfrastructureState {
     pub infrastructure_name: String,
+    pub control_plane_topology: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,6 +46,13 @@ impl ClusterVersion {
     pub fn running(&self) -> &str {
         let completed = self.status.history.iter().find(|release| release.state == "Completed");
         &completed.unwrap_or(&self.status.desired).version
+    }
+
+    /// `Progressing` is also True while the present release is applied again.
+    pub fn is_upgrading(&self) -> bool {
+        let ClusterVersionState { desired, history, conditions } = &self.status;
+        let has_arrived = |newest: &Release| newest.state == "Completed" && newest.version == desired.version;
+        conditions.is_true("Progressing") && !history.first().is_some_and(has_arrived)
     }
 
     pub fn is_older_than(&self, oldest: (u32, u32)) -> bool {
@@ -88,4 +97,18 @@ impl ControlPlaneMachineSet {
     pub fn is_active(&self) -> bool {
         self.spec["state"] == "Active"
     }
+}
+
+/// medik8s's check, which any MachineHealthCheck switches off.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeHealthCheck {
+    pub metadata: Meta,
+    pub spec: NodeHealthCheckSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeHealthCheckSpec {
+    pub selector: LabelSelector,
 }

@@ -47,6 +47,7 @@ pub struct Snapshot {
     pub machines: Observed<Vec<Machine>>,
     pub machine_sets: Observed<Vec<MachineSet>>,
     pub health_checks: Observed<Vec<HealthCheck>>,
+    pub node_health_checks: Observed<Vec<NodeHealthCheck>>,
     pub nodes: Observed<Vec<Node>>,
     pub budget: Observed<Option<Budget>>,
     pub guards: Observed<Vec<Guard>>,
@@ -66,4 +67,14 @@ pub struct Snapshot {
     pub events: Vec<Event>,
     /// Why a step was last refused, by the step's key, until it succeeds.
     pub failed_steps: BTreeMap<String, String>,
+    /// The objects on which someone keeps undoing quorate's writes.
+    pub contests: Vec<Contest>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Contest {
+    pub kind: String,
+    pub name: String,
+    /// The other writer's field manager, if the object names one.
+    pub manager: Option<String>,
 }

@@ -36,7 +36,16 @@ pub struct NodeRevision {
     pub target_revision: i64,
 }
 
+/// The override that a restore sets, and that people forget to take off.
+pub const NO_QUORUM_CHECK: &str = "useUnsupportedUnsafeNonHANonProductionUnstableEtcd";
+
 impl EtcdOperator {
+    pub fn has_quorum_check_off(&self) -> bool {
+        let value = &self.spec["unsupportedConfigOverrides"][NO_QUORUM_CHECK];
+        // The operator also reads text, with Go's ParseBool.
+        *value == true || ["1", "t", "T", "true", "True", "TRUE"].iter().any(|yes| value == yes)
+    }
+
     pub fn desired_voters(&self) -> Option<usize> {
         (["unsupportedConfigOverrides", "observedConfig"].iter())
             .find_map(|config| self.spec[config]["controlPlane"]["replicas"].as_u64())

@@ -26,6 +26,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
         machines: decoder.all(Source::Machines),
         machine_sets: decoder.all(Source::MachineSets),
         health_checks: decoder.all(Source::HealthChecks),
+        node_health_checks: decoder.all(Source::NodeHealthChecks),
         nodes: decoder.all(Source::Nodes),
         budget: decoder.one(Source::Budget),
         guards: decoder.all(Source::Guards),
@@ -41,6 +42,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
         balancers: BTreeMap::new(),
         events: Vec::new(),
         failed_steps: BTreeMap::new(),
+        contests: Vec::new(),
     }
 }
 

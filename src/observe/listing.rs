@@ -4,9 +4,13 @@ use quorate_api::names;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::client::{ApiError, Client, Query, REQUEST_TIMEOUT, Resource};
+use crate::client::{ApiError, Client, FIELD_MANAGER, Query, REQUEST_TIMEOUT, Resource, version_of};
 
-const PAUSE_WHEN_TURNED_AWAY: Duration = Duration::from_millis(250);
+const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(250);
+/// A kind that keeps failing must not make every reading too old to act on.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// Where an object keeps the one name that is wanted from its managedFields.
+const LAST_WRITER: &str = "lastOtherWriter";
 
 /// The answer to one query. Objects stay JSON here, so that a malformed one cannot stop a watch.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,12 +33,7 @@ impl Listing {
     }
 
     pub async fn read(client: &Client, query: &Query) -> Self {
-        // The first try may only find out that its connection led to a server that is gone.
-        let result = match list_when_allowed(client, query).await {
-            Err(ApiError { code: None | Some(500..), .. }) => list_when_allowed(client, query).await,
-            result => result,
-        };
-        match result {
+        match list_with_patience(client, query).await {
             Ok(mut list) => {
                 let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
                 Self::of(query.resource, items.unwrap_or_default(), version_of(&list))
@@ -50,6 +49,11 @@ impl Listing {
             _ => None,
         };
         objects.into_iter().flatten()
+    }
+
+    /// The field manager, other than quorate, that last wrote to the object outside its status.
+    pub fn last_writer_of(&self, name: &str) -> Option<&str> {
+        self.objects().find(|object| name_of(object) == name)?["metadata"][LAST_WRITER].as_str()
     }
 
     pub fn resource_version(&self) -> Option<&str> {
@@ -91,6 +95,11 @@ impl Listing {
 
 /// Most of an object's size is in fields that quorate never reads.
 pub fn drop_bulk(object: &mut Value) {
+    let entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let others = entries.filter(|it| it["manager"] != FIELD_MANAGER && it["subresource"] != "status");
+    if let Some(manager) = others.max_by_key(|it| it["time"].as_str()).map(|it| it["manager"].clone()) {
+        object["metadata"][LAST_WRITER] = manager;
+    }
     for (parent, bulk) in [("metadata", "managedFields"), ("status", "images")] {
         object.get_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(bulk));
     }
@@ -105,19 +114,24 @@ pub fn name_of(object: &Value) -> &str {
 }
 
 /// An API server that has just restarted answers 429 until its cache of the kind is filled, and every replacement
-/// restarts them all.
-async fn list_when_allowed(client: &Client, query: &Query) -> Result<Value, ApiError> {
-    let started = Instant::now();
+/// restarts them all. With no answer at all, the first try may only have found that its connection was dead.
+async fn list_with_patience(client: &Client, query: &Query) -> Result<Value, ApiError> {
+    let (started, mut silences) = (Instant::now(), 0);
     loop {
-        match client.list(query).await {
-            Err(ApiError { code: Some(429), .. }) if started.elapsed() < REQUEST_TIMEOUT => {
-                sleep(PAUSE_WHEN_TURNED_AWAY).await
-            }
+        let error = match client.list(query).await {
+            Err(error) if error.is_passing() || error.is_conflict() => error,
             result => return result,
+        };
+        let pause = error.retry_after.unwrap_or(PAUSE_BETWEEN_TRIES);
+        silences += u32::from(error.code.is_none());
+        let is_worth_waiting = match error.code {
+            None => silences == 1 && pause < PATIENCE,
+            Some(429) => started.elapsed() + pause < REQUEST_TIMEOUT,
+            Some(_) => started.elapsed() + pause < PATIENCE,
+        };
+        if !is_worth_waiting {
+            return Err(error);
         }
+        sleep(pause).await;
     }
-}
-
-pub fn version_of(object: &Value) -> &str {
-    object["metadata"]["resourceVersion"].as_str().unwrap_or_default()
 }

@@ -16,6 +16,7 @@ pub enum Source {
     Machines,
     MachineSets,
     HealthChecks,
+    NodeHealthChecks,
     Nodes,
     Budget,
     Guards,
@@ -37,6 +38,7 @@ impl Source {
         Self::Machines,
         Self::MachineSets,
         Self::HealthChecks,
+        Self::NodeHealthChecks,
         Self::Nodes,
         Self::Budget,
         Self::Guards,
@@ -61,6 +63,7 @@ impl Source {
                 .labelled(Expression::Equal(ROLE_LABEL.into(), "master".into())),
             Self::MachineSets => in_namespace(Resource::MACHINE_SETS),
             Self::HealthChecks => in_namespace(Resource::HEALTH_CHECKS),
+            Self::NodeHealthChecks => Query::all(Resource::NODE_HEALTH_CHECKS),
             Self::Nodes => Query::all(Resource::NODES)
                 .labelled(Expression::Exists("node-role.kubernetes.io/master".into())),
             Self::Budget => {

@@ -10,8 +10,8 @@ use kube::api::WatchEvent;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::listing::{Listing, version_of};
-use crate::client::{ApiError, Client, Query, WATCH_SECONDS};
+use super::listing::Listing;
+use crate::client::{ApiError, Client, Query, WATCH_SECONDS, version_of};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Also how often a kind that is not served is looked for.
@@ -41,7 +41,7 @@ pub async fn follow(client: Client, query: Query, mut publish: impl FnMut(Update
         last_failure = failure;
         instead.into_iter().for_each(|listing| publish(Update::Listed(listing)));
         retry = if started.elapsed() > LONGEST_RETRY { FIRST_RETRY } else { (retry * 2).min(LONGEST_RETRY) };
-        sleep(retry).await;
+        sleep(retry.mul_f64(0.75 + fastrand::f64() / 4.0)).await;
     }
 }
 
@@ -80,6 +80,7 @@ async fn watch(
                 WatchEvent::Error(_) => return None,
             };
             version = version_of(&object).to_owned();
+            client.note_version(query.resource, &object);
             publish(Update::Changed { object, is_deleted });
         }
         // A watch that ends early has lost its server or its kind, and etcd may have been restored since.

@@ -1,16 +1,17 @@
 //! The evidence and the intent, worked out once for all the decisions.
 
+use chrono::TimeDelta;
 use quorate_api::{AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Rollback, Time};
 
 use super::{
-    evidence::{Master, Rollouts, Roster, balancers::Balancers},
+    evidence::{Master, Rollouts, Roster, balancers::Balancers, node_checks, ownership::our_health_check},
     intent::{
         Adoption, Autoscaler, Templates, Windows,
         request::{self, RollbackState},
     },
     terms::{Clock, Remedy, Subject, Wait},
 };
-use crate::model::{ControlPlane, Snapshot};
+use crate::model::{ControlPlane, NodeHealthCheck, Snapshot};
 
 pub struct Facts<'a> {
     pub snapshot: &'a Snapshot,
@@ -20,6 +21,8 @@ pub struct Facts<'a> {
     pub roster: Roster<'a>,
     pub rollouts: Rollouts<'a>,
     pub balancers: Balancers<'a>,
+    /// A NodeHealthCheck that quorate's own health check would switch off.
+    pub workers_check: Option<&'a NodeHealthCheck>,
 
     pub adoption: Adoption,
     /// The stored rollback, unless the admin has asked for something else since.
@@ -36,7 +39,15 @@ impl<'a> Facts<'a> {
         let clock = Clock::at(snapshot.now);
         let rollouts = Rollouts::gather(snapshot, control_plane, &clock);
         let mut roster = Roster::gather(snapshot, &control_plane.status);
+        let workers_check = node_checks::of_the_workers(snapshot, &roster);
+        let gives_nodes_time = workers_check.is_some() && our_health_check(snapshot).is_none();
         for master in &mut roster.masters {
+            if gives_nodes_time && master.node.is_none() && master.has_had_a_node() {
+                let stored = control_plane.status.machines.iter().find(|stored| stored.name == master.name());
+                master.node_missing_since =
+                    stored.and_then(|it| it.node_missing_since).or(Some(clock.timestamp()));
+            }
+            master.outlives_its_machine = master.node_refutes_failure(&clock);
             master.is_restarting = rollouts.explains_guard_of(master, &clock);
         }
         let RollbackState { rollback, to_ask_again } = request::follow_rollback(control_plane, &roster);
@@ -68,6 +79,7 @@ impl<'a> Facts<'a> {
             clock,
             roster,
             rollouts,
+            workers_check,
             rollback,
             to_ask_again,
         }
@@ -100,6 +112,22 @@ impl<'a> Facts<'a> {
         Remedy::describe(advice, self.namespace(), Subject::from(master).as_str())
     }
 
+    /// The health check would take 0 for no time or no time-out at all. One that Go cannot hold keeps OpenShift's
+    /// controller from reading any check.
+    pub fn check_repair_times(&self) -> Result<(), Wait> {
+        const LONGEST: TimeDelta = TimeDelta::hours(999_999);
+        let repair = &self.spec().repair;
+        for (field, time) in
+            [("unhealthyAfter", repair.unhealthy_after()), ("startupTimeout", repair.startup_timeout())]
+        {
+            if time.as_delta().is_zero() || time.as_delta() > LONGEST {
+                let problem = format!("spec.repair.{field} comes to {time}, so repair is held.");
+                return Err(Wait::invalid_spec(problem, "Write a time from 0.001s to 999999h."));
+            }
+        }
+        Ok(())
+    }
+
     /// What is wrong with the spec that only the controller can judge.
     pub fn invalid_spec(&self) -> Option<Wait> {
         let unreadable = self.control_plane.spec_error.as_ref().map(|error| {
@@ -107,9 +135,14 @@ impl<'a> Facts<'a> {
             Wait::invalid_spec(problem, "Correct it.")
         });
         Wait::all(
-            [unreadable.as_ref(), self.templates.invalid.as_ref(), self.windows.as_ref().err()]
-                .into_iter()
-                .flatten(),
+            [
+                unreadable.as_ref(),
+                self.check_repair_times().err().as_ref(),
+                self.templates.invalid.as_ref(),
+                self.windows.as_ref().err(),
+            ]
+            .into_iter()
+            .flatten(),
         )
     }
 }

@@ -15,6 +15,8 @@ pub struct Plan {
     /// To be stored before any step is taken, because it holds the claim.
     pub status: ControlPlaneStatus,
     pub steps: Vec<Step>,
+    /// The writes that must pass as dry runs before any step is taken.
+    pub dry_runs: Vec<Step>,
     pub balancer_steps: Vec<BalancerStep>,
     /// Why the gate holds each deleting master that it holds.
     pub holds: Vec<Reason>,
@@ -65,6 +67,7 @@ pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
         not_starting: run.decisions.not_starting.as_ref().map(|wait| waits.shown(wait)),
         workers: facts.snapshot.workers.clone().and_then(Result::ok),
         balancer_steps: run.balancer_steps,
+        dry_runs: run.decisions.dry_runs,
         expires_at: facts.clock.next_deadline(),
     }
 }

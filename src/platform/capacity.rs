@@ -15,30 +15,25 @@ pub fn pinned_identity(provider_spec: &Value) -> Option<String> {
         Platform::Azure => &["/natRule"],
         _ => &[],
     };
-    (json::leaves(provider_spec).into_iter())
+    (patterns.iter().flat_map(|pattern| json::matches(provider_spec, pattern)))
         // Not every zero value is unset here: natRule 0 names the first rule.
-        .filter(|(_, leaf)| !leaf.is_null() && *leaf != "")
+        .find(|(_, value)| !value.is_null() && *value != "")
         .map(|(pointer, _)| pointer)
-        .find(|pointer| patterns.iter().any(|pattern| fits(pattern, pointer)))
 }
 
 /// What a replacement needs that may not exist.
 pub fn scarce_resource(provider_spec: &Value) -> Option<&'static str> {
-    let from_installer_pool = |(pointer, leaf): &(String, &Value)| {
-        fits("/network/devices/*/addressesFromPools/*/group", pointer) && *leaf == "installer.openshift.io"
+    let uses_installer_pool = || {
+        let groups = json::matches(provider_spec, "/network/devices/*/addressesFromPools/*/group");
+        groups.iter().any(|(_, group)| *group == "installer.openshift.io")
     };
     match Platform::of(provider_spec) {
         Platform::BareMetal => Some("a free bare-metal host"),
-        Platform::VSphere if json::leaves(provider_spec).iter().any(from_installer_pool) => {
+        Platform::VSphere if uses_installer_pool() => {
             Some("an address for its IPAddressClaim from the installer's pool")
         }
         _ => None,
     }
-}
-
-fn fits(pattern: &str, pointer: &str) -> bool {
-    pattern.split('/').count() == pointer.split('/').count()
-        && pattern.split('/').zip(pointer.split('/')).all(|(wanted, found)| wanted == "*" || wanted == found)
 }
 
 #[cfg(test)]

@@ -21,15 +21,19 @@ pub fn size(provider_spec: &Value) -> Option<&str> {
     provider_spec[size_field(provider_spec)?].as_str()
 }
 
+/// The zone's JSON pointer.
+pub fn zone_field(provider_spec: &Value) -> Option<&'static str> {
+    match Platform::of(provider_spec) {
+        Platform::Aws => Some("/placement/availabilityZone"),
+        Platform::Azure | Platform::Gcp | Platform::IbmCloud => Some("/zone"),
+        Platform::OpenStack => Some("/availabilityZone"),
+        Platform::Nutanix => Some("/failureDomain/name"),
+        _ => None,
+    }
+}
+
 pub fn zone(provider_spec: &Value) -> Option<&str> {
-    let pointer = match Platform::of(provider_spec) {
-        Platform::Aws => "/placement/availabilityZone",
-        Platform::Azure | Platform::Gcp | Platform::IbmCloud => "/zone",
-        Platform::OpenStack => "/availabilityZone",
-        Platform::Nutanix => "/failureDomain/name",
-        _ => return None,
-    };
-    provider_spec.pointer(pointer)?.as_str()
+    provider_spec.pointer(zone_field(provider_spec)?)?.as_str()
 }
 
 pub fn balancer_fields(provider_spec: &Value) -> &'static [&'static str] {

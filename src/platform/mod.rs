@@ -3,12 +3,18 @@
 mod balancers;
 mod capacity;
 mod fields;
+mod flaws;
+mod instance;
 mod size;
+mod size_names;
 
 pub use balancers::{balancers, credentials_secret, instance};
 pub use capacity::{pinned_identity, scarce_resource};
 pub use fields::*;
-pub use size::{cpus, too_small};
+pub use flaws::*;
+pub use instance::{Report, reports};
+pub use size::*;
+pub use size_names::Architecture;
 
 use serde_json::Value;
 

@@ -48,6 +48,7 @@ kinds! {
     CONTROLLER_MANAGER: "operator.openshift.io/v1", "KubeControllerManager", "kubecontrollermanagers", None;
     SCHEDULER: "operator.openshift.io/v1", "KubeScheduler", "kubeschedulers", None;
     MACHINE_CONFIG_POOL: "machineconfiguration.openshift.io/v1", "MachineConfigPool", "machineconfigpools", None;
+    NODE_HEALTH_CHECK: "remediation.medik8s.io/v1alpha1", "NodeHealthCheck", "nodehealthchecks", None;
     NODE: "v1", "Node", "nodes", None;
     NAMESPACE: "v1", "Namespace", "namespaces", None;
     POD: "v1", "Pod", "pods", Some(ETCD_NAMESPACE);

@@ -46,7 +46,7 @@ pub use object::{Object, parse_yaml};
 pub use observer::{Event, Observations, Restart, Step, Violation};
 pub use operand::Operand;
 pub use pace::Pace;
-pub use proxy::{HeldRequest, Proxy, Request};
+pub use proxy::{HeldRequest, Mischief, Proxy, Request};
 pub use quorate::{Quorate, QuorateOptions, quorate_crd, run_program, run_quorate};
 pub use sandbox::Sandbox;
 pub use seed::{default_provider_spec, master_machine};

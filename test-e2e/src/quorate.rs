@@ -28,6 +28,8 @@ pub struct QuorateOptions<'a> {
     pub token: Option<&'a str>,
     /// [`Sandbox::proxy`] by default.
     pub proxy: Option<&'a Proxy>,
+    /// In place of one for the proxy and the token.
+    pub kubeconfig: Option<&'a Path>,
     /// The one that cargo built by default.
     pub binary: Option<&'a Path>,
 }
@@ -119,7 +121,10 @@ impl Sandbox {
             world: self.world.clone(),
             name: names.into_iter().find(|name| !host.log_path(name).exists()).unwrap_or_default(),
             binary: options.binary.map_or_else(|| self.must(quorate_binary()), Path::to_owned),
-            kubeconfig: proxy.kubeconfig(Some(options.token.unwrap_or_else(|| self.quorate_token()))),
+            kubeconfig: options.kubeconfig.map_or_else(
+                || proxy.kubeconfig(Some(options.token.unwrap_or_else(|| self.quorate_token()))),
+                Path::to_owned,
+            ),
             arguments: options.arguments.iter().map(ToString::to_string).collect(),
             environment: options
                 .environment

@@ -96,9 +96,12 @@ impl Sandbox {
         reply
     }
 
-    /// Sets the conditions by which ClusterVersion and the masters' MachineConfigPool show an upgrade.
+    /// Sets the fields by which ClusterVersion and the masters' MachineConfigPool show an upgrade.
     pub async fn set_upgrading(&self, upgrading: bool) {
         use crate::object::{set_condition, truth};
+        let mut history = self.get(Kind::CLUSTER_VERSION, "version").await["status"]["history"].take();
+        history[0]["state"] = json!(if upgrading { "Partial" } else { "Completed" });
+        self.patch_status(Kind::CLUSTER_VERSION, "version", json!({"history": history})).await;
         let conditions = [
             (Kind::CLUSTER_VERSION, "version", "Progressing", upgrading),
             (Kind::MACHINE_CONFIG_POOL, "master", "Updating", upgrading),

@@ -2,7 +2,7 @@
 
 use quorate::{
     model::*,
-    plan::{Kind, Write, in_memory::OpenShift},
+    plan::{Kind, Step, Write, in_memory::OpenShift},
 };
 use quorate_api::{Time, names};
 
@@ -22,9 +22,9 @@ impl World {
             control_plane
                 .edit(|it| it.status.claim.iter_mut().for_each(|claim| claim.resource_version = VOID.into()));
         }
-        // A leader whose status is refused takes none of its steps.
-        if kind == Kind::ControlPlane && self.stalled.status.is_some() {
-            self.stalled = Unsent::default();
+        // A leader whose status is refused takes only the steps that go before it.
+        if kind == Kind::ControlPlane && self.stalled.status.take().is_some() {
+            self.stalled.steps.retain(Step::protects);
         }
     }
 

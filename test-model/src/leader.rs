@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashMap};
 
 use quorate::{
     model::ControlPlane,
-    plan::{self, Kind, in_memory::OpenShift},
+    plan::{self, Kind, Step, in_memory::OpenShift},
 };
 use quorate_api::{ControlPlaneStatus, names};
 
@@ -76,12 +76,13 @@ impl World {
 
     /// Gives the name of the object that was written. A second step on one object carries a stale version.
     fn send_first(&mut self, pass: &mut Unsent, written: &[String]) -> Option<String> {
-        if pass.status.is_some() {
+        let protecting = pass.steps.iter().position(Step::protects);
+        if pass.status.is_some() && protecting.is_none() {
             self.control_plane = pass.status.take();
             self.void(Kind::ControlPlane, names::CONTROL_PLANE);
             return Some("status".into());
         }
-        let step = (!pass.steps.is_empty()).then(|| pass.steps.remove(0))?;
+        let step = (!pass.steps.is_empty()).then(|| pass.steps.remove(protecting.unwrap_or(0)))?;
         if !written.contains(&step.name) {
             self.take(&step);
         }

@@ -48,6 +48,7 @@ impl World {
                 self.run_in_etcd_pod(pod, line)
             }
             ["kubectl", "-n", _, "describe", object] => self.mend_what_the_events_name(object),
+            _ if wait.remedy.starts_with("Keep the other masters") => self.help_to_rejoin(),
             _ => self.follow_advice(&wait.reason, subject),
         }
     }
@@ -133,6 +134,12 @@ impl World {
             ("EtcdRevisionStuck", _) => self.rollouts.target().into_iter().for_each(|id| self.mend(id)),
             _ => {}
         }
+    }
+
+    /// "Mend its etcd pod, or power it off to give it up."
+    fn help_to_rejoin(&mut self) {
+        let outside = self.hosts.iter().find(|host| host.member != Member::Voter && host.is_broken);
+        outside.map(|host| host.id).into_iter().for_each(|id| self.mend(id));
     }
 
     fn is_in_the_way(&self, host: &Host) -> bool {

@@ -3,14 +3,13 @@
 mod manifest;
 mod parse;
 mod read;
-mod text;
 mod walk;
 
 pub use manifest::{Manifest, read_manifest};
 pub use read::is_standard_input;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     path::{Path, PathBuf},
 };
@@ -24,7 +23,7 @@ use serde_json::Value;
 
 use crate::{
     client::{Query, Resource},
-    model::{Event, Labels, Scope},
+    model::{CLUSTER_LABEL, Event, Labels, ROLE_LABEL, Scope},
     observe::{self, Listing, Listings, Source},
 };
 
@@ -77,7 +76,32 @@ impl Dump {
              a must-gather folder",
             names.join(", ")
         );
+        let clusters = dump.clusters();
+        ensure!(
+            clusters.len() <= 1,
+            "found the objects of several clusters in {}: {}. Name the files of one",
+            names.join(", "),
+            Vec::from_iter(clusters).join(", ")
+        );
         Ok(dump)
+    }
+
+    /// One Machine with another ID is a mistake within a cluster, and not a second one.
+    fn clusters(&self) -> BTreeSet<&str> {
+        let mut masters: BTreeMap<&str, BTreeSet<_>> = BTreeMap::new();
+        for object in self.objects.iter().filter(|object| object["kind"] == Resource::MACHINES.kind) {
+            let (name, labels) = (object["metadata"]["name"].as_str(), &object["metadata"]["labels"]);
+            if let Some(id) = labels[CLUSTER_LABEL].as_str().filter(|_| labels[ROLE_LABEL] == "master") {
+                masters.entry(id).or_default().insert(name);
+            }
+        }
+        let named: BTreeSet<_> = self
+            .objects
+            .iter()
+            .filter_map(|object| object["status"]["infrastructureName"].as_str())
+            .collect();
+        let labelled = masters.into_iter().filter(|(_, names)| names.len() > 1).map(|(id, _)| id).collect();
+        std::cmp::max_by_key(named, labelled, BTreeSet::len)
     }
 
     /// Of two objects with one name, the later counts.
@@ -185,7 +209,7 @@ fn latest_time(value: &Value) -> Option<Time> {
 
 /// A must-gather notes its start and its end as Go prints them: `2027-01-09 02:00:00.5 +0100 CET m=+0.1`.
 fn gathered_at(file: &Path) -> Option<Time> {
-    let text = text::decode(text::read(File::open(file).ok()?).ok()?).ok()?;
+    let text = read::text_of(File::open(file).ok()?).ok()?;
     let time = |line| DateTime::parse_and_remainder(line, "%Y-%m-%d %H:%M:%S%.f %z").ok();
     text.lines().filter_map(time).map(|(time, _)| time.to_utc()).max()
 }

@@ -15,7 +15,9 @@ const MAX_INHERITED_BYTES: usize = 128;
 /// Lists are opened, and empty documents left out.
 pub fn objects(text: &str) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
-    documents(&without_fences(text))?.into_iter().for_each(|document| collect(document, &mut objects));
+    // Files that were joined with cat have a byte-order mark at the start of each part.
+    let text = text.replace("\n\u{feff}", "\n");
+    documents(&without_fences(&text))?.into_iter().for_each(|document| collect(document, &mut objects));
     Ok(objects)
 }
 

@@ -51,6 +51,10 @@ fn may_matter(path: &Path, queries: &[Query]) -> bool {
     let parts: Vec<_> = path.iter().map(|part| part.to_str().unwrap_or_default()).collect();
     let (namespace, rest) = match parts[..] {
         [TIMESTAMP | NAMESPACES] => return true,
+        // An Insights archive has `cluster-scoped-resources` too, and keeps what matters elsewhere.
+        ["config"]
+        | ["config", "machines" | "node" | "machineconfigpools" | "pdbs", ..]
+        | ["machinesets", ..] => return true,
         [CLUSTER_SCOPED, ref rest @ ..] => (None, rest),
         [NAMESPACES, namespace, ref rest @ ..] => (Some(namespace), rest),
         _ => return false,

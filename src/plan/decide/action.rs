@@ -30,6 +30,8 @@ pub struct Decisions {
     pub not_starting: Option<Wait>,
     /// Whether the next one begins with the deletion of its master, and so has no record yet.
     pub is_deleting_first: bool,
+    /// The writes that must pass as dry runs before any step is taken.
+    pub dry_runs: Vec<Step>,
 }
 
 /// With nothing in it, the action's state holds.

@@ -3,13 +3,10 @@
 use chrono::SubsecRound;
 use quorate_api::{Duration, Party, Time};
 
-use crate::{
-    model::Node,
-    plan::{
-        evidence::{Master, Rollout},
-        facts::Facts,
-        terms::{Reason, Remedy, Subject, Wait, clock},
-    },
+use crate::plan::{
+    evidence::{Master, Rollout},
+    facts::Facts,
+    terms::{Reason, Remedy, Subject, Wait, clock},
 };
 
 /// OpenShift starts one more revision seconds after the first calm.
@@ -57,7 +54,7 @@ pub fn check_pods_are_handed_over(facts: &Facts, old: &Master, new: &Master) -> 
             continue;
         }
         // What it was stuck on may have been an earlier attempt's Node.
-        let (kind, since) = (rollout.kind(), new.node.map(Node::readiness_changed_at));
+        let (kind, since) = (rollout.kind(), new.node_changed_at);
         if !since.is_some_and(|since| facts.is_stuck_since(since)) {
             return Err(
                 rolling_out(rollout, format!("{} has no pod of {kind} yet.", new.name())).since(since)

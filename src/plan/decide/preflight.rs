@@ -7,11 +7,14 @@ use super::{
     disruption::{self, Disruption},
     repair, upgrade,
 };
-use crate::plan::{
-    evidence::Master,
-    facts::Facts,
-    intent::adoption,
-    terms::{Reason, Remedy, Subject, Wait, marks},
+use crate::{
+    model::{EtcdOperator, NO_QUORUM_CHECK},
+    plan::{
+        evidence::Master,
+        facts::Facts,
+        intent::adoption,
+        terms::{Reason, Remedy, Subject, Wait, marks},
+    },
 };
 
 /// One that is deleted first blocks every other. Then come requests, then outdated masters: the unhealthy ones,
@@ -59,6 +62,7 @@ pub fn check(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
     check_rolling(facts, master, cause)?;
     check_allowed(facts, master, cause)?;
     disruption::check(facts, master, Disruption::Detach)?;
+    check_quorum_check_is_on(facts)?;
     calm::check_revisions(facts, Some(master))?;
     check_uncordoned(facts)?;
     facts.balancers.check_reachable()
@@ -73,6 +77,19 @@ pub fn check_delete_first(facts: &Facts, master: &Master, cause: Cause) -> Resul
     }
     disruption::check(facts, master, Disruption::DeleteUnhealthy)?;
     Ok(())
+}
+
+/// Without it, the etcd operator restarts members whether or not etcd can spare them.
+pub fn check_quorum_check_is_on(facts: &Facts) -> Result<(), Wait> {
+    if !facts.snapshot.etcd_operator.iter().flatten().any(EtcdOperator::has_quorum_check_off) {
+        return Ok(());
+    }
+    let message = format!(
+        "Etcd cluster has the override {NO_QUORUM_CHECK}, which switches its operator's quorum check off, so no \
+         rollout starts."
+    );
+    let remedy = Remedy::drop_etcd_override("Once the restore is over, remove it.", NO_QUORUM_CHECK);
+    Err(Reason::QuorumCheckOff.about(Subject::new("Etcd", "cluster"), message).needs_a_person(remedy))
 }
 
 pub fn paused() -> Wait {
@@ -119,10 +136,12 @@ fn check_allowed(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wai
     }
     // A rival may be behind what cannot be read.
     facts.snapshot.health_checks.as_ref()?;
+    facts.snapshot.node_health_checks.as_ref()?;
     facts.snapshot.control_plane_machine_set.as_ref()?;
     adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
     // Outside a window nothing is due, so what comes after this cannot be overdue.
     check_window(facts, cause)?;
+    facts.templates.check_sound(&facts.roster)?;
     upgrade::check_lets_a_replacement_start(facts)?;
     master.slot.map_or(Ok(()), |slot| facts.templates.check_in_force(&facts.roster, slot))
 }

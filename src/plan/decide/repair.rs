@@ -1,19 +1,21 @@
 //! Repair is one ladder: wait, then replace. This says which rung a master is on, whether the health check or
 //! quorate does the deleting.
 
-use quorate_api::{Party, ReplacementStep, Time};
+use quorate_api::{Party, ReplacementStep, Time, names};
 
 use super::{
     disruption::{self, Disruption},
     standing_down, upgrade,
 };
 use crate::{
+    model::Node,
     plan::{
         evidence::{
-            Master, MemberHealth, Roster,
+            Master, MemberHealth, Roster, node_checks,
             ownership::{our_health_check, was_made_by_set},
         },
         facts::Facts,
+        intent::adoption,
         terms::{Reason, Remedy, Subject, Wait, clock, list, marks},
     },
     platform,
@@ -65,7 +67,11 @@ pub fn check_allowed(facts: &Facts) -> Result<(), Wait> {
     check_is_on(facts)?;
     standing_down::check(&facts.roster)?;
     check_one_down_at_most(facts)?;
+    check_failures_are_true(facts)?;
     check_spare_capacity(facts)?;
+    facts.check_repair_times()?;
+    facts.templates.check_sound(&facts.roster)?;
+    check_no_live_rival(facts)?;
     // The latest, so that a master that is lost does not end the excuse of one that is rebooting.
     let undeleted = facts.roster.masters.iter().filter(|master| !master.is_deleting());
     let down = undeleted.filter_map(Master::down_since).max();
@@ -118,7 +124,7 @@ fn check_is_on(facts: &Facts) -> Result<(), Wait> {
 fn check_one_down_at_most(facts: &Facts) -> Result<(), Wait> {
     let is_replacing = is_replacing(facts);
     let counts = |master: &&Master| master.is_voter() || !(is_replacing || master.is_deleting());
-    let is_down = |master: &&Master| !master.node_is_ready() || master.machine.has_failed();
+    let is_down = |master: &&Master| !master.node_is_ready() || master.down_since().is_some();
     let down: Vec<_> = facts.roster.masters.iter().filter(counts).filter(is_down).collect();
     if down.len() <= 1 {
         return Ok(());
@@ -126,6 +132,48 @@ fn check_one_down_at_most(facts: &Facts) -> Result<(), Wait> {
     let names = list(down.iter().map(|master| master.name()));
     let message = format!("Repair has stopped, because {} masters are down: {names}.", down.len());
     Err(too_many_unhealthy(facts, message, "Bring all but one back.", &down))
+}
+
+/// A provider that calls several live masters Failed could not make a new one either.
+fn check_failures_are_true(facts: &Facts) -> Result<(), Wait> {
+    let staying = || facts.roster.masters.iter().filter(|master| !master.is_deleting());
+    let wrongly_failed: Vec<_> = staying().filter(|master| master.outlives_its_machine).collect();
+    let Some(first) = wrongly_failed.first() else { return Ok(()) };
+    if wrongly_failed.len() + staying().filter(|it| it.is_voter() && it.down_since().is_some()).count() == 1 {
+        return Ok(());
+    }
+    let message = format!(
+        "Repair has stopped, because the provider calls Machines Failed whose Nodes are Ready: {}. Its error: {}.",
+        list(wrongly_failed.iter().map(|master| master.name())),
+        first.machine.provider_error().unwrap_or("none").trim_end_matches('.')
+    );
+    let problem = Reason::MachineFailed.about(Subject::control_plane(), message);
+    Err(problem.needs_a_person(replace_failed(first)))
+}
+
+pub fn replace_failed(master: &Master) -> Remedy {
+    let advice = "Put right the cause, such as the cloud's credentials. A Machine stays Failed, so then replace each, \
+                  one at a time.";
+    Remedy::quorate(advice, &["replace", master.name()])
+}
+
+/// quorate's own check keeps a NodeHealthCheck switched off.
+fn check_no_live_rival(facts: &Facts) -> Result<(), Wait> {
+    facts.snapshot.node_health_checks.as_ref()?;
+    let rival = node_checks::rival(facts.snapshot, &facts.roster);
+    rival.filter(|_| our_health_check(facts.snapshot).is_none()).map_or(Ok(()), Err)
+}
+
+/// Whether a MachineHealthCheck has any use, given that it switches every NodeHealthCheck off.
+pub fn wants_health_check(facts: &Facts) -> bool {
+    facts.workers_check.is_none() && check_not_disabled(facts).and(check_spare_capacity(facts)).is_ok()
+}
+
+/// Whether quorate does the health check's work, having removed it for the sake of the workers' NodeHealthCheck.
+pub fn stands_in_for_health_check(facts: &Facts) -> bool {
+    facts.workers_check.is_some()
+        && our_health_check(facts.snapshot).is_none()
+        && adoption::check_all_adopted(&facts.adoption, &facts.roster).is_ok()
 }
 
 fn too_many_unhealthy(facts: &Facts, message: String, advice: &str, masters: &[&Master]) -> Wait {
@@ -172,15 +220,20 @@ fn check_no_shared_outage(facts: &Facts, down_since: Time) -> Result<(), Wait> {
 /// A Node that turned Ready while this master was down was down with it, so the Nodes' own times
 /// remember the outage.
 fn end_of_shared_outage(roster: &Roster, down_since: Time) -> Option<Time> {
-    (roster.masters.iter().filter_map(|master| master.node))
-        .filter(|node| node.is_ready() && node.metadata.creation_timestamp <= down_since)
-        .map(|node| node.readiness_changed_at())
+    let is_back = |node: &Node| node.is_ready() && node.metadata.creation_timestamp <= down_since;
+    (roster.masters.iter().filter(|master| master.node.is_some_and(is_back)))
+        .filter_map(|master| master.node_changed_at)
         .filter(|returned| *returned > down_since)
         .max()
 }
 
 fn check_not_paused_by_admin(facts: &Facts) -> Result<(), Wait> {
     facts.snapshot.health_checks.as_ref()?;
+    if facts.control_plane.metadata.annotation(names::REPAIR_PAUSED_ANNOTATION).is_some() {
+        return Err(Reason::PausedByAdmin.about(Subject::control_plane(), "Someone paused repair.").chosen(
+            format!("Remove the ControlPlane's annotation {} to resume.", names::REPAIR_PAUSED_ANNOTATION),
+        ));
+    }
     let pause = our_health_check(facts.snapshot).and_then(|check| check.metadata.annotation(marks::PAUSED));
     match pause.filter(|by| *by != marks::US) {
         Some(_) => Err(Reason::PausedByAdmin

@@ -3,13 +3,16 @@
 use quorate_api::Party;
 
 use crate::plan::{
-    evidence::{Roster, majority},
+    evidence::{Master, Roster, majority},
     terms::{Reason, Remedy, Subject, Wait, list},
 };
 
-const LOST_MASTERS: &str = "If a master that does not vote is lost, delete its Machine, and its set makes another. \
+const LOST_MASTERS: &str = "If a master that has no Ready Node is lost, delete its Machine, and its set makes another. \
                             If etcd's installer stays on the lost one's Node once the new one has a Node, remove \
                             quorate's two hooks from the lost Machine.";
+
+const REJOINING: &str = "Keep the other masters: their Nodes are Ready, so they should rejoin. If one does not, mend its \
+                         etcd pod, or power it off to give it up.";
 
 /// Fails while quorate cannot tell how etcd stands, or must keep out of a recovery's way.
 pub fn check(roster: &Roster) -> Result<(), Wait> {
@@ -36,7 +39,9 @@ pub fn check_no_restore(roster: &Roster) -> Result<(), Wait> {
             "etcd lists {voters} voter(s) for {slots} masters, as it does while it is restored. quorate deletes, \
              releases and repairs nothing until a majority votes again."
         );
-        (message, LOST_MASTERS)
+        let may_be_lost =
+            |master: &Master| !master.is_voter() && (!master.node_is_ready() || master.is_deleting());
+        (message, if roster.masters.iter().any(may_be_lost) { LOST_MASTERS } else { REJOINING })
     } else if roster.has_unknown_strays() {
         let message = format!(
             "No Machine matches {}, as happens when an etcd backup is restored. quorate deletes, releases and \

@@ -18,12 +18,11 @@ pub struct Upgrade {
 
 pub fn under_way(facts: &Facts) -> Result<Option<Upgrade>, Wait> {
     let snapshot = facts.snapshot;
-    let version = snapshot.cluster_version.as_ref()?.as_ref().map(|version| &version.status.conditions);
-    if let Some(conditions) = version.filter(|conditions| conditions.is_true("Progressing")) {
+    if let Some(version) = snapshot.cluster_version.as_ref()?.as_ref().filter(|it| it.is_upgrading()) {
         return Ok(Some(Upgrade {
             subject: Subject::new("ClusterVersion", "version"),
             message: "The cluster is upgrading.",
-            began_at: conditions.true_since("Progressing"),
+            began_at: version.status.conditions.true_since("Progressing"),
         }));
     }
     let pool = snapshot.config_pool.as_ref()?.as_ref().filter(|pool| ConfigPool::is_updating(pool));

@@ -21,6 +21,7 @@ pub enum MemberHealth {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MachineHealth {
     Released,
+    /// Unless its Node shows that the provider is wrong.
     Failed,
     InService,
 }

@@ -1,25 +1,37 @@
 use std::net::IpAddr;
 
 use chrono::TimeDelta;
-use quorate_api::{Party, Time, names};
+use quorate_api::{FutureTime, Party, Time, names};
 
 use super::health::{Health, MachineHealth, MemberHealth};
 use crate::{
     model::{Machine, Node},
-    plan::terms::{Reason, Remedy, Subject, Wait, marks},
+    plan::terms::{Clock, Reason, Remedy, Subject, Wait},
+    platform,
 };
 
 /// How far the time of a Node's first condition, which is its kubelet's, may lie from that of its creation.
 const REGISTRATION_LAG: TimeDelta = TimeDelta::seconds(5);
+
+/// The node controller waits up to 50 s for a heartbeat.
+const DEATH_SHOWS_WITHIN: TimeDelta = TimeDelta::seconds(120);
 
 /// A master Machine, joined with its Node, its guard and its place among the voters.
 pub struct Master<'a> {
     pub machine: &'a Machine,
     pub slot: Option<u8>,
     pub node: Option<&'a Node>,
+    /// When its Node last became Ready, or stopped being so.
+    pub node_changed_at: Option<Time>,
+    /// Set only where a missing Node has time to return.
+    pub node_missing_since: Option<Time>,
     pub has_guard: bool,
     pub guard_is_ready: bool,
     pub guard_changed_at: Option<Time>,
+    pub labelled_at: Option<Time>,
+    pub released_at: Option<Time>,
+    /// The times above have been corrected for these.
+    pub future_times: Vec<FutureTime>,
     /// The Node's internal addresses, then the Machine's.
     pub addresses: Vec<IpAddr>,
     /// The address by which the voter list names it.
@@ -28,6 +40,8 @@ pub struct Master<'a> {
     pub members: Vec<&'a str>,
     /// Whether a revision explains that its guard is unready.
     pub is_restarting: bool,
+    /// Whether its Machine is Failed, and its Node shows that the instance runs all the same.
+    pub outlives_its_machine: bool,
 }
 
 impl From<&Master<'_>> for Subject {
@@ -71,14 +85,24 @@ impl<'a> Master<'a> {
         self.is_deleting() && !self.machine.spec.lifecycle_hooks.has_quorum_hook()
     }
 
-    pub fn released_at(&self) -> Option<Time> {
-        marks::read_time(&self.machine.metadata.annotations, marks::RELEASED_AT)
+    /// A terminated instance's Node looks Ready for a while yet, and then the Machine is the first to know.
+    pub fn node_refutes_failure(&self, clock: &Clock) -> bool {
+        let lost = self.machine.status.conditions.get("InstanceExists").filter(|it| it.status == "False");
+        let lost_at = lost.and_then(|condition| condition.last_transition_time);
+        self.machine.has_failed()
+            && self.node_is_ready()
+            && self.is_voter()
+            && lost_at.is_none_or(|time| clock.has_passed(time, DEATH_SHOWS_WITHIN))
+    }
+
+    fn has_failed(&self) -> bool {
+        self.machine.has_failed() && !self.outlives_its_machine
     }
 
     /// Since when nothing of quorate's has kept its Node from being drained.
     pub fn draining_since(&self) -> Option<Time> {
         let machine = self.machine;
-        let released_at = self.released_at().or(machine.metadata.deletion_timestamp);
+        let released_at = self.released_at.or(machine.metadata.deletion_timestamp);
         released_at.max(machine.status.conditions.true_since("Drainable"))
     }
 
@@ -98,6 +122,12 @@ impl<'a> Master<'a> {
         self.node.map(|node| node.metadata.name.as_str())
     }
 
+    /// Where its instance is reported to be, or else where it was asked for.
+    pub fn zone(&self) -> Option<&'a str> {
+        let reported = self.machine.metadata.label("machine.openshift.io/zone");
+        reported.into_iter().chain(platform::zone(self.machine.provider_spec())).find(|zone| !zone.is_empty())
+    }
+
     pub fn node_is_ready(&self) -> bool {
         self.node.is_some_and(Node::is_ready)
     }
@@ -113,7 +143,7 @@ impl<'a> Master<'a> {
         };
         let machine = match () {
             () if self.is_released() => MachineHealth::Released,
-            () if self.machine.has_failed() => MachineHealth::Failed,
+            () if self.has_failed() => MachineHealth::Failed,
             () => MachineHealth::InService,
         };
         Health { member, machine }
@@ -151,7 +181,7 @@ impl<'a> Master<'a> {
 
     /// Since when its Node, or else its guard, has been unready.
     pub fn ailing_since(&self) -> Option<Time> {
-        let node = self.node.filter(|node| !node.is_ready()).map(Node::readiness_changed_at);
+        let node = self.node_changed_at.filter(|_| !self.node_is_ready());
         node.or(self.guard_changed_at.filter(|_| !self.guard_is_ready))
     }
 
@@ -159,13 +189,13 @@ impl<'a> Master<'a> {
         self.node.is_some() || self.machine.status.node_ref.is_some()
     }
 
-    /// Since when a health check counts it as dead. A Machine that failed or lost its Node has been
-    /// dead for as long as any time-out asks, because it will not come back.
+    /// Since when repair counts it as dead. To a health check, a Machine that failed or lost its Node has been
+    /// dead for as long as any time-out asks.
     pub fn down_since(&self) -> Option<Time> {
         match self.node {
-            _ if self.machine.has_failed() => Some(Time::UNIX_EPOCH),
-            Some(node) => (!node.is_ready()).then(|| node.readiness_changed_at()),
-            None => self.has_had_a_node().then_some(Time::UNIX_EPOCH),
+            _ if self.has_failed() => Some(Time::UNIX_EPOCH),
+            Some(node) => self.node_changed_at.filter(|_| !node.is_ready()),
+            None => self.has_had_a_node().then_some(self.node_missing_since.unwrap_or(Time::UNIX_EPOCH)),
         }
     }
 

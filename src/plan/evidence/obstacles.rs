@@ -4,6 +4,7 @@ use quorate_api::names;
 
 use super::{
     master::Master,
+    node_checks,
     ownership::{check_has_no_rival, is_our_health_check},
     roster::Roster,
 };
@@ -14,6 +15,7 @@ use crate::{
 };
 
 const OLDEST_OPENSHIFT: (u32, u32) = (4, 12);
+const FULL_MASTERS_ONLY: &str = "quorate needs three or five full masters, with no arbiter.";
 
 /// Fails unless every master and every set is known.
 pub fn check_machine_api(snapshot: &Snapshot) -> Result<(), Wait> {
@@ -76,6 +78,7 @@ pub fn rivals(snapshot: &Snapshot, roster: &Roster, cluster_id: Option<&str>) ->
             rivals.push(problem.needs_a_person("Delete that check, or narrow its selector."));
         }
     }
+    rivals.extend(node_checks::rival(snapshot, roster));
     for set in snapshot.machine_sets.iter().flatten().filter(|set| set.slot().is_none()) {
         let name = &set.metadata.name;
         if names::slot_of_machine_set(name)
@@ -109,12 +112,27 @@ pub fn refusals(snapshot: &Snapshot, roster: &Roster, has_cluster_id: bool) -> V
         refuse(Reason::OpenShiftTooOld, subject, message, "Upgrade to 4.12 or newer.");
     }
     let count = roster.masters.len();
-    if count != 3 && count != 5 {
+    let topology =
+        snapshot.infrastructure.iter().flatten().map(|it| &it.status.control_plane_topology).next();
+    if let Some(topology) = topology.filter(|it| !["", "HighlyAvailable"].contains(&it.as_str())) {
+        let message =
+            format!("This cluster's controlPlaneTopology is {topology}, which quorate does not support.");
+        refuse(
+            Reason::UnsupportedTopology,
+            Subject::new("Infrastructure", "cluster"),
+            message,
+            FULL_MASTERS_ONLY,
+        );
+    } else if count != 3 && count != 5 {
         let message = format!(
             "Found {count} master Machines in namespace {}, and quorate needs three or five.",
             snapshot.scope.namespace
         );
-        refuse(Reason::WrongMasterCount, Subject::control_plane(), message, "Add or remove masters first.");
+        let remedy = match count {
+            2 => "Add a master first. Two masters and an arbiter are a topology that is not supported.",
+            _ => "Add or remove masters first.",
+        };
+        refuse(Reason::WrongMasterCount, Subject::control_plane(), message, remedy);
     }
     if count > 0 && !has_cluster_id {
         let message = format!("No master Machine has the label {CLUSTER_LABEL}.");
@@ -125,13 +143,34 @@ pub fn refusals(snapshot: &Snapshot, roster: &Roster, has_cluster_id: bool) -> V
         refuse(Reason::MasterDeleting, master.into(), message, "Finish replacing it first.");
     }
     refusals.extend(roster.masters.iter().filter_map(|master| check_cloneable(master).err()));
+    if roster.voters.is_ok() && snapshot.nodes.as_ref().is_ok_and(|nodes| !nodes.is_empty()) {
+        refusals.extend(roster.masters.iter().filter_map(|master| check_tied(roster, master).err()));
+    }
     refusals.extend(roster.budget.as_ref().err().filter(|wait| wait.limit == Limit::AtOnce).cloned());
     refusals.extend(roster.voters.as_ref().err().cloned());
     let unreadable = [
         snapshot.health_checks.as_ref().err(),
+        snapshot.node_health_checks.as_ref().err(),
         snapshot.control_plane_machine_set.as_ref().err(),
         snapshot.cluster_version.as_ref().err(),
     ];
     refusals.extend(unreadable.into_iter().flatten().map(Wait::from));
     refusals
+}
+
+/// A Machine that an installer left over would be repaired, and its set would make a master beside the real ones.
+fn check_tied(roster: &Roster, master: &Master) -> Result<(), Wait> {
+    let was_a_master = master.has_had_a_node() || master.is_voter() || roster.masters.len() == 3;
+    let is_plainly_dead = was_a_master && master.down_since().is_some() && !roster.has_unknown_strays();
+    let lack = match (master.node, master.is_voter()) {
+        _ if is_plainly_dead || master.is_deleting() => return Ok(()),
+        (Some(_), true) => return Ok(()),
+        (Some(_), false) => "no etcd voter",
+        (None, _) => "no Node",
+    };
+    let message = format!("Machine {} is tied to {lack}, and is not plainly a dead master.", master.name());
+    Err(Reason::UntiedMaster.about(master, message).needs_a_person(
+        "If it is joining, let it finish. If it is left over from an install, each real master needs a Machine of its \
+         own first.",
+    ))
 }

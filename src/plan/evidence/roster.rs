@@ -1,20 +1,20 @@
-//! Joins Machines, Nodes, guards and voters. Their names differ, so it goes by reference and address.
+//! The masters, the voters and the slots, and how they belong together.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::collections::BTreeMap;
 
-use quorate_api::{ControlPlaneStatus, FormerMachine, Party, Time, names};
+use quorate_api::{ControlPlaneStatus, FormerMachine, Party, Time};
 
 use super::{
     etcd::{self, Voter},
     master::Master,
     predecessors::{self, had_address},
+    ties::{self, MAX_SLOTS},
 };
 use crate::{
-    model::{Budget, Guard, Machine, MachineSet, Node, Snapshot, internal_ips},
+    model::{Budget, MachineSet, Node, Snapshot, internal_ips},
     plan::terms::{Reason, Remedy, Subject, Wait, list},
+    platform::{self, Architecture},
 };
-
-pub const MAX_SLOTS: u8 = 5;
 
 pub struct Roster<'a> {
     /// By slot, and oldest first within one. Those with no slot come last, by name.
@@ -42,36 +42,8 @@ impl<'a> Roster<'a> {
             .collect();
         let machines = snapshot.machines.as_deref().unwrap_or_default();
         let nodes = snapshot.nodes.as_deref().unwrap_or_default();
-        let mut masters: Vec<_> = (machines.iter())
-            .map(|machine| {
-                let own = addresses_of(machine, stored);
-                let node = node_of(machine, &own, machines, nodes);
-                let mut addresses: Vec<_> =
-                    node.into_iter().flat_map(|node| internal_ips(&node.status.addresses)).collect();
-                addresses.extend(own.into_iter().filter(|ip| !addresses.contains(ip)).collect::<Vec<_>>());
-                let is_on_its_node =
-                    |guard: &&Guard| node.is_some_and(|node| node.metadata.name == guard.spec.node_name);
-                let guard = snapshot
-                    .guards
-                    .iter()
-                    .flatten()
-                    .filter(is_on_its_node)
-                    .max_by_key(|guard| guard.is_ready());
-                Master {
-                    machine,
-                    slot: slot_of(machine, &sets),
-                    node,
-                    has_guard: guard.is_some(),
-                    guard_is_ready: guard.is_some_and(Guard::is_ready),
-                    guard_changed_at: guard
-                        .and_then(|guard| guard.status.conditions.get("Ready")?.last_transition_time),
-                    addresses,
-                    voter_address: None,
-                    members: Vec::new(),
-                    is_restarting: false,
-                }
-            })
-            .collect();
+        let mut masters: Vec<_> =
+            machines.iter().map(|it| ties::master_of(it, snapshot, stored, &sets)).collect();
         // An installer's masters are born a second apart in any order, so age only orders those of one slot.
         masters.sort_by_key(|master| {
             (master.slot.is_none(), master.slot.map(|slot| (slot, master.created_at())), master.name())
@@ -108,6 +80,10 @@ impl<'a> Roster<'a> {
 
     pub fn slot_is_taken(&self, slot: u8) -> bool {
         self.sets.contains_key(&slot) || self.in_slot(slot).next().is_some()
+    }
+
+    pub fn adoption_has_begun(&self) -> bool {
+        self.slots().any(|slot| self.slot_is_taken(slot))
     }
 
     /// Three or five slots, even when one has lost both its set and its Machine.
@@ -156,6 +132,12 @@ impl<'a> Roster<'a> {
         others.filter(|other| other.is_healthy_voter()).min_by_key(|other| other.is_deleting())?.node_name()
     }
 
+    /// That of a master that has run there, or else in another slot.
+    pub fn architecture_of(&self, slot: u8) -> Option<Architecture> {
+        let mut proven = self.in_slot(slot).chain(&self.masters).filter(|master| master.has_had_a_node());
+        proven.find_map(|master| platform::architecture(master.machine.provider_spec(), master.node))
+    }
+
     /// The slot's set, or the ControlPlane while it has none.
     pub fn subject_of_slot(&self, slot: u8) -> Subject {
         self.sets.get(&slot).map_or_else(Subject::control_plane, |set| (*set).into())
@@ -167,7 +149,7 @@ impl<'a> Roster<'a> {
             [
                 Some(master.created_at()),
                 master.machine.metadata.deletion_timestamp,
-                master.released_at(),
+                master.released_at,
                 master.node.map(|node| node.metadata.creation_timestamp),
                 master.guard_changed_at.filter(|_| master.guard_is_ready),
             ]
@@ -209,50 +191,4 @@ impl<'a> Roster<'a> {
     pub fn has_unknown_strays(&self) -> bool {
         self.strays().any(|stray| !stray.was_left_by_a_former_master)
     }
-}
-
-/// A provider may clear the addresses of an instance that is gone, before its member and targets are.
-fn addresses_of(machine: &Machine, stored: &ControlPlaneStatus) -> Vec<IpAddr> {
-    let own: Vec<_> = internal_ips(&machine.status.addresses).collect();
-    let known = stored.machines.iter().filter(|known| known.name == machine.metadata.name);
-    if own.is_empty() {
-        known.flat_map(|known| &known.addresses).filter_map(|ip| ip.parse().ok()).collect()
-    } else {
-        own
-    }
-}
-
-fn node_of<'a>(
-    machine: &Machine,
-    addresses: &[IpAddr],
-    machines: &[Machine],
-    nodes: &'a [Node],
-) -> Option<&'a Node> {
-    let refers_to = |machine: &Machine, node: &Node| {
-        machine.status.node_ref.as_ref().is_some_and(|reference| reference.name == node.metadata.name)
-    };
-    if machine.status.node_ref.is_some() {
-        return nodes.iter().find(|node| refers_to(machine, node));
-    }
-    // The API's virtual address can be in any master's list, so a Node that is spoken for is no match.
-    nodes.iter().filter(|node| !machines.iter().any(|other| refers_to(other, node))).find(|node| {
-        let same_instance =
-            !node.spec.provider_id.is_empty() && node.spec.provider_id == machine.spec.provider_id;
-        same_instance || internal_ips(&node.status.addresses).any(|ip| addresses.contains(&ip))
-    })
-}
-
-/// The owner outranks the label, which anyone can change. A label alone, on a Machine that shows no other
-/// trace of quorate, is not ours.
-fn slot_of(machine: &Machine, sets: &BTreeMap<u8, &MachineSet>) -> Option<u8> {
-    let meta = &machine.metadata;
-    let owner =
-        meta.controller().and_then(|owner| sets.iter().find(|(_, set)| set.metadata.uid == owner.uid));
-    let label = [names::SLOT_LABEL, names::REPLACING_SLOT_LABEL]
-        .into_iter()
-        .find_map(|key| meta.label(key)?.parse().ok());
-    let is_ours = |slot: &u8| {
-        sets.contains_key(slot) || machine.spec.lifecycle_hooks.has_departure_hook() || meta.is_deleting()
-    };
-    owner.map(|(slot, _)| *slot).or(label.filter(|slot| *slot < MAX_SLOTS).filter(is_ours))
 }

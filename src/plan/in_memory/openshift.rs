@@ -4,7 +4,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    model::{BudgetState, HealthCheck, Machine, MachineSet, Meta},
+    model::{BudgetState, DELETE_FIRST_ANNOTATIONS, HealthCheck, Machine, MachineSet, Meta},
     plan::terms::{Kind, Step, Write},
 };
 
@@ -117,8 +117,12 @@ pub trait OpenShift {
                 Meta { labels, annotations, owner_references: vec![reference_to(set)], ..Meta::default() };
             self.store_new_machine(set, Machine { metadata, spec: template.spec, ..Machine::default() });
         } else if counted > wanted {
-            // The policy is Newest, but a Machine that has an error goes before any other.
-            let surplus = self.counted_by(set).max_by_key(|machine| machine.has_error());
+            // The policy is Newest, but a Machine that has an error or is marked goes before any other.
+            let is_marked = |it: &Machine| {
+                DELETE_FIRST_ANNOTATIONS.iter().any(|key| it.metadata.annotation(key).is_some())
+            };
+            let surplus =
+                self.counted_by(set).max_by_key(|machine| machine.has_error() || is_marked(machine));
             surplus
                 .map(|it| it.metadata.name.clone())
                 .into_iter()

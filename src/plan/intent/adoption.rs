@@ -34,7 +34,7 @@ impl Adoption {
         let cluster_id =
             from_label.into_iter().chain(from_infrastructure).find(|id| !id.is_empty()).map(str::to_owned);
         let rivals = rivals(snapshot, roster, cluster_id.as_deref());
-        let has_begun = roster.slots().any(|slot| roster.slot_is_taken(slot));
+        let has_begun = roster.adoption_has_begun();
 
         let (refusals, rivals) = match check_machine_api(snapshot) {
             Err(wait) => (vec![wait], Vec::new()),
@@ -99,7 +99,7 @@ pub fn check_all_adopted(adoption: &Adoption, roster: &Roster) -> Result<(), Wai
     Ok(())
 }
 
-/// Masters get slots when that makes three or five. A name's last digit is only a preference, since
+/// Masters get slots when that makes three or five. The slot in a name is only a preference, since
 /// names repeat in real clusters.
 pub fn new_slots(roster: &Roster) -> BTreeMap<String, u8> {
     let taken = (0..MAX_SLOTS).filter(|slot| roster.slot_is_taken(*slot)).count();
@@ -111,18 +111,27 @@ pub fn new_slots(roster: &Roster) -> BTreeMap<String, u8> {
         })
         .collect();
     waiting.sort_by_key(|master| (master.is_deleting(), master.created_at()));
-    let makes_five = taken + waiting.iter().filter(|master| !master.is_deleting()).count() == 5;
+    // Once there are sets, only a voter adds a slot. Otherwise two Machines that never joined would be repaired for ever.
+    let counts = |master: &&&Master| !master.is_deleting() && (master.is_voter() || roster.sets.is_empty());
+    let makes_five = taken + waiting.iter().filter(counts).count() == 5;
     let slots = if makes_five { 0..MAX_SLOTS } else { roster.slots() };
     let mut free: Vec<u8> = slots.filter(|slot| !roster.slot_is_taken(*slot)).collect();
     waiting.truncate(free.len());
 
     let mut given = BTreeMap::new();
     waiting.retain(|master| {
-        let suffix = master.name().rsplit('-').next().and_then(|suffix| suffix.parse().ok());
-        let Some(index) = free.iter().position(|slot| Some(*slot) == suffix) else { return true };
+        let Some(index) = free.iter().position(|slot| Some(*slot) == slot_in_name(master.name())) else {
+            return true;
+        };
         given.insert(master.name().to_owned(), free.remove(index));
         false
     });
     given.extend(waiting.iter().map(|master| master.name().to_owned()).zip(free));
     given
+}
+
+/// A set's Machine has the set's name and a random ending. An installer's ends in its number.
+fn slot_in_name(name: &str) -> Option<u8> {
+    let (start, ending) = name.rsplit_once('-')?;
+    names::slot_of_machine_set(start).or_else(|| ending.parse().ok())
 }

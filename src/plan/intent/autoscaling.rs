@@ -10,7 +10,7 @@ use super::{request::Request, windows::Windows};
 use crate::{
     model::{ControlPlane, Snapshot},
     plan::{
-        evidence::Roster,
+        evidence::{Master, Roster},
         terms::{Clock, Wait, clock},
     },
     platform,
@@ -81,6 +81,14 @@ impl Autoscaler<'_> {
         let next = tier.instance_type.as_str();
         if next != status.instance_type {
             let direction = self.compare(spec, next, &status.instance_type);
+            // In an outage the workers' Nodes go too, so their number says nothing, and the wait starts afterwards.
+            if direction == Ordering::Less && !self.are_masters_sound() {
+                (status.next_instance_type, status.since, status.acts_at) = (next.into(), None, None);
+                status.message = format!(
+                    "The workers call for {next}, but no smaller size is chosen while a master is unhealthy."
+                );
+                return;
+            }
             // Workers that fall back from a farther tier have been at least this far out all along.
             let goes_on = next == status.next_instance_type
                 || (!status.next_instance_type.is_empty()
@@ -100,6 +108,11 @@ impl Autoscaler<'_> {
             change_digest: std::mem::take(&mut status.change_digest),
             ..AutoscalingStatus::default()
         };
+    }
+
+    fn are_masters_sound(&self) -> bool {
+        let mut staying = self.roster.masters.iter().filter(|master| master.is_attached());
+        self.roster.voters.is_ok() && staying.all(Master::is_sound)
     }
 
     /// Fails with when it will be time, if that is known, and why it is not yet. The choice waits for the

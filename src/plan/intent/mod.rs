@@ -4,7 +4,9 @@
 pub mod adoption;
 mod autoscaling;
 mod domains;
+mod in_place;
 mod overlay;
+mod patch;
 pub mod request;
 mod template;
 mod windows;

@@ -3,23 +3,20 @@
 
 use std::collections::BTreeMap;
 
-use quorate_api::{ControlPlaneSpec, FailureDomain, PatchOperation};
+use quorate_api::{ControlPlaneSpec, FailureDomain};
 use serde_json::{Value, json};
 
-use super::domains::{self, SlotPlace};
+use super::{
+    domains::{self, SlotPlace},
+    patch::patched,
+};
 use crate::{
-    json,
     plan::{
         evidence::{Master, Roster},
         terms::{Wait, marks},
     },
-    platform::{self, same_essence},
+    platform::{self, Flaw, same_essence},
 };
-
-/// Annotations hold three copies of a providerSpec, and may total 256 KiB.
-const MAX_BYTES: usize = 64 * 1024;
-/// A set must stay well within the 128 levels that can be read back.
-const MAX_DEPTH: usize = 32;
 
 pub struct Overlay<'a> {
     pub spec: &'a ControlPlaneSpec,
@@ -143,6 +140,13 @@ impl Overlay<'_> {
     }
 
     fn check_size(&self, provider_spec: &Value, slot: u8, path: &str) -> Result<(), Wait> {
+        let architecture = self.roster.architecture_of(slot);
+        if let Some(Flaw { problem, remedy }) = platform::wrong_architecture(provider_spec, architecture) {
+            return Err(Wait::invalid_spec(
+                format!("{path}: a new master in slot {slot} {problem}."),
+                remedy,
+            ));
+        }
         let Some(lack) = platform::too_small(provider_spec) else { return Ok(()) };
         // A size that has worked in this slot may be replaced like for like, however small.
         let working = self
@@ -158,21 +162,10 @@ impl Overlay<'_> {
     }
 }
 
-/// Some releases' boot-image controller gives every set that it manages the workers' user data.
 fn check_boots_a_master(provider_spec: &Value, slot: u8) -> Result<(), Wait> {
-    match provider_spec["userDataSecret"]["name"].as_str().filter(|name| name.starts_with("worker-user-data"))
-    {
-        Some(name) => {
-            let problem = format!(
-                "The providerSpec of slot {slot}'s MachineSet has userDataSecret {name}, so its Machines would boot as workers."
-            );
-            Err(Wait::invalid_spec(
-                problem,
-                "Keep these sets out of MachineConfiguration's managedBootImages, and put the name back.",
-            ))
-        }
-        None => Ok(()),
-    }
+    platform::boots_a_worker(provider_spec).map_or(Ok(()), |Flaw { problem, remedy }| {
+        Err(Wait::invalid_spec(format!("The providerSpec of slot {slot}'s MachineSet {problem}."), remedy))
+    })
 }
 
 /// A providerSpec is in a domain when the domain's patch would change nothing.
@@ -182,45 +175,4 @@ pub fn is_in(domain: &FailureDomain, provider_spec: &Value) -> bool {
 
 pub fn moved_to(domain: &FailureDomain, provider_spec: &Value) -> Option<Value> {
     patched(provider_spec, &domain.provider_spec_patch, "", 0).ok()
-}
-
-fn patched(original: &Value, operations: &[PatchOperation], path: &str, slot: u8) -> Result<Value, Wait> {
-    let mut provider_spec = original.clone();
-    for (index, operation) in operations.iter().enumerate() {
-        let applied = serde_json::from_value(json!(operation)).map_err(|error| error.to_string()).and_then(
-            |operation| {
-                json_patch::patch(&mut provider_spec, &[operation]).map_err(|error| error.kind.to_string())
-            },
-        );
-        if let Err(error) = applied {
-            let problem = format!(
-                "{path}[{index}]: {} does not apply to the providerSpec of slot {slot} ({error}).",
-                operation.path
-            );
-            return Err(Wait::invalid_spec(problem, "Correct the operation."));
-        }
-        if !provider_spec.is_object() || provider_spec["kind"] != original["kind"] {
-            let problem = format!("{path}[{index}]: a patch cannot change the providerSpec's kind.");
-            return Err(Wait::invalid_spec(problem, "Remove the operation."));
-        }
-        if let Some(field) =
-            platform::balancer_fields(original).iter().find(|field| provider_spec[field] != original[field])
-        {
-            let problem = format!("{path}[{index}]: {field} follows the live Machine.");
-            return Err(Wait::invalid_spec(problem, "Edit it on the Machines instead."));
-        }
-        if let Some(field) = platform::pinned_identity(&provider_spec)
-            .filter(|_| platform::pinned_identity(original).is_none())
-        {
-            let problem = format!("{path}[{index}]: two live masters cannot share {field}.");
-            return Err(Wait::invalid_spec(problem, "Remove the operation."));
-        }
-        if provider_spec.to_string().len() > MAX_BYTES || json::depth(&provider_spec) > MAX_DEPTH {
-            let problem = format!(
-                "{path}[{index}]: the providerSpec grows past {MAX_BYTES} bytes or {MAX_DEPTH} levels."
-            );
-            return Err(Wait::invalid_spec(problem, "Make the patch smaller."));
-        }
-    }
-    Ok(provider_spec)
 }

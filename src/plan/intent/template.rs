@@ -6,7 +6,10 @@ use chrono::SubsecRound;
 use quorate_api::{Party, Rollback, Time};
 use serde_json::Value;
 
-use super::overlay::{self, Overlay};
+use super::{
+    in_place::Edits,
+    overlay::{self, Overlay},
+};
 use crate::{
     json,
     model::{ControlPlane, MachineSet},
@@ -14,7 +17,7 @@ use crate::{
         evidence::{Master, Roster},
         terms::{Clock, Reason, Wait, marks},
     },
-    platform::{self, same_essence},
+    platform::{self, Flaw, same_essence},
 };
 
 pub struct SlotTemplate {
@@ -38,6 +41,8 @@ pub struct Templates {
     pub invalid: Option<Wait>,
     /// What each Machine in a slot was made from, by its name.
     made_from: BTreeMap<String, Value>,
+    /// The same, with what has since been changed in place.
+    as_changed: BTreeMap<String, Value>,
     /// The failure domain that each Machine is in, by its name.
     domain_of: BTreeMap<String, String>,
     /// `rollout.after`, once that time has come.
@@ -52,13 +57,25 @@ impl Templates {
         rollback: Option<&Rollback>,
         clock: &Clock,
     ) -> Self {
-        let made_from: BTreeMap<_, _> = (roster.masters.iter())
-            .filter_map(|master| {
-                Some((master.name().to_owned(), made_from(master, roster.sets.get(&master.slot?)?)))
-            })
-            .collect();
-        let bases: BTreeMap<u8, Value> =
+        let mut bases: BTreeMap<u8, Value> =
             roster.sets.iter().map(|(slot, set)| (*slot, base_of(set))).collect();
+        let (mut made_from, mut as_changed) = (BTreeMap::new(), BTreeMap::new());
+        for master in &roster.masters {
+            let Some((set, base)) =
+                master.slot.and_then(|slot| roster.sets.get(&slot).zip(bases.get_mut(&slot)))
+            else {
+                continue;
+            };
+            let origin = origin_of(master, set);
+            let (edits, mut changed) =
+                (Edits::of(master, &origin, roster, &control_plane.status), origin.clone());
+            edits.carry_into(base, &origin);
+            edits.carry_into(&mut changed, &origin);
+            // Until the set has followed, and for good where the spec overrides the edit, it is still as it was made.
+            let has_followed = changed != origin && same_essence(&changed, set.provider_spec());
+            made_from.insert(master.name().to_owned(), if has_followed { changed.clone() } else { origin });
+            as_changed.insert(master.name().to_owned(), changed);
+        }
         let spec = &control_plane.spec;
         let overlaid = Overlay { spec, chosen_size, roster, made_from: &made_from }.apply(&bases);
         let is_frozen = control_plane.metadata.is_deleting() || control_plane.spec_error.is_some();
@@ -119,6 +136,7 @@ impl Templates {
             slots,
             invalid,
             made_from,
+            as_changed,
             domain_of: overlaid.domain_of,
             cutoff: cutoff.map(|after| after.trunc_subsecs(0)),
         }
@@ -132,6 +150,29 @@ impl Templates {
         self.made_from.get(master.name())
     }
 
+    pub fn as_changed(&self, master: &Master) -> Option<&Value> {
+        self.as_changed.get(master.name())
+    }
+
+    /// What its successor would be made from. Before adoption, that is its own providerSpec.
+    pub fn successor_of<'a>(&'a self, master: &Master<'a>) -> &'a Value {
+        self.of(master).map_or(master.machine.provider_spec(), |template| &template.effective)
+    }
+
+    /// Fails if any master's successor is known to come up broken.
+    pub fn check_sound(&self, roster: &Roster) -> Result<(), Wait> {
+        let has_a_successor = |master: &&Master| master.slot.is_some() || !roster.adoption_has_begun();
+        for master in roster.masters.iter().filter(has_a_successor) {
+            let architecture = master.slot.and_then(|slot| roster.architecture_of(slot));
+            if let Some(Flaw { problem, remedy }) = platform::flaw(self.successor_of(master), architecture) {
+                let subject = master.slot.map_or_else(|| master.into(), |slot| roster.subject_of_slot(slot));
+                let message = format!("The providerSpec for the successor of {} {problem}.", master.name());
+                return Err(Reason::BrokenTemplate.about(subject, message).needs_a_person(remedy));
+            }
+        }
+        Ok(())
+    }
+
     pub fn domain_of(&self, master: &Master) -> Option<&str> {
         self.domain_of.get(master.name()).map(String::as_str)
     }
@@ -143,8 +184,8 @@ impl Templates {
     }
 
     pub fn fits(&self, master: &Master, template: &Value) -> bool {
-        self.made_from(master).is_some_and(|made_from| same_essence(made_from, template))
-            || same_essence(master.machine.provider_spec(), template)
+        let forms = [self.made_from(master), self.as_changed(master), Some(master.machine.provider_spec())];
+        forms.into_iter().flatten().any(|form| same_essence(form, template))
     }
 
     pub fn is_too_old(&self, master: &Master) -> bool {
@@ -187,7 +228,7 @@ fn base_of(set: &MachineSet) -> Value {
 
 /// The stamp that a Machine inherits can be wrong in two ways, and both are put right here: the set was
 /// edited and made the Machine before quorate stamped it anew, or admission added defaults to a new set.
-fn made_from(master: &Master, set: &MachineSet) -> Value {
+fn origin_of(master: &Master, set: &MachineSet) -> Value {
     let (own, current) = (master.machine.provider_spec(), set.provider_spec());
     let stamp = marks::read_spec(&master.machine.metadata.annotations, marks::MADE_FROM)
         .unwrap_or_else(|| own.clone());

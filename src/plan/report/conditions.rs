@@ -202,6 +202,9 @@ fn repair_allowed(facts: &Facts, decisions: &Decisions) -> Judged {
         Some(check) if check.metadata.annotation(marks::PAUSED).is_none() => {
             Verdict::new(true, "Armed", "One dead master at a time is replaced.")
         }
+        _ if repair::stands_in_for_health_check(facts) => {
+            Verdict::new(true, "Armed", "One dead master at a time is replaced, by quorate itself.")
+        }
         _ => Verdict::new(false, Reason::Working, "MachineHealthCheck control-plane is not armed yet."),
     })
 }

@@ -5,6 +5,7 @@ mod deadline;
 mod notices;
 mod status;
 mod waits;
+mod warnings;
 
 pub use status::status;
 pub use waits::{Waits, wanted_events};

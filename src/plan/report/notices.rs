@@ -1,13 +1,11 @@
 //! What a person should know of, though no action waits for it.
 
-use quorate_api::Warning;
-
 use crate::plan::{
     decide::{action::Decisions, preflight},
-    evidence::{Master, Rollout},
+    evidence::Master,
     facts::Facts,
     intent::{self, Imbalance},
-    terms::{Reason, Subject, Wait, clock},
+    terms::{Reason, Subject, Wait},
 };
 
 pub fn all(facts: &Facts, decisions: &Decisions) -> Vec<Wait> {
@@ -53,17 +51,4 @@ pub fn crowded_domain(facts: &Facts) -> Option<Wait> {
     );
     let problem = Reason::MajorityInOneDomain.about(Subject::control_plane(), message);
     Some(problem.chosen("Replace the outdated masters, or use RollingUpdate."))
-}
-
-pub fn warnings(facts: &Facts) -> Vec<Warning> {
-    let warning = |rollout: &Rollout| {
-        let message = format!(
-            "{} It has made no progress since {}, so replacements start without it. Check the conditions of {} cluster.",
-            rollout.remaining(None)?,
-            clock::show(rollout.stuck_since?),
-            rollout.kind()
-        );
-        Some(Warning { reason: Reason::RevisionStuck.to_string(), message })
-    };
-    facts.rollouts.kube.iter().filter_map(warning).collect()
 }

@@ -3,7 +3,7 @@ use quorate_api::{
     TargetStatus, Truth, WaitingFor, condition,
 };
 
-use super::{conditions, notices, waits::Waits};
+use super::{conditions, notices, waits::Waits, warnings};
 use crate::{
     model::CloudBalancer,
     plan::{
@@ -55,7 +55,7 @@ pub fn status(facts: &Facts, run: &Run, waits: &Waits, claim: Option<Claim>) -> 
             .map(|former| FormerMachine { cleared: facts.balancers.is_cleared(former), ..former.clone() })
             .collect(),
         revisions: facts.rollouts.progress(),
-        warnings: notices::warnings(facts),
+        warnings: warnings::all(facts),
         waits: waits.all().cloned().collect(),
         claim,
         conditions,
@@ -92,13 +92,12 @@ fn is_up_to_date(facts: &Facts, master: &Master) -> bool {
 
 fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor>) -> MachineStatus {
     let provider_spec = master.machine.provider_spec();
-    let zone = platform::zone(provider_spec).or(master.machine.metadata.label("machine.openshift.io/zone"));
     let stored = facts.stored_status().machines.iter().find(|stored| stored.name == master.name());
     MachineStatus {
         name: master.name().into(),
         slot: master.slot,
         node: master.node.map(|node| node.metadata.name.clone()).unwrap_or_default(),
-        zone: zone.unwrap_or_default().into(),
+        zone: master.zone().unwrap_or_default().into(),
         failure_domain: facts.templates.domain_of(master).unwrap_or_default().into(),
         instance_type: platform::size(provider_spec).unwrap_or_default().into(),
         addresses: master.addresses.iter().map(ToString::to_string).collect(),
@@ -111,6 +110,8 @@ fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor
         voter: master.is_voter(),
         up_to_date: is_up_to_date(facts, master),
         load_balancers: targets(facts, master),
+        node_missing_since: master.node_missing_since,
+        future_times: master.future_times.clone(),
         waiting_for,
     }
 }

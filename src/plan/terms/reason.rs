@@ -16,14 +16,17 @@ pub enum Reason {
     NameTaken,
     RivalHealthCheck,
     OpenShiftTooOld,
+    UnsupportedTopology,
     WrongMasterCount,
     NoClusterID,
     MasterDeleting,
     NoProviderSpec,
     PinnedIdentity,
+    UntiedMaster,
 
     // The API and the evidence
     WriteFailed,
+    Contested,
     Unreadable,
     VoterListMissing,
     VoterListUntrusted,
@@ -31,6 +34,8 @@ pub enum Reason {
     BudgetMissing,
     BudgetStale,
     SlotEmpty,
+    BrokenTemplate,
+    QuorumCheckOff,
 
     // Unhealthy masters
     TooManyUnhealthy,
@@ -39,6 +44,7 @@ pub enum Reason {
     SpareNeeded,
     LearnerStuck,
     MasterUnhealthy,
+    MachineFailed,
     AttemptsExhausted,
 
     // The Machine API
@@ -92,6 +98,17 @@ pub enum Reason {
     SuccessorDied,
     ExtraMaster,
     MajorityInOneDomain,
+
+    // Warnings
+    InstanceDiffers,
+    MachineEdited,
+    UnknownSize,
+    SmallerSize,
+    SmallDisk,
+    SharedZone,
+    NoHealthCheck,
+    DeletedAtOnce,
+    RepairOff,
 }
 
 impl fmt::Display for Reason {

@@ -54,6 +54,11 @@ impl Remedy {
         Self::run(advice, line.map(|line| line + " --wait=false"))
     }
 
+    pub fn drop_etcd_override(advice: impl Into<String>, name: &str) -> Self {
+        let patch = serde_json::json!({"spec": {"unsupportedConfigOverrides": {name: null}}}).to_string();
+        Self::run(advice, shell_line(&["kubectl", "patch", "etcd/cluster", "--type", "merge", "-p", &patch]))
+    }
+
     pub fn uncordon(advice: impl Into<String>, node: &str) -> Self {
         Self::run(advice, shell_line(&["kubectl", "uncordon", &format!("node/{node}")]))
     }

@@ -25,6 +25,8 @@ pub enum StepReason {
     HooksAdded,
     MachineDisowned,
     MachineRestamped,
+    SpareMarked,
+    SpareUnmarked,
     MachineSetCreated,
     MachineSetRestored,
     TemplateUpdated,
@@ -33,6 +35,7 @@ pub enum StepReason {
     HealthCheckDeleted,
     RepairPaused,
     RepairResumed,
+    PauseKept,
     RequestRenewed,
     MachineDetached,
     MachineReattached,
@@ -146,6 +149,14 @@ impl Step {
 
     pub fn claimed(self) -> Self {
         Self { needs_claim: true, ..self }
+    }
+
+    /// Whether it only makes the cluster safer, so that it needs neither a live read nor a stored status.
+    pub fn protects(&self) -> bool {
+        matches!(
+            self.reason,
+            StepReason::RepairPaused | StepReason::HealthCheckDeleted | StepReason::SpareMarked
+        )
     }
 
     /// Names the step from one plan to the next.

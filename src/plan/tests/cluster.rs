@@ -250,12 +250,17 @@ impl Cluster {
             .map_or_else(|| step().unwrap().reason.to_string(), |it| it.reason.to_string())
     }
 
+    pub fn warnings(&self) -> Vec<String> {
+        self.plan().status.warnings.into_iter().map(|warning| warning.reason).collect()
+    }
+
     pub fn why_nothing_starts(&self) -> String {
         self.plan().not_starting.map(|wait| wait.reason).unwrap_or_default()
     }
 
     pub fn repair_is_armed(&mut self) -> bool {
-        let is_armed = self.health_check().metadata.annotations.is_empty();
+        let is_armed =
+            self.snapshot.health_checks.iter().flatten().any(|it| it.metadata.annotations.is_empty());
         assert_eq!(self.plan().status.condition("RepairAllowed").unwrap().status, Truth::from(is_armed));
         is_armed
     }

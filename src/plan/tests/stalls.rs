@@ -223,7 +223,7 @@ fn a_deletion_is_offered_only_for_a_master_that_is_plainly_lost() {
 
     let mut cluster = Cluster::adopted(3);
     cluster.machines().iter_mut().for_each(|machine| machine.status.phase = "Failed".into());
-    assert_eq!(cluster.condition("Degraded"), "True TooManyUnhealthy");
+    assert_eq!(cluster.condition("Degraded"), "True MachineFailed");
     assert!(!offers_one(&cluster), "their members work");
 }
 

@@ -39,6 +39,26 @@ struct State {
     list_delays: HashMap<&'static str, Duration>,
     /// Since when the API is down, and for how long.
     outage: Option<(Instant, Duration)>,
+    /// Added to every request, and to every event of a watch.
+    latency: Duration,
+    disturbance: Option<Disturbance>,
+    /// The answers to each list while there is a disturbance, by its path and query.
+    old_lists: HashMap<String, Vec<hyper::body::Bytes>>,
+}
+
+type Disturbance = Box<dyn FnMut(&Request) -> Option<Mischief> + Send>;
+
+/// What an API server under stress, or a proxy before it, does with a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mischief {
+    /// A 429 comes with `Retry-After: 1`, in the header alone, as from the API server.
+    Refuse(u16),
+    /// The request is carried out, and answered with this status all the same.
+    Misreport(u16),
+    /// The request is carried out, and never answered.
+    Silence,
+    /// A list gets an earlier answer, which the number picks.
+    Stale(usize),
 }
 
 struct Rule {
@@ -49,6 +69,7 @@ struct Rule {
 /// All but a refusal apply once.
 enum Effect {
     Refuse(u16),
+    Mischief(Mischief),
     DropReply,
     CallBack(Box<dyn FnOnce(&Request) + Send>),
     Hold {
@@ -155,6 +176,15 @@ impl Proxy {
     /// Answers every request that fits with this status, until [`Proxy::mend`].
     pub fn refuse(&self, status: u16, fits: impl FnMut(&Request) -> bool + Send + 'static) {
         self.add_rule(fits, Effect::Refuse(status));
+    }
+
+    /// Asks of every request that no rule fits what is to happen to it, until [`Proxy::mend`].
+    pub fn disturb(&self, choose: impl FnMut(&Request) -> Option<Mischief> + Send + 'static) {
+        lock(&self.0.state).disturbance = Some(Box::new(choose));
+    }
+
+    pub fn add_latency(&self, latency: Duration) {
+        lock(&self.0.state).latency = latency;
     }
 
     /// Lets the next request that fits through, and closes the connection in place of the reply.

@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Effect, Request, Shared, State};
+use super::{Effect, Mischief, Request, Shared, State};
 use crate::lock;
 
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
@@ -71,12 +71,28 @@ async fn forward(proxy: Arc<Shared>, request: http::Request<Bytes>) -> Result<Re
         })));
     }
 
+    wait_out(&proxy, record.at, |state| Some(state.latency)).await;
+    let list_key = format!("{}?{}", record.path, record.query);
+    let stale = match effect {
+        Some(Effect::Mischief(Mischief::Stale(pick))) => {
+            lock(&proxy.state).old_lists.get(&list_key).map(|answers| answers[pick % answers.len()].clone())
+        }
+        _ => None,
+    };
     let response = match effect {
-        Some(Effect::Refuse(status)) => refusal(status)?,
+        Some(Effect::Refuse(status) | Effect::Mischief(Mischief::Refuse(status))) => refusal(status)?,
+        _ if stale.is_some() => Response::new(whole(stale.unwrap_or_default())),
         _ if record.is_watch() => {
             proxy.upstream.stream(request).await?.map(|body| delayed(&proxy, &record, body))
         }
-        _ => proxy.upstream.exchange(request, TIMEOUT).await?.map(whole),
+        _ => {
+            let response = proxy.upstream.exchange(request, TIMEOUT).await?;
+            let mut state = lock(&proxy.state);
+            if state.disturbance.is_some() && record.is_list() && response.status().is_success() {
+                state.old_lists.entry(list_key).or_default().push(response.body().clone());
+            }
+            response.map(whole)
+        }
     };
     let status = response.status().as_u16();
     record.status = Some(status);
@@ -87,6 +103,8 @@ async fn forward(proxy: Arc<Shared>, request: http::Request<Bytes>) -> Result<Re
 
     match effect {
         Some(Effect::DropReply) => bail!("the reply is dropped"),
+        Some(Effect::Mischief(Mischief::Misreport(status))) => return refusal(status),
+        Some(Effect::Mischief(Mischief::Silence)) => std::future::pending().await,
         Some(Effect::CallBack(callback)) => callback(&record),
         _ => {}
     }
@@ -104,6 +122,8 @@ fn admit(state: &mut State, request: &Request) -> (usize, Option<Effect>) {
         Effect::Refuse(status) => Effect::Refuse(status),
         _ => state.rules.remove(index).effect,
     });
+    let mischief = || state.disturbance.as_mut()?(request).map(Effect::Mischief);
+    let effect = effect.or_else(mischief);
     (state.requests.len() - 1, effect)
 }
 
@@ -117,7 +137,9 @@ fn refusal(code: u16) -> Result<Response<Body>> {
         "reason": reason,
         "message": "the sandbox's proxy refused this request",
     });
-    Ok(Response::builder()
+    let response =
+        if code == 429 { Response::builder().header(header::RETRY_AFTER, 1) } else { Response::builder() };
+    Ok(response
         .status(code)
         .header(header::CONTENT_TYPE, "application/json")
         .body(whole(status.to_string().into()))?)
@@ -146,7 +168,10 @@ fn delayed(proxy: &Arc<Shared>, request: &Request, mut upstream: Incoming) -> Bo
     let start = (receiver, proxy.clone(), request.resource.clone());
     let frames = futures::stream::unfold(start, |(mut receiver, proxy, resource)| async move {
         let (arrived, frame) = receiver.recv().await?;
-        wait_out(&proxy, arrived, |state| state.watch_delays.get(resource.as_str()).copied()).await;
+        wait_out(&proxy, arrived, |state| {
+            state.watch_delays.get(resource.as_str()).copied().or(Some(state.latency))
+        })
+        .await;
         Some((frame, (receiver, proxy, resource)))
     });
     StreamBody::new(frames).boxed_unsync()

@@ -15,6 +15,7 @@ mod image;
 mod leadership;
 mod machine_sets;
 mod manifests;
+mod misbehaving;
 mod monitoring;
 mod oldest;
 mod opt_out;

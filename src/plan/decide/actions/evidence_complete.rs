@@ -1,14 +1,17 @@
 //! Everything that quorate goes by can be read, understood and trusted. Only a person can establish that.
 
-use crate::plan::{
-    decide::{
-        action::{Action, Decisions, Outcome},
-        standing_down,
-        version::check_version,
+use crate::{
+    model::Contest,
+    plan::{
+        decide::{
+            action::{Action, Decisions, Outcome},
+            standing_down,
+            version::check_version,
+        },
+        facts::Facts,
+        intent::adoption,
+        terms::{Reason, Subject, Wait},
     },
-    facts::Facts,
-    intent::adoption,
-    terms::Wait,
 };
 
 pub const ACTION: Action = Action { name: "EvidenceComplete", prerequisites: &[], reads: &[], run };
@@ -27,5 +30,13 @@ fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
         waits.extend(snapshot.etcd_operator.as_ref().err().map(Wait::from));
         waits.extend(snapshot.workers.iter().filter_map(|count| count.as_ref().err()).map(Wait::from));
     }
+    waits.extend(snapshot.contests.iter().map(contested));
     Ok(Outcome::waiting(waits))
+}
+
+fn contested(Contest { kind, name, manager }: &Contest) -> Wait {
+    let writer = manager.as_ref().map_or("Another writer".into(), |it| format!("Field manager {it}"));
+    Reason::Contested
+        .about(Subject::new(kind, name), format!("{writer} keeps undoing quorate's writes to {kind} {name}."))
+        .needs_a_person("Have it leave that object alone, and make the change in the ControlPlane.")
 }

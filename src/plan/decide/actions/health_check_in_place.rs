@@ -1,4 +1,4 @@
-//! The masters' MachineHealthCheck exists unless repair is disabled, and is paused when it would do harm.
+//! The masters' MachineHealthCheck exists where it has a use, and is paused when it would do harm.
 
 use quorate_api::{Duration, Party, names};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use crate::{
             action::{Action, Decisions, Outcome},
             repair,
         },
-        evidence::{obstacles, ownership::our_health_check},
+        evidence::{node_checks, obstacles, ownership::our_health_check},
         facts::Facts,
         intent::adoption,
         terms::{Kind, Reason, Step, StepReason, Subject, Wait, marks},
@@ -26,20 +26,38 @@ pub const ACTION: Action = Action {
 };
 
 fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
-    if facts.spec().disable_node_auto_repair {
-        return remove(facts, decisions);
-    }
     let checks = facts.snapshot.health_checks.as_ref()?;
-    let hold = repair::check_allowed(facts).err().filter(|hold| hold.reason != Reason::PausedByAdmin);
+    // Making or removing the check switches every NodeHealthCheck off or on, so it takes knowing them.
+    let leave_it = node_checks::rival(facts.snapshot, &facts.roster)
+        .or_else(|| check_node_checks_are_known(facts).err());
+    if leave_it.is_none() && !repair::wants_health_check(facts) {
+        return keep_admins_pause(facts)
+            .map_or_else(|| remove(facts, decisions), |step| Ok(Outcome::of([step])));
+    }
+    let hold = repair::check_allowed(facts).err();
     let pause = hold.as_ref().or(decisions.replacements.active().next().map(|open| &open.wait));
     if let Some(check) = our_health_check(facts.snapshot) {
         return Ok(Outcome::of(set_pause(check, pause).or_else(|| put_right(facts, check))));
     }
     // A check that came before the adoption could delete a master that has no hooks yet.
     adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
+    leave_it.map_or(Ok(()), Err)?;
+    facts.check_repair_times()?;
     if checks.iter().any(|check| check.metadata.name == names::HEALTH_CHECK) {
         return Err(obstacles::health_check_name_is_taken());
     }
+    Ok(Outcome::of([create(facts, pause.is_some())]))
+}
+
+fn check_node_checks_are_known(facts: &Facts) -> Result<(), Wait> {
+    if !facts.snapshot.node_health_checks.as_ref()?.is_empty() {
+        facts.snapshot.nodes.as_ref()?;
+        facts.snapshot.machines.as_ref()?;
+    }
+    Ok(())
+}
+
+pub fn create(facts: &Facts, is_paused: bool) -> Step {
     let owner = &facts.control_plane.metadata;
     let check = json!({
         "apiVersion": "machine.openshift.io/v1beta1",
@@ -47,7 +65,7 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
         "metadata": {
             "name": names::HEALTH_CHECK,
             "labels": {marks::MANAGED_BY: marks::US},
-            "annotations": if pause.is_some() { json!({marks::PAUSED: marks::US}) } else { json!({}) },
+            "annotations": if is_paused { json!({marks::PAUSED: marks::US}) } else { json!({}) },
             // Should someone force the ControlPlane away, the check must not outlive the gate.
             "ownerReferences": [{
                 "apiVersion": "machine.openshift.io/v1beta1",
@@ -60,13 +78,26 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
         "spec": wanted_spec(facts),
     });
     let message = "Made MachineHealthCheck control-plane, with maxUnhealthy 1.".into();
-    Ok(Outcome::of([Step::create(
+    Step::create(
         StepReason::HealthCheckCreated,
         message,
         Kind::MachineHealthCheck,
         names::HEALTH_CHECK,
         check,
-    )]))
+    )
+}
+
+/// The pause would otherwise go with the check, and repair would begin unasked.
+fn keep_admins_pause(facts: &Facts) -> Option<Step> {
+    let by =
+        our_health_check(facts.snapshot)?.metadata.annotation(marks::PAUSED).filter(|by| *by != marks::US)?;
+    let (meta, key) = (&facts.control_plane.metadata, names::REPAIR_PAUSED_ANNOTATION);
+    meta.annotation(key).is_none().then(|| {
+        let message =
+            format!("Moved an admin's pause from the health check, which goes, to the annotation {key}.");
+        let patch = json!({"metadata": {"annotations": {key: by}}});
+        Step::patch(StepReason::PauseKept, message, Kind::ControlPlane, meta, patch)
+    })
 }
 
 pub fn remove(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
@@ -108,7 +139,7 @@ fn set_pause(check: &HealthCheck, pause: Option<&Wait>) -> Option<Step> {
 
 fn put_right(facts: &Facts, check: &HealthCheck) -> Option<Step> {
     let wanted = wanted_spec(facts);
-    if facts.control_plane.spec_error.is_some() {
+    if facts.control_plane.spec_error.is_some() || facts.check_repair_times().is_err() {
         return None;
     }
     Step::edit(

@@ -76,12 +76,11 @@ fn create(facts: &Facts, slot: u8) -> Result<Step, Wait> {
     for master in facts.roster.in_slot(slot).filter(|master| master.is_attached()) {
         ownership::check_has_no_rival(facts.snapshot, master)?;
         let meta = &master.machine.metadata;
-        let labelled_at = marks::read_time(&meta.annotations, marks::LABELLED_AT);
         let message = format!(
             "The MachineSet of slot {slot} is made once its controller has seen Machine {}.",
             meta.name
         );
-        let seen_by = labelled_at.map(|time| clock::after(time, PAUSE_AFTER_LABEL));
+        let seen_by = master.labelled_at.map(|time| clock::after(time, PAUSE_AFTER_LABEL));
         if let Some(until) = seen_by.filter(|time| !facts.clock.has_reached(*time)) {
             return Err(Reason::Adopting.about(master, message).ends_at(until));
         }
@@ -95,6 +94,10 @@ fn create(facts: &Facts, slot: u8) -> Result<Step, Wait> {
         let message = format!("Slot {slot} has no Machine to make its MachineSet from.");
         return Err(adoption::adopting(Subject::control_plane(), message));
     };
+    Ok(create_from(facts, model, cluster_id, slot))
+}
+
+pub fn create_from(facts: &Facts, model: &Master, cluster_id: &str, slot: u8) -> Step {
     let name = names::machine_set(cluster_id, slot);
     let labels = json!({CLUSTER_LABEL: cluster_id, names::SLOT_LABEL: slot.to_string()});
     let template = template_of(model.machine, slot);
@@ -122,7 +125,7 @@ fn create(facts: &Facts, slot: u8) -> Result<Step, Wait> {
         },
     });
     let message = format!("Made MachineSet {name} from Machine {}.", model.name());
-    Ok(Step::create(StepReason::MachineSetCreated, message, Kind::MachineSet, &name, set))
+    Step::create(StepReason::MachineSetCreated, message, Kind::MachineSet, &name, set)
 }
 
 fn template_of(machine: &Machine, slot: u8) -> MachineTemplate {

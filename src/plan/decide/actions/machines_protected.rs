@@ -2,10 +2,14 @@
 
 use quorate_api::names;
 
+use super::{health_check_in_place, machine_sets_in_place};
 use crate::{
     model::{DELETE_FIRST_ANNOTATIONS, Machine},
     plan::{
-        decide::action::{Action, Decisions, Outcome},
+        decide::{
+            action::{Action, Decisions, Outcome},
+            repair,
+        },
         evidence::{Master, ownership},
         facts::Facts,
         terms::{Step, StepReason, Wait, marks},
@@ -20,11 +24,28 @@ pub const ACTION: Action = Action {
     run,
 };
 
-fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
+fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
     if !facts.adoption.refusals.is_empty() {
         return Ok(Outcome::waiting(facts.adoption.refusals.clone()));
     }
-    Ok(facts.roster.masters.iter().map(|master| protect(facts, master)).collect())
+    let outcome: Outcome = facts.roster.masters.iter().map(|master| protect(facts, master)).collect();
+    if !facts.roster.adoption_has_begun() {
+        decisions.dry_runs = outcome.steps.iter().cloned().chain(later_writes_of_adoption(facts)).collect();
+    }
+    Ok(outcome)
+}
+
+/// Admission judges a whole providerSpec by today's rules, and an old master's may not pass. Found halfway, that would
+/// leave some masters hooked and others not.
+fn later_writes_of_adoption(facts: &Facts) -> impl Iterator<Item = Step> {
+    let sets = facts.roster.masters.iter().filter_map(|master| {
+        let slot = *facts.adoption.new_slots.get(master.name())?;
+        Some(machine_sets_in_place::create_from(facts, master, facts.adoption.cluster_id.as_ref()?, slot))
+    });
+    let makes_check = repair::wants_health_check(facts)
+        && facts.check_repair_times().is_ok()
+        && ownership::our_health_check(facts.snapshot).is_none();
+    sets.chain(makes_check.then(|| health_check_in_place::create(facts, true)))
 }
 
 fn protect(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
@@ -49,7 +70,7 @@ fn protect(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
     let hooks = Step::edit(StepReason::HooksAdded, message, machine, |machine| {
         machine.spec.lifecycle_hooks.add_ours()
     });
-    Ok(hooks.or_else(|| restamp(facts, master)))
+    Ok(hooks.or_else(|| mark_spare(facts, master)).or_else(|| restamp(facts, master)))
 }
 
 fn label(facts: &Facts, machine: &mut Machine, slot: u8) {
@@ -87,6 +108,30 @@ pub fn disown_dead_set(facts: &Facts, master: &Master) -> Option<Step> {
         machine.metadata.owner_references.retain(|other| other != owner);
         marks::write_time(&mut machine.metadata.annotations, marks::LABELLED_AT, facts.clock.now());
     })
+}
+
+/// A backup that brings a set back first has it make a spare. The original then returns as the newer Machine, and is
+/// the one that the set would delete.
+fn mark_spare(facts: &Facts, master: &Master) -> Option<Step> {
+    let (name, machine, key) = (master.name(), master.machine, DELETE_FIRST_ANNOTATIONS[0]);
+    let slot = master.slot.filter(|_| facts.roster.voters.is_ok())?;
+    let original_may_return = facts.roster.has_unknown_strays();
+    if machine.metadata.annotation(key) == Some(marks::US) {
+        let is_alone = facts.roster.in_slot(slot).filter(|it| it.is_attached()).count() == 1;
+        let message = format!("Machine {name} is its slot's only master, and no longer a spare.");
+        let unmark = Step::edit(StepReason::SpareUnmarked, message, machine, |it| {
+            drop(it.metadata.annotations.remove(key))
+        });
+        return unmark.filter(|_| is_alone && !original_may_return);
+    }
+    let is_spare =
+        original_may_return && ownership::was_made_by_set(facts.snapshot, master) && !master.is_voter();
+    let message =
+        format!("Marked Machine {name} to go first, should the Machine of a running master come back.");
+    Step::edit(StepReason::SpareMarked, message, machine, |it| {
+        it.metadata.annotations.entry(key.into()).or_insert(marks::US.into());
+    })
+    .filter(|_| is_spare)
 }
 
 /// Corrects what a Machine says it was made from. It waits for the adoption, which a write could make fail.

@@ -6,12 +6,15 @@ use serde_json::json;
 use super::{
     deletions_gated, health_check_in_place, machine_sets_in_place, machines_protected, replacements_finished,
 };
-use crate::plan::{
-    decide::action::{Action, Decisions, Outcome},
-    evidence::{Master, ownership},
-    facts::Facts,
-    intent::adoption,
-    terms::{Kind, Reason, Step, StepReason, Subject, Wait},
+use crate::{
+    model::DELETE_FIRST_ANNOTATIONS,
+    plan::{
+        decide::action::{Action, Decisions, Outcome},
+        evidence::{Master, ownership},
+        facts::Facts,
+        intent::adoption,
+        terms::{Kind, Reason, Step, StepReason, Subject, Wait, marks},
+    },
 };
 
 const REPLACEMENTS_FINISHED: &str = replacements_finished::ACTION.name;
@@ -108,7 +111,8 @@ fn strip(facts: &Facts, master: &Master) -> Option<Step> {
         let meta = &mut machine.metadata;
         meta.owner_references.retain(|owner| !ownership::is_our_set(owner, facts.snapshot));
         meta.labels.retain(|key, _| !key.starts_with(names::PREFIX));
-        meta.annotations.retain(|key, _| !key.starts_with(names::PREFIX));
+        let is_our_mark = |key: &str, value: &str| key == DELETE_FIRST_ANNOTATIONS[0] && value == marks::US;
+        meta.annotations.retain(|key, value| !key.starts_with(names::PREFIX) && !is_our_mark(key, value));
         machine.spec.lifecycle_hooks.remove_quorum_hook();
         machine.spec.lifecycle_hooks.remove_departure_hook();
     })

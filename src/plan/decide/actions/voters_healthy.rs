@@ -1,5 +1,5 @@
-//! Every master that stays is a healthy voter. The health check deletes a dead one, except during a replacement:
-//! it is paused then, and would stop at the second unhealthy Machine anyway.
+//! Every master that stays is a healthy voter. The health check deletes a dead one, except where there is no check,
+//! and during a replacement: it is paused then, and would stop at the second unhealthy Machine anyway.
 
 use quorate_api::Party;
 
@@ -9,7 +9,7 @@ use crate::plan::{
         action::{Action, Decisions, Outcome},
         repair::{self, Rung},
         replacement::Progress,
-        upgrade,
+        standing_down, upgrade,
     },
     evidence::Master,
     facts::Facts,
@@ -51,9 +51,9 @@ fn is_for_quorate_to_delete(facts: &Facts, progress: &Progress, master: &Master)
     let is_an_attempt = progress.active().any(|open| {
         open.record.new_machine == master.name() && (!master.is_voter() || open.record.undo_result.is_some())
     });
-    let is_replacing =
-        progress.active().next().is_some() && replacements_finished::check_can_follow(facts).is_ok();
-    is_replacing && master.slot.is_some() && !is_an_attempt && (master.is_voter() || master.has_had_a_node())
+    let is_in_charge = (progress.active().next().is_some() || repair::stands_in_for_health_check(facts))
+        && replacements_finished::check_can_follow(facts).is_ok();
+    is_in_charge && master.slot.is_some() && !is_an_attempt && (master.is_voter() || master.has_had_a_node())
 }
 
 fn delete(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
@@ -66,7 +66,7 @@ fn delete(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
             .ends_at(until)),
         Rung::Replace => {
             repair::check_may_delete(facts, master)?;
-            let message = format!("Deleted Machine {name}, which died during a replacement.");
+            let message = format!("Deleted Machine {name}, whose master has died.");
             Ok(Some(Step::delete(StepReason::DeadMasterDeleted, message, master.machine)))
         }
     }
@@ -74,8 +74,9 @@ fn delete(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
 
 /// Set for an unhealthy master that no replacement explains.
 fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
-    let ailment = master.health().ailment().filter(|_| facts.roster.voters.is_ok())?;
-    if is_still_joining(facts, progress, master) {
+    let Some(ailment) = master.health().ailment() else { return wrongly_failed(facts, progress, master) };
+    let may_rejoin = master.node_is_ready() && standing_down::check_no_restore(&facts.roster).is_err();
+    if facts.roster.voters.is_err() || may_rejoin || is_still_joining(facts, progress, master) {
         return None;
     }
     let problem =
@@ -109,6 +110,10 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
         (Rung::Held(hold), _) => {
             problem(&format!(" Repair waits, with {}.", hold.reason)).needs_a_person("Bring it back.")
         }
+        (Rung::Replace, _) if master.node.is_none() && master.node_missing_since.is_none() => {
+            problem(" Such a master has no time to return, and is due for repair at once.")
+                .needs_a_person(deletion("If repair does not begin, delete its Machine."))
+        }
         (Rung::Replace, _) => problem(" It is due for repair.")
             .needs_a_person(deletion("If repair does not begin, mend it, or delete its Machine.")),
         (Rung::Wait(_), _) => {
@@ -118,6 +123,17 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
         }
     };
     Some(wait.since(master.ailing_since()))
+}
+
+/// Where there are several, the hold on repair says so for them all.
+fn wrongly_failed(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
+    let is_being_replaced = progress.active().any(|open| open.record.machine == master.name());
+    let is_said = || repair::check_allowed(facts).is_err_and(|hold| hold.reason == Reason::MachineFailed);
+    (master.outlives_its_machine && !is_being_replaced && !is_said()).then(|| {
+        let message =
+            format!("The provider calls Machine {} Failed, and its member is healthy.", master.name());
+        Reason::MachineFailed.about(master, message).needs_a_person(repair::replace_failed(master))
+    })
 }
 
 fn is_still_joining(facts: &Facts, progress: &Progress, master: &Master) -> bool {

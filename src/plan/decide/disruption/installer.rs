@@ -35,7 +35,7 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
         return Ok(());
     }
     let Some(revisions) = facts.rollouts.etcd_revisions()? else { return Ok(()) };
-    let released_at = master.released_at().unwrap_or(facts.clock.now());
+    let released_at = master.released_at.unwrap_or(facts.clock.now());
     if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other)) {
         check_installer_is_on_no_voter(facts, revisions, master)
     } else if master.is_voter() && master.node_is_ready() {

@@ -76,7 +76,7 @@ pub fn check_not_stuck(facts: &Facts, master: &Master) -> Result<(), Wait> {
 fn check_learner_is_removed(facts: &Facts, master: &Master) -> Result<(), Wait> {
     // Until its release, a stalled revision is the only sign that its member is not about to be removed.
     let deleted_at = master.machine.metadata.deletion_timestamp;
-    let held_since = master.released_at().or(deleted_at.filter(|_| facts.rollouts.etcd_is_stuck()));
+    let held_since = master.released_at.or(deleted_at.filter(|_| facts.rollouts.etcd_is_stuck()));
     let is_held = facts.roster.voters.is_ok() && master.may_be_a_learner();
     if !(is_held && held_since.is_some_and(|since| facts.is_stuck_since(since))) {
         return Ok(());
@@ -93,8 +93,9 @@ fn check_learner_is_removed(facts: &Facts, master: &Master) -> Result<(), Wait> 
 /// Fails for a successor that a former master's member has kept out of etcd for `stuckAfter`.
 pub fn check_none_is_left_behind(facts: &Facts, new: &Master) -> Result<(), Wait> {
     let roster = &facts.roster;
-    let Some(node) = new.node.filter(|node| node.is_ready() && !new.is_voter()) else { return Ok(()) };
-    let since = node.readiness_changed_at();
+    let Some(since) = new.node_changed_at.filter(|_| new.node_is_ready() && !new.is_voter()) else {
+        return Ok(());
+    };
     let stray = roster.strays().find_map(|stray| Some((stray.member?, stray.description)));
     let Some((member, stray)) = stray.filter(|_| !roster.has_unknown_strays() && facts.is_stuck_since(since))
     else {

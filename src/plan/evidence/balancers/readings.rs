@@ -65,7 +65,7 @@ impl<'a> Balancers<'a> {
         let wanted = wanted::balancers(control_plane, roster);
         let mut balancers = Self { managed: wanted.len(), ..Self::default() };
         for master in roster.masters.iter().filter(|master| master.is_released() && !wanted.is_empty()) {
-            let released = master.released_at().unwrap_or(clock.now());
+            let released = master.released_at.unwrap_or(clock.now());
             let deadline =
                 clock::after(released, control_plane.spec.load_balancers.drain_timeout().as_delta());
             if !clock.has_reached(deadline) {

@@ -29,11 +29,10 @@ async fn every_way_to_save_a_dump_gives_the_same_plan() {
         (json!("cluster.x-k8s.io/v1"), json!("other"));
     unrelated.iter_mut().for_each(|object| object["metadata"]["name"] = json!("unrelated"));
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-    let forms: [Vec<u8>; 13] = [
+    let forms: [Vec<u8>; 12] = [
         format!("```yaml\n{clean}```\n").into(),
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
-        utf16(&clean, u16::to_le_bytes),
         format!("{windows}\u{feff}---\n{clean}").into(),
         windows.into(),
         format!("# by hand\n---\n---\n{}\n---\n# the end\n", clean.replace("\nkind:", "\n# what\nkind:"))
@@ -106,7 +105,7 @@ async fn a_file_that_is_broken_or_past_a_limit_is_refused_with_its_name_and_line
     let scratch = Scratch::new("broken");
     let level = |n: usize| format!("a{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(9));
     let aliases = "a0: &a0 [x]\n".to_owned() + &(0..12).map(level).collect::<String>();
-    let cases: [(Vec<u8>, &str); 14] = [
+    let cases: [(Vec<u8>, &str); 15] = [
         ("kind: machine\nmetadata: {name: a}".into(), "Write Machine"),
         ("apiVersion: v1\nmetadata: {name: a}".into(), "which is no kind"),
         ("kind: Machine\nmetadata: {}".into(), "has no metadata.name"),
@@ -114,7 +113,8 @@ async fn a_file_that_is_broken_or_past_a_limit_is_refused_with_its_name_and_line
         ("kind: Machine\nmetadata:\n  name: a\n labels: b\n".into(), "line 4"),
         ("kind: Machine\nkind: Node\n".into(), "line 2"),
         ("{\n \"kind\": \"Machine\",\n \"metadata\": {".into(), "line 3"),
-        (b"kind: Machine\nname: caf\xe9\n".into(), "line 2 is neither UTF-8 nor UTF-16"),
+        (b"kind: Machine\nname: caf\xe9\n".into(), "neither UTF-8 nor UTF-16"),
+        (utf16("kind: Node\n", u16::to_le_bytes), "UTF-16 with a byte-order mark"),
         (b"\x1f\x8b\x08\x00".into(), "it is an archive"),
         ("NAME  PHASE\nmaster-0  Running\n".into(), "found no Kubernetes object"),
         ("[".repeat(100_000).into(), "limit of 64 levels"),

@@ -1,0 +1,111 @@
+//! Sends one request once, with a time-out, and counts it.
+
+use std::{path::PathBuf, sync::Mutex, time::Duration};
+
+use anyhow::Context;
+use http::{HeaderValue, Response, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{ApiError, REQUEST_TIMEOUT, Resource, lock};
+use crate::metrics::METRICS;
+
+pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+pub struct Transport {
+    pub client: kube::Client,
+    pub token: Option<TokenFile>,
+}
+
+/// kube's own sends a final newline along, and reads the file again by the wall clock, which can step back.
+pub struct TokenFile {
+    path: PathBuf,
+    last: Mutex<HeaderValue>,
+}
+
+impl TokenFile {
+    pub fn open(path: PathBuf) -> anyhow::Result<Self> {
+        let first =
+            Self::read(&path).with_context(|| format!("cannot read a token from {}", path.display()))?;
+        Ok(Self { path, last: Mutex::new(first) })
+    }
+
+    fn read(path: &PathBuf) -> anyhow::Result<HeaderValue> {
+        let token = std::fs::read_to_string(path)?;
+        anyhow::ensure!(!token.trim().is_empty(), "the file is empty");
+        let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim()))?;
+        value.set_sensitive(true);
+        Ok(value)
+    }
+
+    /// As with kubectl, the last token serves while the file cannot be read.
+    fn header(&self) -> HeaderValue {
+        let mut last = lock(&self.last);
+        if let Ok(value) = Self::read(&self.path) {
+            *last = value;
+        }
+        last.clone()
+    }
+}
+
+impl Transport {
+    pub async fn json<T: DeserializeOwned>(
+        &self,
+        verb: &'static str,
+        resource: Resource,
+        built: Built,
+    ) -> Result<T, ApiError> {
+        let parse = async |body: Body| Ok(serde_json::from_slice(&body.collect().await?.to_bytes())?);
+        self.exchange(verb, resource, built, parse).await
+    }
+
+    /// The time-out covers `read`.
+    pub async fn exchange<T>(
+        &self,
+        verb: &'static str,
+        resource: Resource,
+        built: Built,
+        read: impl AsyncFnOnce(Body) -> anyhow::Result<T>,
+    ) -> Result<T, ApiError> {
+        let call = async {
+            let mut request = built?.map(Body::from);
+            request
+                .headers_mut()
+                .extend(self.token.as_ref().map(|token| (header::AUTHORIZATION, token.header())));
+            let response = self.client.send(request).await?;
+            anyhow::Ok(match response.status().is_success() {
+                true => Ok(read(response.into_body()).await?),
+                false => Err(refusal(verb, resource, response).await?),
+            })
+        };
+        let result = match tokio::time::timeout(REQUEST_TIMEOUT, call).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(error)) => Err(ApiError::new(verb, resource, None, error.root_cause().to_string())),
+            Err(_) => Err(ApiError::new(verb, resource, None, "the API server did not answer in time")),
+        };
+        let code = match &result {
+            Ok(_) => "2xx".into(),
+            Err(error) => error.code.map_or("none".into(), |code| code.to_string()),
+        };
+        METRICS.api_requests.with_label_values(&[verb, resource.plural, &code]).inc();
+        result
+    }
+}
+
+/// kube's own error drops the headers, and a server that sheds load says how long to wait only there.
+async fn refusal(
+    verb: &'static str,
+    resource: Resource,
+    response: Response<Body>,
+) -> anyhow::Result<ApiError> {
+    let (head, body) = response.into_parts();
+    let body = body.collect().await?.to_bytes();
+    let status: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let text = String::from_utf8_lossy(&body);
+    let cause = status["message"].as_str().unwrap_or(text.trim());
+    let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let error = ApiError::new(verb, resource, Some(head.status.as_u16()), cause);
+    Ok(ApiError { retry_after: seconds.map(Duration::from_secs), ..error })
+}

@@ -1,0 +1,186 @@
+//! What a person should know, and that is no wait.
+
+use std::collections::BTreeMap;
+
+use quorate_api::Warning;
+use serde_json::Value;
+
+use crate::{
+    json,
+    plan::{
+        decide::{
+            preflight,
+            repair::{self, Rung},
+        },
+        evidence::{Master, Rollout, majority},
+        facts::Facts,
+        terms::{Reason, Wait, clock, list},
+    },
+    platform,
+};
+
+const FIELDS_NAMED: usize = 5;
+
+pub fn all(facts: &Facts) -> Vec<Warning> {
+    let staying = || facts.roster.masters.iter().filter(|master| !master.is_deleting());
+    let mut warnings: Vec<_> = facts.rollouts.kube.iter().filter_map(stuck_revision).collect();
+    warnings.extend(
+        preflight::check_quorum_check_is_on(facts).err().map(|wait| warn(wait.reason, &wait.message)),
+    );
+    warnings.extend(before_adoption(facts));
+    warnings.extend(facts.workers_check.filter(|_| !facts.is_opting_out()).map(|check| {
+        let message = format!(
+            "A MachineHealthCheck would switch NodeHealthCheck {} off, so quorate keeps none, and does any repair of a \
+             master itself.",
+            check.metadata.name
+        );
+        warn(Reason::NoHealthCheck, message)
+    }));
+    let of_masters =
+        staying().flat_map(|master| [drift(facts, master).into_iter().collect(), sizing(facts, master)]);
+    for warning in of_masters.flatten().chain(shared_zone(facts)) {
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+    warnings
+}
+
+fn warn(reason: Reason, message: impl Into<String>) -> Warning {
+    Warning { reason: reason.to_string(), message: message.into() }
+}
+
+fn stuck_revision(rollout: &Rollout) -> Option<Warning> {
+    let message = format!(
+        "{} It has made no progress since {}, so replacements start without it. Check the conditions of {} cluster.",
+        rollout.remaining(None)?,
+        clock::show(rollout.stuck_since?),
+        rollout.kind()
+    );
+    Some(warn(Reason::RevisionStuck, message))
+}
+
+fn before_adoption(facts: &Facts) -> Vec<Warning> {
+    if facts.roster.adoption_has_begun() || !facts.adoption.refusals.is_empty() || facts.is_opting_out() {
+        return Vec::new();
+    }
+    let is_off = |hold: Wait| {
+        warn(Reason::RepairOff, format!("Repair would be off ({}). {}", hold.reason, hold.message))
+    };
+    let due = facts.roster.masters.iter().filter(|master| {
+        // The health check goes by the Machine's phase.
+        repair::rung(facts, master) == Rung::Replace
+            || (master.outlives_its_machine && facts.workers_check.is_none())
+    });
+    let is_due = |master: &Master| {
+        let message = format!(
+            "{} counts as dead, so repair deletes its Machine as soon as it is adopted.",
+            master.name()
+        );
+        warn(Reason::DeletedAtOnce, message)
+    };
+    match repair::check_allowed(facts) {
+        // Files that hold no Nodes say nothing of repair.
+        _ if facts.roster.masters.iter().all(|master| master.node.is_none()) => Vec::new(),
+        Ok(()) => due.map(is_due).collect(),
+        Err(hold) => vec![is_off(hold)],
+    }
+}
+
+/// A difference between a master and its successor that nobody has asked for.
+fn drift(facts: &Facts, master: &Master) -> Option<Warning> {
+    let (name, own, successor) =
+        (master.name(), master.machine.provider_spec(), facts.templates.successor_of(master));
+    let made_from = facts.templates.made_from(master).unwrap_or(own);
+    let reports = platform::reports(master.machine, master.node);
+    let differing =
+        reports.iter().filter(|it| it.fits(successor) == Some(false) && it.fits(made_from) == Some(false));
+    let mut differences = BTreeMap::new();
+    for report in differing {
+        let asked =
+            report.fields.iter().filter_map(|field| Some(format!("{field} {}", successor.pointer(field)?)));
+        differences.entry(list(asked)).or_insert(&report.statement);
+    }
+    if !differences.is_empty() {
+        let said = differences
+            .iter()
+            .map(|(asked, statement)| format!("{statement}, and a successor would get {asked}"));
+        let message = format!(
+            "{name} is not what its providerSpec asked for: {}. To keep it as it is, edit its Machine to match, and the \
+             ControlPlane if that sets the field.",
+            said.collect::<Vec<_>>().join("; ")
+        );
+        return Some(warn(Reason::InstanceDiffers, message));
+    }
+    let fields = edits_not_inherited(own, made_from, successor);
+    (!fields.is_empty()).then(|| {
+        let message = format!(
+            "Machine {name} differs from what it was made from in {}, and a successor would not inherit that. To keep \
+             it, make the same change in spec.template.",
+            list(fields.iter().take(FIELDS_NAMED))
+        );
+        warn(Reason::MachineEdited, message)
+    })
+}
+
+/// A field that only the Machine has is left out, since admission adds defaults.
+fn edits_not_inherited(own: &Value, made_from: &Value, successor: &Value) -> Vec<String> {
+    if own == made_from {
+        return Vec::new();
+    }
+    let [own, made_from, successor] = [own, made_from, successor].map(platform::essence);
+    let is_lost = |(field, value): &(String, &Value)| {
+        own.pointer(field) != Some(value) && successor.pointer(field) == Some(value)
+    };
+    json::leaves(&made_from).into_iter().filter(is_lost).map(|(field, _)| field).collect()
+}
+
+/// Only what a change brings about: a master that runs has proved its own size.
+fn sizing(facts: &Facts, master: &Master) -> Vec<Warning> {
+    let Some(template) = facts.templates.of(master).filter(|_| master.has_had_a_node()) else {
+        return Vec::new();
+    };
+    let now = facts.templates.as_changed(master).unwrap_or(master.machine.provider_spec());
+    let next = &template.desired;
+    let size_of = |provider_spec| platform::size(provider_spec).unwrap_or("the size");
+    let mut warnings = Vec::new();
+    if size_of(next) != size_of(now) && platform::shape(next).is_none() {
+        let message = format!(
+            "quorate does not know the size {}. Check its spelling, and that it has 4 vCPUs and 16 GiB.",
+            size_of(next)
+        );
+        warnings.push(warn(Reason::UnknownSize, message));
+    }
+    if let Some(less) = platform::has_less(next, now) {
+        let name = platform::size(next).map(|size| format!(", {size},")).unwrap_or_default();
+        let message =
+            format!("The new size{name} has {less} than the present one. Check that the load fits.");
+        warnings.push(warn(Reason::SmallerSize, message));
+    }
+    let is_new_and_small = |gib: &f64| *gib < platform::MIN_DISK_GB && Some(*gib) != platform::disk_gib(now);
+    if let Some(gib) = platform::disk_gib(next).filter(is_new_and_small) {
+        let message = format!(
+            "The new disk has {gib} GB, and OpenShift asks for {} GB on a master.",
+            platform::MIN_DISK_GB
+        );
+        warnings.push(warn(Reason::SmallDisk, message));
+    }
+    warnings
+}
+
+/// Judged only at rest, since a replacement has two masters in one slot.
+fn shared_zone(facts: &Facts) -> Option<Warning> {
+    let masters = &facts.roster.masters;
+    let mut by_zone: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for master in masters.iter().filter(|_| [3, 5].contains(&masters.len())) {
+        by_zone.entry(master.zone()?).or_default().push(master.name());
+    }
+    let (zone, names) = by_zone.into_iter().find(|(_, names)| names.len() >= majority(masters.len()))?;
+    let message = format!(
+        "Zone {zone} holds {} of {} masters ({}), so losing it would cost quorum. spec.failureDomains can spread them.",
+        names.len(),
+        masters.len(),
+        list(&names)
+    );
+    Some(warn(Reason::SharedZone, message))
+}

@@ -1,0 +1,141 @@
+//! A providerSpec says what was asked for once, and the instance may have been changed since.
+
+use serde_json::{Value, json};
+
+use super::{
+    cluster::{Cluster, from_json},
+    rollout::resize_to,
+};
+
+/// A providerSpec, an edit of it, and what the Machine's labels and the Node then say.
+fn changes() -> Vec<[Value; 4]> {
+    let size = |name: &str| json!({"machine.openshift.io/instance-type": name});
+    let node_label = |key: &str, value: &str| json!({"metadata": {"labels": {key: value}}});
+    let node_size = |name| node_label("node.kubernetes.io/instance-type", name);
+    let capacity = |key: &str, value: &str| json!({"status": {"capacity": {key: value}}});
+    let disk = |gb: u32| json!([{"ebs": {"volumeSize": gb}}]);
+    let aws =
+        json!({"kind": "AWSMachineProviderConfig", "instanceType": "m5.xlarge", "blockDevices": disk(120)});
+    let azure = json!({"kind": "AzureMachineProviderSpec", "vmSize": "Standard_D8s_v3", "zone": "1", "internalLoadBalancer": "i"});
+    let gcp = json!({"kind": "GCPMachineProviderSpec", "machineType": "n2-standard-4"});
+    let openstack = json!({"kind": "OpenstackProviderSpec", "flavor": "m1.xlarge"});
+    let ibm = json!({"kind": "IBMCloudMachineProviderSpec", "profile": "bx2-4x16"});
+    let vsphere =
+        json!({"kind": "VSphereMachineProviderSpec", "numCPUs": 4, "memoryMiB": 16384, "diskGiB": 120});
+    let nutanix = json!({"kind": "NutanixMachineProviderConfig", "vcpuSockets": 4, "vcpusPerSocket": 1, "memorySize": "16Gi"});
+    let power = json!({"kind": "PowerVSMachineProviderConfig", "memoryGiB": 32});
+    let none = json!({});
+    let rows = [
+        (&aws, json!({"instanceType": "m5.4xlarge"}), size("m5.4xlarge"), none.clone()),
+        (
+            &aws,
+            json!({"blockDevices": disk(500)}),
+            none.clone(),
+            capacity("ephemeral-storage", "523680748Ki"),
+        ),
+        (&azure, json!({"vmSize": "standard_d32s_v3"}), size("Standard_D32s_v3"), none.clone()),
+        (&azure, json!({"zone": "2"}), none.clone(), node_label("topology.kubernetes.io/zone", "eastus-2")),
+        (&gcp, json!({"machineType": "n2-standard-16"}), none.clone(), capacity("cpu", "16")),
+        (&openstack, json!({"flavor": "big one"}), none.clone(), node_size("big-one")),
+        (&ibm, json!({"profile": "bx2-8x32"}), none.clone(), node_size("bx2-8x32")),
+        (&vsphere, json!({"numCPUs": 8}), none.clone(), capacity("cpu", "8")),
+        (&vsphere, json!({"memoryMiB": 32768}), none.clone(), capacity("memory", "32860000Ki")),
+        (&vsphere, json!({"diskGiB": 250}), none.clone(), capacity("ephemeral-storage", "261536748Ki")),
+        (&nutanix, json!({"vcpusPerSocket": 2}), none.clone(), capacity("cpu", "8")),
+        (&nutanix, json!({"memorySize": "64Gi"}), none.clone(), capacity("memory", "65800000Ki")),
+        (&power, json!({"memoryGiB": 64}), none.clone(), capacity("memory", "66700000Ki")),
+    ];
+    rows.map(|(spec, edit, labels, node)| [spec.clone(), edit, labels, node]).into()
+}
+
+fn installed_with(provider_spec: &Value) -> Cluster {
+    let mut cluster = Cluster::installed(3);
+    cluster.machine("m-0").spec.provider_spec.value = provider_spec.clone();
+    cluster
+}
+
+fn adopt(cluster: &mut Cluster) {
+    cluster.settle();
+    cluster.steps_after(3);
+}
+
+fn change_instance(cluster: &mut Cluster, labels: &Value, node_patch: &Value) {
+    cluster.machine("m-0").metadata.labels.append(&mut from_json(labels.clone()));
+    let mut node = json!(cluster.node("m-0"));
+    json_patch::merge(&mut node, node_patch);
+    *cluster.node("m-0") = from_json(node);
+}
+
+fn edit_machine(cluster: &mut Cluster, edit: &Value) {
+    json_patch::merge(&mut cluster.machine("m-0").spec.provider_spec.value, edit);
+}
+
+#[test]
+fn a_change_in_place_is_a_warning_until_the_machine_is_edited_and_then_the_set_follows() {
+    for [spec, edit, labels, node] in changes() {
+        let mut cluster = installed_with(&spec);
+        cluster.set_spec(json!({"rollout": {"strategy": "RollingUpdate"}}));
+        adopt(&mut cluster);
+        change_instance(&mut cluster, &labels, &node);
+        assert_eq!(
+            (cluster.settle(), cluster.warnings()),
+            (vec![], vec!["InstanceDiffers".into()]),
+            "{edit}"
+        );
+
+        edit_machine(&mut cluster, &edit);
+        assert_eq!(cluster.steps_after(0), ["MachineRestamped m-0"], "{edit}");
+        let own = cluster.machine("m-0").provider_spec().clone();
+        assert_eq!((cluster.set(0).provider_spec().clone(), cluster.warnings()), (own, vec![]), "{edit}");
+    }
+}
+
+#[test]
+fn a_change_in_place_is_a_warning_before_adoption_too() {
+    for [spec, edit, labels, node] in changes() {
+        let mut cluster = installed_with(&spec);
+        change_instance(&mut cluster, &labels, &node);
+        assert_eq!(cluster.warnings(), ["InstanceDiffers"], "{edit}");
+    }
+}
+
+#[test]
+fn an_edit_that_the_instance_does_not_bear_out_is_not_followed() {
+    let others =
+        [json!({"placement": {"availabilityZone": "elsewhere"}}), json!({"instanceType": "m5.4xlarge"})];
+    for edit in others {
+        let mut cluster = Cluster::adopted(3);
+        change_instance(
+            &mut cluster,
+            &json!({"machine.openshift.io/instance-type": "m5.xlarge"}),
+            &json!({}),
+        );
+        edit_machine(&mut cluster, &edit);
+        assert_eq!((cluster.settle(), cluster.warnings()), (vec![], vec!["MachineEdited".into()]), "{edit}");
+    }
+}
+
+#[test]
+fn where_the_spec_names_the_old_size_a_resized_master_stays_and_is_warned_of() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.set_spec(resize_to("m5.xlarge"));
+    change_instance(&mut cluster, &json!({"machine.openshift.io/instance-type": "m5.4xlarge"}), &json!({}));
+    edit_machine(&mut cluster, &json!({"instanceType": "m5.4xlarge"}));
+    cluster.settle();
+    assert_eq!(cluster.condition("Progressing"), "False Done");
+    assert_eq!(cluster.warnings()[0], "InstanceDiffers");
+    assert_eq!(cluster.set(0).provider_spec()["instanceType"], "m5.xlarge");
+}
+
+#[test]
+fn what_the_kernel_keeps_and_cores_that_are_switched_off_are_no_difference() {
+    let capacity = |cpu| json!({"status": {"capacity": {"cpu": cpu, "memory": "15700000Ki", "ephemeral-storage": "30Gi"}}});
+    let vsphere =
+        json!({"kind": "VSphereMachineProviderSpec", "numCPUs": 4, "memoryMiB": 16384, "diskGiB": 120});
+    let aws = json!({"kind": "AWSMachineProviderConfig", "instanceType": "m5.2xlarge"});
+    for spec in [vsphere, aws] {
+        let mut cluster = installed_with(&spec);
+        change_instance(&mut cluster, &json!({}), &capacity("4"));
+        assert_eq!(cluster.warnings(), [""; 0]);
+    }
+}

@@ -1,0 +1,89 @@
+//! What a spec may ask for, and what it is warned of.
+
+use serde_json::{Value, json};
+
+use super::{cluster::Cluster, rollout::resize_to};
+
+fn patch(operations: Value) -> Value {
+    json!({"template": {"providerSpecPatch": operations}, "rollout": {"strategy": "RollingUpdate"}})
+}
+
+fn add(path: &str, value: Value) -> Value {
+    json!({"op": "add", "path": path, "value": value})
+}
+
+#[track_caller]
+fn assert_refused(mut cluster: Cluster, spec: Value, cause: &str) {
+    cluster.set_spec(spec);
+    assert_eq!(cluster.settle(), [""; 0]);
+    assert_eq!(cluster.condition("Degraded"), "True InvalidSpec");
+    assert!(cluster.message("Degraded").contains(cause), "{}", cluster.message("Degraded"));
+}
+
+#[test]
+fn a_size_of_another_architecture_is_refused() {
+    assert_refused(
+        Cluster::adopted(3),
+        resize_to("m7g.2xlarge"),
+        "which is arm64, and the masters are amd64",
+    );
+    let image = add("/image", json!("projects/rhcos/global/images/rhcos-gcp-aarch64"));
+    assert_refused(Cluster::adopted(3), patch(json!([image])), "and its image is arm64");
+}
+
+#[test]
+fn a_set_that_someone_gave_another_architecture_arms_no_repair() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.set(1).spec.template.spec.provider_spec.value["instanceType"] = json!("m6g.xlarge");
+    cluster.settle();
+    assert_eq!(cluster.condition("RepairAllowed"), "False BrokenTemplate");
+}
+
+#[test]
+fn an_unknown_size_a_smaller_one_and_a_small_disk_are_warned_of() {
+    let disk = |gb: u32| patch(json!([add("/blockDevices", json!([{"ebs": {"volumeSize": gb}}]))]));
+    for (spec, expected) in [
+        (resize_to("m5.2xlarg"), &["UnknownSize"][..]),
+        (resize_to("m5.xlarge"), &["SmallerSize"]),
+        (resize_to("c5.2xlarge"), &["SmallerSize"]),
+        (resize_to("m6i.2xlarge"), &[]),
+        (disk(99), &["SmallDisk"]),
+        (disk(100), &[]),
+    ] {
+        let mut cluster = Cluster::installed(3);
+        cluster
+            .machines()
+            .iter_mut()
+            .for_each(|it| it.spec.provider_spec.value["instanceType"] = json!("m5.2xlarge"));
+        cluster.settle();
+        cluster.steps_after(3);
+        cluster.set_spec(spec);
+        assert_eq!(cluster.warnings(), expected);
+    }
+}
+
+#[test]
+fn a_patch_that_doubles_itself_is_refused_before_it_has_grown() {
+    let doubling = (0..13).map(|n| json!({"op": "copy", "from": "/a", "path": format!("/a/{n}")}));
+    let operations: Value = [add("/a", json!({}))].into_iter().chain(doubling).collect();
+    assert_refused(Cluster::adopted(3), patch(operations), "providerSpecPatch[10]: the providerSpec grows");
+}
+
+#[test]
+fn a_time_that_the_health_check_cannot_hold_never_reaches_it() {
+    for field in ["unhealthyAfter", "startupTimeout"] {
+        for time in ["0.0001s", "999999h999999h999999h"] {
+            let spec = json!({"repair": {field: time}});
+            let mut cluster = Cluster::adopted(3);
+            cluster.set_spec(spec.clone());
+            assert_eq!(cluster.settle(), ["RepairPaused control-plane"]);
+            assert!(cluster.message("Degraded").contains(field));
+
+            let mut cluster = Cluster::installed(3);
+            cluster.set_spec(spec);
+            cluster.settle();
+            cluster.steps_after(3);
+            assert_eq!((cluster.live_sets().len(), cluster.snapshot.health_checks), (3, Ok(Vec::new())));
+        }
+    }
+}
