@@ -141,6 +141,21 @@ pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
         .collect()
 }
 
+/// The shortest start of a JSON pointer that leads nowhere in the document.
+pub fn first_missing<'a>(document: &Value, pointer: &'a str) -> Option<&'a str> {
+    let ends = pointer.match_indices('/').map(|(at, _)| at).chain([pointer.len()]);
+    ends.map(|end| &pointer[..end]).find(|start| document.pointer(start).is_none())
+}
+
+/// Sets a field, if the object that would hold it is there.
+pub fn put(document: &mut Value, pointer: &str, value: &Value) {
+    if let Some((parent, name)) = pointer.rsplit_once('/')
+        && let Some(Value::Object(fields)) = document.pointer_mut(parent)
+    {
+        fields.insert(name.into(), value.clone());
+    }
+}
+
 /// A short name for a document that key order does not change. Clusters store it, so the function
 /// (64-bit FNV-1a over the sorted leaves) must stay as it is.
 pub fn digest(value: &Value) -> String {

@@ -219,8 +219,10 @@ fn nobody_is_told_to_delete_masters_that_have_yet_to_rejoin() {
 }
 
 #[test]
-fn an_insights_archives_masters_are_found() {
-    Plan::with(&["--from", &path_of("insights-archive")]).assert_says("/status/machines/2/name", "master-2");
+fn an_insights_archives_masters_and_topology_are_found() {
+    let plan = Plan::with(&["--from", &path_of("insights-archive")]);
+    plan.assert_says("/status/machines/2/name", "master-2");
+    plan.assert_says("/status", "UnsupportedTopology");
 }
 
 #[test]

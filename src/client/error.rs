@@ -14,7 +14,12 @@ pub struct ApiError {
 }
 
 impl ApiError {
-    pub fn new(verb: &'static str, resource: Resource, code: Option<u16>, cause: impl Into<Box<str>>) -> Self {
+    pub fn new(
+        verb: &'static str,
+        resource: Resource,
+        code: Option<u16>,
+        cause: impl Into<Box<str>>,
+    ) -> Self {
         Self { verb, resource, code, cause: cause.into(), retry_after: None }
     }
 

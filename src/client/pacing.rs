@@ -62,6 +62,9 @@ impl Pacing {
         resource: Resource,
         result: Result<T, ApiError>,
     ) -> Result<T, ApiError> {
+        let bounded = |asked: Duration| asked.min(LONGEST_RETRY_AFTER);
+        let result =
+            result.map_err(|error| ApiError { retry_after: error.retry_after.map(bounded), ..error });
         let mut state = lock(&self.state);
         let earlier = state.back_offs.remove(&(verb, resource));
         let error = match result {
@@ -74,7 +77,7 @@ impl Pacing {
             result => return result,
         };
         let step = earlier.map_or(FIRST_BACK_OFF, |earlier| (earlier.step * 2).min(LONGEST_BACK_OFF));
-        let asked = error.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
+        let asked = error.retry_after.unwrap_or_default();
         let (now, delay) = (Instant::now(), asked.max(step / 2) + step.mul_f64(fastrand::f64() / 2.0));
         if error.code.is_some() {
             if state.troubled_until.is_none_or(|until| until <= now) {
@@ -105,6 +108,7 @@ mod tests {
         assert!(pacing.admit("patch", Resource::HEALTH_CHECKS).await.is_ok());
         assert!(pacing.admit("delete", Resource::MACHINES).await.is_ok());
         assert!(fail(&pacing, 429, Some(u64::MAX)) < Some(LONGEST_RETRY_AFTER + LONGEST_BACK_OFF));
+        assert_eq!(fail(&pacing, 403, Some(u64::MAX)), Some(LONGEST_RETRY_AFTER));
     }
 
     #[test]

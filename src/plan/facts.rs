@@ -39,7 +39,7 @@ impl<'a> Facts<'a> {
         let clock = Clock::at(snapshot.now);
         let rollouts = Rollouts::gather(snapshot, control_plane, &clock);
         let mut roster = Roster::gather(snapshot, &control_plane.status);
-        let workers_check = node_checks::of_the_workers(snapshot, &roster);
+        let workers_check = node_checks::of_the_workers(snapshot);
         let gives_nodes_time = workers_check.is_some() && our_health_check(snapshot).is_none();
         for master in &mut roster.masters {
             if gives_nodes_time && master.node.is_none() && master.has_had_a_node() {
@@ -47,7 +47,8 @@ impl<'a> Facts<'a> {
                 master.node_missing_since =
                     stored.and_then(|it| it.node_missing_since).or(Some(clock.timestamp()));
             }
-            master.outlives_its_machine = master.node_refutes_failure(&clock);
+            master.outlives_its_machine =
+                master.failure_in_doubt_until().is_some_and(|it| clock.has_reached(it));
             master.is_restarting = rollouts.explains_guard_of(master, &clock);
         }
         let RollbackState { rollback, to_ask_again } = request::follow_rollback(control_plane, &roster);

@@ -5,23 +5,26 @@ use serde_json::Value;
 use super::{Architecture, Platform, shape, size};
 use crate::{json, model::Node};
 
+/// Bare metal has a name of its own for the field.
+const USER_DATA_FIELDS: [&str; 2] = ["userDataSecret", "userData"];
+
 pub struct Flaw {
     /// It goes on from "The providerSpec …".
     pub problem: String,
     pub remedy: &'static str,
 }
 
-/// `architecture` is that of the master whose place the new one would take.
-pub fn flaw(provider_spec: &Value, architecture: Option<Architecture>) -> Option<Flaw> {
+/// `predecessor` and `architecture` are those of the master whose place the new one would take.
+pub fn flaw(provider_spec: &Value, predecessor: &Value, architecture: Option<Architecture>) -> Option<Flaw> {
     boots_a_worker(provider_spec)
+        .or_else(|| lacks_user_data(provider_spec, predecessor))
         .or_else(|| wrong_architecture(provider_spec, architecture))
         .or_else(|| lacks_the_internal_balancer(provider_spec))
 }
 
 /// Some releases' boot-image controller gives every set that it manages the workers' user data.
 pub fn boots_a_worker(provider_spec: &Value) -> Option<Flaw> {
-    // Bare metal has a name of its own for the field.
-    let (field, name) = ["userDataSecret", "userData"].into_iter().find_map(|field| {
+    let (field, name) = USER_DATA_FIELDS.into_iter().find_map(|field| {
         Some((
             field,
             provider_spec[field]["name"].as_str().filter(|name| name.starts_with("worker-user-data"))?,
@@ -31,6 +34,19 @@ pub fn boots_a_worker(provider_spec: &Value) -> Option<Flaw> {
         problem: format!("has {field} {name}, so its Machines would boot as workers"),
         remedy: "Keep these sets out of MachineConfiguration's managedBootImages, and put the name back.",
     })
+}
+
+fn lacks_user_data(provider_spec: &Value, predecessor: &Value) -> Option<Flaw> {
+    let has = |spec: &Value, field: &str| spec[field]["name"].as_str().is_some_and(|name| !name.is_empty());
+    let field = USER_DATA_FIELDS.into_iter().find(|it| has(predecessor, it) && !has(provider_spec, it))?;
+    Some(Flaw {
+        problem: format!("has no {field}, so its Machines would not boot as masters"),
+        remedy: "Put the field back.",
+    })
+}
+
+pub fn names_a_balancer(provider_spec: &Value) -> bool {
+    provider_spec["loadBalancers"].as_array().is_some_and(|balancers| !balancers.is_empty())
 }
 
 pub fn wrong_architecture(provider_spec: &Value, masters: Option<Architecture>) -> Option<Flaw> {
@@ -62,7 +78,9 @@ fn lacks_the_internal_balancer(provider_spec: &Value) -> Option<Flaw> {
 /// By the Node's word, or else by the size's name.
 pub fn architecture(provider_spec: &Value, node: Option<&Node>) -> Option<Architecture> {
     let label = node.and_then(|node| node.metadata.label("kubernetes.io/arch"));
-    let reported = [Architecture::Amd64, Architecture::Arm64].into_iter().find(|it| Some(it.name()) == label);
+    let reported = [Architecture::Amd64, Architecture::Arm64, Architecture::S390x]
+        .into_iter()
+        .find(|it| Some(it.name()) == label);
     reported.or_else(|| shape(provider_spec)?.architecture)
 }
 

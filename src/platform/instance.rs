@@ -56,31 +56,32 @@ fn is_same_name(label: &str, asked: &str) -> bool {
     letters(label) == letters(asked) || label.rsplit('-').next() == Some(asked)
 }
 
-/// On GCP the Machine's label only repeats the providerSpec, so the Node is asked too.
 pub fn reports(machine: &Machine, node: Option<&Node>) -> Vec<Report> {
     let provider_spec = machine.provider_spec();
     let platform = Platform::of(provider_spec);
     let size = size_field(provider_spec).map(|field| format!("/{field}"));
     // Nutanix's field names a failure domain, which is not what its labels hold.
     let zone = zone_field(provider_spec).filter(|_| platform != Platform::Nutanix).map(str::to_owned);
-    let mut reports = Vec::new();
-    for (field, on_machine, on_node) in [
-        (&size, "machine.openshift.io/instance-type", "node.kubernetes.io/instance-type"),
-        (&zone, "machine.openshift.io/zone", "topology.kubernetes.io/zone"),
-    ] {
-        let node_meta = node.map(|node| ("its Node's", &node.metadata, on_node));
-        for (whose, meta, key) in
-            [("its Machine's", &machine.metadata, on_machine)].into_iter().chain(node_meta)
-        {
-            reports.extend(field.clone().zip(meta.label(key).filter(|it| !it.is_empty())).map(
-                |(field, name)| Report {
-                    statement: format!("{whose} label {key} reads {name}"),
-                    fields: vec![field],
-                    reading: Reading::Name(name.into()),
-                },
-            ));
-        }
-    }
+    let capacity = |resource: &str| node?.status.capacity.get(resource)?.as_str();
+    let cpus = capacity("cpu").and_then(|cpus| cpus.parse().ok());
+    // A label can outlast a resize, and the kubelet counts the vCPUs at every start.
+    let is_outgrown =
+        |name: &str| super::cpus(provider_spec, name).zip(cpus).is_some_and(|(named, has)| named < has);
+    // On GCP the Machine's labels only repeat the providerSpec.
+    let machine_meta = Some(&machine.metadata).filter(|_| platform != Platform::Gcp);
+    let node_meta = node.map(|node| &node.metadata);
+    let labels = [
+        (&size, "its Machine's", machine_meta, "machine.openshift.io/instance-type"),
+        (&size, "its Node's", node_meta, "node.kubernetes.io/instance-type"),
+        (&zone, "its Machine's", machine_meta, "machine.openshift.io/zone"),
+        (&zone, "its Node's", node_meta, "topology.kubernetes.io/zone"),
+    ];
+    let from_labels = labels.into_iter().filter_map(|(field, whose, meta, key)| {
+        let name = meta?.label(key).filter(|name| !name.is_empty() && !is_outgrown(name))?;
+        let statement = format!("{whose} label {key} reads {name}");
+        Some(Report { statement, fields: vec![field.clone()?], reading: Reading::Name(name.into()) })
+    });
+    let mut reports: Vec<_> = from_labels.collect();
     let owned = |fields: &[&str]| fields.iter().map(|field| field.to_string()).collect::<Vec<_>>();
     let (cpu_fields, memory_fields) = match platform {
         Platform::VSphere => (owned(&["/numCPUs", "/numCoresPerSocket"]), owned(&["/memoryMiB"])),
@@ -88,9 +89,7 @@ pub fn reports(machine: &Machine, node: Option<&Node>) -> Vec<Report> {
         Platform::PowerVs => (Vec::new(), owned(&["/memoryGiB"])),
         _ => (size.into_iter().collect(), Vec::new()),
     };
-    let capacity = |resource: &str| node?.status.capacity.get(resource)?.as_str();
     let gib = |resource| capacity(resource).and_then(gibibytes);
-    let cpus = capacity("cpu").and_then(|cpus| cpus.parse().ok());
     let capacities = [
         (cpus.map(|it| (Reading::Cpus(it), format!("{it} vCPUs"))), cpu_fields),
         (gib("memory").map(|it| (Reading::MemoryGib(it), format!("{it:.0} GiB of memory"))), memory_fields),

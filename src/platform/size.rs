@@ -52,6 +52,10 @@ pub fn has_less(one: &Value, other: &Value) -> Option<&'static str> {
         .or(is_less(one.gib, other.gib).then_some("less memory"))
 }
 
+pub fn knows_size(provider_spec: &Value, size: &str) -> bool {
+    shape_named(Platform::of(provider_spec), size).is_some()
+}
+
 /// The vCPUs of a named size on this providerSpec's platform.
 pub fn cpus(provider_spec: &Value, size: &str) -> Option<f64> {
     shape_named(Platform::of(provider_spec), size)?.cpus

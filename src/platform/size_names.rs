@@ -6,6 +6,7 @@ use super::Platform;
 pub enum Architecture {
     Amd64,
     Arm64,
+    S390x,
 }
 
 impl Architecture {
@@ -18,6 +19,7 @@ impl Architecture {
         match self {
             Self::Amd64 => "amd64",
             Self::Arm64 => "arm64",
+            Self::S390x => "s390x",
         }
     }
 }
@@ -67,6 +69,11 @@ fn aws(name: &str) -> Option<Shape> {
     let (series, rest) = split_at_digit(family);
     let (generation, options) = split_after_digits(rest);
     let generation: u32 = generation.parse().ok().filter(|_| AWS_SERIES.contains(&series))?;
+    // A key that was struck twice is the usual slip. Series u has its terabytes where the others have a generation.
+    let is_doubled = |pair: &[u8]| pair[0] == pair[1] && pair[0].is_ascii_alphabetic();
+    if (generation > 10 && series != "u-") || options.as_bytes().windows(2).any(is_doubled) {
+        return None;
+    }
     let is_arm = options.starts_with('g') || series == "a" || (series.starts_with("mac") && family != "mac1");
     let cpus = match size {
         _ if size.starts_with("metal") => {
@@ -154,5 +161,10 @@ fn gcp(name: &str) -> Option<Shape> {
 fn ibm(name: &str) -> Option<Shape> {
     let mut numbers =
         name.rsplit_once('-')?.1.split('x').map(|number| number.parse::<u32>().ok().map(f64::from));
-    Some(Shape { cpus: Some(numbers.next()??), gib: numbers.next()?, architecture: None })
+    let architecture = match name.get(1..2) {
+        Some("x") => Some(Architecture::Amd64),
+        Some("z") => Some(Architecture::S390x),
+        _ => None,
+    };
+    Some(Shape { cpus: Some(numbers.next()??), gib: numbers.next()?, architecture })
 }

@@ -12,9 +12,12 @@ use tokio::net::TcpStream;
 
 use crate::host::Host;
 use crate::host::process::Process;
-use crate::{lock, program};
+use crate::{Mode, lock, program};
 
-const CHECKS: &str = "check inter 500ms rise 1 fall 2";
+/// A real API server that shuts down gives little notice.
+const STACKED_CHECKS: &str = "check inter 500ms rise 1 fall 2";
+/// `inter` also limits a check's handshake, which can take a second while several sandboxes start.
+const LIGHT_CHECKS: &str = "check inter 3s fastinter 500ms downinter 500ms rise 1 fall 2";
 
 pub struct HaProxy {
     /// Where clients connect.
@@ -24,6 +27,7 @@ pub struct HaProxy {
     pub server_port: u16,
     /// An admin's kubeconfig that goes through HAProxy.
     pub kubeconfig: PathBuf,
+    checks: &'static str,
     config: PathBuf,
     host: Arc<Host>,
     processes: Mutex<Vec<Process>>,
@@ -45,18 +49,21 @@ impl Server {
 }
 
 impl HaProxy {
-    pub(crate) async fn start(host: &Arc<Host>, masters: &[Ipv4Addr]) -> Result<Self> {
+    pub(crate) async fn start(host: &Arc<Host>, masters: &[Ipv4Addr], mode: Mode) -> Result<Self> {
+        let (checks, connect_timeout) =
+            if mode == Mode::Stacked { (STACKED_CHECKS, "1s") } else { (LIGHT_CHECKS, "3s") };
         let (address, runtime_api) = (host.network.free_socket()?, host.network.free_socket()?);
         let server_port = host.network.api_port;
         let servers = masters.iter().enumerate();
         let servers: String = servers
-            .map(|(index, master)| format!("  server master{index} {master}:{server_port} {CHECKS}\n"))
+            .map(|(index, master)| format!("  server master{index} {master}:{server_port} {checks}\n"))
             .collect();
         // The check's TLS is set on the backend, so that a server added with a bare `check` has it too.
         let config = format!(
             "global
   maxconn 400
   nbthread 1
+  max-spread-checks 500ms
   ssl-server-verify none
   stats socket ipv4@{runtime_api} level admin
   log stdout format short daemon notice
@@ -65,7 +72,7 @@ defaults
   log global
   retries 3
   option redispatch 1
-  timeout connect 1s
+  timeout connect {connect_timeout}
   timeout check 3s
   timeout client 1h
   timeout server 1h
@@ -86,6 +93,7 @@ backend api
             server_port,
             kubeconfig: host
                 .write("haproxy.kubeconfig", host.pki.kubeconfig(address, &host.pki.admin_token))?,
+            checks,
             config: host.write("haproxy.cfg", config)?,
             host: host.clone(),
             processes: Mutex::default(),
@@ -162,7 +170,7 @@ backend api
     }
 
     pub(crate) async fn try_add_server(&self, name: &str, address: Ipv4Addr) -> Result<()> {
-        let add = format!("add server api/{name} {address}:{} {CHECKS}", self.server_port);
+        let add = format!("add server api/{name} {address}:{} {}", self.server_port, self.checks);
         let answer =
             self.try_command(&format!("{add}; enable health api/{name}; enable server api/{name}")).await?;
         ensure!(answer.contains("New server registered"), "HAProxy did not add {name}: {answer}");

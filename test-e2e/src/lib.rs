@@ -42,7 +42,7 @@ pub use host::tools::{program, quorate_binary};
 pub use instance::{Instance, Power};
 pub use kind::{CONFIG_NAMESPACE, ETCD_NAMESPACE, Kind, NAMESPACE};
 pub use membership::Member;
-pub use object::{Object, parse_yaml};
+pub use object::{Object, now, parse_yaml};
 pub use observer::{Event, Observations, Restart, Step, Violation};
 pub use operand::Operand;
 pub use pace::Pace;

@@ -104,7 +104,7 @@ impl Sandbox {
             let all_serve = |cluster: &Cluster| cluster.instances.iter().all(|instance| instance.is_serving);
             let cluster = self.try_wait_for("every API server", all_serve).await?;
             let addresses: Vec<_> = cluster.instances.iter().map(|instance| instance.address).collect();
-            let haproxy = HaProxy::start(&world.host, &addresses).await?;
+            let haproxy = HaProxy::start(&world.host, &addresses, world.config.mode).await?;
             world.haproxy.get_or_init(|| haproxy);
         }
         self.try_settle().await?;

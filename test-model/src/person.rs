@@ -49,6 +49,9 @@ impl World {
             }
             ["kubectl", "-n", _, "describe", object] => self.mend_what_the_events_name(object),
             _ if wait.remedy.starts_with("Keep the other masters") => self.help_to_rejoin(),
+            _ if wait.remedy.starts_with("Mend its etcd, or else stop") => {
+                self.follow_advice("LearnerStuck", subject)
+            }
             _ => self.follow_advice(&wait.reason, subject),
         }
     }

@@ -54,6 +54,7 @@ fn may_matter(path: &Path, queries: &[Query]) -> bool {
         // An Insights archive has `cluster-scoped-resources` too, and keeps what matters elsewhere.
         ["config"]
         | ["config", "machines" | "node" | "machineconfigpools" | "pdbs", ..]
+        | ["config", "infrastructure.json" | "version.json"]
         | ["machinesets", ..] => return true,
         [CLUSTER_SCOPED, ref rest @ ..] => (None, rest),
         [NAMESPACES, namespace, ref rest @ ..] => (Some(namespace), rest),

@@ -6,7 +6,7 @@ use quorate_api::{Duration, Party, Time};
 use crate::plan::{
     evidence::{Master, Rollout},
     facts::Facts,
-    terms::{Reason, Remedy, Subject, Wait, clock},
+    terms::{Queue, Reason, Remedy, Subject, Wait, clock},
 };
 
 /// OpenShift starts one more revision seconds after the first calm.
@@ -100,7 +100,11 @@ pub fn check_settled(
         "The control plane is calm, and must stay so until {} (spec.rollout.settleTime).",
         clock::show(until)
     );
-    Err(Reason::Settling.about(Subject::control_plane(), message).ends_at(until).since(since))
+    Err(Reason::Settling
+        .about(Subject::control_plane(), message)
+        .ends_at(until)
+        .since(since)
+        .in_queue(Queue::Apart))
 }
 
 /// Fails until an old master that is unhealthy has been so for long enough to go without calm.

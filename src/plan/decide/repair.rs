@@ -37,6 +37,7 @@ pub enum Rung {
 pub fn rung(facts: &Facts, master: &Master) -> Rung {
     let Some(down_since) = master.down_since() else { return Rung::NotDown };
     let due = clock::after(down_since, facts.spec().repair.unhealthy_after().as_delta());
+    let due = master.failure_in_doubt_until().filter(|_| master.is_in_doubt()).unwrap_or(due);
     match check_allowed(facts) {
         Err(hold) => Rung::Held(hold),
         Ok(()) if facts.clock.has_reached(due) => Rung::Replace,
@@ -83,17 +84,22 @@ pub fn check_allowed(facts: &Facts) -> Result<(), Wait> {
 /// The advice, with the command that deletes the first of these Machines whose master is plainly lost. A deletion
 /// cannot be taken back, so none is offered for a member that works, that may return by itself, or in a restore.
 pub fn offer_deletion(facts: &Facts, advice: String, masters: &[&Master]) -> Remedy {
-    let has_had_its_time =
-        |since| facts.clock.has_passed(since, facts.spec().repair.unhealthy_after().as_delta());
+    let mut undeleted = masters.iter().filter(|master| !master.is_deleting());
+    if let Some(hazard) = undeleted.clone().find_map(|it| disruption::check_is_not_joining(facts, it).err()) {
+        return hazard.remedy.clone();
+    }
     let is_lost = |master: &&&Master| {
-        !master.is_deleting()
-            && master.health().member != MemberHealth::Healthy
-            && master.ailing_since().is_none_or(has_had_its_time)
+        let since = master.ailing_since().or(master.guard_changed_at.max(master.node_changed_at));
+        master.health().member != MemberHealth::Healthy && since.is_none_or(|it| has_had_its_time(facts, it))
     };
-    match masters.iter().find(is_lost).filter(|_| standing_down::check_no_restore(&facts.roster).is_ok()) {
+    match undeleted.find(is_lost).filter(|_| standing_down::check_no_restore(&facts.roster).is_ok()) {
         Some(master) => Remedy::delete_machine(advice, facts.namespace(), master.name()),
         None => advice.into(),
     }
+}
+
+fn has_had_its_time(facts: &Facts, since: Time) -> bool {
+    facts.clock.has_passed(since, facts.spec().repair.unhealthy_after().as_delta())
 }
 
 pub fn check_not_disabled(facts: &Facts) -> Result<(), Wait> {
@@ -160,7 +166,7 @@ pub fn replace_failed(master: &Master) -> Remedy {
 /// quorate's own check keeps a NodeHealthCheck switched off.
 fn check_no_live_rival(facts: &Facts) -> Result<(), Wait> {
     facts.snapshot.node_health_checks.as_ref()?;
-    let rival = node_checks::rival(facts.snapshot, &facts.roster);
+    let rival = node_checks::rival(facts.snapshot);
     rival.filter(|_| our_health_check(facts.snapshot).is_none()).map_or(Ok(()), Err)
 }
 

@@ -3,7 +3,7 @@
 use quorate_api::Party;
 
 use crate::plan::{
-    evidence::{Master, Roster, majority},
+    evidence::{Master, Roster, Stray, majority},
     terms::{Reason, Remedy, Subject, Wait, list},
 };
 
@@ -22,13 +22,23 @@ pub fn check(roster: &Roster) -> Result<(), Wait> {
         return Ok(());
     }
     let advice = "Remove it by hand.";
-    let remedy = match roster.strays().find_map(|stray| stray.member) {
-        Some(member) => Remedy::remove_member(advice, roster.healthy_node_besides(None), member),
-        None => advice.into(),
-    };
+    let remedy = roster.strays().next().map_or(advice.into(), |it| remove_stray(roster, &it, advice.into()));
     Err(Reason::MasterLeaving
         .about(Subject::control_plane(), format!("A master is gone, and has left behind {names}."))
         .waits_its_turn(Party::EtcdOperator, remedy))
+}
+
+/// The advice with its command, if etcd can do without the stray's member.
+pub fn remove_stray(roster: &Roster, stray: &Stray, advice: String) -> Remedy {
+    let Some(member) = stray.member else { return advice.into() };
+    let (healthy, others) = (roster.healthy_voters(), roster.voters.iter().flatten().skip(1).count());
+    if healthy < majority(others.max(2)) {
+        "Bring the other voters back first: without that member they have no healthy majority.".into()
+    } else if stray.has_a_ready_node && healthy < roster.slots().len() {
+        "Its Node is Ready, so keep its member until every slot has a healthy voter, or power it off.".into()
+    } else {
+        Remedy::remove_member(advice, roster.healthy_node_besides(None), member)
+    }
 }
 
 /// Like `check`, but it passes over what a master that quorate saw leave has left behind.

@@ -6,7 +6,7 @@ use crate::{
     model::ConfigPool,
     plan::{
         facts::Facts,
-        terms::{Reason, Remedy, Subject, Wait, clock},
+        terms::{Queue, Reason, Remedy, Subject, Wait, clock},
     },
 };
 
@@ -57,5 +57,6 @@ pub fn check_lets_a_replacement_start(facts: &Facts) -> Result<(), Wait> {
         .about(subject, message)
         .waits_for(Party::OpenShift, remedy)
         .since(began_at)
-        .lasting(patience))
+        .lasting(patience)
+        .in_queue(Queue::Apart))
 }

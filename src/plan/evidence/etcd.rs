@@ -27,7 +27,11 @@ pub fn budget(snapshot: &Snapshot) -> Result<&Budget, Wait> {
              pass --guard-pdb.",
         );
         let message = format!("PodDisruptionBudget {name} does not exist.");
-        return Err(Reason::BudgetMissing.about(subject(), message).needs_a_person(remedy));
+        let problem = Reason::BudgetMissing.about(subject(), message);
+        return Err(match snapshot.cluster_version.iter().flatten().any(|version| version.is_upgrading()) {
+            true => problem.waits_for(Party::EtcdOperator, remedy),
+            false => problem.needs_a_person(remedy),
+        });
     };
     if budget.status.observed_generation < budget.metadata.generation {
         return Err(Reason::BudgetStale

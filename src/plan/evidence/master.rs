@@ -6,7 +6,7 @@ use quorate_api::{FutureTime, Party, Time, names};
 use super::health::{Health, MachineHealth, MemberHealth};
 use crate::{
     model::{Machine, Node},
-    plan::terms::{Clock, Reason, Remedy, Subject, Wait},
+    plan::terms::{Reason, Remedy, Subject, Wait, clock},
     platform,
 };
 
@@ -28,6 +28,8 @@ pub struct Master<'a> {
     pub has_guard: bool,
     pub guard_is_ready: bool,
     pub guard_changed_at: Option<Time>,
+    /// When the provider said that its instance is gone.
+    pub instance_lost_at: Option<Time>,
     pub labelled_at: Option<Time>,
     pub released_at: Option<Time>,
     /// The times above have been corrected for these.
@@ -85,14 +87,16 @@ impl<'a> Master<'a> {
         self.is_deleting() && !self.machine.spec.lifecycle_hooks.has_quorum_hook()
     }
 
-    /// A terminated instance's Node looks Ready for a while yet, and then the Machine is the first to know.
-    pub fn node_refutes_failure(&self, clock: &Clock) -> bool {
-        let lost = self.machine.status.conditions.get("InstanceExists").filter(|it| it.status == "False");
-        let lost_at = lost.and_then(|condition| condition.last_transition_time);
-        self.machine.has_failed()
-            && self.node_is_ready()
-            && self.is_voter()
-            && lost_at.is_none_or(|time| clock.has_passed(time, DEATH_SHOWS_WITHIN))
+    /// Set where the Node speaks against a Failed Machine. A terminated instance's Node looks Ready for a while yet,
+    /// and then the Machine is the first to know.
+    pub fn failure_in_doubt_until(&self) -> Option<Time> {
+        let until = self.instance_lost_at.map_or(Time::UNIX_EPOCH, |it| clock::after(it, DEATH_SHOWS_WITHIN));
+        (self.machine.has_failed() && self.node_is_ready() && self.is_voter()).then_some(until)
+    }
+
+    /// Whether it is too early to tell if the provider or the Node is right.
+    pub fn is_in_doubt(&self) -> bool {
+        self.failure_in_doubt_until().is_some() && !self.outlives_its_machine
     }
 
     fn has_failed(&self) -> bool {

@@ -17,5 +17,5 @@ pub use etcd::majority;
 pub use health::MemberHealth;
 pub use master::Master;
 pub use revisions::{Rollout, Rollouts};
-pub use roster::Roster;
+pub use roster::{Roster, Stray};
 pub use ties::MAX_SLOTS;

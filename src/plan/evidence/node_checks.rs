@@ -1,15 +1,14 @@
 //! medik8s's NodeHealthChecks. All of them are off while any MachineHealthCheck exists, paused or not.
 
-use super::roster::Roster;
 use crate::{
     model::{NodeHealthCheck, Snapshot, selects},
     plan::terms::{Reason, Subject, Wait},
 };
 
 /// One that selects a master would reboot or replace it with no word to quorate.
-pub fn rival(snapshot: &Snapshot, roster: &Roster) -> Option<Wait> {
+pub fn rival(snapshot: &Snapshot) -> Option<Wait> {
     snapshot.node_health_checks.iter().flatten().find_map(|check| {
-        let mut nodes = roster.masters.iter().filter_map(|master| master.node);
+        let mut nodes = snapshot.nodes.iter().flatten();
         let node = nodes.find(|node| selects(&check.spec.selector, &node.metadata.labels))?;
         let name = &check.metadata.name;
         let message = format!("NodeHealthCheck {name} selects master Node {}.", node.metadata.name);
@@ -23,8 +22,8 @@ pub fn rival(snapshot: &Snapshot, roster: &Roster) -> Option<Wait> {
 }
 
 /// A check that only serves workers, and that quorate's own would switch off.
-pub fn of_the_workers<'a>(snapshot: &'a Snapshot, roster: &Roster) -> Option<&'a NodeHealthCheck> {
+pub fn of_the_workers(snapshot: &Snapshot) -> Option<&NodeHealthCheck> {
     // Without the Nodes, nothing shows that it selects no master.
-    let is_no_rival = snapshot.nodes.is_ok() && rival(snapshot, roster).is_none();
+    let is_no_rival = snapshot.nodes.is_ok() && rival(snapshot).is_none();
     snapshot.node_health_checks.iter().flatten().next().filter(|_| is_no_rival)
 }

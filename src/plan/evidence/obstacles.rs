@@ -78,7 +78,7 @@ pub fn rivals(snapshot: &Snapshot, roster: &Roster, cluster_id: Option<&str>) ->
             rivals.push(problem.needs_a_person("Delete that check, or narrow its selector."));
         }
     }
-    rivals.extend(node_checks::rival(snapshot, roster));
+    rivals.extend(node_checks::rival(snapshot));
     for set in snapshot.machine_sets.iter().flatten().filter(|set| set.slot().is_none()) {
         let name = &set.metadata.name;
         if names::slot_of_machine_set(name)

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use quorate_api::{Duration, RevisionProgress, Time};
 
-use super::{health::MemberHealth, master::Master};
+use super::{health::MemberHealth, master::Master, roster::Roster};
 use crate::{
     model::{ControlPlane, KUBE_OPERATORS, Revisions, Snapshot, Unreadable},
     plan::terms::{Clock, Wait, list},
@@ -101,9 +101,11 @@ impl<'a> Rollouts<'a> {
     }
 
     /// A drain evicts the guards of all four operators, and their budgets refuse that while a pod restarts elsewhere.
-    pub fn last_progress_of_drain(&self, master: &Master) -> Option<Time> {
+    /// An upgrade's reboot of another master holds it up too.
+    pub fn last_progress_of_drain(&self, master: &Master, roster: &Roster) -> Option<Time> {
         let revisions = self.etcd.iter().chain(&self.kube).map(|rollout| rollout.progress.since);
-        revisions.fold(master.draining_since(), Option::max)
+        let returns = roster.masters.iter().filter(|it| it.is_healthy_voter()).map(|it| it.node_changed_at);
+        revisions.chain(returns).fold(master.draining_since(), Option::max)
     }
 
     /// None where there is no Etcd object.

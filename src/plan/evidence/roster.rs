@@ -32,6 +32,7 @@ pub struct Stray<'a> {
     pub description: String,
     /// None for a Node.
     pub member: Option<&'a str>,
+    pub has_a_ready_node: bool,
     pub was_left_by_a_former_master: bool,
 }
 
@@ -179,11 +180,15 @@ impl<'a> Roster<'a> {
         let voters = voters.map(move |voter| Stray {
             description: format!("etcd member {} ({})", voter.member, voter.address),
             member: Some(voter.member),
+            has_a_ready_node: (self.stray_nodes.iter()).any(|node| {
+                node.is_ready() && internal_ips(&node.status.addresses).any(|ip| ip == voter.address)
+            }),
             was_left_by_a_former_master: was_ours(voter.address),
         });
         voters.chain(self.stray_nodes.iter().map(move |node| Stray {
             description: format!("Node {}", node.metadata.name),
             member: None,
+            has_a_ready_node: node.is_ready(),
             was_left_by_a_former_master: internal_ips(&node.status.addresses).any(was_ours),
         }))
     }

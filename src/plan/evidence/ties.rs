@@ -32,6 +32,7 @@ pub fn master_of<'a>(
     let mut mark =
         |key| marks::read_time(&machine.metadata.annotations, key).map(|time| times.of_event(time));
     let (labelled_at, released_at) = (mark(marks::LABELLED_AT), mark(marks::RELEASED_AT));
+    let lost = machine.status.conditions.get("InstanceExists").filter(|it| it.status == "False");
     Master {
         machine,
         slot: slot_of(machine, sets),
@@ -48,6 +49,9 @@ pub fn master_of<'a>(
                 ),
             )
         }),
+        instance_lost_at: lost
+            .filter(|_| machine.has_failed())
+            .and_then(|it| Some(times.of_event(it.last_transition_time?))),
         labelled_at,
         released_at,
         future_times: times.future,

@@ -4,39 +4,60 @@ use quorate_api::ControlPlaneStatus;
 use serde_json::Value;
 
 use crate::{
+    json,
     plan::evidence::{Master, Roster},
     platform,
 };
 
 /// The fields in which the Machine differs from what it was made from, and its instance bears the Machine out.
-pub struct Edits<'a> {
-    own: &'a Value,
-    fields: Vec<String>,
+#[derive(Default)]
+pub struct Edits(Vec<Edit>);
+
+struct Edit {
+    field: String,
+    before: Option<Value>,
+    after: Value,
 }
 
-impl<'a> Edits<'a> {
-    pub fn of(master: &Master<'a>, made_from: &Value, roster: &Roster, stored: &ControlPlaneStatus) -> Self {
+impl Edits {
+    pub fn of(master: &Master, made_from: &Value, roster: &Roster, stored: &ControlPlaneStatus) -> Self {
         let own = master.machine.provider_spec();
         // In a replacement, it is admission that makes a new Machine differ, and that must fail the attempt.
         let is_settled = master.slot.is_some_and(|slot| roster.in_slot(slot).count() == 1)
             && stored.replacements().all(|record| record.new_machine != master.name());
         if !is_settled || own == made_from {
-            return Self { own, fields: Vec::new() };
+            return Self::default();
         }
+        let edit_of = |field: &String| {
+            let field = json::first_missing(made_from, field).unwrap_or(field);
+            let (before, after) = (made_from.pointer(field).cloned(), own.pointer(field)?.clone());
+            Some(Edit { field: field.into(), before, after })
+        };
         let reports = platform::reports(master.machine, master.node).into_iter();
-        let confirming =
-            reports.filter(|report| report.fits(own) == Some(true) && report.fits(made_from) != Some(true));
-        Self { own, fields: confirming.flat_map(|report| report.fields).collect() }
+        let news = reports.filter(|it| it.fits(own) == Some(true) && it.fits(made_from) != Some(true));
+        let confirmed = news.filter_map(|report| {
+            let edits = Self(report.fields.iter().filter_map(edit_of).collect());
+            // Where a disk was put in front of the boot disk, the same pointer means another one in each.
+            (report.fits(&edits.carried_into(made_from)) == Some(true)).then_some(edits.0)
+        });
+        Self(confirmed.flatten().collect())
     }
 
     /// A field of `provider_spec` that someone has changed since the Machine was made stays as it is.
-    pub fn carry_into(&self, provider_spec: &mut Value, made_from: &Value) {
-        for field in &self.fields {
-            if let (Some(target), Some(edited)) = (provider_spec.pointer_mut(field), self.own.pointer(field))
-                && Some(&*target) == made_from.pointer(field)
-            {
-                target.clone_from(edited);
-            }
-        }
+    pub fn carried_into(&self, provider_spec: &Value) -> Value {
+        carry(self.0.iter(), provider_spec)
     }
+
+    /// Carries only those that the set has taken up.
+    pub fn carried_as_far_as(&self, set: &Value, provider_spec: &Value) -> Value {
+        carry(self.0.iter().filter(|edit| set.pointer(&edit.field) == Some(&edit.after)), provider_spec)
+    }
+}
+
+fn carry<'a>(edits: impl Iterator<Item = &'a Edit>, provider_spec: &Value) -> Value {
+    let mut carried = provider_spec.clone();
+    for edit in edits.filter(|edit| provider_spec.pointer(&edit.field) == edit.before.as_ref()) {
+        json::put(&mut carried, &edit.field, &edit.after);
+    }
+    carried
 }

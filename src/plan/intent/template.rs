@@ -41,8 +41,8 @@ pub struct Templates {
     pub invalid: Option<Wait>,
     /// What each Machine in a slot was made from, by its name.
     made_from: BTreeMap<String, Value>,
-    /// The same, with what has since been changed in place.
-    as_changed: BTreeMap<String, Value>,
+    /// What has since been changed in place.
+    edits: BTreeMap<String, Edits>,
     /// The failure domain that each Machine is in, by its name.
     domain_of: BTreeMap<String, String>,
     /// `rollout.after`, once that time has come.
@@ -59,7 +59,7 @@ impl Templates {
     ) -> Self {
         let mut bases: BTreeMap<u8, Value> =
             roster.sets.iter().map(|(slot, set)| (*slot, base_of(set))).collect();
-        let (mut made_from, mut as_changed) = (BTreeMap::new(), BTreeMap::new());
+        let (mut made_from, mut edits) = (BTreeMap::new(), BTreeMap::new());
         for master in &roster.masters {
             let Some((set, base)) =
                 master.slot.and_then(|slot| roster.sets.get(&slot).zip(bases.get_mut(&slot)))
@@ -67,14 +67,12 @@ impl Templates {
                 continue;
             };
             let origin = origin_of(master, set);
-            let (edits, mut changed) =
-                (Edits::of(master, &origin, roster, &control_plane.status), origin.clone());
-            edits.carry_into(base, &origin);
-            edits.carry_into(&mut changed, &origin);
+            let own_edits = Edits::of(master, &origin, roster, &control_plane.status);
+            *base = own_edits.carried_into(base);
             // Until the set has followed, and for good where the spec overrides the edit, it is still as it was made.
-            let has_followed = changed != origin && same_essence(&changed, set.provider_spec());
-            made_from.insert(master.name().to_owned(), if has_followed { changed.clone() } else { origin });
-            as_changed.insert(master.name().to_owned(), changed);
+            made_from
+                .insert(master.name().to_owned(), own_edits.carried_as_far_as(set.provider_spec(), &origin));
+            edits.insert(master.name().to_owned(), own_edits);
         }
         let spec = &control_plane.spec;
         let overlaid = Overlay { spec, chosen_size, roster, made_from: &made_from }.apply(&bases);
@@ -136,7 +134,7 @@ impl Templates {
             slots,
             invalid,
             made_from,
-            as_changed,
+            edits,
             domain_of: overlaid.domain_of,
             cutoff: cutoff.map(|after| after.trunc_subsecs(0)),
         }
@@ -150,8 +148,8 @@ impl Templates {
         self.made_from.get(master.name())
     }
 
-    pub fn as_changed(&self, master: &Master) -> Option<&Value> {
-        self.as_changed.get(master.name())
+    pub fn as_changed(&self, master: &Master) -> Option<Value> {
+        Some(self.edits.get(master.name())?.carried_into(self.made_from(master)?))
     }
 
     /// What its successor would be made from. Before adoption, that is its own providerSpec.
@@ -164,7 +162,8 @@ impl Templates {
         let has_a_successor = |master: &&Master| master.slot.is_some() || !roster.adoption_has_begun();
         for master in roster.masters.iter().filter(has_a_successor) {
             let architecture = master.slot.and_then(|slot| roster.architecture_of(slot));
-            if let Some(Flaw { problem, remedy }) = platform::flaw(self.successor_of(master), architecture) {
+            let (own, successor) = (master.machine.provider_spec(), self.successor_of(master));
+            if let Some(Flaw { problem, remedy }) = platform::flaw(successor, own, architecture) {
                 let subject = master.slot.map_or_else(|| master.into(), |slot| roster.subject_of_slot(slot));
                 let message = format!("The providerSpec for the successor of {} {problem}.", master.name());
                 return Err(Reason::BrokenTemplate.about(subject, message).needs_a_person(remedy));
@@ -183,9 +182,14 @@ impl Templates {
         has_a_place && self.domain_of(master).is_none() && self.is_outdated(master)
     }
 
+    /// A field that was changed in place fits at its old value and at its new one, whatever the others have.
     pub fn fits(&self, master: &Master, template: &Value) -> bool {
-        let forms = [self.made_from(master), self.as_changed(master), Some(master.machine.provider_spec())];
-        forms.into_iter().flatten().any(|form| same_essence(form, template))
+        let fits_as_changed = || {
+            let template = self.edits.get(master.name()).map(|edits| edits.carried_into(template));
+            self.as_changed(master).zip(template).is_some_and(|(own, template)| same_essence(&own, &template))
+        };
+        let forms = [self.made_from(master), Some(master.machine.provider_spec())];
+        forms.into_iter().flatten().any(|form| same_essence(form, template)) || fits_as_changed()
     }
 
     pub fn is_too_old(&self, master: &Master) -> bool {

@@ -114,6 +114,7 @@ fn available(facts: &Facts) -> Verdict {
     // Health is judged through the Machines, so a voter that has none may well be alive.
     let (healthy, unjudged) =
         (roster.healthy_voters(), roster.strays().filter(|it| it.member.is_some()).count());
+    let in_doubt = roster.masters.iter().filter(|it| it.is_in_doubt() && it.guard_is_ready).count();
     let message = format!("{healthy} of {voters} etcd voters are healthy.");
     if healthy >= majority(voters) {
         Verdict::new(true, "Quorum", message)
@@ -121,6 +122,11 @@ fn available(facts: &Facts) -> Verdict {
         let message =
             format!("{unjudged} of {voters} etcd voters have no Machine, so their health is unknown.");
         Verdict::new(Truth::Unknown, "VotersWithoutMachines", message)
+    } else if healthy + unjudged + in_doubt >= majority(voters) {
+        let message = format!(
+            "The provider has just lost the instances of {in_doubt} of {voters} etcd voters, whose Nodes are still Ready."
+        );
+        Verdict::new(Truth::Unknown, Reason::MachineFailed, message)
     } else {
         Verdict::new(false, "NoQuorum", message)
     }

@@ -10,7 +10,7 @@ use super::{
 use crate::plan::{
     decide::{calm, procedure::Run},
     facts::Facts,
-    terms::{Limit, Subject, Wait, clock, sentences},
+    terms::{Limit, Queue, Subject, Wait, clock, sentences},
 };
 
 const EVENT_CHARS_KEPT: usize = 1000;
@@ -25,18 +25,24 @@ impl Waits {
         let others = decisions.replacements.open.iter().map(|open| &open.wait).chain(&decisions.not_starting);
         let mut waits = merge(run.waits().chain(others).chain(&notices).collect());
         let is_queued = |wait: &Wait| wait.limit == Limit::AfterItsTurn;
-        if waits.iter().any(is_queued) && !waits.iter().any(runs_its_own_clock) {
+        if waits.iter().any(is_queued) && !waits.iter().any(holds_up_others) {
             // No step needs a revision for its own sake, but much of what OpenShift does waits for one.
             waits.extend(calm::check_revisions(facts, None).err());
         }
 
-        let deadline_of = |wait: &Wait| Some((timing(facts, wait, None).deadline?, wait.reason.to_string()));
-        let last_ahead = waits.iter().filter(|wait| can_be_ahead(wait)).filter_map(deadline_of).max();
-        let describe = |wait: Wait| {
-            let shown = describe(facts, &wait, last_ahead.as_ref().filter(|_| is_queued(&wait)));
-            (wait, shown)
+        let deadline_of = |wait: &Wait, ahead: Option<&(Time, String)>| {
+            Some((timing(facts, wait, ahead.map(|it| it.0)).deadline?, wait.reason.to_string()))
         };
-        let mut waits: Vec<_> = waits.into_iter().map(describe).collect();
+        let last_ahead =
+            waits.iter().filter(|it| can_be_ahead(it)).filter_map(|it| deadline_of(it, None)).max();
+        let in_turn = |wait: &Wait| last_ahead.as_ref().filter(|_| is_queued(wait));
+        let ahead_of = |wait: &Wait| {
+            let causes =
+                waits.iter().filter(|it| matches!(&wait.queue, Queue::Behind(of) if *of == it.subject));
+            causes.filter_map(|it| deadline_of(it, in_turn(it))).max().or_else(|| in_turn(wait).cloned())
+        };
+        let mut waits: Vec<_> =
+            waits.iter().map(|wait| (wait.clone(), describe(facts, wait, ahead_of(wait).as_ref()))).collect();
         let place_of = |wait: &Wait| {
             let place = facts.roster.masters.iter().position(|master| Subject::from(master) == wait.subject);
             (wait.limit == Limit::Chosen, !shows_on_a_machine(run, wait), place.unwrap_or(usize::MAX))
@@ -97,13 +103,15 @@ fn merge(mut waits: Vec<&Wait>) -> Vec<Wait> {
     merged
 }
 
-fn runs_its_own_clock(wait: &Wait) -> bool {
-    matches!(wait.limit, Limit::AtOnce | Limit::At(_) | Limit::StuckAfter | Limit::Span(_))
+fn holds_up_others(wait: &Wait) -> bool {
+    let runs_its_own_clock =
+        matches!(wait.limit, Limit::AtOnce | Limit::At(_) | Limit::StuckAfter | Limit::Span(_));
+    runs_its_own_clock && wait.queue != Queue::Apart
 }
 
 /// quorate's own steps are no progress of another party's, and must not keep renewing its time.
 fn can_be_ahead(wait: &Wait) -> bool {
-    runs_its_own_clock(wait) && wait.party != Party::Quorate
+    holds_up_others(wait) && wait.party != Party::Quorate
 }
 
 fn describe(facts: &Facts, wait: &Wait, ahead: Option<&(Time, String)>) -> WaitingFor {

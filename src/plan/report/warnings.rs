@@ -38,7 +38,7 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
     }));
     let of_masters =
         staying().flat_map(|master| [drift(facts, master).into_iter().collect(), sizing(facts, master)]);
-    for warning in of_masters.flatten().chain(shared_zone(facts)) {
+    for warning in of_masters.flatten().chain(shared_zone(facts)).chain(without_balancers(facts)) {
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
@@ -70,7 +70,7 @@ fn before_adoption(facts: &Facts) -> Vec<Warning> {
     let due = facts.roster.masters.iter().filter(|master| {
         // The health check goes by the Machine's phase.
         repair::rung(facts, master) == Rung::Replace
-            || (master.outlives_its_machine && facts.workers_check.is_none())
+            || (master.machine.has_failed() && facts.workers_check.is_none())
     });
     let is_due = |master: &Master| {
         let message = format!(
@@ -123,7 +123,7 @@ fn drift(facts: &Facts, master: &Master) -> Option<Warning> {
     })
 }
 
-/// A field that only the Machine has is left out, since admission adds defaults.
+/// A field that only the Machine has is left out, since admission adds defaults. An entry that a list has gained is not.
 fn edits_not_inherited(own: &Value, made_from: &Value, successor: &Value) -> Vec<String> {
     if own == made_from {
         return Vec::new();
@@ -132,7 +132,15 @@ fn edits_not_inherited(own: &Value, made_from: &Value, successor: &Value) -> Vec
     let is_lost = |(field, value): &(String, &Value)| {
         own.pointer(field) != Some(value) && successor.pointer(field) == Some(value)
     };
-    json::leaves(&made_from).into_iter().filter(is_lost).map(|(field, _)| field).collect()
+    let gained = json::leaves(&own).into_iter().filter_map(|(field, _)| {
+        let entry = json::first_missing(&made_from, &field)?;
+        let is_in_a_list = made_from.pointer(entry.rsplit_once('/')?.0)?.is_array();
+        (is_in_a_list && successor.pointer(entry).is_none()).then(|| entry.to_owned())
+    });
+    let lost = json::leaves(&made_from).into_iter().filter(is_lost).map(|(field, _)| field);
+    let mut fields: Vec<_> = lost.chain(gained).collect();
+    fields.dedup();
+    fields
 }
 
 /// Only what a change brings about: a master that runs has proved its own size.
@@ -140,16 +148,19 @@ fn sizing(facts: &Facts, master: &Master) -> Vec<Warning> {
     let Some(template) = facts.templates.of(master).filter(|_| master.has_had_a_node()) else {
         return Vec::new();
     };
-    let now = facts.templates.as_changed(master).unwrap_or(master.machine.provider_spec());
+    let as_changed = facts.templates.as_changed(master);
+    let now = as_changed.as_ref().unwrap_or(master.machine.provider_spec());
     let next = &template.desired;
-    let size_of = |provider_spec| platform::size(provider_spec).unwrap_or("the size");
     let mut warnings = Vec::new();
-    if size_of(next) != size_of(now) && platform::shape(next).is_none() {
-        let message = format!(
-            "quorate does not know the size {}. Check its spelling, and that it has 4 vCPUs and 16 GiB.",
-            size_of(next)
-        );
-        warnings.push(warn(Reason::UnknownSize, message));
+    let tiers =
+        facts.spec().autoscaling.iter().flat_map(|it| &it.sizes).map(|tier| tier.instance_type.as_str());
+    for size in platform::size(next).into_iter().chain(tiers) {
+        if Some(size) != platform::size(now) && !platform::knows_size(next, size) {
+            let message = format!(
+                "quorate does not know the size {size}. Check its spelling, and that it has 4 vCPUs and 16 GiB."
+            );
+            warnings.push(warn(Reason::UnknownSize, message));
+        }
     }
     if let Some(less) = platform::has_less(next, now) {
         let name = platform::size(next).map(|size| format!(", {size},")).unwrap_or_default();
@@ -168,12 +179,27 @@ fn sizing(facts: &Facts, master: &Master) -> Vec<Warning> {
     warnings
 }
 
+/// Unlike on Azure, a cluster may have none at all, so only its peers show that a master lacks them.
+fn without_balancers(facts: &Facts) -> Option<Warning> {
+    let staying = facts.roster.masters.iter().filter(|master| !master.is_deleting());
+    let (with, without): (Vec<_>, Vec<_>) =
+        staying.partition(|master| platform::names_a_balancer(facts.templates.successor_of(master)));
+    let message = format!(
+        "The providerSpec of {} names no load balancer, and that of {} does. A successor would serve no API requests. \
+         Add the balancers to the Machine.",
+        without.first()?.name(),
+        with.first()?.name()
+    );
+    Some(warn(Reason::NoLoadBalancer, message))
+}
+
 /// Judged only at rest, since a replacement has two masters in one slot.
 fn shared_zone(facts: &Facts) -> Option<Warning> {
     let masters = &facts.roster.masters;
     let mut by_zone: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for master in masters.iter().filter(|_| [3, 5].contains(&masters.len())) {
-        by_zone.entry(master.zone()?).or_default().push(master.name());
+        let zone = master.zone().or_else(|| master.node?.metadata.label("topology.kubernetes.io/zone"))?;
+        by_zone.entry(zone).or_default().push(master.name());
     }
     let (zone, names) = by_zone.into_iter().find(|(_, names)| names.len() >= majority(masters.len()))?;
     let message = format!(

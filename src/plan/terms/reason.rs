@@ -48,6 +48,7 @@ pub enum Reason {
     AttemptsExhausted,
 
     // The Machine API
+    OtherHook,
     NodeCordoned,
     Draining,
     Removing,
@@ -106,6 +107,7 @@ pub enum Reason {
     SmallerSize,
     SmallDisk,
     SharedZone,
+    NoLoadBalancer,
     NoHealthCheck,
     DeletedAtOnce,
     RepairOff,

@@ -21,6 +21,7 @@ pub struct Details {
     /// The last progress, where the objects have a time for it. Otherwise status remembers when the wait began.
     pub since: Option<Time>,
     pub limit: Limit,
+    pub queue: Queue,
     /// It names no time but a fixed one, or status would never settle. A wait for a person ends in its remedy.
     pub message: String,
     pub remedy: Remedy,
@@ -41,6 +42,16 @@ pub enum Limit {
     AfterItsTurn,
     /// Whatever the controller last stored, for a reader that cannot look for itself.
     AsStored(WaitingFor),
+}
+
+/// How a wait stands to those that take their turn.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Queue {
+    Shared,
+    /// Nothing else waits for it to end, so it excuses no other wait.
+    Apart,
+    /// It only follows from whatever that object waits for.
+    Behind(Subject),
 }
 
 /// The object that a wait is about, as kubectl names it: `Machine/master-0`.
@@ -137,7 +148,16 @@ impl Problem {
 
     fn wait(self, party: Party, limit: Limit, remedy: Remedy) -> Wait {
         let Self { reason, subject, message } = self;
-        Wait(Box::new(Details { reason, subject, party, since: None, limit, message, remedy }))
+        Wait(Box::new(Details {
+            reason,
+            subject,
+            party,
+            since: None,
+            limit,
+            queue: Queue::Shared,
+            message,
+            remedy,
+        }))
     }
 }
 
@@ -160,6 +180,17 @@ impl Wait {
     /// For a party that is slower than `stuckAfter` allows.
     pub fn lasting(mut self, span: TimeDelta) -> Self {
         self.0.limit = Limit::Span(span);
+        self
+    }
+
+    pub fn in_queue(mut self, queue: Queue) -> Self {
+        self.0.queue = queue;
+        self
+    }
+
+    /// For advice that nobody should follow yet.
+    pub fn without_command(mut self) -> Self {
+        self.0.remedy.command = None;
         self
     }
 

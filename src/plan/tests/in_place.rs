@@ -139,3 +139,72 @@ fn what_the_kernel_keeps_and_cores_that_are_switched_off_are_no_difference() {
         assert_eq!(cluster.warnings(), [""; 0]);
     }
 }
+
+#[test]
+fn a_master_stays_when_the_set_follows_one_of_its_edits_and_the_spec_overrides_another() {
+    let mut cluster = installed_with(&changes()[0][0]);
+    cluster.set_spec(resize_to("m5.xlarge"));
+    adopt(&mut cluster);
+    for [_, edit, labels, node] in changes().into_iter().take(2) {
+        change_instance(&mut cluster, &labels, &node);
+        edit_machine(&mut cluster, &edit);
+    }
+    assert_eq!(cluster.condition("UpToDate"), "True UpToDate");
+    assert_eq!(cluster.steps_after(0), ["MachineRestamped m-0"]);
+    cluster.node("m-0").status.capacity = Default::default();
+    assert_eq!(cluster.condition("UpToDate"), "True UpToDate");
+}
+
+#[test]
+fn a_field_that_the_set_never_had_is_followed_too() {
+    for [mut spec, edit, labels, node] in changes() {
+        let (field, _) = edit.as_object().unwrap().iter().next().unwrap();
+        spec.as_object_mut().unwrap().remove(field);
+        let mut cluster = installed_with(&spec);
+        adopt(&mut cluster);
+        change_instance(&mut cluster, &labels, &node);
+        edit_machine(&mut cluster, &edit);
+        cluster.settle();
+        assert_eq!(cluster.set(0).provider_spec()[field], edit[field]);
+    }
+}
+
+#[test]
+fn a_list_that_has_grown_is_warned_of_and_no_other_disk_is_taken_for_the_boot_disk() {
+    let [mut spec, _, labels, node] = changes().swap_remove(1);
+    spec["blockDevices"] =
+        json!([{"ebs": {"volumeSize": 120}}, {"deviceName": "b", "ebs": {"volumeSize": 5}}]);
+    let (boot, data) = (json!({"ebs": {"volumeSize": 500}}), &spec["blockDevices"][1]);
+    let mut cluster = installed_with(&spec);
+    adopt(&mut cluster);
+    edit_machine(
+        &mut cluster,
+        &json!({"blockDevices": [spec["blockDevices"][0], data, {"deviceName": "c"}]}),
+    );
+    assert_eq!(cluster.warnings(), ["MachineEdited"]);
+
+    change_instance(&mut cluster, &labels, &node);
+    edit_machine(&mut cluster, &json!({"blockDevices": [data, boot]}));
+    assert_eq!((cluster.settle(), cluster.warnings()), (vec![], vec!["InstanceDiffers".into()]));
+}
+
+#[test]
+fn a_label_counts_for_nothing_where_it_repeats_the_spec_or_the_node_has_outgrown_it() {
+    let mut cluster =
+        installed_with(&json!({"kind": "GCPMachineProviderSpec", "machineType": "n2-standard-16"}));
+    adopt(&mut cluster);
+    change_instance(
+        &mut cluster,
+        &json!({"machine.openshift.io/instance-type": "n2-standard-4"}),
+        &json!({}),
+    );
+    edit_machine(&mut cluster, &json!({"machineType": "n2-standard-4"}));
+    assert_eq!((cluster.settle(), cluster.warnings()), (vec![], vec!["MachineEdited".into()]));
+
+    let mut cluster = Cluster::adopted(3);
+    let labels = json!({"node.kubernetes.io/instance-type": "m5.xlarge"});
+    let node = json!({"metadata": {"labels": labels}, "status": {"capacity": {"cpu": "16"}}});
+    change_instance(&mut cluster, &json!({}), &node);
+    edit_machine(&mut cluster, &json!({"instanceType": "m5.4xlarge"}));
+    assert_eq!((cluster.steps_after(0), cluster.warnings()), (vec!["MachineRestamped m-0".into()], vec![]));
+}

@@ -1,6 +1,7 @@
 //! The planner alone, on made-up snapshots and a clock that the test moves.
 
 mod adoption;
+mod advice;
 mod autoscaling;
 mod balancing;
 mod cloud_balancing;

@@ -3,7 +3,10 @@
 use quorate_api::names;
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, from_json};
+use super::{
+    cluster::{Cluster, from_json},
+    oddities::lose_instance,
+};
 use crate::{model::Unreadable, plan::terms::marks::PAUSED};
 
 fn add_check(cluster: &mut Cluster, selector: Value) {
@@ -108,4 +111,25 @@ fn no_health_check_is_kept_where_it_could_never_be_armed() {
     cluster.machine("m-0").spec.provider_spec.value = json!({"kind": "BareMetalMachineProviderSpec"});
     cluster.settle();
     assert!(!has_health_check(&cluster));
+}
+
+#[test]
+fn a_rival_is_not_woken_while_the_masters_have_no_machines() {
+    let mut cluster = Cluster::adopted(3);
+    add_check(&mut cluster, json!({}));
+    cluster.machines().clear();
+    cluster.settle();
+    assert!(has_health_check(&cluster));
+}
+
+#[test]
+fn quorate_deletes_no_failed_machine_whose_node_may_yet_prove_it_alive() {
+    let mut cluster = beside_the_workers_check();
+    lose_instance(&mut cluster, "m-0");
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(120)].concat(), [""; 0]);
+
+    let mut cluster = beside_the_workers_check();
+    lose_instance(&mut cluster, "m-0");
+    cluster.power("m-0", false);
+    assert_eq!(cluster.steps_after(0)[0], "DeadMasterDeleted m-0");
 }

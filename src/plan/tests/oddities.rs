@@ -33,13 +33,18 @@ fn machines_that_are_wrongly_failed_are_replaced_one_by_one_with_the_successor_f
     assert_eq!(cluster.condition("Degraded"), "False AsExpected");
 }
 
+/// The provider finds no instance, which wrong credentials can cause too.
+pub fn lose_instance(cluster: &mut Cluster, name: &str) {
+    let lost =
+        json!([{"type": "InstanceExists", "status": "False", "lastTransitionTime": cluster.snapshot.now}]);
+    let status = &mut cluster.machine(name).status;
+    (status.phase, status.conditions) = ("Failed".into(), from_json(lost));
+}
+
 #[test]
 fn an_instance_that_has_just_gone_is_not_counted_though_its_node_still_looks_ready() {
     let mut cluster = Cluster::adopted(3);
-    let lost =
-        json!([{"type": "InstanceExists", "status": "False", "lastTransitionTime": cluster.snapshot.now}]);
-    let status = &mut cluster.machine("m-0").status;
-    (status.phase, status.conditions) = ("Failed".into(), from_json(lost));
+    lose_instance(&mut cluster, "m-0");
     cluster.pass_time(119);
     assert_eq!(cluster.plan().status.ready_replicas, 2);
     cluster.pass_time(1);
@@ -232,4 +237,45 @@ fn a_label_from_a_replica_whose_clock_is_ahead_delays_adoption_only_by_the_usual
     cluster.settle();
     cluster.steps_after(2);
     assert_eq!(cluster.condition("Adopted"), "True Adopted");
+}
+
+#[test]
+fn machines_that_have_just_failed_are_no_lost_quorum_even_by_a_wrong_clock() {
+    let mut cluster = Cluster::adopted(3);
+    with_a_wrong_clock(&mut cluster, |it| {
+        ["m-0", "m-1"].into_iter().for_each(|name| lose_instance(it, name))
+    });
+    cluster.settle();
+    assert_eq!(cluster.condition("Available"), "Unknown MachineFailed");
+    cluster.pass_time(120);
+    assert_eq!(cluster.condition("Available"), "True Quorum");
+}
+
+#[test]
+fn status_says_when_the_health_check_will_delete_a_machine_that_is_wrongly_failed() {
+    for is_disabled in [false, true] {
+        let mut cluster = Cluster::adopted(3);
+        cluster.set_spec(json!({"disableNodeAutoRepair": is_disabled}));
+        cluster.machine("m-0").status.phase = "Failed".into();
+        assert_eq!(cluster.message("Degraded").contains("The health check deletes"), !is_disabled);
+    }
+}
+
+#[test]
+fn zones_that_only_the_nodes_know_count_too() {
+    let mut cluster = Cluster::installed(3);
+    for (name, zone) in [("m-0", "a"), ("m-1", "a"), ("m-2", "b")] {
+        cluster.machine(name).spec.provider_spec.value = json!({"kind": "VSphereMachineProviderSpec"});
+        cluster.node(name).metadata.labels.insert("topology.kubernetes.io/zone".into(), zone.into());
+    }
+    assert_eq!(cluster.warnings(), ["SharedZone"]);
+}
+
+#[test]
+fn a_master_that_lacks_the_balancers_of_its_peers_is_warned_of() {
+    let mut cluster = Cluster::installed(3);
+    for (name, expected) in [("m-0", &["NoLoadBalancer"][..]), ("m-1", &["NoLoadBalancer"]), ("m-2", &[])] {
+        cluster.machine(name).spec.provider_spec.value["loadBalancers"] = json!([{"name": "int"}]);
+        assert_eq!(cluster.warnings(), expected);
+    }
 }

@@ -44,6 +44,9 @@ fn an_unknown_size_a_smaller_one_and_a_small_disk_are_warned_of() {
     let disk = |gb: u32| patch(json!([add("/blockDevices", json!([{"ebs": {"volumeSize": gb}}]))]));
     for (spec, expected) in [
         (resize_to("m5.2xlarg"), &["UnknownSize"][..]),
+        (resize_to("m6ii.2xlarge"), &["UnknownSize"]),
+        (resize_to("m55.2xlarge"), &["UnknownSize"]),
+        (json!({"autoscaling": {"sizes": [{"instanceType": "m5.4xlarg"}]}}), &["UnknownSize"]),
         (resize_to("m5.xlarge"), &["SmallerSize"]),
         (resize_to("c5.2xlarge"), &["SmallerSize"]),
         (resize_to("m6i.2xlarge"), &[]),
@@ -86,4 +89,35 @@ fn a_time_that_the_health_check_cannot_hold_never_reaches_it() {
             assert_eq!((cluster.live_sets().len(), cluster.snapshot.health_checks), (3, Ok(Vec::new())));
         }
     }
+}
+
+#[test]
+fn a_time_that_an_earlier_release_wrote_into_the_health_check_is_taken_out() {
+    let mut cluster = Cluster::adopted(3);
+    let sound = cluster.health_check().spec.clone();
+    cluster.health_check().spec["nodeStartupTimeout"] = json!("2999997h");
+    cluster.set_spec(json!({"repair": {"startupTimeout": "999999h999999h999999h"}}));
+    cluster.settle();
+    assert_eq!((cluster.repair_is_armed(), &cluster.health_check().spec), (false, &sound));
+}
+
+fn adopted_with(fields: Value) -> Cluster {
+    let mut cluster = Cluster::installed(3);
+    cluster.machines().iter_mut().for_each(|it| json_patch::merge(&mut it.spec.provider_spec.value, &fields));
+    cluster.settle();
+    cluster.steps_after(3);
+    cluster
+}
+
+#[test]
+fn a_mainframes_profile_is_of_another_architecture() {
+    let cluster = adopted_with(json!({"kind": "IBMCloudMachineProviderSpec", "profile": "bx2-4x16"}));
+    assert_refused(cluster, resize_to("bz2-8x32"), "which is s390x, and the masters are amd64");
+}
+
+#[test]
+fn a_template_that_has_lost_its_user_data_is_not_rolled_out() {
+    let mut cluster = adopted_with(json!({"userDataSecret": {"name": "master-user-data"}}));
+    cluster.set_spec(patch(json!([{"op": "remove", "path": "/userDataSecret"}])));
+    assert_eq!((cluster.steps_after(0), cluster.why_nothing_starts()), (vec![], "BrokenTemplate".into()));
 }

@@ -12,12 +12,12 @@ use super::{
 };
 use crate::plan::terms::Remedy;
 
-const STUCK_AFTER: i64 = 15 * 60;
+pub const STUCK_AFTER: i64 = 15 * 60;
 const NOTHING: [&str; 0] = [];
 
 /// Checks that `Degraded` comes after exactly this long, and gives the wait that it is about.
 #[track_caller]
-fn overdue_after(cluster: &mut Cluster, seconds: i64) -> WaitingFor {
+pub fn overdue_after(cluster: &mut Cluster, seconds: i64) -> WaitingFor {
     assert_eq!(cluster.steps_after(seconds - 1), NOTHING);
     assert_eq!(cluster.condition("Degraded"), "False AsExpected");
     let wakes_at = cluster.plan().expires_at;
@@ -38,7 +38,7 @@ fn record_event(cluster: &mut Cluster, subject: &str, type_: &str, reason: &str,
 }
 
 /// m-0 is released, and the Machine API has begun its drain.
-fn draining() -> Cluster {
+pub fn draining() -> Cluster {
     let mut cluster = Cluster::adopted(3);
     cluster.calm_down();
     cluster.machine("m-0").status.conditions = from_json(json!([{"type": "Drainable", "status": "False"}]));
@@ -145,7 +145,7 @@ fn what_a_person_chose_has_no_deadline() {
     }
 }
 
-fn start_upgrade(cluster: &mut Cluster) {
+pub fn start_upgrade(cluster: &mut Cluster) {
     let conditions =
         json!([{"type": "Updating", "status": "True", "lastTransitionTime": cluster.snapshot.now}]);
     cluster.snapshot.config_pool = Ok(from_json(json!({"status": {"conditions": conditions}})));

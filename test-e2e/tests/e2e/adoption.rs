@@ -32,6 +32,7 @@ async fn a_control_plane_with_no_spec_adopts_each_master_into_a_set_of_its_own()
         [&json!("Available"), &json!(3), &json!(3), &json!(3), &json!(1)]
     );
     let mut steps: Vec<_> = cluster.events().iter().map(|event| event["reason"].text()).collect();
+    assert_eq!(steps.remove(0), "SharedZone");
     assert_eq!(steps.len(), 8);
     steps.dedup();
     assert_eq!(steps, ["FinalizerAdded", "MachineLabelled", "MachineSetCreated", "HealthCheckCreated"]);

@@ -107,7 +107,7 @@ async fn missing_permissions_are_named_by_verb_and_resource_before_anything_is_c
 #[tokio::test]
 async fn a_write_that_is_refused_later_is_reported_and_tried_again() {
     let rig = Rig::running(Config::light()).await;
-    rig.proxy().refuse(403, |request| request.is("POST", Kind::HEALTH_CHECK));
+    rig.proxy().refuse(403, |request| request.is("POST", Kind::HEALTH_CHECK) && request.is_write());
     rig.apply_control_plane(json!({})).await;
     let message = rig.wait_for_condition("Degraded", "True WriteFailed").await;
     assert!(message.contains("create machinehealthchecks.machine.openshift.io"), "{message}");

@@ -158,8 +158,10 @@ async fn after_a_backup_from_before_a_replacement_is_restored_quorate_stands_dow
     .await;
     rig.delete(Kind::MACHINE, b).await;
     rig.wait_until_held(b, "StandingDown").await;
+    // The spare that B's set makes is marked, so that it goes first if the missing Machine comes back.
+    let marks_the_spare = |write: &str| write.starts_with(&format!("PATCH machines/{b}-controlplane-"));
     assert!(
-        !rig.writes_to_others().iter().any(|write| write.contains(" machines/")),
+        !rig.writes_to_others().iter().any(|write| write.contains(" machines/") && !marks_the_spare(write)),
         "{:?}",
         rig.writes_to_others()
     );

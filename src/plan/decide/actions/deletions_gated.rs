@@ -2,14 +2,18 @@
 
 use quorate_api::Party;
 
-use crate::plan::{
-    decide::{
-        action::{Action, Decisions, Outcome},
-        disruption::{self, Disruption},
+use crate::{
+    model::ETCD_HOOK,
+    plan::{
+        decide::{
+            action::{Action, Decisions, Outcome},
+            disruption::{self, Disruption},
+            upgrade,
+        },
+        evidence::Master,
+        facts::Facts,
+        terms::{Reason, Remedy, Step, StepReason, Wait, list, marks},
     },
-    evidence::Master,
-    facts::Facts,
-    terms::{Reason, Remedy, Step, StepReason, Wait, marks},
 };
 
 pub const ACTION: Action = Action { name: "DeletionsGated", prerequisites: &[], reads: &[], run };
@@ -30,8 +34,10 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
                 wait
             }
         };
-        let obstacle =
-            disruption::check_not_stuck(facts, master).and(check_drain_can_start(facts, master)).err();
+        let obstacle = disruption::check_not_stuck(facts, master)
+            .and(check_no_other_hook(master))
+            .and(check_drain_can_start(facts, master))
+            .err();
         let waits: Vec<_> = match obstacle {
             // The Machine API is not to blame for a drain that it may not start.
             Some(obstacle) if wait.party == Party::MachineAPI => vec![obstacle],
@@ -78,7 +84,7 @@ fn next_step(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
 fn past_the_gate(facts: &Facts, master: &Master) -> Wait {
     let conditions = &master.machine.status.conditions;
     let since = match master.node.is_some() && !conditions.is_true("Drained") {
-        true => facts.rollouts.last_progress_of_drain(master),
+        true => facts.rollouts.last_progress_of_drain(master, &facts.roster),
         // Until the Machine API has seen the last hook go, no time says when it did.
         false => {
             conditions.true_since("Terminable").zip(conditions.true_since("Drained")).map(|(a, b)| a.max(b))
@@ -91,13 +97,36 @@ fn past_the_gate(facts: &Facts, master: &Master) -> Wait {
 }
 
 fn check_drain_can_start(facts: &Facts, master: &Master) -> Result<(), Wait> {
-    if !master.is_released() {
+    let Some(other) = facts.roster.blocks_drain_of(master).next().filter(|_| master.is_released()) else {
+        return Ok(());
+    };
+    let message = format!("Its drain cannot start while the Node of {} is cordoned.", other.name());
+    let problem = Reason::NodeCordoned.about(master, message);
+    Err(match upgrade::under_way(facts)? {
+        // Uncordoning a Node that an upgrade drains would take two masters down together.
+        Some(_) => problem
+            .waits_for(Party::OpenShift, "Find out why the upgrade does not finish with that Node.")
+            .lasting(facts.spec().repair.upgrade_timeout().as_delta()),
+        None => problem.waits_for(
+            Party::Person,
+            Remedy::uncordon("Uncordon that.", other.node_name().unwrap_or_default()),
+        ),
+    })
+}
+
+/// The etcd operator's hook has waits of its own.
+fn check_no_other_hook(master: &Master) -> Result<(), Wait> {
+    let hooks = &master.machine.spec.lifecycle_hooks;
+    let before_drain = hooks.pre_drain.iter().filter(|hook| master.node.is_some() && hook.name != ETCD_HOOK);
+    let before_termination = hooks.pre_terminate.iter().filter(|_| !hooks.has_departure_hook());
+    let names = list(before_drain.chain(before_termination).map(|it| format!("{} of {}", it.name, it.owner)));
+    if names.is_empty() || !master.is_released() {
         return Ok(());
     }
-    if let Some(other) = facts.roster.blocks_drain_of(master).next() {
-        let message = format!("Its drain cannot start while the Node of {} is cordoned.", other.name());
-        let remedy = Remedy::uncordon("Uncordon that.", other.node_name().unwrap_or_default());
-        return Err(Reason::NodeCordoned.about(master, message).waits_for(Party::Person, remedy));
-    }
-    Ok(())
+    Err(Reason::OtherHook
+        .about(
+            master,
+            format!("{} is held by a lifecycle hook that is not quorate's: {names}.", master.name()),
+        )
+        .waits_for(Party::Person, "If that lasts, find out why its owner keeps it."))
 }

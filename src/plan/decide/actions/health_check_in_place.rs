@@ -1,6 +1,6 @@
 //! The masters' MachineHealthCheck exists where it has a use, and is paused when it would do harm.
 
-use quorate_api::{Duration, Party, names};
+use quorate_api::{Duration, Party, Repair, names};
 use serde_json::{Value, json};
 
 use super::{control_plane_protected, replacements_started};
@@ -28,8 +28,7 @@ pub const ACTION: Action = Action {
 fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
     let checks = facts.snapshot.health_checks.as_ref()?;
     // Making or removing the check switches every NodeHealthCheck off or on, so it takes knowing them.
-    let leave_it = node_checks::rival(facts.snapshot, &facts.roster)
-        .or_else(|| check_node_checks_are_known(facts).err());
+    let leave_it = node_checks::rival(facts.snapshot).or_else(|| check_node_checks_are_known(facts).err());
     if leave_it.is_none() && !repair::wants_health_check(facts) {
         return keep_admins_pause(facts)
             .map_or_else(|| remove(facts, decisions), |step| Ok(Outcome::of([step])));
@@ -52,7 +51,6 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
 fn check_node_checks_are_known(facts: &Facts) -> Result<(), Wait> {
     if !facts.snapshot.node_health_checks.as_ref()?.is_empty() {
         facts.snapshot.nodes.as_ref()?;
-        facts.snapshot.machines.as_ref()?;
     }
     Ok(())
 }
@@ -139,7 +137,7 @@ fn set_pause(check: &HealthCheck, pause: Option<&Wait>) -> Option<Step> {
 
 fn put_right(facts: &Facts, check: &HealthCheck) -> Option<Step> {
     let wanted = wanted_spec(facts);
-    if facts.control_plane.spec_error.is_some() || facts.check_repair_times().is_err() {
+    if facts.control_plane.spec_error.is_some() {
         return None;
     }
     Step::edit(
@@ -161,7 +159,9 @@ fn put_right(facts: &Facts, check: &HealthCheck) -> Option<Step> {
 }
 
 fn wanted_spec(facts: &Facts) -> Value {
-    let repair = &facts.spec().repair;
+    // The check is paused then, but a time that an earlier release wrote would keep its controller from listing any.
+    let defaults = Repair::default();
+    let repair = if facts.check_repair_times().is_ok() { &facts.spec().repair } else { &defaults };
     let not_ready = |status| json!({"type": "Ready", "status": status, "timeout": repair.unhealthy_after()});
     json!({
         "selector": {"matchLabels": {ROLE_LABEL: "master"}},

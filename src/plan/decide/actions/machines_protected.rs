@@ -124,14 +124,14 @@ fn mark_spare(facts: &Facts, master: &Master) -> Option<Step> {
         });
         return unmark.filter(|_| is_alone && !original_may_return);
     }
-    let is_spare =
-        original_may_return && ownership::was_made_by_set(facts.snapshot, master) && !master.is_voter();
+    if !original_may_return || !ownership::was_made_by_set(facts.snapshot, master) || master.is_voter() {
+        return None;
+    }
     let message =
         format!("Marked Machine {name} to go first, should the Machine of a running master come back.");
     Step::edit(StepReason::SpareMarked, message, machine, |it| {
         it.metadata.annotations.entry(key.into()).or_insert(marks::US.into());
     })
-    .filter(|_| is_spare)
 }
 
 /// Corrects what a Machine says it was made from. It waits for the adoption, which a write could make fail.

@@ -116,6 +116,10 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
         }
         (Rung::Replace, _) => problem(" It is due for repair.")
             .needs_a_person(deletion("If repair does not begin, mend it, or delete its Machine.")),
+        (Rung::Wait(until), _) if master.is_in_doubt() => {
+            problem(&format!(" Its Node is Ready, and would show a death by {}.", clock::show(until)))
+                .needs_a_person("Check its instance, and the cloud's credentials.")
+        }
         (Rung::Wait(_), _) => {
             let patience = facts.spec().repair.unhealthy_after();
             problem(&format!(" It is replaced once it has been down for {patience}."))
@@ -130,8 +134,12 @@ fn wrongly_failed(facts: &Facts, progress: &Progress, master: &Master) -> Option
     let is_being_replaced = progress.active().any(|open| open.record.machine == master.name());
     let is_said = || repair::check_allowed(facts).is_err_and(|hold| hold.reason == Reason::MachineFailed);
     (master.outlives_its_machine && !is_being_replaced && !is_said()).then(|| {
+        let sequel = match repair::wants_health_check(facts) && repair::check_allowed(facts).is_ok() {
+            true => " The health check deletes such a Machine, and the gate then keeps it until its successor votes.",
+            false => "",
+        };
         let message =
-            format!("The provider calls Machine {} Failed, and its member is healthy.", master.name());
+            format!("The provider calls Machine {} Failed, and its member is healthy.{sequel}", master.name());
         Reason::MachineFailed.about(master, message).needs_a_person(repair::replace_failed(master))
     })
 }

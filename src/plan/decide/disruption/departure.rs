@@ -62,7 +62,7 @@ pub fn check_termination(facts: &Facts, master: &Master) -> Result<&'static str,
         return Err(Reason::Draining
             .about(master, format!("The Node of {} is not drained yet.", master.name()))
             .waits_for(Party::MachineAPI, facts.read_events_of(master))
-            .since(facts.rollouts.last_progress_of_drain(master)));
+            .since(facts.rollouts.last_progress_of_drain(master, roster)));
     }
     installer::check_node_may_go(facts, master)?;
     Ok("etcd keeps quorum without it")

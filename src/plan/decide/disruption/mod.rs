@@ -48,6 +48,7 @@ pub fn check(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&
         }
         Disruption::DeleteUnhealthy => {
             standing_down::check(roster)?;
+            check_is_not_joining(facts, master)?;
             if master.is_voter() {
                 check_voter_can_go_first(facts, master)?;
                 removal::check_operator_can_remove(facts, master)?;
@@ -62,6 +63,11 @@ pub fn check(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&
         Disruption::Release => departure::check_release(facts, master),
         Disruption::Terminate => departure::check_termination(facts, master),
     }
+}
+
+/// A master with a Ready Node and no vote may be a learner, whatever its age: after a restore, all but one are.
+pub fn check_is_not_joining(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    if master.node_is_ready() { installer::check_no_learner_could_catch_up(facts, master) } else { Ok(()) }
 }
 
 fn check_voter_can_go_first(facts: &Facts, master: &Master) -> Result<(), Wait> {

@@ -8,6 +8,7 @@ use super::quorum;
 use crate::{
     model::ETCD_HOOK,
     plan::{
+        decide::{standing_down, upgrade},
         evidence::{Master, MemberHealth},
         facts::Facts,
         terms::{Reason, Remedy, Subject, Wait, clock, list},
@@ -23,11 +24,15 @@ pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), W
     let operator = facts.snapshot.etcd_operator.as_ref()?.as_ref();
     let desired =
         operator.and_then(|operator| operator.desired_voters()).unwrap_or(facts.roster.slots().len());
+    let ask = |problem, lead_in| {
+        let asked = ask_for_removal(facts, master, problem, lead_in);
+        if may_return(facts, master) { asked.map_err(Wait::without_command) } else { asked }
+    };
     if voters < desired {
         let problem = format!(
             "{name} is unhealthy, and with {voters} of {desired} voters the etcd operator removes none."
         );
-        return ask_for_removal(facts, master, problem, "Bring it back, or");
+        return ask(problem, "Bring it back, or");
     }
     // A guard alone can fail for a while with nothing wrong, so then the revision must have stalled.
     let is_blocked = match master.node_is_ready() {
@@ -39,9 +44,17 @@ pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), W
             "{name} is down while a Node is behind etcd's latest revision, which keeps the etcd operator from \
              removing it."
         );
-        return ask_for_removal(facts, master, problem, "If that lasts,");
+        return ask(problem, "If that lasts,");
     }
     Ok(())
+}
+
+/// A removal cannot be taken back, and a Node that has only just stopped being Ready may be rebooting.
+fn may_return(facts: &Facts, master: &Master) -> bool {
+    master.down_since().is_some_and(|since| {
+        !facts.clock.has_passed(since, facts.spec().repair.unhealthy_after().as_delta())
+            || upgrade::check_lets_repair_act(facts, Some(since)).is_err()
+    })
 }
 
 /// Fails for a deleting master whose member, or the lack of one, has held everything up for `stuckAfter`.
@@ -96,14 +109,12 @@ pub fn check_none_is_left_behind(facts: &Facts, new: &Master) -> Result<(), Wait
     let Some(since) = new.node_changed_at.filter(|_| new.node_is_ready() && !new.is_voter()) else {
         return Ok(());
     };
-    let stray = roster.strays().find_map(|stray| Some((stray.member?, stray.description)));
-    let Some((member, stray)) = stray.filter(|_| !roster.has_unknown_strays() && facts.is_stuck_since(since))
-    else {
-        return Ok(());
-    };
-    let message = format!("{} cannot join etcd beside {stray}, whose master is gone.", new.name());
-    let advice = format!("Run `etcdctl member remove {member}`.");
-    let remedy = Remedy::remove_member(advice, roster.healthy_node_besides(None), member);
+    let is_due = !roster.has_unknown_strays() && facts.is_stuck_since(since);
+    let Some(stray) = roster.strays().find(|stray| stray.member.is_some() && is_due) else { return Ok(()) };
+    let message =
+        format!("{} cannot join etcd beside {}, whose master is gone.", new.name(), stray.description);
+    let advice = format!("Run `etcdctl member remove {}`.", stray.member.unwrap_or_default());
+    let remedy = standing_down::remove_stray(roster, &stray, advice);
     Err(Reason::MemberRemovalNeeded.about(Subject::from(new), message).needs_a_person(remedy).since(since))
 }
 

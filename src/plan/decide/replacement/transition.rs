@@ -18,7 +18,7 @@ use crate::{
         evidence::{Master, ownership},
         facts::Facts,
         intent::{adoption, request::Request},
-        terms::{Reason, Remedy, Step, StepReason, Subject, Wait, clock, marks},
+        terms::{Queue, Reason, Remedy, Step, StepReason, Subject, Wait, clock, marks},
     },
 };
 
@@ -51,7 +51,8 @@ pub fn advance(facts: &Facts, record: &mut Replacement) -> Transition {
             move_past_attempts(record, ReplacementStep::Removing);
             Err(Reason::Removing
                 .about(new, format!("{} is on its way out.", leaving.name()))
-                .waits_its_turn(Party::MachineAPI, facts.read_events_of(leaving)))
+                .waits_its_turn(Party::MachineAPI, facts.read_events_of(leaving))
+                .in_queue(Queue::Behind(leaving.into())))
         }
         Stage::RollingBack { slot, reason, error } => Ok(roll_back(slot, record, reason, error)),
         Stage::Reattaching { slot, old, new } => reattach(slot, record, old, new),
@@ -266,7 +267,8 @@ fn finish_undo(facts: &Facts, record: &mut Replacement, old: &Master) -> Result<
     if let Some(other) = facts.roster.in_slot(record.slot).find(|master| !master.is(old)) {
         return Err(Reason::Undoing
             .about(old, format!("{} stays, and {} is on its way out.", old.name(), other.name()))
-            .waits_its_turn(Party::MachineAPI, facts.read_events_of(other)));
+            .waits_its_turn(Party::MachineAPI, facts.read_events_of(other))
+            .in_queue(Queue::Behind(other.into())));
     }
     adoption::check_adopted(&facts.roster, old, record.slot)?;
     // Repair comes back when this ends, and must not find a set that still has the failed template.

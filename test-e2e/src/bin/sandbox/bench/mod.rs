@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures::{FutureExt, TryFutureExt};
-use quorate_e2e::{Cluster, Config, Kind, Object, Sandbox, StandIn};
+use quorate_e2e::{Cluster, Config, Kind, Object, Sandbox, StandIn, now};
 use serde_json::json;
 
 use contender::{Contender, Running};
@@ -155,13 +155,19 @@ async fn time_changes(sandbox: &Sandbox, running: &Running<'_>, changes: u16) ->
     let [master, _, _] = sandbox.first_masters();
     let mut times = Vec::new();
     for _ in 0..changes.div_ceil(2) {
-        for (phase, ready) in [("Failed", 2), ("Running", 3)] {
+        for (phase, exists, ready) in [("Failed", "False", 2), ("Running", "True", 3)] {
+            // A Ready Node outweighs a Failed Machine, unless the instance has only just gone.
+            let instance = json!({"type": "InstanceExists", "status": exists, "lastTransitionTime": now()});
             let is_stored = |cluster: &Cluster| cluster.machine(master).is_some_and(|it| it.phase() == phase);
             let sent = Instant::now();
             let (stored, reported, _) = tokio::join!(
                 sandbox.wait_for("the change", is_stored).map(|_| Instant::now()),
                 running.wait_until_ready(sandbox, ready).map_ok(|()| Instant::now()),
-                sandbox.patch_status(Kind::MACHINE, master, json!({"phase": phase})),
+                sandbox.patch_status(
+                    Kind::MACHINE,
+                    master,
+                    json!({"phase": phase, "conditions": [instance]})
+                ),
             );
             let reported = reported?;
             times.push(Timing { since_stored: reported - stored, since_sent: reported - sent });
