@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::{
-    cluster::{Cluster, from_json},
+    cluster::{Cluster, Spoil, from_json},
     installer::etcd_hook,
+    oddities::lose_instance,
     preflight::ask_to_replace,
     stalls::{STUCK_AFTER, draining, overdue_after, start_upgrade},
 };
@@ -151,4 +152,71 @@ fn a_budget_that_an_upgrade_has_removed_has_time_to_come_back() {
     cluster.snapshot.cluster_version = Ok(from_json(json!({"status": {"conditions": conditions}})));
     cluster.settle();
     assert_eq!(overdue_after(&mut cluster, STUCK_AFTER).reason, "BudgetMissing");
+}
+
+#[test]
+fn the_alarm_for_a_master_says_what_repair_will_do_about_it() {
+    let cases: [(Spoil, &str); 6] = [
+        (|it| it.power("m-0", false), "It is replaced once it has been down for 5m"),
+        (|it| lose_instance(it, "m-0"), "Its Node is Ready, and would show a death by"),
+        (|it| drop(it.snapshot.nodes.as_mut().unwrap().remove(0)), "has no time to return"),
+        (
+            |it| {
+                it.power("m-0", false);
+                it.pass_time(300)
+            },
+            "It is due for repair.",
+        ),
+        (
+            |it| {
+                it.power("m-0", false);
+                it.power("m-1", false)
+            },
+            "Repair waits, with TooManyUnhealthy",
+        ),
+        (
+            |it| {
+                it.power("m-0", false);
+                it.set_spec(json!({"paused": true}))
+            },
+            "spec.paused is set",
+        ),
+    ];
+    for (spoil, expected) in cases {
+        let mut cluster = Cluster::adopted(3);
+        spoil(&mut cluster);
+        let master = cluster.plan().status.machines.remove(0);
+        let message = master.waiting_for.unwrap().message;
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn in_a_restore_only_a_master_with_no_ready_node_may_be_given_up() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.remove_member("m-1");
+    cluster.remove_member("m-2");
+    assert!(cluster.message("Degraded").contains("Keep the other masters"));
+    cluster.power("m-2", false);
+    assert!(cluster.message("Degraded").contains("If a master that has no Ready Node is lost"));
+}
+
+#[test]
+fn a_former_masters_member_is_blamed_only_once_it_has_kept_a_successor_out_for_long() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.power("m-0", false);
+    cluster.delete("m-0");
+    cluster.settle();
+    cluster.terminate("m-0");
+    let new = cluster.newest(0);
+    cluster.boot(&new);
+    cluster.settle();
+    let is_blamed = |it: &Cluster| it.plan().status.waits.iter().any(|it| it.reason == "MemberRemovalNeeded");
+    cluster.pass_time(STUCK_AFTER - 1);
+    assert!(!is_blamed(&cluster));
+    cluster.pass_time(1);
+    assert!(is_blamed(&cluster));
+    cluster.power(&new, false);
+    cluster.pass_time(STUCK_AFTER);
+    assert!(!is_blamed(&cluster), "it could not join in any case");
 }

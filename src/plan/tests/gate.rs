@@ -330,3 +330,55 @@ fn a_master_that_is_held_for_a_slot_that_nothing_can_fill_is_degraded_while_opti
     cluster.join("by-hand");
     assert_eq!(cluster.gate("m-0"), "Released");
 }
+
+#[test]
+fn a_master_that_a_person_released_counts_as_down_though_it_still_votes() {
+    let (mut cluster, _) = replacing_m0(3);
+    assert_eq!(cluster.plan().status.ready_replicas, 3);
+    cluster.machine("m-0").spec.lifecycle_hooks.remove_quorum_hook();
+    assert_eq!(cluster.plan().status.ready_replicas, 2);
+}
+
+#[test]
+fn a_restart_that_alone_denies_the_majority_holds_a_dead_master_and_calls_nobody() {
+    let (mut cluster, _) = replacing_m0(3);
+    cluster.calm_down();
+    cluster.power("m-0", false);
+    cluster.start_revision_on("m-1");
+    cluster.set_guard("m-1", false);
+    assert_eq!(cluster.gate("m-0"), "Restarting");
+    cluster.set_guard("m-2", false);
+    cluster.pass_time(120);
+    assert_eq!(cluster.gate("m-0"), "NoMajority");
+    assert!(cluster.message("Degraded").contains("m-1 is restarting for a revision"));
+}
+
+#[test]
+fn a_member_at_an_address_that_no_former_master_had_is_a_sign_of_a_restore() {
+    let (mut cluster, new) = replacing_m0(3);
+    cluster.join(&new);
+    cluster.settle();
+    cluster.terminate("m-0");
+    cluster.remove_member("m-0");
+    cluster.settle();
+    cluster.voters().insert("other".into(), "10.9.9.9".into());
+    assert_eq!(cluster.condition("Degraded"), "True StandingDown");
+}
+
+#[test]
+fn a_replacement_whose_record_was_lost_is_found_with_its_cause() {
+    let cause_of = |cluster: &Cluster| cluster.plan().status.replacement.unwrap().cause.to_string();
+    let mut cluster = Cluster::adopted(3);
+    cluster.delete("m-0");
+    assert_eq!(cause_of(&cluster), "Deleted");
+    cluster.power("m-0", false);
+    assert_eq!(cause_of(&cluster), "Unhealthy");
+
+    let (mut cluster, _) = super::rollout::resizing();
+    cluster.control_plane.status.replacement = None;
+    assert_eq!(cause_of(&cluster), "Outdated");
+
+    let mut cluster = Cluster::adopted(3);
+    cluster.machines().remove(0);
+    assert_eq!(cause_of(&cluster), "Deleted");
+}

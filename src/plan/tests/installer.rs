@@ -370,3 +370,30 @@ fn a_learner_frees_no_dead_voter_whose_etcd_hook_a_person_removed() {
     cluster.entry(&new);
     assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
 }
+
+#[test]
+fn a_providers_error_calls_a_person_once_a_kept_node_has_waited_long_for_its_successor() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    cluster.machine(&new).status = from_json(json!({"errorMessage": "no quota"}));
+    cluster.pass_time(899);
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+    cluster.pass_time(1);
+    assert!(cluster.message("Degraded").contains("the provider cannot make one"));
+}
+
+#[test]
+fn a_successor_does_not_time_out_behind_another_learner_that_is_not_ready() {
+    for is_ready in [false, true] {
+        let mut cluster = Cluster::adopted(3);
+        cluster.delete("m-0");
+        cluster.settle();
+        let new = cluster.newest(0);
+        cluster.pass_time(1);
+        cluster.add_master("x");
+        cluster.boot("x");
+        cluster.set_guard("x", is_ready);
+        cluster.boot(&new);
+        cluster.settle();
+        assert_eq!(time_out(&mut cluster).contains(&format!("AttemptDiscarded {new}")), is_ready);
+    }
+}

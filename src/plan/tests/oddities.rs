@@ -9,7 +9,10 @@ use super::{
     preflight::ask_to_replace,
     rollout::finish,
 };
-use crate::{model::DELETE_FIRST_ANNOTATIONS, plan::StepReason};
+use crate::{
+    model::DELETE_FIRST_ANNOTATIONS,
+    plan::{StepReason, terms::marks::US},
+};
 
 const NOTHING: [&str; 0] = [];
 
@@ -278,4 +281,58 @@ fn a_master_that_lacks_the_balancers_of_its_peers_is_warned_of() {
         cluster.machine(name).spec.provider_spec.value["loadBalancers"] = json!([{"name": "int"}]);
         assert_eq!(cluster.warnings(), expected);
     }
+}
+
+#[test]
+fn opting_out_takes_off_only_quorates_own_marks() {
+    let mut cluster = Cluster::adopted(3);
+    let key = DELETE_FIRST_ANNOTATIONS[0];
+    let marks = [("m-0", key, US), ("m-1", key, "yes"), ("m-2", "team", US)];
+    for (name, key, value) in marks {
+        cluster.machine(name).metadata.annotations.insert(key.into(), value.into());
+    }
+    cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    cluster.settle();
+    assert_eq!(marks.map(|(name, ..)| cluster.machine(name).metadata.annotations.len()), [0, 1, 1]);
+}
+
+#[test]
+fn a_health_check_that_a_go_client_saved_has_not_drifted() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.health_check().spec["unhealthyConditions"][0]["timeout"] = json!("5m0s");
+    assert_eq!(cluster.settle(), NOTHING);
+}
+
+#[test]
+fn a_replacement_that_a_newer_release_began_is_left_to_it() {
+    let (mut cluster, new) = super::rollout::resizing();
+    cluster.control_plane.status.reconcile_version = 99;
+    cluster.join(&new);
+    assert_eq!(cluster.steps_after(0), NOTHING);
+}
+
+#[test]
+fn one_dead_master_and_one_that_is_wrongly_failed_hold_repair() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.machine("m-0").status.phase = "Failed".into();
+    cluster.power("m-1", false);
+    assert_eq!(cluster.condition("RepairAllowed"), "False MachineFailed");
+}
+
+#[test]
+fn outside_a_replacement_a_master_that_is_down_counts_though_it_does_not_vote() {
+    let mut cluster = Cluster::adopted(5);
+    cluster.remove_member("m-0");
+    cluster.power("m-0", false);
+    cluster.power("m-1", false);
+    assert_eq!(cluster.condition("RepairAllowed"), "False TooManyUnhealthy");
+}
+
+#[test]
+fn a_master_that_does_not_vote_is_deleted_at_once_on_request_where_etcd_can_spare_a_voter() {
+    let mut cluster = Cluster::adopted(5);
+    cluster.calm_down();
+    cluster.remove_member("m-0");
+    ask_to_replace(&mut cluster, "m-0");
+    assert_eq!(cluster.steps_after(0)[0], "UnhealthyMasterDeleted m-0");
 }

@@ -10,7 +10,10 @@ use super::{
     preflight::ask_to_replace,
     rollout::{finish, resize_to, resizing},
 };
-use crate::plan::terms::Remedy;
+use crate::{
+    model::NO_QUORUM_CHECK,
+    plan::{terms::Remedy, wanted_events},
+};
 
 pub const STUCK_AFTER: i64 = 15 * 60;
 const NOTHING: [&str; 0] = [];
@@ -417,4 +420,57 @@ fn of_two_successors_that_keep_each_other_out_the_older_is_given_up() {
     let steps = [cluster.steps_after(1800), cluster.steps_after(600)].concat();
     let discarded: Vec<_> = steps.iter().filter_map(|step| step.strip_prefix("AttemptDiscarded ")).collect();
     assert_eq!(discarded, [&successors[0]]);
+}
+
+#[test]
+fn a_drain_is_timed_from_its_start_and_its_events_are_read_once_it_is_overdue() {
+    let mut cluster = draining();
+    cluster.pass_time(100);
+    let began = json!([{"type": "Drainable", "status": "True", "lastTransitionTime": cluster.snapshot.now}]);
+    cluster.machine("m-0").status.conditions = from_json(began);
+    assert_eq!(wanted_events(&cluster.plan().status).count(), 0);
+    overdue_after(&mut cluster, STUCK_AFTER);
+    assert_eq!(wanted_events(&cluster.plan().status).next(), Some(("Machine", "m-0")));
+}
+
+#[test]
+fn a_dump_shows_a_stall_by_the_objects_own_times() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(etcd_hook());
+    cluster.delete("m-0");
+    cluster.settle();
+    let new = cluster.newest(0);
+    cluster.join(&new);
+    cluster.control_plane.status.waits.clear();
+    cluster.pass_time(STUCK_AFTER);
+    assert_eq!(cluster.condition("Degraded"), "True EtcdOperatorHook");
+}
+
+#[test]
+fn a_rolled_back_replace_is_asked_for_again_by_a_retry_and_by_nothing_else() {
+    let mut cluster = Cluster::adopted(3);
+    ask_to_retry(&mut cluster);
+    roll_back_a_replace(&mut cluster);
+    cluster.set_spec(json!({"template": {"instanceType": "m5.2xlarge"}}));
+    assert_eq!(cluster.steps_after(0), NOTHING);
+
+    let (mut cluster, new) = resizing();
+    cluster.fail(&new, "no capacity");
+    cluster.settle();
+    cluster.terminate(&new);
+    cluster.settle();
+    ask_to_retry(&mut cluster);
+    assert_eq!(cluster.steps_after(0), ["MachineDetached m-0"]);
+}
+
+#[test]
+fn no_rollout_starts_while_the_quorum_check_is_off() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.calm_down();
+    cluster.snapshot.etcd_operator.iter_mut().flatten().for_each(|operator| {
+        operator.spec = json!({"unsupportedConfigOverrides": {NO_QUORUM_CHECK: true}});
+    });
+    cluster.set_spec(resize_to("m5.2xlarge"));
+    assert_eq!(cluster.steps_after(0), NOTHING);
+    assert_eq!(cluster.condition("Degraded"), "True QuorumCheckOff");
 }
