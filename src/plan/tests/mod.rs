@@ -21,4 +21,5 @@ mod sizes;
 mod stalls;
 mod static_pods;
 mod undo;
+mod unknowns;
 mod windows;

@@ -336,3 +336,37 @@ fn a_master_that_does_not_vote_is_deleted_at_once_on_request_where_etcd_can_spar
     ask_to_replace(&mut cluster, "m-0");
     assert_eq!(cluster.steps_after(0)[0], "UnhealthyMasterDeleted m-0");
 }
+
+#[test]
+fn a_master_whose_guard_is_down_does_not_go_first_beside_another_such() {
+    let mut cluster = Cluster::adopted(5);
+    cluster.set_guard("m-0", false);
+    cluster.set_guard("m-1", false);
+    ask_to_replace(&mut cluster, "m-0");
+    assert_eq!(cluster.steps_after(300), NOTHING);
+    cluster.set_guard("m-1", true);
+    assert_eq!(cluster.steps_after(0)[0], "UnhealthyMasterDeleted m-0");
+}
+
+#[test]
+fn a_machine_that_another_controller_has_taken_is_not_written_to() {
+    let mut cluster = Cluster::adopted(3);
+    let machine = cluster.machine("m-0");
+    machine.spec.lifecycle_hooks = Default::default();
+    let owner = &mut machine.metadata.owner_references[0];
+    (owner.kind, owner.name, owner.uid) = ("ControlPlaneMachineSet".into(), "cluster".into(), "x".into());
+    assert!(cluster.plan().steps.iter().all(|step| step.name != "m-0"));
+}
+
+#[test]
+fn a_replacement_does_not_end_while_a_voter_is_unhealthy() {
+    let (mut cluster, new) = super::rollout::resizing();
+    cluster.join(&new);
+    cluster.settle();
+    cluster.terminate("m-0");
+    cluster.remove_member("m-0");
+    cluster.set_guard("m-1", false);
+    assert_eq!(cluster.plan().status.history, []);
+    cluster.set_guard("m-1", true);
+    assert_eq!(cluster.plan().status.history.len(), 1);
+}

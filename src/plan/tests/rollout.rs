@@ -226,3 +226,23 @@ fn a_set_that_was_given_the_workers_user_data_starts_no_rollout() {
     cluster.settle();
     assert!(cluster.message("Degraded").contains("would boot as workers") && cluster.machines().len() == 3);
 }
+
+#[test]
+fn an_old_master_that_has_died_is_not_deleted_while_another_voter_is_unhealthy() {
+    let (mut cluster, new) = resizing();
+    cluster.join(&new);
+    cluster.power("m-0", false);
+    cluster.set_guard("m-1", false);
+    assert_eq!(cluster.steps_after(60), [""; 0]);
+    cluster.set_guard("m-1", true);
+    assert_eq!(cluster.steps_after(0)[0], "OldMasterDeleted m-0");
+}
+
+#[test]
+fn an_old_master_that_has_died_is_not_deleted_while_quorate_stands_down() {
+    let (mut cluster, new) = resizing();
+    cluster.join(&new);
+    cluster.power("m-0", false);
+    cluster.add_stray_node();
+    assert_eq!(cluster.steps_after(60), [""; 0]);
+}
