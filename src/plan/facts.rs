@@ -103,6 +103,11 @@ impl<'a> Facts<'a> {
         self.clock.has_passed(since, self.spec().repair.stuck_after().as_delta())
     }
 
+    /// Whether a master that has ailed since then has had `unhealthyAfter` to return.
+    pub fn has_had_its_time(&self, since: Time) -> bool {
+        self.clock.has_passed(since, self.spec().repair.unhealthy_after().as_delta())
+    }
+
     pub fn is_opting_out(&self) -> bool {
         self.control_plane.metadata.is_deleting()
     }

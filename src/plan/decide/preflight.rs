@@ -45,7 +45,7 @@ pub fn goes_first(facts: &Facts, master: &Master, cause: Cause) -> bool {
         return master.down_since().is_some() && facts.templates.is_displaced(master);
     }
     // A request that waits must not turn a reboot, or one failed probe, into a deletion.
-    let is_due = |since| facts.clock.has_passed(since, facts.spec().repair.unhealthy_after().as_delta());
+    let is_due = |since| facts.has_had_its_time(since);
     // The command line writes the time, which can show that the request was made for a master already down.
     let asked_at = marks::read_time(&master.machine.metadata.annotations, names::REPLACE_ANNOTATION);
     match master.down_since() {

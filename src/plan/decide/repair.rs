@@ -90,16 +90,12 @@ pub fn offer_deletion(facts: &Facts, advice: String, masters: &[&Master]) -> Rem
     }
     let is_lost = |master: &&&Master| {
         let since = master.ailing_since().or(master.guard_changed_at.max(master.node_changed_at));
-        master.health().member != MemberHealth::Healthy && since.is_none_or(|it| has_had_its_time(facts, it))
+        master.health().member != MemberHealth::Healthy && since.is_none_or(|it| facts.has_had_its_time(it))
     };
     match undeleted.find(is_lost).filter(|_| standing_down::check_no_restore(&facts.roster).is_ok()) {
         Some(master) => Remedy::delete_machine(advice, facts.namespace(), master.name()),
         None => advice.into(),
     }
-}
-
-fn has_had_its_time(facts: &Facts, since: Time) -> bool {
-    facts.clock.has_passed(since, facts.spec().repair.unhealthy_after().as_delta())
 }
 
 pub fn check_not_disabled(facts: &Facts) -> Result<(), Wait> {

@@ -43,6 +43,10 @@ impl Edits {
         Self(confirmed.flatten().collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// A field of `provider_spec` that someone has changed since the Machine was made stays as it is.
     pub fn carried_into(&self, provider_spec: &Value) -> Value {
         carry(self.0.iter(), provider_spec)

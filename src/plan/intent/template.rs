@@ -184,12 +184,15 @@ impl Templates {
 
     /// A field that was changed in place fits at its old value and at its new one, whatever the others have.
     pub fn fits(&self, master: &Master, template: &Value) -> bool {
-        let fits_as_changed = || {
-            let template = self.edits.get(master.name()).map(|edits| edits.carried_into(template));
-            self.as_changed(master).zip(template).is_some_and(|(own, template)| same_essence(&own, &template))
+        let fits_as_changed = |edits: &Edits| {
+            !edits.is_empty()
+                && self
+                    .as_changed(master)
+                    .is_some_and(|own| same_essence(&own, &edits.carried_into(template)))
         };
         let forms = [self.made_from(master), Some(master.machine.provider_spec())];
-        forms.into_iter().flatten().any(|form| same_essence(form, template)) || fits_as_changed()
+        forms.into_iter().flatten().any(|form| same_essence(form, template))
+            || self.edits.get(master.name()).is_some_and(fits_as_changed)
     }
 
     pub fn is_too_old(&self, master: &Master) -> bool {

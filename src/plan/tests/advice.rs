@@ -7,7 +7,7 @@ use super::{
     installer::etcd_hook,
     oddities::lose_instance,
     preflight::ask_to_replace,
-    stalls::{STUCK_AFTER, draining, overdue_after, start_upgrade},
+    stalls::{STUCK_AFTER, delete_m1_and_join_its_successor, draining, overdue_after, start_upgrade},
 };
 use crate::model::Hook;
 
@@ -114,12 +114,7 @@ fn another_partys_hook_is_named_with_its_owner() {
 /// The successor of m-1 votes, and the etcd operator does not remove the old member.
 fn leave_a_member_in_place(cluster: &mut Cluster) {
     cluster.machine("m-1").spec.lifecycle_hooks.pre_drain.push(etcd_hook());
-    cluster.delete("m-1");
-    cluster.settle();
-    let new = cluster.newest(1);
-    cluster.join(&new);
-    cluster.calm_down();
-    cluster.settle();
+    delete_m1_and_join_its_successor(cluster);
 }
 
 #[test]

@@ -107,15 +107,19 @@ fn a_replaced_master_whose_kubelet_hangs_needs_its_member_removed() {
     assert_eq!(wait.command, command);
 }
 
-#[test]
-fn a_master_that_waits_its_turn_is_not_blamed_for_the_one_ahead() {
-    let mut cluster = draining();
+pub fn delete_m1_and_join_its_successor(cluster: &mut Cluster) {
     cluster.delete("m-1");
     cluster.settle();
     let new = cluster.newest(1);
     cluster.join(&new);
     cluster.calm_down();
     cluster.settle();
+}
+
+#[test]
+fn a_master_that_waits_its_turn_is_not_blamed_for_the_one_ahead() {
+    let mut cluster = draining();
+    delete_m1_and_join_its_successor(&mut cluster);
     cluster.pass_time(2 * STUCK_AFTER);
     cluster.settle();
     let of_m1 =

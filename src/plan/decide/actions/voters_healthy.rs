@@ -132,16 +132,19 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
 /// Where there are several, the hold on repair says so for them all.
 fn wrongly_failed(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
     let is_being_replaced = progress.active().any(|open| open.record.machine == master.name());
-    let is_said = || repair::check_allowed(facts).is_err_and(|hold| hold.reason == Reason::MachineFailed);
-    (master.outlives_its_machine && !is_being_replaced && !is_said()).then(|| {
-        let sequel = match repair::wants_health_check(facts) && repair::check_allowed(facts).is_ok() {
-            true => " The health check deletes such a Machine, and the gate then keeps it until its successor votes.",
-            false => "",
-        };
-        let message =
-            format!("The provider calls Machine {} Failed, and its member is healthy.{sequel}", master.name());
-        Reason::MachineFailed.about(master, message).needs_a_person(repair::replace_failed(master))
-    })
+    if !master.outlives_its_machine || is_being_replaced {
+        return None;
+    }
+    let sequel = match repair::check_allowed(facts) {
+        Err(hold) if hold.reason == Reason::MachineFailed => return None,
+        Ok(()) if repair::wants_health_check(facts) => {
+            " The health check deletes such a Machine, and the gate then keeps it until its successor votes."
+        }
+        _ => "",
+    };
+    let message =
+        format!("The provider calls Machine {} Failed, and its member is healthy.{sequel}", master.name());
+    Some(Reason::MachineFailed.about(master, message).needs_a_person(repair::replace_failed(master)))
 }
 
 fn is_still_joining(facts: &Facts, progress: &Progress, master: &Master) -> bool {

@@ -52,8 +52,7 @@ pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), W
 /// A removal cannot be taken back, and a Node that has only just stopped being Ready may be rebooting.
 fn may_return(facts: &Facts, master: &Master) -> bool {
     master.down_since().is_some_and(|since| {
-        !facts.clock.has_passed(since, facts.spec().repair.unhealthy_after().as_delta())
-            || upgrade::check_lets_repair_act(facts, Some(since)).is_err()
+        !facts.has_had_its_time(since) || upgrade::check_lets_repair_act(facts, Some(since)).is_err()
     })
 }
 
