@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorate_e2e::{Config, EtcdStep, Kind, Object, Provisioning, Step::*};
+use quorate_e2e::{Config, EtcdStep, Kind, Object, Operand, Provisioning, Step::*};
 use serde_json::json;
 
 use crate::rig::*;
@@ -80,10 +80,16 @@ async fn two_replacements_that_got_nodes_and_never_voted_are_released_and_the_th
     let rig = Rig::adopted(Config::light(), json!({})).await;
     let [a, _, _] = rig.first_masters();
     rig.hold_etcd(EtcdStep::Promote);
+    // The installer would stall for good on the first Node, once that has lost its member. So the second
+    // learner keeps it waiting until the third Node is listed, which it then takes first.
+    rig.hold_etcd(EtcdStep::CatchUp);
     rig.delete(Kind::MACHINE, a).await;
     let mut failed = Vec::new();
     for nth in 1..=2 {
         let name = rig.wait_for_new_master(nth).await;
+        if nth == 1 {
+            rig.allow_etcd_for(EtcdStep::CatchUp, &name);
+        }
         rig.wait_for("a learner whose Machine has its Node", |cluster| {
             cluster.member_of(&name).is_some() && cluster.machine(&name).unwrap().node_name().is_some()
         })
@@ -95,7 +101,9 @@ async fn two_replacements_that_got_nodes_and_never_voted_are_released_and_the_th
         failed.push(name);
     }
     let third = rig.wait_for_new_master(3).await;
+    rig.wait_for("the third Node to be listed", |it| it.revisions_of(Operand::Etcd, &third).is_some()).await;
     rig.allow_etcd(EtcdStep::Promote);
+    rig.allow_etcd(EtcdStep::CatchUp);
     rig.wait_for("the third to vote", |cluster| cluster.is_voter(&third)).await;
     rig.suppress_budget(false).await;
     rig.wait_until_replaced(&[a, &failed[0], &failed[1]], 3).await;
