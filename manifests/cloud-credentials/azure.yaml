@@ -2,7 +2,7 @@ apiVersion: cloudcredential.openshift.io/v1
 kind: CredentialsRequest
 metadata:
   name: quorate-azure
-  namespace: openshift-cloud-credential-operator
+  namespace: openshift-machine-api
 spec:
   serviceAccountNames: [quorate]
   secretRef: {name: quorate-cloud-credentials, namespace: openshift-machine-api}
@@ -13,6 +13,7 @@ spec:
     permissions:
     - Microsoft.Network/applicationSecurityGroups/joinIpConfiguration/action
     - Microsoft.Network/loadBalancers/backendAddressPools/join/action
+    - Microsoft.Network/loadBalancers/backendAddressPools/write
     - Microsoft.Network/loadBalancers/inboundNatRules/join/action
     - Microsoft.Network/loadBalancers/read
     - Microsoft.Network/networkInterfaces/read

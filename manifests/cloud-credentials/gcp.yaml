@@ -2,7 +2,7 @@ apiVersion: cloudcredential.openshift.io/v1
 kind: CredentialsRequest
 metadata:
   name: quorate-gcp
-  namespace: openshift-cloud-credential-operator
+  namespace: openshift-machine-api
 spec:
   serviceAccountNames: [quorate]
   secretRef: {name: quorate-cloud-credentials, namespace: openshift-machine-api}
