@@ -10,7 +10,7 @@ build:
 
 tools:
 	@hack/install-tools >/dev/null
-	@hack/install-moto
+	@hack/install-python-packages
 
 # For example: make test TEST_ARGS="--test e2e -- gate::"
 TEST_ARGS ?= -- --skip stacked::

@@ -12,6 +12,8 @@ pub mod plan;
 
 mod task;
 
+mod tls;
+
 pub mod metrics;
 
 pub mod client;

@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::Command};
 use quorate::platform;
 use serde_json::{Value, json};
 
-/// As hack/install-moto chooses it.
+/// As hack/install-python-packages chooses it.
 fn tools() -> PathBuf {
     let folder = |name| std::env::var_os(name).map(PathBuf::from);
     let cache = || folder("XDG_CACHE_HOME").unwrap_or_else(|| folder("HOME").unwrap().join(".cache"));

@@ -10,7 +10,7 @@ pub struct LoadBalancers {
     /// call to any balancer.
     #[serde(skip_serializing_if = "is_default")]
     pub management: Management,
-    /// The longest that the balancers may delay a master that the gate has released. The default is 5m.
+    /// The longest that the balancers may delay a released master, once its Node is drained. The default is 7m.
     #[serde(skip_serializing_if = "is_default")]
     pub drain_timeout: Option<Duration>,
     /// The Secret with the cloud's credentials, in this namespace. The default is the one that the Machines name.
@@ -23,8 +23,9 @@ pub struct LoadBalancers {
 }
 
 impl LoadBalancers {
+    /// The default outlasts AWS's deregistration delay, which is five minutes unless someone has changed it.
     pub fn drain_timeout(&self) -> Duration {
-        self.drain_timeout.unwrap_or(Duration::from_secs(5 * 60))
+        self.drain_timeout.unwrap_or(Duration::from_secs(7 * 60))
     }
 
     pub fn credentials_secret(&self) -> Option<&str> {

@@ -51,6 +51,9 @@ pub struct ControlPlaneStatus {
     /// The last masters that are gone, newest first, kept to find their load-balancer targets.
     #[serde(default, skip_serializing_if = "is_default")]
     pub former_machines: Vec<FormerMachine>,
+    /// Which slots were seen in which of Azure's backend pools, kept so that a successor joins the same ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pool_seats: Vec<PoolSeat>,
     /// How far each of OpenShift's static-pod operators has come with its revisions, kept to tell when one is stuck.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revisions: Vec<RevisionProgress>,
@@ -339,6 +342,19 @@ pub struct FormerMachine {
     /// taken to be someone else's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cleared: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PoolSeat {
+    /// The balancer's name.
+    pub load_balancer: String,
+    /// The pool's name.
+    pub pool: String,
+    /// The slot.
+    pub slot: i32,
+    /// The slot's Machine that was last seen in the pool.
+    pub machine: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -183,8 +183,8 @@ spec:
                     type: object
                   drainTimeout:
                     description: >-
-                      The longest that the balancers may delay a master that the gate has released.
-                      The default is 5m.
+                      The longest that the balancers may delay a released master, once its Node is
+                      drained. The default is 7m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -780,6 +780,32 @@ spec:
               phase:
                 description: Adopting, Available, Updating, Repairing, Paused, Degraded or OptingOut.
                 type: string
+              poolSeats:
+                description: >-
+                  Which slots were seen in which of Azure's backend pools, kept so that a
+                  successor joins the same ones.
+                items:
+                  properties:
+                    loadBalancer:
+                      description: The balancer's name.
+                      type: string
+                    machine:
+                      description: The slot's Machine that was last seen in the pool.
+                      type: string
+                    pool:
+                      description: The pool's name.
+                      type: string
+                    slot:
+                      description: The slot.
+                      format: int32
+                      type: integer
+                  required:
+                  - loadBalancer
+                  - machine
+                  - pool
+                  - slot
+                  type: object
+                type: array
               readyReplicas:
                 description: The number of healthy etcd voters.
                 format: int32

@@ -76,8 +76,8 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
       - description: >-
-          The longest that the balancers may delay a master that the gate has released.
-          The default is 5m.
+          The longest that the balancers may delay a released master, once its Node is
+          drained. The default is 7m.
         displayName: "Load balancers: drain timeout"
         path: loadBalancers.drainTimeout
         x-descriptors:

@@ -4,6 +4,7 @@ pub mod cloud;
 mod haproxy;
 mod keepers;
 
+pub use haproxy::Haproxy;
 pub use keepers::{Balancers, Report};
 
 use std::time::Duration;
@@ -18,7 +19,7 @@ use crate::{
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What quorate needs of a load balancer. Every call ends in bounded time.
-trait Backend: Send {
+pub trait Backend: Send {
     fn read(&mut self) -> BoxFuture<'_, Result<Contents, BalancerError>>;
 
     /// Making a change twice is the same as making it once.
@@ -33,7 +34,7 @@ trait Backend: Send {
 
 /// How long to wait between readings.
 #[derive(Clone, Copy)]
-struct Pace {
+pub struct Pace {
     idle: Duration,
     /// While targets are coming or going.
     busy: Duration,
@@ -42,7 +43,7 @@ struct Pace {
 
 fn backend(id: &BalancerId, client: &Client, namespace: &str) -> Box<dyn Backend> {
     match id {
-        BalancerId::Haproxy(config) => Box::new(haproxy::Haproxy(config.clone())),
+        BalancerId::Haproxy(config) => Box::new(Haproxy(config.clone())),
         BalancerId::Cloud { balancer, secret } => Box::new(cloud::CloudBackend {
             source: cloud::Source {
                 client: client.clone(),

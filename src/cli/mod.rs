@@ -101,11 +101,7 @@ fn invoked_as() -> &'static str {
 }
 
 fn dispatch(cli: Cli) -> Result<Exit> {
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, and is what builds with a C compiler alone"
-    )]
-    drop(rustls::crypto::ring::default_provider().install_default());
+    crate::tls::use_ring();
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
     runtime.block_on(perform(cli.command, &cli.cluster))

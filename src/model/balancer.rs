@@ -90,7 +90,21 @@ pub struct Pool {
     /// What the balancer calls it. It is empty where the balancer is its own only pool.
     pub id: String,
     pub takes: Takes,
+    pub drains: Drains,
     pub targets: Vec<Target>,
+}
+
+/// What becomes of a target that is drained.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drains {
+    /// It is listed for as long as it gets traffic, and nothing cuts that short.
+    ByItself,
+    /// It gets traffic for a while after it is last listed.
+    Unseen,
+    /// It keeps its connections until it is removed.
+    UntilRemoved,
+    /// No request comes through the pool. It is its members' way out, and an instance leaves it by being deleted.
+    Needlessly,
 }
 
 /// What a pool knows its targets by.
@@ -108,6 +122,14 @@ pub struct Target {
     pub handle: String,
     pub key: TargetKey,
     pub state: TargetState,
+    /// A sentence on why it does not serve, where its health is not the cause.
+    pub cause: Option<&'static str>,
+}
+
+impl Target {
+    pub fn new(handle: &str, key: TargetKey, state: TargetState) -> Self {
+        Self { handle: handle.into(), key, state, cause: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -133,9 +155,9 @@ pub enum TargetChange {
         zone: String,
         key: TargetKey,
     },
-    /// Stops new connections. The target goes once the old ones have ended.
+    /// Stops new connections, and keeps the old ones where the balancer can.
     Drain(Target),
-    /// Takes out a target whose instance is gone, or whose time to drain is up. A cloud drains it all the same.
+    /// Takes out a target whose instance is gone, or whose time to drain is up. AWS and GCP drain it all the same.
     Remove(Target),
 }
 
@@ -160,7 +182,7 @@ impl std::error::Error for BalancerError {}
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Contents {
     pub pools: Vec<Pool>,
-    /// What the reading lacks, and how to get it.
+    /// What the reading lacks or the balancer cannot do, and the remedy if there is one.
     pub caveat: Option<String>,
 }
 

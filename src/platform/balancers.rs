@@ -6,6 +6,22 @@ use super::Platform;
 use crate::model::{CLUSTER_LABEL, CloudBalancer, Machine};
 
 pub fn balancers(machine: &Machine) -> Vec<CloudBalancer> {
+    named_balancers(machine).into_iter().chain(unnamed_balancer(machine)).collect()
+}
+
+/// Under user-defined routing, Azure's installer leaves the public balancer out of the providerSpec. If the cluster
+/// has one, it is named after the cluster.
+pub fn unnamed_balancer(machine: &Machine) -> Option<CloudBalancer> {
+    let spec = machine.provider_spec();
+    let is_unnamed = spec["publicLoadBalancer"].as_str().is_none_or(str::is_empty);
+    let name =
+        machine.metadata.label(CLUSTER_LABEL).filter(|name| spec["internalLoadBalancer"] != *name)?.into();
+    let resource_group = spec["resourceGroup"].as_str().unwrap_or_default().into();
+    (Platform::of(spec) == Platform::Azure && is_unnamed)
+        .then_some(CloudBalancer::Azure { resource_group, name })
+}
+
+fn named_balancers(machine: &Machine) -> Vec<CloudBalancer> {
     let spec = machine.provider_spec();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let name = |value: &Value| Some(text(value)).filter(|name| !name.is_empty());

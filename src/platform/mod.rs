@@ -8,7 +8,7 @@ mod instance;
 mod size;
 mod size_names;
 
-pub use balancers::{balancers, credentials_secret, instance};
+pub use balancers::{balancers, credentials_secret, instance, unnamed_balancer};
 pub use capacity::{pinned_identity, scarce_resource};
 pub use fields::*;
 pub use flaws::*;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{Kind, Pace, Sandbox, StandIn};
+use crate::{HaProxySetup, Kind, Pace, Sandbox, StandIn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -51,6 +51,7 @@ pub struct Config {
     pub(crate) pace: Pace,
     pub(crate) restarts_api_servers: bool,
     pub(crate) haproxy: bool,
+    pub(crate) haproxy_setup: HaProxySetup,
     pub(crate) switched_off: Vec<StandIn>,
     pub(crate) absent_crds: Vec<Kind>,
     pub(crate) extra_crds: Vec<Value>,
@@ -73,6 +74,7 @@ impl Config {
             pace: Pace::default(),
             restarts_api_servers: false,
             haproxy: false,
+            haproxy_setup: HaProxySetup::default(),
             switched_off: vec![StandIn::Balancer],
             absent_crds: Vec::new(),
             extra_crds: Vec::new(),
@@ -141,6 +143,10 @@ impl Config {
 
     pub fn haproxy(self) -> Self {
         Self { haproxy: true, ..self }
+    }
+
+    pub fn haproxy_with(self, haproxy_setup: HaProxySetup) -> Self {
+        Self { haproxy_setup, ..self.haproxy() }
     }
 
     /// Has the sandbox keep HAProxy's servers in step with the masters, for runs without quorate.

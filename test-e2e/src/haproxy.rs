@@ -19,6 +19,37 @@ const STACKED_CHECKS: &str = "check inter 500ms rise 1 fall 2";
 /// `inter` also limits a check's handshake, which can take a second while several sandboxes start.
 const LIGHT_CHECKS: &str = "check inter 3s fastinter 500ms downinter 500ms rise 1 fall 2";
 
+#[derive(Clone, Debug, Default)]
+pub struct HaProxySetup {
+    /// Version 3.0 or newer, and not the distribution's own.
+    pub is_newer: bool,
+    /// Lines for the end of the back end `api`, whose first servers are `master0` and on.
+    pub more: String,
+}
+
+impl HaProxySetup {
+    pub(crate) fn program(&self) -> Result<PathBuf> {
+        program(if self.is_newer { "haproxy-newer" } else { "haproxy" })
+    }
+}
+
+/// One with no cluster behind it. Nothing listens at the addresses of its three servers.
+pub struct LoneHaProxy(pub HaProxy);
+
+impl LoneHaProxy {
+    pub async fn start(setup: &HaProxySetup) -> Self {
+        let host = Arc::new(Host::new(false).expect("a folder and a network"));
+        let servers = [0, 1, 2].map(|index| host.network.instance_addresses(index).expect("an address").0);
+        Self(HaProxy::start(&host, &servers, Mode::Light, setup).await.expect("HAProxy starts"))
+    }
+}
+
+impl Drop for LoneHaProxy {
+    fn drop(&mut self) {
+        self.0.host.shut_down(std::thread::panicking());
+    }
+}
+
 pub struct HaProxy {
     /// Where clients connect.
     pub address: SocketAddr,
@@ -28,6 +59,7 @@ pub struct HaProxy {
     /// An admin's kubeconfig that goes through HAProxy.
     pub kubeconfig: PathBuf,
     checks: &'static str,
+    program: PathBuf,
     config: PathBuf,
     host: Arc<Host>,
     processes: Mutex<Vec<Process>>,
@@ -49,7 +81,12 @@ impl Server {
 }
 
 impl HaProxy {
-    pub(crate) async fn start(host: &Arc<Host>, masters: &[Ipv4Addr], mode: Mode) -> Result<Self> {
+    pub(crate) async fn start(
+        host: &Arc<Host>,
+        masters: &[Ipv4Addr],
+        mode: Mode,
+        setup: &HaProxySetup,
+    ) -> Result<Self> {
         let (checks, connect_timeout) =
             if mode == Mode::Stacked { (STACKED_CHECKS, "1s") } else { (LIGHT_CHECKS, "3s") };
         let (address, runtime_api) = (host.network.free_socket()?, host.network.free_socket()?);
@@ -85,7 +122,9 @@ backend api
   http-check connect ssl
   http-check send meth GET uri /readyz
   http-check expect status 200
-{servers}"
+{servers}{}
+",
+            setup.more
         );
         let haproxy = Self {
             address,
@@ -94,6 +133,7 @@ backend api
             kubeconfig: host
                 .write("haproxy.kubeconfig", host.pki.kubeconfig(address, &host.pki.admin_token))?,
             checks,
+            program: setup.program()?,
             config: host.write("haproxy.cfg", config)?,
             host: host.clone(),
             processes: Mutex::default(),
@@ -131,7 +171,7 @@ backend api
     }
 
     async fn launch(&self) -> Result<()> {
-        let mut command = self.host.command(&program("haproxy")?);
+        let mut command = self.host.command(&self.program);
         command.arg("-db").arg("-f").arg(&self.config);
         if let Some(old) = lock(&self.processes).last().filter(|old| old.is_running()) {
             command.args(["-sf", &old.id().to_string()]);

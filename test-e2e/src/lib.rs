@@ -36,7 +36,7 @@ pub use cache::UNWATCHED_LABEL;
 pub use cluster::Cluster;
 pub use config::{Config, EtcdMode, Mode, Release};
 pub use faults::{EtcdStep, Provisioning};
-pub use haproxy::{HaProxy, Server};
+pub use haproxy::{HaProxy, HaProxySetup, LoneHaProxy, Server};
 pub use host::process::{Output, Process, Signal};
 pub use host::tools::{program, quorate_binary};
 pub use instance::{Instance, Power};

@@ -43,8 +43,11 @@ impl Sandbox {
     /// Returns once every master is a healthy voter and the stand-ins have nothing left to do.
     pub async fn start(mut config: Config) -> Result<Self> {
         let programs = ["etcd", "kube-apiserver", "kube-controller-manager"];
-        for name in programs.into_iter().chain(config.haproxy.then_some("haproxy")) {
+        for name in programs {
             program(name)?;
+        }
+        if config.haproxy {
+            config.haproxy_setup.program()?;
         }
         let masters = seed::first_masters(&config);
         config.masters = masters.len();
@@ -104,7 +107,9 @@ impl Sandbox {
             let all_serve = |cluster: &Cluster| cluster.instances.iter().all(|instance| instance.is_serving);
             let cluster = self.try_wait_for("every API server", all_serve).await?;
             let addresses: Vec<_> = cluster.instances.iter().map(|instance| instance.address).collect();
-            let haproxy = HaProxy::start(&world.host, &addresses, world.config.mode).await?;
+            let haproxy =
+                HaProxy::start(&world.host, &addresses, world.config.mode, &world.config.haproxy_setup)
+                    .await?;
             world.haproxy.get_or_init(|| haproxy);
         }
         self.try_settle().await?;

@@ -6,11 +6,12 @@ mod access;
 mod aws;
 mod azure;
 mod gcp;
-mod http;
 mod token;
+mod transport;
 
 pub use access::Access;
 pub(super) use access::Source;
+pub use aws::domain as aws_domain;
 
 use std::time::Duration;
 
@@ -30,6 +31,7 @@ const PACE: Pace = Pace {
 const READING_TIMEOUT: Duration = Duration::from_secs(60);
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(300);
 const OPERATION_POLL: Duration = Duration::from_secs(1);
+const NO_DRAIN: &str = "a master leaves it without a drain";
 
 /// One balancer, and the tokens that one set of credentials has earned.
 pub struct Session(Cloud);
@@ -83,6 +85,8 @@ impl Session {
 
     /// Returns once the cloud has carried the change out.
     pub async fn change(&mut self, pool: &str, change: &TargetChange) -> Result<()> {
+        // An operation that drains an instance group lasts for as long as the drain.
+        let drain = if let Cloud::Gcp(balancer) = &self.0 { balancer.drain_time } else { Duration::ZERO };
         let changing = async {
             match &mut self.0 {
                 Cloud::Aws(balancer) => balancer.change(pool, change).await,
@@ -90,7 +94,7 @@ impl Session {
                 Cloud::Azure(balancer) => balancer.change(pool, change).await,
             }
         };
-        within(CHANGE_TIMEOUT, changing).await
+        within(CHANGE_TIMEOUT + drain, changing).await
     }
 }
 
@@ -134,6 +138,10 @@ fn check_region(region: &str) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+fn form(fields: &[(&str, &str)]) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()
 }
 
 fn text(value: &serde_json::Value) -> &str {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::{io::AsyncReadExt, time::Instant};
 
-use super::{Result, http::Reply, text};
+use super::{Result, text, transport::Reply};
 use crate::model::BalancerError;
 
 /// What every cloud is asked for, and the longest that quorate keeps a token.

@@ -32,6 +32,8 @@ pub struct Master<'a> {
     pub instance_lost_at: Option<Time>,
     pub labelled_at: Option<Time>,
     pub released_at: Option<Time>,
+    /// When the Machine API finished draining its Node.
+    pub drained_at: Option<Time>,
     /// The times above have been corrected for these.
     pub future_times: Vec<FutureTime>,
     /// The Node's internal addresses, then the Machine's.
@@ -108,6 +110,12 @@ impl<'a> Master<'a> {
         let machine = self.machine;
         let released_at = self.released_at.or(machine.metadata.deletion_timestamp);
         released_at.max(machine.status.conditions.true_since("Drainable"))
+    }
+
+    /// Whether the Machine API has its Node yet to drain.
+    pub fn is_undrained(&self) -> bool {
+        let conditions = &self.machine.status.conditions;
+        conditions.get("Drainable").is_some() && !conditions.is_true("Drained")
     }
 
     pub fn is_leaving(&self) -> bool {

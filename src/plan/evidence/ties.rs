@@ -54,6 +54,7 @@ pub fn master_of<'a>(
             .and_then(|it| Some(times.of_event(it.last_transition_time?))),
         labelled_at,
         released_at,
+        drained_at: machine.status.conditions.true_since("Drained").map(|time| times.of_event(time)),
         future_times: times.future,
         addresses,
         voter_address: None,

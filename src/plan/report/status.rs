@@ -54,6 +54,7 @@ pub fn status(facts: &Facts, run: &Run, waits: &Waits, claim: Option<Claim>) -> 
         former_machines: (facts.roster.former.iter())
             .map(|former| FormerMachine { cleared: facts.balancers.is_cleared(former), ..former.clone() })
             .collect(),
+        pool_seats: facts.balancers.seats.clone(),
         revisions: facts.rollouts.progress(),
         warnings: warnings::all(facts),
         waits: waits.all().cloned().collect(),

@@ -8,7 +8,7 @@ use crate::model::Labels;
 
 /// On a Machine: when it got its slot label. Its set is made a pause later.
 pub const LABELLED_AT: &str = "controlplane.machine.openshift.io/labelled-at";
-/// On a Machine: when the gate released it. `drainTimeout` counts from then.
+/// On a Machine: when the gate released it. `drainTimeout` counts from then at the earliest.
 pub const RELEASED_AT: &str = "controlplane.machine.openshift.io/released-at";
 /// On a Machine: changed to give it a new resourceVersion, so that a claimed write can no longer succeed.
 pub const FENCE: &str = "controlplane.machine.openshift.io/fence";

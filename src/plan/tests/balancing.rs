@@ -1,8 +1,10 @@
 use quorate_api::TargetState::{self, *};
 
-use super::cluster::Cluster;
+use serde_json::json;
+
+use super::cluster::{Cluster, from_json};
 use crate::{
-    model::{BalancerError, BalancerReading, Pool, Takes, Target, TargetKey},
+    model::{BalancerError, BalancerReading, Drains, Pool, Takes, Target, TargetKey},
     plan::wanted_balancers,
 };
 
@@ -14,7 +16,10 @@ fn balanced() -> Cluster {
 
 fn read(cluster: &mut Cluster, targets: Result<Vec<Target>, String>) {
     let balancer = wanted_balancers(&cluster.snapshot, &cluster.control_plane).balancers.pop_first().unwrap();
-    let pool = |targets| vec![Pool { id: String::new(), takes: Takes::Addresses, targets }].into();
+    let pool = |targets| {
+        vec![Pool { id: String::new(), takes: Takes::Addresses, drains: Drains::UntilRemoved, targets }]
+            .into()
+    };
     let contents = targets.map(pool).map_err(BalancerError::Failed);
     cluster.snapshot.balancers.insert(balancer, BalancerReading { contents, change_error: None });
 }
@@ -25,6 +30,7 @@ fn steps_for(cluster: &mut Cluster, targets: &[(&str, TargetState)]) -> Vec<Stri
         handle: "s".into(),
         key: TargetKey::Address(address.parse().unwrap()),
         state: *state,
+        cause: None,
     };
     read(cluster, Ok(targets.iter().map(target).collect()));
     cluster.settle();
@@ -78,10 +84,67 @@ fn a_released_master_drains_once_its_successor_serves_and_its_instance_outlives_
     assert!(!cluster.machine("m-0").spec.lifecycle_hooks.has_departure_hook());
 }
 
+/// Has m-0 released, with its Node yet to be drained. Gives every target, all healthy.
+fn draining_m0s_node() -> (Cluster, [String; 4]) {
+    let mut cluster = balanced();
+    cluster.delete("m-0");
+    cluster.machine("m-0").status.conditions = from_json(json!([{"type": "Drainable", "status": "False"}]));
+    cluster.settle();
+    let new = cluster.newest(0);
+    cluster.join(&new);
+    cluster.remove_member("m-0");
+    cluster.settle();
+    let addresses = [A.into(), B.into(), C.into(), cluster.address(&new)];
+    (cluster, addresses)
+}
+
+fn steps_for_healthy(cluster: &mut Cluster, addresses: &[String; 4]) -> Vec<String> {
+    steps_for(cluster, &addresses.each_ref().map(|address| (address.as_str(), Healthy)))
+}
+
+#[test]
+fn a_released_master_serves_until_its_node_is_drained_and_its_time_counts_from_then() {
+    // The Machine API's clock may be ahead.
+    for skew in [0, 86_400] {
+        let (mut cluster, all) = draining_m0s_node();
+        cluster.pass_time(600);
+        assert_eq!((steps_for_healthy(&mut cluster, &all), cluster.gate("m-0")), (vec![], "Draining".into()));
+        let at = cluster.snapshot.now + chrono::TimeDelta::seconds(skew);
+        let drained = json!({"type": "Drained", "status": "True", "lastTransitionTime": at});
+        cluster.machine("m-0").status.conditions.0.push(from_json(drained));
+        assert_eq!(steps_for_healthy(&mut cluster, &all), [format!("TargetDraining {A}")]);
+        cluster.pass_time(419);
+        assert_eq!(cluster.gate("m-0"), "LoadBalancerDraining");
+        cluster.pass_time(1);
+        assert_eq!(cluster.gate("m-0"), "Departed");
+    }
+}
+
+#[test]
+fn a_released_master_leaves_before_its_node_is_drained_if_it_dies_or_loses_the_last_hook() {
+    let (mut cluster, all) = draining_m0s_node();
+    cluster.power("m-0", false);
+    assert_eq!(steps_for_healthy(&mut cluster, &all), [format!("TargetRemoved {A}")]);
+    let (mut cluster, all) = draining_m0s_node();
+    cluster.machine("m-0").spec.lifecycle_hooks.remove_departure_hook();
+    assert_eq!(steps_for_healthy(&mut cluster, &all), [format!("TargetDraining {A}")]);
+}
+
+#[test]
+fn a_drain_that_is_longer_than_stuck_after_is_no_fault() {
+    let (mut cluster, new) = releasing_m0();
+    cluster.control_plane.spec.load_balancers.drain_timeout = Some(quorate_api::Duration::from_secs(3600));
+    for seconds in [0, 3000] {
+        cluster.pass_time(seconds);
+        steps_for(&mut cluster, &[(A, Draining), (B, Healthy), (C, Healthy), (&new, Healthy)]);
+        assert!(cluster.condition("Degraded").starts_with("False"), "{}", cluster.message("Degraded"));
+    }
+}
+
 #[test]
 fn the_last_healthy_target_stays_even_when_its_time_is_up() {
     let (mut cluster, new) = releasing_m0();
-    cluster.pass_time(300);
+    cluster.pass_time(420);
     assert_eq!(
         steps_for(&mut cluster, &[(A, Healthy), (B, Unhealthy), (C, Unhealthy), (&new, Unhealthy)]),
         [""; 0]
@@ -92,7 +155,7 @@ fn the_last_healthy_target_stays_even_when_its_time_is_up() {
 fn a_balancer_that_cannot_be_reached_delays_a_deletion_by_the_drain_timeout_at_most() {
     let (mut cluster, _) = releasing_m0();
     read(&mut cluster, Err("refused".into()));
-    cluster.pass_time(299);
+    cluster.pass_time(419);
     assert_eq!(
         [cluster.gate("m-0"), cluster.condition("LoadBalancersSynced")],
         ["LoadBalancerDraining", "False LoadBalancerUnreachable"]

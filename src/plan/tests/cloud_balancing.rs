@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use crate::{
-    model::{BalancerError, BalancerReading, Contents, Pool, Takes, Target, TargetChange, TargetKey},
+    model::{BalancerError, BalancerReading, Contents, Drains, Pool, Takes, Target, TargetChange, TargetKey},
     plan::wanted_balancers,
 };
 
@@ -23,7 +23,7 @@ fn on_aws() -> Cluster {
     cluster
 }
 
-fn wanted(cluster: &Cluster) -> Vec<String> {
+pub fn wanted(cluster: &Cluster) -> Vec<String> {
     wanted_balancers(&cluster.snapshot, &cluster.control_plane)
         .balancers
         .iter()
@@ -31,19 +31,24 @@ fn wanted(cluster: &Cluster) -> Vec<String> {
         .collect()
 }
 
-fn pool(id: &str, takes: Takes, targets: &[(&str, TargetState)]) -> Pool {
+pub fn pool(id: &str, takes: Takes, targets: &[(&str, TargetState)]) -> Pool {
     let target = |(key, state): &(&str, TargetState)| Target {
         handle: String::new(),
         key: key.parse().map_or(TargetKey::Instance(key.to_string()), TargetKey::Address),
         state: *state,
+        cause: None,
     };
-    Pool { id: id.into(), takes, targets: targets.iter().map(target).collect() }
+    Pool { id: id.into(), takes, drains: Drains::ByItself, targets: targets.iter().map(target).collect() }
 }
 
 fn read(cluster: &mut Cluster, contents: Result<Contents, BalancerError>) -> Vec<String> {
     let reading = BalancerReading { contents, change_error: None };
     let balancers = wanted_balancers(&cluster.snapshot, &cluster.control_plane).balancers;
     cluster.snapshot.balancers = balancers.into_iter().map(|id| (id, reading.clone())).collect();
+    steps(cluster)
+}
+
+pub fn steps(cluster: &mut Cluster) -> Vec<String> {
     cluster.settle();
     (cluster.plan().balancer_steps.iter())
         .map(|step| match &step.change {
@@ -60,7 +65,7 @@ fn read_instances(cluster: &mut Cluster, targets: &[(&str, TargetState)]) -> Vec
 }
 
 /// Gives m-0's successor, which votes.
-fn release_m0(cluster: &mut Cluster) -> String {
+pub fn release_m0(cluster: &mut Cluster) -> String {
     cluster.delete("m-0");
     cluster.settle();
     let new = cluster.newest(0);
@@ -85,9 +90,8 @@ fn each_pool_gets_a_master_by_what_it_takes_and_status_shows_the_worst_of_them()
 }
 
 #[test]
-fn a_master_that_drains_for_five_minutes_leaves_only_after_its_successor_is_in() {
+fn by_default_a_master_outlives_five_minutes_of_draining_and_leaves_only_after_its_successor_is_in() {
     let mut cluster = on_aws();
-    cluster.set_spec(json!({"loadBalancers": {"drainTimeout": "10m"}}));
     release_m0(&mut cluster);
     let with = |cluster: &mut Cluster, more: &[(&str, TargetState)]| {
         read_instances(cluster, &[more, &[("m-1", Healthy), ("m-2", Healthy)]].concat())
@@ -100,6 +104,47 @@ fn a_master_that_drains_for_five_minutes_leaves_only_after_its_successor_is_in()
     assert_eq!(cluster.gate("m-0"), "LoadBalancerDraining");
     with(&mut cluster, &[("new", Healthy)]);
     assert!(!cluster.machine("m-0").spec.lifecycle_hooks.has_departure_hook());
+}
+
+#[test]
+fn while_aws_cannot_tell_health_nobody_leaves_and_status_gives_the_cause() {
+    let mut cluster = on_aws();
+    release_m0(&mut cluster);
+    let mut unknown = pool("p", Takes::Instances, &["m-0", "m-1", "m-2", "new"].map(|it| (it, Unknown)));
+    unknown.targets.iter_mut().for_each(|target| target.cause = Some("AWS erred."));
+    assert_eq!(read(&mut cluster, Ok(vec![unknown.clone()].into())), NONE);
+    assert!(
+        cluster
+            .message("LoadBalancersSynced")
+            .contains("m-1 is Unknown in load balancer aws-network/r/api. AWS erred.")
+    );
+    unknown.targets[1].state = Healthy;
+    assert_eq!(
+        read(&mut cluster, Ok(vec![unknown.clone()].into())),
+        NONE,
+        "its successor is not known to serve"
+    );
+    unknown.targets[3].state = Healthy;
+    assert_eq!(read(&mut cluster, Ok(vec![unknown].into())), ["p -m-0"]);
+}
+
+#[test]
+fn a_drain_that_the_cloud_does_not_show_is_given_all_of_the_drain_timeout() {
+    let mut cluster = on_aws();
+    let with = |cluster: &mut Cluster, first| {
+        let targets = [first, "m-1", "m-2"].map(|it| (it, Registered));
+        read(
+            cluster,
+            Ok(vec![Pool { drains: Drains::Unseen, ..pool("p", Takes::Instances, &targets) }].into()),
+        )
+    };
+    with(&mut cluster, "m-0");
+    release_m0(&mut cluster);
+    for (seconds, gate) in [(0, "LoadBalancerDraining"), (419, "LoadBalancerDraining"), (1, "Departed")] {
+        assert_eq!(with(&mut cluster, "new"), NONE);
+        cluster.pass_time(seconds);
+        assert_eq!(cluster.gate("m-0"), gate);
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod adoption;
 mod advice;
 mod autoscaling;
+mod azure_pools;
 mod balancing;
 mod cloud_balancing;
 mod cluster;

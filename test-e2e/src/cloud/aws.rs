@@ -53,15 +53,20 @@ fn error(status: u16, code: &str, request: &Request) -> Reply {
     )
 }
 
-fn assume_role(state: &State, request: &Request) -> Outcome {
+fn assume_role(state: &mut State, request: &Request) -> Outcome {
+    if state.identity_provider_outages > 0 {
+        state.identity_provider_outages -= 1;
+        return Err((400, "IDPCommunicationError"));
+    }
     if request.field("WebIdentityToken") != state.secret || request.field("RoleArn").is_empty() {
         return Err((400, "InvalidIdentityToken"));
     }
     Ok(format!(
         "<Credentials><AccessKeyId>ASIATEMPORARY</AccessKeyId><SecretAccessKey>{}</SecretAccessKey>\
-         <SessionToken>{}</SessionToken></Credentials>",
+         <SessionToken>{}</SessionToken><Expiration>{}</Expiration></Credentials>",
         state.secret,
-        state.access_token()
+        state.access_token(),
+        (chrono::Utc::now() + chrono::TimeDelta::hours(1)).to_rfc3339()
     ))
 }
 
@@ -121,9 +126,21 @@ fn network(state: &mut State, action: &str, request: &Request) -> Outcome {
         "DescribeLoadBalancers" | "DescribeTargetGroups" => Err((400, "LoadBalancerNotFound")),
         "DescribeTargetHealth" => {
             let describe = |member: &Member| {
-                let (id, state) = (&member.id, by_state(member, "initial", "healthy", "draining"));
+                let initial = ("initial", "Elb.InitialHealthChecking");
+                let own = by_state(
+                    member,
+                    initial,
+                    ("healthy", ""),
+                    ("draining", "Target.DeregistrationInProgress"),
+                );
+                let (id, (state, reason)) =
+                    (&member.id, state.health.get(&member.id).copied().unwrap_or(own));
+                let reason =
+                    if reason.is_empty() { String::new() } else { format!("<Reason>{reason}</Reason>") };
                 format!(
-                    "<Target><Id>{id}</Id><Port>6443</Port></Target><TargetHealth><State>{state}</State></TargetHealth>"
+                    "<AdministrativeOverride><State>no_override</State><Reason>AdministrativeOverride.NoOverride</Reason>\
+                     </AdministrativeOverride><Target><Id>{id}</Id><Port>6443</Port></Target>\
+                     <TargetHealth><State>{state}</State>{reason}</TargetHealth>"
                 )
             };
             Ok(list("TargetHealthDescriptions", state.reached(group?.0).map(describe)))

@@ -1,6 +1,7 @@
 //! Compute Engine and Google's token services. A member's ID is `<zone>/instances/<name>`.
 //!
-//! A member that is taken out is no longer listed, but gets traffic until the operation is done.
+//! A member that is taken out is no longer listed. It keeps its connections only in an instance group whose backend
+//! service has a draining timeout.
 
 use std::time::Duration;
 
@@ -88,7 +89,11 @@ fn compute(state: &mut State, path: &[&str], request: &Request) -> Reply {
                 ZONES.map(|zone| (zone, group(zone))).into_iter().chain([(ZONES[0], "bootstrap".into())]);
             let backends =
                 groups.map(|(zone, name)| json!({"group": url(&format!("{zone}/instanceGroups/{name}"))}));
-            reply(200, json!({"name": name, "backends": Value::from_iter(backends)}))
+            let draining = json!({"drainingTimeoutSec": state.drain.as_secs()});
+            reply(
+                200,
+                json!({"name": name, "backends": Value::from_iter(backends), "connectionDraining": draining}),
+            )
         }
         ("POST", ["zones", zone, "instanceGroups", name, verb]) if *name == group(zone) => match *verb {
             "listInstances" => {
@@ -128,8 +133,10 @@ fn change(state: &mut State, pool: &str, id: &str, verb: &str) -> Reply {
         (true, true) => return error(400, "memberAlreadyExists"),
         (false, false) => return error(400, "memberNotFound"),
         (true, false) => state.add(pool, id),
-        (false, true) => state.take_out(pool, id, state.drain),
+        (false, true) => {
+            state.take_out(pool, id, if pool == "internal" { state.drain } else { Duration::ZERO })
+        }
     }
-    let number = state.start_operation(if is_adding { Duration::ZERO } else { state.drain });
+    let number = state.start_operation();
     reply(200, json!({"name": number.to_string(), "status": "PENDING"}))
 }

@@ -1,4 +1,4 @@
-//! Clouds' load balancers on loopback: moto, and fakes that follow each cloud's REST reference.
+//! Clouds' load balancers on loopback: moto, and fakes that are held to each cloud's description of its API.
 //!
 //! The fakes go by names under `.invalid`, which only their own HTTP proxy leads to.
 
@@ -7,8 +7,11 @@ mod azure;
 mod gcp;
 mod moto;
 mod server;
+mod specs;
 mod state;
 
+pub use azure::{OUTBOUND_POOL, SSH_POOLS, nic_name};
+pub use specs::aws_regions;
 pub use state::{Call, Member, State};
 
 use std::collections::BTreeMap;
@@ -19,7 +22,7 @@ use serde_json::{Value, json};
 
 use crate::{Config, Instance, Kind, Sandbox, crds, default_provider_spec, lock, master_machine};
 use moto::Moto;
-use server::{Handler, Server};
+use server::{Handler, Reply, Request, Server};
 
 pub const DOMAIN: &str = "cloud.invalid";
 pub const CLUSTER: &str = crate::seed::CLUSTER_ID;
@@ -59,11 +62,19 @@ impl Provider {
             }),
             Self::Azure => json!({
                 "kind": "AzureMachineProviderSpec", "vmSize": "Standard_D8s_v3", "zone": zone,
-                "resourceGroup": "group", "publicLoadBalancer": "public", "internalLoadBalancer": "internal",
+                "resourceGroup": "group", "internalLoadBalancer": "internal",
             }),
         };
         spec["credentialsSecret"] = json!({"name": self.secret_name()});
         spec
+    }
+
+    fn handle(self, state: &mut State, request: &Request) -> Reply {
+        match self {
+            Self::Aws => aws::handle(state, request),
+            Self::Gcp => gcp::handle(state, request),
+            Self::Azure => azure::handle(state, request),
+        }
     }
 
     pub fn secret_name(self) -> String {
@@ -111,7 +122,7 @@ impl Provider {
             Self::Gcp => {
                 format!("{}/instances/{name}", instance.and_then(|it| it.zone.as_deref()).unwrap_or(ZONES[0]))
             }
-            Self::Azure => format!("{name}-nic"),
+            Self::Azure => nic_name(name),
         }
     }
 }
@@ -125,22 +136,19 @@ pub struct Cloud {
 
 impl Cloud {
     pub async fn fake(provider: Provider) -> Self {
-        let handle = match provider {
-            Provider::Aws => aws::handle,
-            Provider::Gcp => gcp::handle,
-            Provider::Azure => azure::handle,
-        };
-        Self::start(provider, Handler::Fake(handle), None).await
+        Self::start(provider, Handler::Fake(provider), None).await
     }
 
     /// Of its state, only the record of calls and `hangs` mean anything.
     pub async fn moto(sandbox: &Sandbox) -> Self {
         let moto = sandbox.must(Moto::start(sandbox).await);
-        Self::start(Provider::Aws, Handler::Forward(moto.address), Some(moto)).await
+        Self::start(Provider::Aws, Handler::Moto(moto.address), Some(moto)).await
     }
 
     async fn start(provider: Provider, handler: Handler, moto: Option<Moto>) -> Self {
-        let state = Arc::new(Mutex::new(State { secret: SECRET.into(), ..State::default() }));
+        specs::load(provider);
+        let other_vms = vec!["foreign".into()];
+        let state = Arc::new(Mutex::new(State { secret: SECRET.into(), other_vms, ..State::default() }));
         Self {
             provider,
             server: Server::start(&state, handler).await.expect("the cloud listens"),
@@ -156,6 +164,19 @@ impl Cloud {
     /// How many calls so far hold this text.
     pub fn calls(&self, text: &str) -> usize {
         self.state().calls.iter().filter(|call| call.text.contains(text)).count()
+    }
+
+    /// How many pages were offered, and never asked for.
+    pub fn unread_pages(&self) -> usize {
+        self.state().spec_check.unread_pages.len()
+    }
+
+    /// Holds a request that is not quorate's to the cloud's description of its API.
+    pub fn check_request(&self, method: &str, service: &str, path: &str, body: &str) -> anyhow::Result<()> {
+        let request =
+            http::Request::builder().method(method).uri(path).header("host", format!("{service}.{DOMAIN}"));
+        let request = Request { head: request.body(())?.into_parts().0, body: body.into() };
+        self.state().spec_check.check(self.provider, &request, None)
     }
 
     pub fn ca_bundle(&self) -> &str {
@@ -179,8 +200,9 @@ impl Cloud {
         match self.provider {
             Provider::Aws => json!({"aws": {"serviceEndpoints": endpoints}}),
             Provider::Gcp => json!({}),
+            // The one cloud whose endpoint quorate takes from the cluster, and that is no Azure Stack.
             Provider::Azure => {
-                json!({"azure": {"cloudName": "AzureStackCloud", "armEndpoint": url("management")}})
+                json!({"azure": {"cloudName": "AzureGermanCloud", "armEndpoint": url("management")}})
             }
         }
     }
@@ -189,6 +211,7 @@ impl Cloud {
     /// cloud's own CA, and a fake through the proxy with the cluster's trusted CAs.
     pub async fn connect(&self, sandbox: &Sandbox) {
         const MANAGED: &str = "openshift-config-managed";
+        self.state().world = Arc::downgrade(&sandbox.world);
         let object = |kind: Kind, name: &str| json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}});
         sandbox
             .patch_status(Kind::INFRASTRUCTURE, "cluster", json!({"platformStatus": self.platform_status()}))
@@ -222,5 +245,15 @@ impl Cloud {
             None if is_in => self.state().add(pool, id),
             None => self.state().take_out(pool, id, Duration::ZERO),
         }
+    }
+}
+
+impl Drop for Cloud {
+    fn drop(&mut self) {
+        let violations = std::mem::take(&mut self.state().violations);
+        assert!(
+            violations.is_empty() || std::thread::panicking(),
+            "against the cloud's API: {violations:#?}"
+        );
     }
 }

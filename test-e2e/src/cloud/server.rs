@@ -19,7 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
-use super::{Call, DOMAIN, PROXY_LOGIN, State};
+use super::{Call, DOMAIN, PROXY_LOGIN, Provider, State};
 use crate::host::http::Endpoint;
 use crate::lock;
 
@@ -35,11 +35,18 @@ impl Request {
 
     /// A field of the form or of the query, or nothing.
     pub fn field(&self, name: &str) -> String {
-        let query = self.head.uri.query().unwrap_or_default();
-        let fields: BTreeMap<_, _> = form_urlencoded::parse(self.body.as_bytes())
-            .chain(form_urlencoded::parse(query.as_bytes()))
-            .collect();
-        fields.get(name).map(ToString::to_string).unwrap_or_default()
+        let mut fields: BTreeMap<_, _> =
+            form_urlencoded::parse(self.body.as_bytes()).into_owned().chain(self.query()).collect();
+        fields.remove(name).unwrap_or_default()
+    }
+
+    pub fn query(&self) -> Vec<(String, String)> {
+        form_urlencoded::parse(self.head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect()
+    }
+
+    /// The first label of its host.
+    pub fn service(&self) -> &str {
+        self.header("host").split('.').next().unwrap_or_default()
     }
 
     pub fn json(&self) -> Value {
@@ -67,8 +74,8 @@ pub fn reply(status: u16, body: impl ToString) -> Reply {
 
 #[derive(Clone, Copy)]
 pub enum Handler {
-    Fake(fn(&mut State, &Request) -> Reply),
-    Forward(SocketAddr),
+    Fake(Provider),
+    Moto(SocketAddr),
 }
 
 pub struct Server {
@@ -132,13 +139,28 @@ async fn answer(
         std::future::pending::<()>().await;
     }
     let reply = match handler {
-        Handler::Fake(fake) => fake(&mut lock(state), &request),
-        Handler::Forward(address) => {
+        Handler::Fake(provider) => {
+            let state = &mut *lock(state);
+            let mut reply = provider.handle(state, &request);
+            if let Some((right, wrong)) = state.misspelling {
+                *reply.body_mut() = String::from_utf8_lossy(reply.body()).replace(right, wrong).into();
+            }
+            check(state, provider, &request, Some(&reply));
+            reply
+        }
+        Handler::Moto(address) => {
+            check(&mut lock(state), Provider::Aws, &request, None);
             let request = http::Request::from_parts(request.head, request.body.into());
             Endpoint::plain(address).exchange(request, Duration::from_secs(60)).await?
         }
     };
     Ok(reply.map(Full::new))
+}
+
+fn check(state: &mut State, provider: Provider, request: &Request, reply: Option<&Reply>) {
+    if let Err(error) = state.spec_check.check(provider, request, reply) {
+        state.violations.push(format!("{error:#}, in {}", request.text()));
+    }
 }
 
 fn certify() -> Result<(String, TlsAcceptor)> {

@@ -1,17 +1,36 @@
 //! What a fake cloud holds, whichever API it is asked through.
 
 use std::collections::BTreeMap;
+use std::sync::Weak;
 use std::time::{Duration, Instant};
+
+use super::specs::SpecCheck;
+use crate::world::World;
+use crate::{Power, lock};
 
 /// A fake's state, which a test may read and change.
 #[derive(Default)]
 pub struct State {
     /// The password, key or projected token that the cloud accepts.
     pub secret: String,
-    /// How long the balancers go on sending to a target that was taken out.
+    /// AWS's deregistration delay, and the connection draining timeout of GCP's backend service.
     pub drain: Duration,
     /// How long a new target takes to pass its checks, where the API reports health.
     pub warm_up: Duration,
+    /// The state and the reason that AWS's target groups give for a target, in place of its own.
+    pub health: BTreeMap<String, (&'static str, &'static str)>,
+    /// How many of the next calls find that STS cannot reach the identity provider.
+    pub identity_provider_outages: u32,
+    /// Azure's VMs, besides the instances of a connected sandbox.
+    pub other_vms: Vec<String>,
+    /// The rules of Azure's balancers have no health probe.
+    pub lacks_probes: bool,
+    /// The credentials have no role in the resource group of Azure's subnet.
+    pub lacks_the_networks_role: bool,
+    /// Each reply has the first text replaced by the second.
+    pub misspelling: Option<(&'static str, &'static str)>,
+    /// Where a call or a reply broke the cloud's description of its API. Dropping the cloud fails while there is any.
+    pub violations: Vec<String>,
     /// A call that holds one of these texts is refused for lack of permission.
     pub denied: Vec<&'static str>,
     /// How many of the next calls are throttled.
@@ -29,8 +48,10 @@ pub struct State {
     pub tunnels: Vec<String>,
     /// Every target that there has been, oldest first.
     pub members: Vec<Member>,
-    /// When each operation ends, and whether it succeeds.
-    pub(super) operations: Vec<(Instant, bool)>,
+    /// Whether each operation has been asked about, and whether it succeeds.
+    pub(super) operations: Vec<(bool, bool)>,
+    pub(super) spec_check: SpecCheck,
+    pub(super) world: Weak<World>,
     pub(super) versions: BTreeMap<String, u32>,
 }
 
@@ -46,6 +67,7 @@ pub struct Member {
     pub pool: String,
     pub id: String,
     pub serves_from: Instant,
+    /// When it last got a new connection.
     pub taken_out_at: Option<Instant>,
     /// When the balancer stops sending to it.
     pub gone_at: Option<Instant>,
@@ -84,20 +106,28 @@ impl State {
         for member in
             self.members.iter_mut().filter(|it| it.pool == pool && it.id == id && it.gone_at.is_none())
         {
-            (member.taken_out_at, member.gone_at) = (Some(now), Some(now + drain));
+            (member.taken_out_at, member.gone_at) = (member.taken_out_at.or(Some(now)), Some(now + drain));
         }
     }
 
-    /// Gives the operation's number.
-    pub(super) fn start_operation(&mut self, duration: Duration) -> usize {
-        self.operations.push((Instant::now() + duration, !self.fails_operations));
+    /// Every VM that there has been, and whether it is still there. Its NIC outlives it.
+    pub(super) fn vms(&self) -> Vec<(String, bool)> {
+        let instances = self.world.upgrade().map(|world| lock(&world.hardware).instances.clone());
+        let masters = instances.into_iter().flatten().map(|it| (it.machine, it.power != Power::Terminated));
+        self.other_vms.iter().map(|vm| (vm.clone(), true)).chain(masters).collect()
+    }
+
+    /// Gives the operation's number. It ends without waiting for any drain.
+    pub(super) fn start_operation(&mut self) -> usize {
+        self.operations.push((false, !self.fails_operations));
         self.operations.len() - 1
     }
 
-    /// Whether it succeeded, once it has ended.
-    pub(super) fn outcome(&self, number: &str) -> Option<bool> {
-        let (end, succeeds) = self.operations[number.parse::<usize>().expect("an operation's number")];
-        (Instant::now() >= end).then_some(succeeds)
+    /// Whether it succeeded. At the first look it is still under way.
+    pub(super) fn outcome(&mut self, number: &str) -> Option<bool> {
+        let (was_seen, succeeds) =
+            &mut self.operations[number.parse::<usize>().expect("an operation's number")];
+        std::mem::replace(was_seen, true).then_some(*succeeds)
     }
 
     pub(super) fn access_token(&self) -> String {

@@ -5,14 +5,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-/// The path of an installed program, such as `kubectl`.
-pub fn program(name: &str) -> Result<PathBuf> {
+pub fn tools_folder() -> Result<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    let tools = variable("QUORATE_TOOLS")
+    variable("QUORATE_TOOLS")
         .or_else(|| Some(cache?.join("quorate/tools")))
-        .context("HOME is not set; set QUORATE_TOOLS to a folder and run `make tools`")?;
-    let path = tools.join("bin").join(name);
+        .context("HOME is not set; set QUORATE_TOOLS to a folder and run `make tools`")
+}
+
+/// The path of an installed program, such as `kubectl`.
+pub fn program(name: &str) -> Result<PathBuf> {
+    let path = tools_folder()?.join("bin").join(name);
     ensure!(path.is_file(), "{} is missing; run `make tools`", path.display());
     Ok(path)
 }

@@ -4,28 +4,36 @@ use std::time::SystemTime;
 
 use aws_credential_types::Credentials;
 use aws_sigv4::{
-    http_request::{SignableBody, SignableRequest, SigningSettings, sign},
+    http_request::{SignableBody, SignableRequest, SigningInstructions, SigningSettings, sign},
     sign::v4::SigningParams,
 };
-use http::{Request, header};
-use hyper::body::Bytes;
+use reqwest::{Method, Url, header};
 use roxmltree::{Document, Node};
 
 use super::credentials::{Identity, keys};
 use crate::{
     balancer::cloud::{
-        Access, Result, check_region,
-        http::{FORM, Http, build, form},
-        items, text,
+        Access, Result, check_region, form, items, text,
         token::{self, Expiring},
+        transport::{self, Transport},
     },
     model::BalancerError,
 };
 
 const SERVICE: &str = "elasticloadbalancing";
+const FORM: &str = "application/x-www-form-urlencoded";
+/// What the regions of a partition start with, and its domain. A test holds this to botocore's list.
+const PARTITIONS: [(&str, &str); 6] = [
+    ("cn-", "amazonaws.com.cn"),
+    ("eu-isoe-", "cloud.adc-e.uk"),
+    ("eusc-", "amazonaws.eu"),
+    ("us-iso-", "c2s.ic.gov"),
+    ("us-isob-", "sc2s.sgov.gov"),
+    ("us-isof-", "csp.hci.ic.gov"),
+];
 
 pub struct Api {
-    http: Http,
+    transport: Transport,
     identity: Identity,
     assumed: Option<Expiring<Credentials>>,
     region: String,
@@ -39,7 +47,7 @@ impl Api {
         let identity = Identity::of(access)?;
         check_region(region)?;
         Ok(Self {
-            http: Http::new(access)?,
+            transport: Transport::new(access)?,
             identity,
             assumed: None,
             region: region.into(),
@@ -52,13 +60,18 @@ impl Api {
     /// Gives the reply's XML.
     pub async fn call(&mut self, action: &str, parameters: &[(&str, &str)]) -> Result<String> {
         let body = form(&[&[("Action", action), ("Version", self.version)], parameters].concat());
-        let mut request = build(Request::post(&self.endpoint).header(header::CONTENT_TYPE, FORM), body)?;
+        let url = Url::parse(&self.endpoint).map_err(|_| transport::malformed())?;
         let credentials = self.credentials().await?;
         // The signer traces the request that it signs, session token and all.
         let silence = tracing::subscriber::NoSubscriber::default();
-        tracing::subscriber::with_default(silence, || self.sign(&mut request, credentials))
+        let signature = tracing::subscriber::with_default(silence, || self.sign(&url, &body, credentials))
             .ok_or_else(|| token::refused("they cannot sign a request"))?;
-        let reply = self.http.send(request).await?;
+        let mut request =
+            self.transport.request(Method::POST, url.as_str()).header(header::CONTENT_TYPE, FORM);
+        for (name, value) in signature.headers() {
+            request = request.header(name, value);
+        }
+        let reply = self.transport.send(request.body(body)).await?;
         if reply.status.is_success() {
             return Ok(reply.body);
         }
@@ -76,11 +89,11 @@ impl Api {
         })
     }
 
-    fn sign(&self, request: &mut Request<Bytes>, credentials: Credentials) -> Option<()> {
+    fn sign(&self, url: &Url, body: &str, credentials: Credentials) -> Option<SigningInstructions> {
         // The signer panics on what cannot be a header's value.
         let parts = [credentials.access_key_id(), credentials.session_token().unwrap_or_default()];
         parts.concat().chars().all(|c| c.is_ascii_graphic()).then_some(())?;
-        request.uri().host()?;
+        url.host()?;
         let identity = credentials.into();
         let parameters = (SigningParams::builder().identity(&identity).region(&self.region).name(SERVICE))
             .time(SystemTime::now())
@@ -88,16 +101,9 @@ impl Api {
             .build()
             .ok()?;
         let headers = [("content-type", FORM)].into_iter();
-        let signable = SignableRequest::new(
-            "POST",
-            request.uri().to_string(),
-            headers,
-            SignableBody::Bytes(request.body()),
-        )
-        .ok()?;
-        let (instructions, _) = sign(signable, &parameters.into()).ok()?.into_parts();
-        instructions.apply_to_request_http1x(request);
-        Some(())
+        let signable =
+            SignableRequest::new("POST", url.as_str(), headers, SignableBody::Bytes(body.as_bytes())).ok()?;
+        Some(sign(signable, &parameters.into()).ok()?.into_parts().0)
     }
 
     async fn credentials(&mut self) -> Result<Credentials> {
@@ -116,7 +122,7 @@ impl Api {
             ("DurationSeconds", &token::LIFETIME.as_secs().to_string()),
             ("WebIdentityToken", &token::projected(token_file).await?),
         ];
-        let reply = self.http.post_form(&self.sts_endpoint, &fields).await?;
+        let reply = self.transport.post_form(&self.sts_endpoint, &fields).await?;
         let field = |name| first(&reply.body, name);
         let (Some(id), Some(key), Some(session)) =
             (field("AccessKeyId"), field("SecretAccessKey"), field("SessionToken"))
@@ -132,14 +138,12 @@ fn endpoint(access: &Access, service: &str, region: &str) -> String {
     if let Some(custom) = custom {
         return text(&custom["url"]).into();
     }
-    let partitions = [
-        ("cn-", "amazonaws.com.cn"),
-        ("us-iso-", "c2s.ic.gov"),
-        ("us-isob-", "sc2s.sgov.gov"),
-        ("eusc-", "amazonaws.eu"),
-    ];
-    let partition = partitions.into_iter().find(|(prefix, _)| region.starts_with(prefix));
-    format!("https://{service}.{region}.{}/", partition.map_or("amazonaws.com", |(_, domain)| domain))
+    format!("https://{service}.{region}.{}/", domain(region))
+}
+
+pub fn domain(region: &str) -> &'static str {
+    let partition = PARTITIONS.into_iter().find(|(prefix, _)| region.starts_with(prefix));
+    partition.map_or("amazonaws.com", |(_, domain)| domain)
 }
 
 /// Reads each member of the list that has this name. A reply without the list is an error, not an empty one.
@@ -151,14 +155,17 @@ pub fn members<T>(xml: &str, list: &str, read: impl Fn(Node) -> Option<T>) -> Re
     Ok(list.children().filter(Node::is_element).filter_map(read).collect())
 }
 
-/// The text of the first element below this one that has the name.
-pub fn field<'a>(node: Node<'a, '_>, name: &str) -> Option<&'a str> {
-    let text = node.descendants().find(|node| node.tag_name().name() == name)?.text()?;
-    Some(text.trim()).filter(|text| !text.is_empty())
+/// The text at a path such as `Target/Id`. A name alone would not do: a target has several elements `State`.
+pub fn field<'a>(node: Node<'a, '_>, path: &str) -> Option<&'a str> {
+    let found =
+        path.split('/').try_fold(node, |node, name| node.children().find(|it| it.tag_name().name() == name));
+    Some(found?.text()?.trim()).filter(|text| !text.is_empty())
 }
 
+/// The text of the reply's first element that has the name.
 pub fn first(xml: &str, name: &str) -> Option<String> {
-    field(Document::parse(xml).ok()?.root(), name).map(str::to_owned)
+    let document = Document::parse(xml).ok()?;
+    document.descendants().find_map(|node| field(node, name)).map(str::to_owned)
 }
 
 #[cfg(test)]

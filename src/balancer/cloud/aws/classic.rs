@@ -9,7 +9,7 @@ use crate::{
         Result,
         token::{self, Expiring},
     },
-    model::{BalancerError, Contents, Pool, Takes, Target, TargetChange, TargetKey},
+    model::{BalancerError, Contents, Drains, Pool, Takes, Target, TargetChange, TargetKey},
 };
 
 pub struct Classic {
@@ -55,7 +55,7 @@ impl Classic {
 
 fn one_pool(mut targets: Vec<Target>) -> Vec<Pool> {
     targets.sort_by_key(|target| target.key.to_string());
-    vec![Pool { id: String::new(), takes: Takes::Instances, targets }]
+    vec![Pool { id: String::new(), takes: Takes::Instances, drains: Drains::ByItself, targets }]
 }
 
 fn with_health(instance: Node) -> Option<Target> {
@@ -72,9 +72,5 @@ fn with_health(instance: Node) -> Option<Target> {
 }
 
 fn target(instance: Node, state: TargetState) -> Option<Target> {
-    Some(Target {
-        handle: String::new(),
-        key: TargetKey::Instance(field(instance, "InstanceId")?.into()),
-        state,
-    })
+    Some(Target::new("", TargetKey::Instance(field(instance, "InstanceId")?.into()), state))
 }

@@ -8,6 +8,7 @@ mod network;
 use super::{Access, Result};
 use crate::model::{Contents, TargetChange};
 use api::Api;
+pub use api::domain;
 
 pub enum Balancer {
     Network(network::Network),

@@ -6,7 +6,7 @@ use roxmltree::Node;
 use super::api::{Api, field, first, members};
 use crate::{
     balancer::cloud::Result,
-    model::{BalancerError, Contents, Pool, Takes, Target, TargetChange, TargetKey},
+    model::{BalancerError, Contents, Drains, Pool, Takes, Target, TargetChange, TargetKey},
 };
 
 pub struct Network {
@@ -88,19 +88,34 @@ fn empty_pool(group: Node) -> Option<Pool> {
         ("ip", _) => Takes::Ipv4,
         _ => return None,
     };
-    Some(Pool { id: field(group, "TargetGroupArn")?.into(), takes, targets: Vec::new() })
+    Some(Pool {
+        id: field(group, "TargetGroupArn")?.into(),
+        takes,
+        drains: Drains::ByItself,
+        targets: Vec::new(),
+    })
 }
 
 fn target(description: Node) -> Option<Target> {
-    let state = match (field(description, "State")?, field(description, "Reason")) {
-        ("unused", Some("Target.NotRegistered")) => return None,
-        ("healthy", _) => TargetState::Healthy,
-        // The group has no health check.
-        ("unavailable", _) => TargetState::Registered,
-        ("draining", _) => TargetState::Draining,
-        _ => TargetState::Unhealthy,
-    };
-    let id = field(description, "Id")?;
+    use TargetState::{Draining, Healthy, Registered, Unhealthy, Unknown};
+    let field = |path| field(description, path);
+    let (state, cause) =
+        match (field("TargetHealth/State")?, field("TargetHealth/Reason").unwrap_or_default()) {
+            ("healthy", _) => (Healthy, None),
+            ("draining" | "unhealthy.draining", _) => (Draining, None),
+            (_, "Target.NotRegistered") => return None,
+            (_, "Target.HealthCheckDisabled") => (Registered, None),
+            ("unavailable", _) => {
+                (Unknown, Some("AWS cannot tell its health, through an error of AWS's own."))
+            }
+            (_, "Target.NotInUse") => {
+                (Unhealthy, Some("The balancer lacks its zone; add a subnet of that zone to it."))
+            }
+            (_, "Target.InvalidState") => (Unhealthy, Some("Its instance is stopped or terminated.")),
+            (_, "Target.IpUnusable") => (Unhealthy, Some("Its address is reserved for a load balancer.")),
+            _ => (Unhealthy, None),
+        };
+    let id = field("Target/Id")?;
     let key = id.parse().map_or_else(|_| TargetKey::Instance(id.into()), TargetKey::Address);
-    Some(Target { handle: field(description, "Port").unwrap_or_default().into(), key, state })
+    Some(Target { handle: field("Target/Port").unwrap_or_default().into(), key, state, cause })
 }

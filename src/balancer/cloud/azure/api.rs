@@ -1,14 +1,13 @@
 //! Azure Resource Manager, and the sign-in that it takes.
 
-use http::{HeaderValue, Method, Request, Uri, header};
+use reqwest::{Method, Url, header};
 use serde_json::Value;
 
 use crate::{
     balancer::cloud::{
-        Access, OPERATION_POLL, Result,
-        http::{Http, Reply, build, with_token},
-        text,
+        Access, OPERATION_POLL, Result, items, text,
         token::{self, Expiring},
+        transport::{Reply, Transport},
     },
     model::BalancerError,
 };
@@ -18,7 +17,8 @@ const API_VERSION: &str = "2024-05-01";
 const STACK_API_VERSION: &str = "2018-11-01";
 
 pub struct Api {
-    http: Http,
+    transport: Transport,
+    version: &'static str,
     tenant: String,
     client: String,
     proof: Proof,
@@ -34,7 +34,7 @@ enum Proof {
 #[derive(Debug, PartialEq)]
 struct Endpoints {
     manager: String,
-    /// Azure Stack has to be asked for it.
+    /// Any other cloud, such as Azure Stack, has to be asked for it.
     login: Option<&'static str>,
 }
 
@@ -70,26 +70,48 @@ impl Api {
                 return Err(access.unusable("has neither azure_client_secret nor azure_federated_token_file"));
             }
         };
+        let is_stack = access.platform["azure"]["cloudName"] == "AzureStackCloud";
         Ok(Self {
             tenant: access.required("azure_tenant_id")?.into(),
             client: access.required("azure_client_id")?.into(),
             proof,
             endpoints: Endpoints::of(&access.platform["azure"])?,
-            http: Http::new(access)?,
+            transport: Transport::new(access)?,
+            version: if is_stack { STACK_API_VERSION } else { API_VERSION },
             token: None,
         })
+    }
+
+    pub fn is_stack(&self) -> bool {
+        self.version == STACK_API_VERSION
     }
 
     pub async fn get(&mut self, id: &str, permission: &str) -> Result<Value> {
         let reply = self.send(Method::GET, &self.url(id), &Value::Null).await?;
         let resource = self.check(&reply, id, permission)?;
-        if !resource["properties"].is_object() {
-            return Err(BalancerError::Failed(format!(
-                "the reply about {} is not Azure's; check armEndpoint",
-                short(id)
-            )));
+        if resource["properties"].is_object() { Ok(resource) } else { Err(not_azures(id)) }
+    }
+
+    /// Reads each resource of a collection, page by page.
+    pub async fn list<T>(
+        &mut self,
+        id: &str,
+        permission: &str,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let (mut url, mut all) = (self.url(id), Vec::new());
+        loop {
+            let reply = self.send(Method::GET, &url, &Value::Null).await?;
+            let page = self.check(&reply, id, permission)?;
+            if !page["value"].is_array() {
+                return Err(not_azures(id));
+            }
+            all.extend(items(&page["value"]).iter().filter_map(&read));
+            match text(&page["nextLink"]) {
+                "" => return Ok(all),
+                next => url = next.into(),
+            }
         }
-        Ok(resource)
     }
 
     /// Stores a resource under the ETag that it was read with, and waits for the outcome. Says false if
@@ -101,14 +123,6 @@ impl Api {
         }
         self.check(&reply, id, permission)?;
         let Some(url) = reply.header("azure-asyncoperation") else { return Ok(true) };
-        // The token goes to no other host than the one that it is for.
-        let host = |url: &str| url.parse::<Uri>().ok().and_then(|url| url.host().map(str::to_lowercase));
-        if host(url) != host(&self.endpoints.manager) {
-            return Err(BalancerError::Failed(format!(
-                "the update of {} is tracked on another host",
-                short(id)
-            )));
-        }
         loop {
             let reply = self.send(Method::GET, url, &Value::Null).await?;
             let operation = match self.check(&reply, id, "to read operations") {
@@ -133,23 +147,29 @@ impl Api {
     }
 
     fn url(&self, id: &str) -> String {
-        let version = if self.endpoints.login.is_some() { API_VERSION } else { STACK_API_VERSION };
-        format!("{}{id}?api-version={version}", self.endpoints.manager)
+        format!("{}{id}?api-version={}", self.endpoints.manager, self.version)
     }
 
     async fn send(&mut self, method: Method, url: &str, body: &Value) -> Result<Reply> {
+        // Replies name the next page and the operation, and the token goes to no other host than the one that it is for.
+        let host = |url: &str| Some(Url::parse(url).ok()?.host_str()?.to_owned());
+        if host(url) != host(&self.endpoints.manager) {
+            return Err(BalancerError::Failed(
+                "a reply refers to another host than Azure's; check armEndpoint".into(),
+            ));
+        }
         let token = match self.token.as_ref().and_then(Expiring::fresh) {
             Some(token) => token,
             None => self.token.insert(self.sign_in().await?).value(),
         };
-        let mut request = with_token(method, url, &token, body)?;
+        let mut request = self.transport.request(method, url).bearer_auth(token);
         if !body.is_null() {
-            let etag = body["etag"].as_str().and_then(|etag| HeaderValue::from_str(etag).ok());
+            let etag = body["etag"].as_str();
             let etag =
                 etag.ok_or(BalancerError::Failed("Azure gave no ETag to make the update under".into()))?;
-            request.headers_mut().insert(header::IF_MATCH, etag);
+            request = request.header(header::IF_MATCH, etag).json(body);
         }
-        self.http.send(request).await
+        self.transport.send(request).await
     }
 
     fn check(&mut self, reply: &Reply, id: &str, permission: &str) -> Result<Value> {
@@ -161,9 +181,9 @@ impl Api {
                 self.token = None;
                 Err(token::refused(&cause))
             }
-            403 if cause == "LinkedAuthorizationFailed" => {
-                Err(token::forbidden("join/action on what the NIC refers to"))
-            }
+            403 if cause == "LinkedAuthorizationFailed" => Err(token::forbidden(
+                "join/action on what a master's NIC refers to, such as a subnet in the networkResourceGroup",
+            )),
             403 => Err(token::forbidden(permission)),
             404 => Err(BalancerError::NotFound(format!(
                 "Azure has no {}; check the Machines' providerSpec",
@@ -193,13 +213,13 @@ impl Api {
         let mut fields =
             vec![("grant_type", "client_credentials"), ("client_id", &self.client), ("scope", &scope)];
         fields.extend(proof.iter().map(|(name, value)| (*name, value.as_str())));
-        token::from_oauth(&self.http.post_form(&url, &fields).await?)
+        token::from_oauth(&self.transport.post_form(&url, &fields).await?)
     }
 
     /// Where an Azure Stack has its users sign in, and the audience of its tokens.
     async fn discover(&self) -> Result<(String, String)> {
         let url = format!("{}/metadata/endpoints?api-version=2015-01-01", self.endpoints.manager);
-        let reply = self.http.send(build(Request::get(url), String::new())?).await?.json();
+        let reply = self.transport.send(self.transport.request(Method::GET, &url)).await?.json();
         match (
             reply["authentication"]["loginEndpoint"].as_str(),
             reply["authentication"]["audiences"][0].as_str(),
@@ -208,6 +228,15 @@ impl Api {
             _ => Err(BalancerError::Failed("armEndpoint does not say where to sign in; check it".into())),
         }
     }
+}
+
+/// Whether a resource, or a reference to one, has this ID. Azure does not keep the case of IDs.
+pub fn is_same(resource: &Value, id: &str) -> bool {
+    text(&resource["id"]).eq_ignore_ascii_case(id)
+}
+
+fn not_azures(id: &str) -> BalancerError {
+    BalancerError::Failed(format!("the reply about {} is not Azure's; check armEndpoint", short(id)))
 }
 
 /// Without the subscription, which comes from the Secret.

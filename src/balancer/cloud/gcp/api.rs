@@ -1,21 +1,20 @@
 //! Compute Engine's REST API, within one project.
 
-use http::Method;
+use reqwest::Method;
 use serde_json::Value;
 
 use super::credentials::Credentials;
 use crate::{
     balancer::cloud::{
-        Access, OPERATION_POLL, Result,
-        http::{Http, with_token},
-        items, text,
+        Access, OPERATION_POLL, Result, items, text,
         token::{self, Expiring},
+        transport::Transport,
     },
     model::BalancerError,
 };
 
 pub struct Api {
-    http: Http,
+    transport: Transport,
     credentials: Credentials,
     token: Option<Expiring<String>>,
     pub project: String,
@@ -29,22 +28,25 @@ impl Api {
         else {
             return Err(access.unusable("names no project, and nor do the Machines"));
         };
-        Ok(Self { http: Http::new(access)?, credentials, token: None, project })
+        Ok(Self { transport: Transport::new(access)?, credentials, token: None, project })
     }
 
     /// A GET when `body` is null, and otherwise a POST. `permission` is what to name if it is refused.
     pub async fn call(&mut self, path: &str, body: &Value, permission: &str) -> Result<Value> {
         let token = match self.token.as_ref().and_then(Expiring::fresh) {
             Some(token) => token,
-            None => self.token.insert(self.credentials.token(&self.http).await?).value(),
+            None => self.token.insert(self.credentials.token(&self.transport).await?).value(),
         };
         let url = format!(
             "https://compute.{}/compute/v1/projects/{}/{path}",
             self.credentials.universe(),
             self.project
         );
-        let method = if body.is_null() { Method::GET } else { Method::POST };
-        let reply = self.http.send(with_token(method, &url, &token, body)?).await?;
+        let request = match body {
+            Value::Null => self.transport.request(Method::GET, &url),
+            body => self.transport.request(Method::POST, &url).json(body),
+        };
+        let reply = self.transport.send(request.bearer_auth(token)).await?;
         let answer = reply.json();
         let cause = reply.cause(text(&answer["error"]["errors"][0]["reason"]));
         match reply.status.as_u16() {

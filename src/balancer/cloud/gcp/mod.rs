@@ -3,12 +3,17 @@
 mod api;
 mod credentials;
 
+use std::time::Duration;
+
 use quorate_api::TargetState;
 use serde_json::{Value, json};
 
-use super::{Access, Result, check_region, http::form, items, last_segment, text};
-use crate::model::{BalancerError, Contents, Pool, Takes, Target, TargetChange, TargetKey};
+use super::{Access, NO_DRAIN, Result, check_region, form, items, last_segment, text};
+use crate::model::{BalancerError, Contents, Drains, Pool, Takes, Target, TargetChange, TargetKey};
 use api::Api;
+
+/// The most that GCP allows.
+const LONGEST_DRAIN: Duration = Duration::from_secs(3600);
 
 pub enum Kind {
     TargetPool(String),
@@ -20,40 +25,58 @@ pub struct Balancer {
     api: Api,
     region: String,
     kind: Kind,
+    /// How long an instance that leaves keeps its connections, by the last reading.
+    pub drain_time: Duration,
 }
 
 impl Balancer {
     pub fn new(access: &Access, project: &str, region: &str, kind: Kind) -> Result<Self> {
         let api = Api::new(access, project)?;
         check_region(region)?;
-        Ok(Self { api, region: format!("regions/{region}"), kind })
+        Ok(Self { api, region: format!("regions/{region}"), kind, drain_time: Duration::ZERO })
     }
 
     pub async fn read(&mut self) -> Result<Contents> {
-        let mut urls = match &self.kind {
+        let (mut urls, obstacle): (Vec<_>, _) = match &self.kind {
             Kind::TargetPool(name) => {
                 let path = format!("{}/targetPools/{name}", self.region);
                 let pool = self.api.call(&path, &Value::Null, "compute.targetPools.get").await?;
-                items(&pool["instances"]).iter().map(|url| text(url).to_owned()).collect()
+                let urls = items(&pool["instances"]).iter().map(|url| text(url).to_owned());
+                (urls.collect(), "GCP has none for target pools".into())
             }
-            Kind::Internal(cluster) => match members_of_groups(&mut self.api, &self.region, cluster).await? {
-                Some(urls) => urls,
-                None => {
-                    let caveat =
-                        format!("no backend service {cluster}-api-internal has a master's instance group");
+            Kind::Internal(cluster) => {
+                let name = format!("{cluster}-api-internal");
+                let path = format!("{}/backendServices/{name}", self.region);
+                let service =
+                    match self.api.call(&path, &Value::Null, "compute.regionBackendServices.get").await {
+                        // A cluster whose admin built the network may have no such balancer.
+                        Err(BalancerError::NotFound(_)) => Value::Null,
+                        service => service?,
+                    };
+                let Some(urls) = members_of_groups(&mut self.api, &service, cluster).await? else {
+                    let caveat = format!("no backend service {name} has a master's instance group");
                     return Ok(Contents { pools: Vec::new(), caveat: Some(caveat) });
-                }
-            },
+                };
+                let seconds =
+                    service["connectionDraining"]["drainingTimeoutSec"].as_u64().unwrap_or_default();
+                self.drain_time = Duration::from_secs(seconds).min(LONGEST_DRAIN);
+                (urls, format!("backend service {name} has no connection draining timeout; set one"))
+            }
         };
         urls.sort();
-        let target = |url: String| Target {
-            key: TargetKey::Instance(last_segment(&url).into()),
-            handle: url,
-            state: TargetState::Registered,
+        let target = |url: &String| {
+            Target::new(url, TargetKey::Instance(last_segment(url).into()), TargetState::Registered)
+        };
+        let (drains, caveat) = match self.drain_time.is_zero() {
+            true => (Drains::ByItself, Some(format!("{NO_DRAIN}, since {obstacle}"))),
+            false => (Drains::Unseen, None),
         };
         // The groups are one pool, since the balancer spreads its traffic over them all.
-        let targets = urls.into_iter().map(target).collect();
-        Ok(vec![Pool { id: String::new(), takes: Takes::Instances, targets }].into())
+        let targets = urls.iter().map(target).collect();
+        Ok(Contents {
+            pools: vec![Pool { id: String::new(), takes: Takes::Instances, drains, targets }],
+            caveat,
+        })
     }
 
     pub async fn change(&mut self, change: &TargetChange) -> Result<()> {
@@ -92,13 +115,8 @@ impl Balancer {
     }
 }
 
-/// Nothing if the cluster has no such balancer, as when its admin built the network.
-async fn members_of_groups(api: &mut Api, region: &str, cluster: &str) -> Result<Option<Vec<String>>> {
-    let path = format!("{region}/backendServices/{cluster}-api-internal");
-    let service = match api.call(&path, &Value::Null, "compute.regionBackendServices.get").await {
-        Err(BalancerError::NotFound(_)) => return Ok(None),
-        service => service?,
-    };
+/// Nothing if the backend service has none of the masters' groups.
+async fn members_of_groups(api: &mut Api, service: &Value, cluster: &str) -> Result<Option<Vec<String>>> {
     let mut urls = None;
     for group in items(&service["backends"]).iter().map(|backend| text(&backend["group"])) {
         let (zone, name) = (zone_of(group), last_segment(group));

@@ -67,7 +67,7 @@ fn next_step(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
         return Ok(None);
     }
     if master.released_at.is_none() {
-        let message = format!("Someone else released Machine {name}; drainTimeout counts from now.");
+        let message = format!("Someone else released Machine {name}, so its release counts from now.");
         return Ok(Step::edit(StepReason::ReleaseNoted, message, machine, |it| {
             marks::write_time(&mut it.metadata.annotations, marks::RELEASED_AT, now);
         }));

@@ -3,14 +3,14 @@
 use quorate_api::{Party, TargetState};
 
 use crate::{
-    model::{BalancerId, Pool, Target, TargetChange, TargetKey},
+    model::{BalancerId, Drains, Pool, Target, TargetChange, TargetKey},
     plan::{
         decide::action::{Action, Decisions, Outcome},
         evidence::{
             Roster,
             balancers::{
-                belongs_in,
-                targets::{Leaver, is_going, key_for, leaver_at, serves, state_in, successor_serves},
+                KnownPool,
+                targets::{Leaver, is_going, key_for, leaver_at, serves, state_in, still_serves},
             },
         },
         facts::Facts,
@@ -24,24 +24,25 @@ pub const ACTION: Action = Action { name: "LoadBalancersInStep", prerequisites: 
 fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
     let balancers = &facts.balancers;
     let mut outcome = Outcome::waiting(balancers.unreachable.iter().chain(&balancers.earlier_waits).cloned());
-    for (balancer, pool) in &balancers.pools {
-        put_in(&mut outcome, balancer, pool, &facts.roster);
-        take_out(&mut outcome, balancer, pool, facts);
+    for known in &balancers.pools {
+        put_in(&mut outcome, known, &facts.roster);
+        take_out(&mut outcome, known, facts);
     }
     let healthy = facts.roster.masters.iter().filter(|master| master.is_healthy_voter());
     outcome.waits.extend(healthy.filter_map(|master| balancers.check_in_service(master).err()));
     Ok(outcome)
 }
 
-fn put_in(outcome: &mut Outcome, balancer: &BalancerId, pool: &Pool, roster: &Roster) {
+fn put_in(outcome: &mut Outcome, known: &KnownPool, roster: &Roster) {
+    let KnownPool { balancer, pool, .. } = known;
     let is_cloud = matches!(balancer, BalancerId::Cloud { .. });
-    for master in roster.masters.iter().filter(|master| !is_going(master) && belongs_in(master, balancer)) {
+    for master in roster.masters.iter().filter(|master| !is_going(master) && known.is_for(master)) {
         let is_missing = match state_in(master, pool) {
             // A cloud refuses an instance that does not run.
             _ if is_cloud && master.down_since().is_some() => false,
             TargetState::Absent => true,
-            // In a cloud it has been taken out. In HAProxy its admin is at work on it.
-            TargetState::Draining => is_cloud,
+            // Otherwise the balancer's admin is at work on it.
+            TargetState::Draining => pool.drains == Drains::ByItself,
             _ => false,
         };
         if let Some(key) = key_for(master, pool, roster).filter(|_| is_missing) {
@@ -57,46 +58,49 @@ fn put_in(outcome: &mut Outcome, balancer: &BalancerId, pool: &Pool, roster: &Ro
     }
 }
 
-fn take_out(outcome: &mut Outcome, balancer: &BalancerId, pool: &Pool, facts: &Facts) {
-    let roster = &facts.roster;
-    let (is_cloud, place) = (matches!(balancer, BalancerId::Cloud { .. }), place(balancer, pool));
+fn take_out(outcome: &mut Outcome, known: &KnownPool, facts: &Facts) {
+    let (KnownPool { balancer, pool, .. }, roster) = (known, &facts.roster);
+    let place = place(balancer, pool);
     let leavers: Vec<_> = (pool.targets.iter())
         .filter_map(|target| Some((target, leaver_at(target, balancer, roster)?)))
         .collect();
     let another_serves = (pool.targets.iter())
         .any(|target| serves(target.state) && leavers.iter().all(|(leaving, _)| *leaving != target));
     for (target, leaver) in leavers {
-        let (name, may_drain) = match leaver {
-            Leaver::Former(former) => (former.name.as_str(), false),
-            Leaver::Master(master) => {
-                (master.name(), master.down_since().is_none() && facts.balancers.may_drain(master))
-            }
+        let (name, deadline) = match leaver {
+            Leaver::Former(former) => (former.name.as_str(), None),
+            Leaver::Master(master) if still_serves(master) || pool.drains == Drains::Needlessly => continue,
+            Leaver::Master(master) => (master.name(), facts.balancers.may_drain_until(master)),
         };
-        let mut hold = |why: &str| {
+        let mut hold = |why: &str, deadline| {
             let problem = Reason::LoadBalancerDraining
                 .about(Subject::new("LoadBalancer", balancer), format!("{name} stays in {place} {why}."));
-            outcome.waits.push(problem.waits_its_turn(
-                Party::Cloud,
-                "Find out why no other master is healthy there, or remove the target by hand.",
-            ));
+            outcome.waits.push(match deadline {
+                Some(deadline) => problem.ends_at(deadline),
+                None => problem.waits_its_turn(
+                    Party::Cloud,
+                    "Find out why no other master is healthy there, or remove the target by hand.",
+                ),
+            });
         };
+        let (may_drain, may_serve) =
+            (deadline.is_some(), serves(target.state) || target.state == TargetState::Unknown);
         let (reason, verb, change) = match (target.state, leaver) {
-            (state, _) if serves(state) && !another_serves && !is_surely_dead(target, leaver) => {
-                hold("as its last healthy target");
+            _ if may_serve && !another_serves && !is_surely_dead(target, leaver) => {
+                hold("as its last healthy target", None);
                 continue;
             }
-            (state, Leaver::Master(master))
-                if serves(state) && may_drain && !successor_serves(master, balancer, pool, roster) =>
+            (_, Leaver::Master(master))
+                if may_serve && may_drain && !known.successor_serves(master, roster) =>
             {
-                hold("until its successor is in");
+                hold("until its successor is in", deadline);
                 continue;
             }
-            // Nothing cuts a cloud's drain short.
-            (TargetState::Draining, _) if may_drain || is_cloud => {
-                hold("until its connections have ended");
+            (TargetState::Draining, _) if may_drain || pool.drains == Drains::ByItself => {
+                hold("until its connections have ended", deadline);
                 continue;
             }
-            (state, _) if may_drain && (serves(state) || state == TargetState::Unhealthy) => (
+            (state, _) if may_drain && (may_serve || state == TargetState::Unhealthy) => (
                 StepReason::TargetDraining,
                 "Stopped new connections to",
                 TargetChange::Drain(target.clone()),

@@ -56,9 +56,7 @@ pub fn check_termination(facts: &Facts, master: &Master) -> Result<&'static str,
     }
     // A drain can take minutes, and what is checked here must hold at its end, just before the instance goes.
     let moves_the_installer = master.node.is_some() && facts.snapshot.etcd_operator != Ok(None);
-    let conditions = &master.machine.status.conditions;
-    let is_draining = conditions.get("Drainable").is_some() && !conditions.is_true("Drained");
-    if is_draining && (master.is_voter() || moves_the_installer) {
+    if master.is_undrained() && (master.is_voter() || moves_the_installer || facts.balancers.keep(master)) {
         return Err(Reason::Draining
             .about(master, format!("The Node of {} is not drained yet.", master.name()))
             .waits_for(Party::MachineAPI, facts.read_events_of(master))

@@ -1,8 +1,10 @@
 //! The load balancers: which to read, and how the masters stand in them.
 
 mod readings;
+mod seats;
 pub mod targets;
 mod wanted;
 
 pub use readings::Balancers;
-pub use wanted::{WantedBalancers, belongs_in, do_without_balancers, wanted_balancers};
+pub use targets::KnownPool;
+pub use wanted::{WantedBalancers, do_without_balancers, wanted_balancers};

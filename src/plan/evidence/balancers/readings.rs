@@ -2,14 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_api::{FormerMachine, Party, TargetState, TargetStatus, Time, Truth, WaitingFor, condition};
+use quorate_api::{
+    FormerMachine, Party, PoolSeat, TargetState, TargetStatus, Time, Truth, WaitingFor, condition,
+};
 
 use super::{
-    targets::{Leaver, can_join, is_going, leaver_at, serves, state_across},
-    wanted::{self, belongs_in, last_seen_in},
+    seats::seats_in,
+    targets::{KnownPool, Leaver, leaver_at, serves, standing_across, still_serves},
+    wanted::{self, belongs_in, depends_on, last_seen_in},
 };
 use crate::{
-    model::{BalancerError, BalancerId, BalancerReading, ControlPlane, Pool, Snapshot},
+    model::{
+        BalancerError, BalancerId, BalancerReading, CloudBalancer, ControlPlane, Drains, Pool, Snapshot,
+    },
     plan::{
         evidence::{master::Master, roster::Roster},
         terms::{Clock, Reason, Subject, Wait, clock},
@@ -22,7 +27,9 @@ const UNMANAGE: &str =
 #[derive(Default)]
 pub struct Balancers<'a> {
     /// The pools whose targets are known, and can be matched with the masters.
-    pub pools: Vec<(BalancerId, &'a Pool)>,
+    pub pools: Vec<KnownPool<'a>>,
+    /// What status has to remember of the pools.
+    pub seats: Vec<PoolSeat>,
     /// The balancers that cannot be read or changed.
     pub unreachable: Vec<Wait>,
     /// The balancers that quorate has no credentials for. They hold nothing up, since OpenShift's provider
@@ -33,7 +40,7 @@ pub struct Balancers<'a> {
     pub unanswered: Vec<String>,
     /// What status says is waited for, while there is no newer word of a balancer.
     pub earlier_waits: Vec<Wait>,
-    /// What the readings lack.
+    /// What the readings lack, and what the balancers cannot do.
     pub caveats: Vec<String>,
     /// By Machine name.
     placements: BTreeMap<String, Vec<Placement>>,
@@ -49,6 +56,7 @@ pub struct Balancers<'a> {
 /// One master in one balancer.
 struct Placement {
     status: TargetStatus,
+    cause: Option<&'static str>,
     /// Whether the balancer should send to it.
     is_expected: bool,
     /// Whether anything may wait on it.
@@ -64,41 +72,45 @@ impl<'a> Balancers<'a> {
     ) -> Self {
         let wanted = wanted::balancers(control_plane, roster);
         let mut balancers = Self { managed: wanted.len(), ..Self::default() };
-        for master in roster.masters.iter().filter(|master| master.is_released() && !wanted.is_empty()) {
+        let leavers = roster.masters.iter().filter(|master| master.is_released() && !still_serves(master));
+        for master in leavers.filter(|_| !wanted.is_empty()) {
             let released = master.released_at.unwrap_or(clock.now());
-            let deadline =
-                clock::after(released, control_plane.spec.load_balancers.drain_timeout().as_delta());
+            let start = master
+                .drained_at
+                .filter(|_| master.down_since().is_none())
+                .map_or(released, |it| it.max(released));
+            let deadline = clock::after(start, control_plane.spec.load_balancers.drain_timeout().as_delta());
             if !clock.has_reached(deadline) {
                 balancers.drain_deadlines.insert(master.name().into(), deadline);
             }
         }
+        let stored_seats = &control_plane.status.pool_seats;
         for balancer in &wanted {
-            let (pools, binds) = balancers.take_in(balancer, snapshot.balancers.get(balancer), roster);
             let name = balancer.to_string();
+            let (pools, binds) = balancers.take_in(balancer, snapshot.balancers.get(balancer), roster);
+            let has_seats =
+                matches!(balancer, BalancerId::Cloud { balancer: CloudBalancer::Azure { .. }, .. });
+            let know = |pool| {
+                let seats = has_seats.then(|| seats_in(pool, &name, roster, stored_seats));
+                KnownPool { balancer: balancer.clone(), pool, seats }
+            };
+            let pools: Option<Vec<_>> = pools.map(|pools| pools.iter().map(know).collect());
             for master in &roster.masters {
-                let belongs = belongs_in(master, balancer);
-                let state = pools.map_or(TargetState::Unknown, |pools| {
-                    state_across(master, pools, belongs && !is_going(master))
-                });
-                let is_held = match pools {
-                    Some(_) => state != TargetState::Absent,
-                    None => last_seen_in(master, control_plane).any(|seen| *seen == name),
-                };
-                if belongs || is_held {
-                    let has_a_pool =
-                        pools.is_none_or(|pools| pools.iter().any(|pool| can_join(master, pool)));
-                    balancers.placements.entry(master.name().into()).or_default().push(Placement {
-                        status: TargetStatus { name: name.clone(), state },
-                        is_expected: belongs && has_a_pool,
-                        binds,
-                    });
-                }
+                balancers.place(master, balancer, pools.as_deref(), binds, control_plane);
             }
             // Without the Machines and Nodes, every target would look left behind.
             match pools.filter(|_| snapshot.machines.is_ok() && snapshot.nodes.is_ok()) {
-                Some(pools) => pools.iter().for_each(|pool| balancers.add_pool(balancer, pool, roster)),
-                None => balancers.lingering.extend(roster.former.iter().map(|former| former.name.clone())),
+                Some(pools) => balancers.add_pools(balancer, pools, roster),
+                None => {
+                    balancers.lingering.extend(roster.former.iter().map(|former| former.name.clone()));
+                    balancers
+                        .seats
+                        .extend(stored_seats.iter().filter(|seat| seat.load_balancer == name).cloned());
+                }
             }
+        }
+        if snapshot.machines.is_err() {
+            balancers.seats.clone_from(stored_seats);
         }
         if !balancers.unanswered.is_empty() {
             balancers.earlier_waits = earlier_waits(control_plane);
@@ -118,7 +130,8 @@ impl<'a> Balancers<'a> {
         if let Some(failing) = failing.filter(|_| unreachable.is_empty()) {
             unreachable.push(is_unreachable(Subject::control_plane(), failing.message.clone()));
         }
-        Self { stored: Some(control_plane), unreachable, earlier_waits, ..Self::default() }
+        let seats = control_plane.status.pool_seats.clone();
+        Self { stored: Some(control_plane), unreachable, earlier_waits, seats, ..Self::default() }
     }
 
     fn check_stored_wait(&self, master: &Master, reason: Reason) -> Result<(), Wait> {
@@ -131,13 +144,53 @@ impl<'a> Balancers<'a> {
         listed.chain(own).find_map(|it| relay(reason, it)).map_or(Ok(()), Err)
     }
 
-    fn add_pool(&mut self, balancer: &BalancerId, pool: &'a Pool, roster: &Roster) {
-        for target in &pool.targets {
+    fn place(
+        &mut self,
+        master: &Master,
+        balancer: &BalancerId,
+        pools: Option<&[KnownPool]>,
+        binds: bool,
+        control_plane: &ControlPlane,
+    ) {
+        let name = balancer.to_string();
+        let was_held = last_seen_in(master, control_plane).any(|seen| *seen == name);
+        let (mut state, cause) =
+            pools.map_or((TargetState::Unknown, None), |pools| standing_across(master, pools));
+        let drains_unseen = pools.into_iter().flatten().any(|known| known.pool.drains == Drains::Unseen);
+        if state == TargetState::Absent && drains_unseen && was_held && self.may_drain_until(master).is_some()
+        {
+            state = TargetState::Draining;
+        }
+        let is_held = if pools.is_some() { state != TargetState::Absent } else { was_held };
+        let is_expected = match pools {
+            Some(pools) => pools.iter().any(|known| known.is_for(master)),
+            None if control_plane.status.pool_seats.iter().any(|it| it.load_balancer == name) => {
+                belongs_in(master, balancer)
+            }
+            None => depends_on(master, balancer),
+        };
+        if is_held || is_expected || depends_on(master, balancer) {
+            let placement = Placement { status: TargetStatus { name, state }, cause, is_expected, binds };
+            self.placements.entry(master.name().into()).or_default().push(placement);
+        }
+    }
+
+    fn add_pools(&mut self, balancer: &BalancerId, pools: Vec<KnownPool<'a>>, roster: &Roster) {
+        for target in pools.iter().flat_map(|known| &known.pool.targets) {
             if let Some(Leaver::Former(former)) = leaver_at(target, balancer, roster) {
                 self.lingering.insert(former.name.clone());
             }
         }
-        self.pools.push((balancer.clone(), pool));
+        let is_needed =
+            roster.masters.iter().any(|master| master.slot.is_some() && depends_on(master, balancer));
+        let is_empty = |known: &KnownPool| known.seats.as_ref().is_some_and(Vec::is_empty);
+        if is_needed && !pools.is_empty() && pools.iter().all(is_empty) {
+            self.caveats.push(format!(
+                "Load balancer {balancer}: no pool holds a master, so quorate cannot tell which to join; put them in."
+            ));
+        }
+        self.seats.extend(pools.iter().flat_map(|known| known.seats.iter().flatten()).cloned());
+        self.pools.extend(pools);
     }
 
     /// Notes what is wrong with a reading. Gives its pools if they are known, and whether anything may wait
@@ -152,14 +205,14 @@ impl<'a> Balancers<'a> {
             self.unanswered.push(balancer.to_string());
             return (None, true);
         };
-        let is_named = roster.masters.iter().any(|master| belongs_in(master, balancer));
+        let is_named = roster.masters.iter().any(|master| depends_on(master, balancer));
         let (pools, problem) = match &reading.contents {
             Ok(contents) => {
                 self.caveats
                     .extend(contents.caveat.iter().map(|it| format!("Load balancer {balancer}: {it}.")));
                 (Some(&contents.pools[..]), reading.change_error.as_ref())
             }
-            // It was dropped from the Machines, and then deleted.
+            // It never existed, or was dropped from the Machines and then deleted.
             Err(BalancerError::NotFound(_)) if !is_named => (Some(&[][..]), None),
             Err(error) => (None, Some(error)),
         };
@@ -176,17 +229,29 @@ impl<'a> Balancers<'a> {
         (pools, !lacks_access)
     }
 
-    /// Whether a released master's time to drain is still running.
-    pub fn may_drain(&self, master: &Master) -> bool {
-        self.drain_deadlines.contains_key(master.name())
+    /// Set while a live master has time left to drain.
+    pub fn may_drain_until(&self, master: &Master) -> Option<Time> {
+        self.drain_deadlines.get(master.name()).copied().filter(|_| master.down_since().is_none())
+    }
+
+    /// Whether a released master is in a balancer that it has yet to start leaving.
+    pub fn keep(&self, master: &Master) -> bool {
+        let is_stored = self.stored.is_some_and(|stored| last_seen_in(master, stored).next().is_some());
+        still_serves(master) && (is_stored || self.holding(master).is_some())
+    }
+
+    fn holding(&self, master: &Master) -> Option<&TargetStatus> {
+        let held = self.binding(master).map(|it| &it.status).find(|it| it.state != TargetState::Absent);
+        held.filter(|_| !master.addresses.is_empty())
     }
 
     /// Fails while a balancer may still send to a released master, until `drainTimeout` is up.
     pub fn check_drained(&self, master: &Master) -> Result<(), Wait> {
         self.check_stored_wait(master, Reason::LoadBalancerDraining)?;
-        let deadline = self.drain_deadlines.get(master.name()).filter(|_| !master.addresses.is_empty());
-        let held = self.binding(master).map(|it| &it.status).find(|it| it.state != TargetState::Absent);
-        let Some((deadline, target)) = deadline.zip(held) else { return Ok(()) };
+        let Some((deadline, target)) = self.drain_deadlines.get(master.name()).zip(self.holding(master))
+        else {
+            return Ok(());
+        };
         let message = format!(
             "{} is {} in load balancer {}. It goes once it is out, or at {}.",
             master.name(),
@@ -209,10 +274,15 @@ impl<'a> Balancers<'a> {
 
     fn check_targets(&self, master: &Master, is_in_order: fn(TargetState) -> bool) -> Result<(), Wait> {
         self.check_stored_wait(master, Reason::LoadBalancerOutOfStep)?;
-        let mut expected = self.binding(master).filter(|it| it.is_expected).map(|it| &it.status);
-        let Some(target) = expected.find(|target| !is_in_order(target.state)) else { return Ok(()) };
-        let message = format!("{} is {} in load balancer {}.", master.name(), target.state, target.name);
-        let remedy = format!("Check that master's API server, and its firewall. {UNMANAGE}");
+        let mut expected = self.binding(master).filter(|it| it.is_expected);
+        let Some(Placement { status, cause, .. }) = expected.find(|it| !is_in_order(it.status.state)) else {
+            return Ok(());
+        };
+        let message = format!("{} is {} in load balancer {}.", master.name(), status.state, status.name);
+        let (message, remedy) = match cause {
+            Some(cause) => (format!("{message} {cause}"), format!("{cause} {UNMANAGE}")),
+            None => (message, format!("Check that master's API server, and its firewall. {UNMANAGE}")),
+        };
         Err(Reason::LoadBalancerOutOfStep.about(master, message).waits_its_turn(Party::Cloud, remedy))
     }
 

@@ -1,13 +1,48 @@
 //! Matches targets with masters, past and present.
 
-use quorate_api::{FormerMachine, TargetState};
+use quorate_api::{FormerMachine, PoolSeat, TargetState};
 
-use super::wanted::belongs_in;
+use super::{seats, wanted::belongs_in};
 use crate::{
-    model::{BalancerId, Pool, Takes, Target, TargetKey},
+    model::{BalancerId, Drains, Pool, Takes, Target, TargetKey},
     plan::evidence::{master::Master, predecessors::had_address, roster::Roster},
     platform,
 };
+
+/// A pool whose targets are known.
+pub struct KnownPool<'a> {
+    pub balancer: BalancerId,
+    pub pool: &'a Pool,
+    /// Set where a pool need not be for every master.
+    pub seats: Option<Vec<PoolSeat>>,
+}
+
+impl KnownPool<'_> {
+    /// Whether the master should be in it, until it goes.
+    pub fn is_for(&self, master: &Master) -> bool {
+        let is_admitted = self.seats.as_ref().is_none_or(|seats| seats::admits(seats, master));
+        belongs_in(master, &self.balancer) && can_join(master, self.pool) && is_admitted
+    }
+
+    /// Also true when no successor is to come to this pool.
+    pub fn successor_serves(&self, master: &Master, roster: &Roster) -> bool {
+        let Some(slot) = master.slot.filter(|slot| roster.sets.contains_key(slot)) else { return true };
+        (roster.in_slot(slot).filter(|other| !is_going(other)))
+            .any(|other| !self.is_for(other) || serves(state_in(other, self.pool)))
+    }
+
+    /// How the master stands here, and why, unless the pool has nothing to do with it.
+    fn standing(&self, master: &Master) -> Option<Standing> {
+        if is_going(master) && self.pool.drains == Drains::Needlessly {
+            return None;
+        }
+        let absent = (self.is_for(master) && !is_going(master)).then_some((TargetState::Absent, None));
+        standing_in(master, self.pool).filter(|(state, _)| *state != TargetState::Absent).or(absent)
+    }
+}
+
+/// A state, and a sentence on its cause if the balancer gives one.
+pub type Standing = (TargetState, Option<&'static str>);
 
 #[derive(Clone, Copy)]
 pub enum Leaver<'a> {
@@ -45,6 +80,15 @@ pub fn is_going(master: &Master) -> bool {
     master.is_released() || (master.machine.has_failed() && !master.node_is_ready())
 }
 
+/// A released master serves for as long as its Node is being drained, and on Azure its pods may need the public pool
+/// to reach the internet. Without the last hook, nothing would be left to wait for the balancers afterwards.
+pub fn still_serves(master: &Master) -> bool {
+    master.is_released()
+        && master.is_undrained()
+        && master.down_since().is_none()
+        && master.machine.spec.lifecycle_hooks.has_departure_hook()
+}
+
 pub fn serves(state: TargetState) -> bool {
     matches!(state, TargetState::Healthy | TargetState::Registered)
 }
@@ -72,24 +116,25 @@ fn fits(takes: Takes, address: &std::net::IpAddr) -> bool {
 }
 
 /// Whether the master has an address of the family that the pool takes.
-pub fn can_join(master: &Master, pool: &Pool) -> bool {
+fn can_join(master: &Master, pool: &Pool) -> bool {
     master.addresses.is_empty() || master.addresses.iter().any(|address| fits(pool.takes, address))
 }
 
+fn standing_in(master: &Master, pool: &Pool) -> Option<Standing> {
+    pool.targets
+        .iter()
+        .filter(|target| is_behind(master, target))
+        .map(|target| (target.state, target.cause))
+        .min()
+}
+
 pub fn state_in(master: &Master, pool: &Pool) -> TargetState {
-    let states = pool.targets.iter().filter(|target| is_behind(master, target)).map(|target| target.state);
-    states.min().unwrap_or(TargetState::Absent)
+    standing_in(master, pool).map_or(TargetState::Absent, |(state, _)| state)
 }
 
-/// The worst of its states in the pools. A master that need not be in them is Absent once it is in none.
-pub fn state_across(master: &Master, pools: &[Pool], must_be_in: bool) -> TargetState {
-    let states = pools.iter().filter(|pool| can_join(master, pool)).map(|pool| state_in(master, pool));
-    states.filter(|state| must_be_in || *state != TargetState::Absent).max().unwrap_or(TargetState::Absent)
-}
-
-/// Also true when no successor is to come to this pool.
-pub fn successor_serves(master: &Master, balancer: &BalancerId, pool: &Pool, roster: &Roster) -> bool {
-    let Some(slot) = master.slot.filter(|slot| roster.sets.contains_key(slot)) else { return true };
-    (roster.in_slot(slot).filter(|other| !is_going(other)))
-        .any(|other| !belongs_in(other, balancer) || !can_join(other, pool) || serves(state_in(other, pool)))
+/// The worst in the pools. A master that need not be in them is Absent once it is in none.
+pub fn standing_across(master: &Master, pools: &[KnownPool]) -> Standing {
+    let standings = pools.iter().filter_map(|pool| pool.standing(master));
+    let worst = standings.max_by_key(|(state, _)| (*state == TargetState::Absent, *state));
+    worst.unwrap_or((TargetState::Absent, None))
 }

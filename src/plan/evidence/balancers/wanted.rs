@@ -63,6 +63,13 @@ pub fn belongs_in(master: &Master, id: &BalancerId) -> bool {
     }
 }
 
+/// Whether the balancer has to exist for this master. One that quorate only looks for need not.
+pub fn depends_on(master: &Master, id: &BalancerId) -> bool {
+    let is_a_guess = matches!(id, BalancerId::Cloud { balancer, .. }
+        if platform::unnamed_balancer(master.machine).as_ref() == Some(balancer));
+    belongs_in(master, id) && !is_a_guess
+}
+
 /// For a caller that reads no balancer, so that nothing waits for a reading for ever. A released master still
 /// waits out `drainTimeout`.
 pub fn do_without_balancers(snapshot: &mut Snapshot, control_plane: &ControlPlane) {

@@ -105,7 +105,10 @@ fn each_credentials_request_is_for_the_deployments_account_and_its_projected_tok
     let (pod, requests) = (&deployment["spec"]["template"]["spec"], render("cloud-credentials"));
     let mounts = pod["containers"][0]["volumeMounts"].items();
     assert_eq!(requests.len(), 3);
-    for spec in requests.iter().map(|request| &request["spec"]) {
+    for request in &requests {
+        // One that failed in the credential operator's own namespace would make that operator Degraded.
+        assert_eq!(request["metadata"]["namespace"], deployment["metadata"]["namespace"]);
+        let spec = &request["spec"];
         assert_eq!(spec["serviceAccountNames"], json!([pod["serviceAccountName"]]));
         assert_eq!(
             spec["secretRef"],

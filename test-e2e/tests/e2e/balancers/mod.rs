@@ -1,7 +1,13 @@
 //! Load balancers: one suite for every back end, the clouds' credentials, and each cloud's protocol.
 
+mod aws;
+mod azure;
 mod credentials;
+mod gcp;
 mod protocols;
+mod runtime_api;
+mod session;
+mod specs;
 mod suite;
 
 use std::collections::BTreeMap;

@@ -1,70 +1,21 @@
-//! quorate's cloud clients against the fakes, with no cluster.
+//! What all of quorate's cloud clients have to do.
 
 use std::time::Duration;
 
-use quorate::{
-    balancer::cloud::{Access, Session},
-    model::{BalancerError, CloudBalancer, Contents, TargetChange, TargetKey},
-};
-use quorate_e2e::cloud::{CLUSTER, Cloud, DOMAIN, Provider, SECRET, ZONES};
+use quorate::{balancer::cloud::Access, model::TargetChange};
+use quorate_e2e::cloud::{Cloud, DOMAIN, Provider, SECRET};
 use serde_json::{Value, json};
+
+use super::session::*;
 
 const PROVIDERS: [Provider; 3] = [Provider::Aws, Provider::Gcp, Provider::Azure];
 const KEY_FILE: &str = "service_account.json";
-
-fn access(cloud: &Cloud) -> Access {
-    Access {
-        secret_name: "s".into(),
-        secret: cloud.provider.credentials(SECRET),
-        platform: cloud.platform_status(),
-        https_proxy: cloud.proxy_url(),
-        no_proxy: String::new(),
-        ca_bundle: cloud.ca_bundle().into(),
-    }
-}
-
-/// A balancer that takes instances: its name in status, its pool for quorate, and its pool in the fake.
-fn names(provider: Provider) -> (String, &'static str, &'static str) {
-    match provider {
-        Provider::Aws => ("aws-classic/us-east-1/classic".into(), "", "classic"),
-        Provider::Gcp => (format!("gcp-internal/project/region/{CLUSTER}"), "", "internal"),
-        Provider::Azure => ("azure/group/public".into(), "main-v6", "public/backendAddressPools/main-v6"),
-    }
-}
-
-fn open(name: &str, access: &Access) -> Result<Session, BalancerError> {
-    Session::new(&CloudBalancer::named(name).unwrap(), access)
-}
-
-fn session(cloud: &Cloud) -> Session {
-    open(&names(cloud.provider).0, &access(cloud)).unwrap()
-}
-
-async fn read(cloud: &Cloud, access: &Access) -> Result<Contents, BalancerError> {
-    open(&names(cloud.provider).0, access)?.read().await
-}
-
-fn add(instance: &str) -> TargetChange {
-    TargetChange::Add {
-        machine: instance.into(),
-        zone: ZONES[0].into(),
-        key: TargetKey::Instance(instance.into()),
-    }
-}
-
-#[track_caller]
-fn assert_fails<T>(outcome: Result<T, BalancerError>, kind: &str, cause: &str) {
-    let error = format!("{:?}", outcome.err());
-    assert!(
-        error.starts_with(&format!("Some({kind}(")) && error.contains(cause) && !error.contains("hush"),
-        "{error}"
-    );
-}
 
 #[tokio::test]
 async fn a_change_made_twice_is_made_once_and_every_page_is_read() {
     for provider in PROVIDERS {
         let (cloud, (_, pool, in_fake)) = (Cloud::fake(provider).await, names(provider));
+        cloud.state().other_vms.extend(["i-1", "i-2"].map(String::from));
         let mut session = session(&cloud);
         for instance in ["i-1", "i-2", "i-2"] {
             session.change(pool, &add(instance)).await.unwrap();
@@ -77,17 +28,8 @@ async fn a_change_made_twice_is_made_once_and_every_page_is_read() {
         }
         let left = cloud.members(in_fake).await;
         assert!(left.len() == 1 && left[0].contains("i-2"), "{left:?}");
+        assert_eq!(cloud.unread_pages(), 0);
     }
-}
-
-#[tokio::test]
-async fn a_network_balancer_is_looked_up_once_and_all_its_target_groups_are_read() {
-    let cloud = Cloud::fake(Provider::Aws).await;
-    let mut session = open("aws-network/us-east-1/network", &access(&cloud)).unwrap();
-    for _ in 0..2 {
-        assert_eq!(session.read().await.unwrap().pools.len(), 2);
-    }
-    assert_eq!((cloud.calls("DescribeLoadBalancers"), cloud.calls("DescribeTargetHealth")), (1, 4));
 }
 
 #[tokio::test]
@@ -261,15 +203,30 @@ async fn the_proxy_is_used_but_for_its_exceptions_and_only_a_trusted_https_endpo
         "Failed",
         "UnknownIssuer",
     );
-    assert_fails(
-        read(&cloud, &Access { https_proxy: "not a URL".into(), ..direct }).await,
-        "Failed",
-        "httpsProxy",
-    );
+    let ca_bundle = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n".into();
+    assert_fails(read(&cloud, &Access { ca_bundle, ..direct.clone() }).await, "Failed", "trusted-ca-bundle");
+    for proxy in ["not a URL", &cloud.proxy_url().replace("http", "ftp")] {
+        assert_fails(
+            read(&cloud, &Access { https_proxy: proxy.into(), ..direct.clone() }).await,
+            "Failed",
+            "httpsProxy",
+        );
+    }
     assert_fails(read(&cloud, &at(cloud.direct_url().replace("https", "http"))).await, "Failed", "not https");
     assert_fails(open("aws-classic/us-east-1/a?b", &access(&cloud)), "Failed", "not a valid one");
     assert_fails(open("aws-classic/a.b/classic", &access(&cloud)), "Failed", "no valid region");
     assert_eq!(cloud.state().calls.len(), 2);
+}
+
+#[tokio::test]
+async fn a_reply_past_the_limit_is_refused_and_a_page_on_another_host_gets_no_token() {
+    let cloud = Cloud::fake(Provider::Azure).await;
+    cloud.state().other_vms.extend(["a", "b"].map(String::from));
+    cloud.state().misspelling = Some(("https://management.", "https://other."));
+    assert_fails(session(&cloud).read().await, "Failed", "another host");
+    assert!(cloud.state().tunnels.iter().all(|host| !host.starts_with("other")));
+    cloud.state().misspelling = Some(("https://audience.", "x".repeat(8 << 20).leak()));
+    assert_fails(session(&cloud).read().await, "Failed", "length limit exceeded");
 }
 
 #[tokio::test]
@@ -278,26 +235,10 @@ async fn an_operation_that_fails_is_reported_and_one_that_may_not_be_read_is_not
     {
         let (cloud, (_, pool, in_fake)) = (Cloud::fake(provider).await, names(provider));
         cloud.state().fails_operations = true;
-        assert_fails(session(&cloud).change(pool, &add("i-1")).await, "Failed", code);
+        assert_fails(session(&cloud).change(pool, &add("foreign")).await, "Failed", code);
         cloud.state().fails_operations = false;
         cloud.state().denied = vec!["/operations/"];
-        session(&cloud).change(pool, &add("i-1")).await.unwrap();
+        session(&cloud).change(pool, &add("foreign")).await.unwrap();
         assert_eq!(cloud.members(in_fake).await.len(), 1);
     }
-}
-
-#[tokio::test]
-async fn a_nic_that_someone_else_changes_is_read_again_and_keeps_their_change() {
-    let (cloud, (_, pool, in_fake)) = (Cloud::fake(Provider::Azure).await, names(Provider::Azure));
-    cloud.state().rival_updates = 1;
-    session(&cloud).change(pool, &add("m")).await.unwrap();
-    assert_eq!((cloud.calls("PUT "), cloud.calls(r#""version":"1""#)), (2, 1));
-    assert_eq!(cloud.members(in_fake).await, ["m-nic"]);
-}
-
-#[tokio::test]
-async fn a_gcp_cluster_without_the_installers_internal_balancer_has_nothing_to_keep_in_step_there() {
-    let cloud = Cloud::fake(Provider::Gcp).await;
-    let contents = open("gcp-internal/project/region/own", &access(&cloud)).unwrap().read().await.unwrap();
-    assert!(contents.pools.is_empty() && contents.caveat.unwrap().contains("own-api-internal"));
 }

@@ -6,8 +6,8 @@ use std::{
 };
 
 use quorate_e2e::{
-    Config, Kind, Object, Step,
-    cloud::{Cloud, Provider, SECRET},
+    Cluster, Config, HaProxySetup, Kind, Object, Step,
+    cloud::{Cloud, OUTBOUND_POOL, Provider, SECRET, SSH_POOLS, nic_name},
 };
 use serde_json::{Value, json};
 
@@ -34,13 +34,15 @@ async fn gcp_passes_the_suite() {
 }
 
 #[tokio::test]
-async fn azure_passes_the_suite() {
-    run_against_fake(Provider::Azure, Duration::from_secs(4)).await;
+async fn azure_passes_the_suite_with_old_nic_names_no_named_public_balancer_and_a_pool_for_each_master() {
+    run_against_fake(Provider::Azure, A_WHILE).await;
 }
 
 #[tokio::test]
-async fn haproxy_passes_the_suite_and_a_reload() {
-    let rig = Rig::running(Config::light().haproxy()).await;
+async fn haproxy_3_passes_the_suite_and_a_reload() {
+    let rig =
+        Rig::running(Config::light().haproxy_with(HaProxySetup { is_newer: true, more: String::new() }))
+            .await;
     let suite = Suite { rig: &rig, cloud: None };
     suite.run().await;
     // The configuration file names two masters that are gone, and neither successor.
@@ -68,6 +70,19 @@ async fn run_against_fake(provider: Provider, drain: Duration) {
         let (old, new) = (record(a), record(seen.machines(Step::Created)[0]));
         assert!(new.serves_from <= old.taken_out_at.unwrap(), "A left {pool} before its successor served");
         assert!(old.taken_out_at.unwrap() + drain <= terminated, "A did not outlive its drain from {pool}");
+        let is_a_target_pool = provider == Provider::Gcp && pool == "api";
+        assert!(
+            is_a_target_pool || old.taken_out_at.unwrap() + drain <= old.gone_at.unwrap(),
+            "{pool} cut A off"
+        );
+    }
+    if provider == Provider::Azure {
+        for member in members.iter().filter(|it| SSH_POOLS.contains(&it.pool.as_str())) {
+            let slot = member.pool.rsplit('-').next().unwrap();
+            assert!(member.id.replace("master-", "master").contains(&format!("master{slot}")), "{member:?}");
+        }
+        let way_out = members.iter().find(|it| it.pool == OUTBOUND_POOL && it.id == nic_name(a)).unwrap();
+        assert!(way_out.gone_at.is_none_or(|gone| terminated <= gone), "A lost its way out");
     }
 }
 
@@ -97,6 +112,15 @@ impl Suite<'_> {
             store_secret(rig, &provider.secret_name(), provider.credentials(SECRET)).await;
             for pool in provider.pools() {
                 cloud.set_member(pool, &provider.member_id(pool, None), true).await;
+            }
+            if *provider == Provider::Azure {
+                // The third master is to follow its peers.
+                let nics = rig.first_masters::<3>().map(nic_name);
+                let shared = provider.pools().into_iter().chain([OUTBOUND_POOL]);
+                let seats = shared.flat_map(|pool| [(pool, &nics[0]), (pool, &nics[1])]);
+                for (pool, nic) in seats.chain(SSH_POOLS.into_iter().zip(&nics)) {
+                    cloud.set_member(pool, nic, true).await;
+                }
             }
         } else {
             rig.haproxy().add_foreign_server(FOREIGN).await;
@@ -141,10 +165,12 @@ impl Suite<'_> {
         let is_change = |text: &str| {
             ["=Register", "/addInstance", "/networkInterfaces/"].iter().any(|it| text.contains(it))
         };
-        let is_sign_in = |text: &str| text.contains("/token") || text.contains("/endpoints");
+        // Each balancer has a client of its own, which does these when it starts.
+        let is_set_up =
+            |text: &str| ["/token", "/endpoints", "/networkInterfaces?"].iter().any(|it| text.contains(it));
         let mut last = BTreeMap::new();
         for call in
-            calls.iter().take_while(|call| !is_change(&call.text)).filter(|call| !is_sign_in(&call.text))
+            calls.iter().take_while(|call| !is_change(&call.text)).filter(|call| !is_set_up(&call.text))
         {
             let since = last.insert(&call.text, call.at).map(|before| call.at - before);
             assert!(
@@ -157,19 +183,71 @@ impl Suite<'_> {
 
     async fn the_successor_is_in_before_a_master_leaves_and_its_instance_outlives_that(&self, old: &str) {
         let rig = self.rig;
-        rig.delete(Kind::MACHINE, old).await;
-        let new = rig.wait_for_new_master(1).await;
+        let new = self.a_released_master_serves_until_its_node_is_drained(old).await;
+        let provider = self.cloud.map(|cloud| cloud.provider);
+        if let Some(cloud) = self.cloud.filter(|cloud| cloud.provider != Provider::Aws) {
+            self.only_the_drain_timeout_ends_the_drain(cloud, old).await;
+        }
         rig.eventually("the old master's instance to be terminated", async || {
             let is_terminated = rig.observations().position(Step::Terminated, old).is_some();
             for pool in self.pools().await {
                 assert!(pool.contains(old) || pool.contains(&new), "{pool:?} has neither {old} nor {new}");
-                assert!(!is_terminated || !pool.contains(old), "{old} was terminated while it got traffic");
+                // On Azure it is switched off by now, and leaves the pool as its instance goes.
+                let is_out = provider == Some(Provider::Azure) || !pool.contains(old);
+                assert!(!is_terminated || is_out, "{old} was terminated while it got traffic");
             }
             is_terminated
         })
         .await;
         rig.wait_until_replaced(&[old], 3).await;
         self.wait_until_in_step().await;
+    }
+
+    /// Deletes the master, and gives its successor.
+    async fn a_released_master_serves_until_its_node_is_drained(&self, old: &str) -> String {
+        let rig = self.rig;
+        let pod = rig.block_drain(old).await;
+        rig.delete(Kind::MACHINE, old).await;
+        let new = rig.wait_for_new_master(1).await;
+        rig.wait_until_held(old, "Draining").await;
+        let serves = |cluster: &Cluster, name: &str| {
+            let targets = cluster.status_of(name)["loadBalancers"].items();
+            !targets.is_empty()
+                && targets.iter().all(|it| matches!(it["state"].text(), "Healthy" | "Registered"))
+        };
+        rig.wait_for("the successor to serve", |cluster| serves(cluster, &new)).await;
+        rig.holds_for("nothing is taken out", A_WHILE, |cluster| {
+            cluster.events().iter().all(|event| event["reason"] != "TargetDraining")
+        })
+        .await;
+        assert!(self.pools().await.iter().all(|pool| pool.contains(old)));
+        rig.delete(Kind::POD.within("default"), &pod).await;
+        new
+    }
+
+    /// GCP and Azure do not say when the connections have ended.
+    async fn only_the_drain_timeout_ends_the_drain(&self, cloud: &Cloud, old: &str) {
+        let rig = self.rig;
+        rig.eventually("the cloud's own time to drain to pass", async || {
+            let (cluster, state) = (rig.cluster(), cloud.state());
+            cloud.provider.pools().into_iter().all(|pool| {
+                let id = cloud.provider.member_id(pool, cluster.instance(old));
+                let record = state.members.iter().find(|it| it.pool == pool && it.id == id).unwrap();
+                record.taken_out_at.is_some_and(|at| at.elapsed() >= state.drain)
+            })
+        })
+        .await;
+        rig.quorate.restart();
+        rig.eventually("quorate to be back", async || rig.quorate.probe("/readyz").await == Some(200)).await;
+        rig.holds_for("the last hook stays", A_WHILE, |it| {
+            !it.machine(old).unwrap().hooks("preTerminate").is_empty()
+        })
+        .await;
+        rig.wait_for("status to show the drain", |cluster| {
+            cluster.status_of(old)["loadBalancers"].items().iter().any(|it| it["state"] == "Draining")
+        })
+        .await;
+        rig.edit(json!({"loadBalancers": {"drainTimeout": "1s"}})).await;
     }
 
     /// The instance is terminated outside the API, and a person lets its Machine go.
@@ -200,6 +278,15 @@ impl Suite<'_> {
             self.pools().await.iter().all(|pool| *pool == wanted)
         })
         .await;
+        if let Some(cloud) = self.cloud.filter(|cloud| cloud.provider == Provider::Azure) {
+            let mut nics: Vec<_> =
+                rig.cluster().master_names().iter().map(|name| vec![nic_name(name)]).collect();
+            nics.sort_by_key(|nic| nic[0].replace("master-", "master"));
+            rig.eventually("each master to be alone in its own pool", async || {
+                futures::future::join_all(SSH_POOLS.map(|pool| cloud.members(pool))).await == nics
+            })
+            .await;
+        }
         let (balancers, state) = match self.cloud.map(|cloud| cloud.provider) {
             None => (1, "Healthy"),
             Some(Provider::Aws) => (2, "Healthy"),

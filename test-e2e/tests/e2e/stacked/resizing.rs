@@ -1,11 +1,17 @@
-use quorate_e2e::Config;
+use quorate_e2e::{Config, HaProxySetup};
 use serde_json::json;
 
 use crate::{haproxy::wait_for_pool, rig::*};
 
 #[tokio::test]
 async fn one_edit_resizes_every_master_while_a_client_that_never_retries_goes_on() {
-    let rig = Rig::balanced(Config::stacked(), json!({"rollout": {"strategy": "RollingUpdate"}})).await;
+    // Nor does HAProxy, which would otherwise hide a master that it still holds and that is gone.
+    let haproxy = HaProxySetup { is_newer: true, more: "  retries 0\n  no option redispatch".into() };
+    let rig = Rig::balanced(
+        Config::stacked().haproxy_with(haproxy),
+        json!({"rollout": {"strategy": "RollingUpdate"}}),
+    )
+    .await;
     let writer = rig.start_writer();
     rig.edit(json!({"template": {"instanceType": "m6i.2xlarge"}})).await;
     let cluster = rig.wait_until_replaced(&rig.first_masters::<3>(), 3).await;
