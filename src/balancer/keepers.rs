@@ -12,7 +12,7 @@ use tokio::{
 use super::Backend;
 use crate::{
     client::Client,
-    model::{BalancerError, BalancerId, BalancerReading, Contents},
+    model::{BalancerError, BalancerId, BalancerReading, Contents, Drains},
     plan::{BalancerStep, WantedBalancers},
     task::Task,
 };
@@ -174,7 +174,12 @@ async fn work(
 }
 
 fn is_settling(contents: &Contents, was_changed: bool) -> bool {
-    contents.pools.iter().flat_map(|pool| &pool.targets).any(|target| {
-        target.state == TargetState::Draining || (was_changed && target.state == TargetState::Unhealthy)
+    contents.pools.iter().any(|pool| {
+        pool.targets.iter().any(|target| match target.state {
+            // An admin's drain can last for ever.
+            TargetState::Draining => pool.drains == Drains::ByItself,
+            TargetState::Unhealthy => was_changed,
+            _ => false,
+        })
     })
 }

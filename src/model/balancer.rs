@@ -91,7 +91,17 @@ pub struct Pool {
     pub id: String,
     pub takes: Takes,
     pub drains: Drains,
+    /// Set where a balancer's pools need not all hold every master.
+    pub purpose: Option<Purpose>,
     pub targets: Vec<Target>,
+}
+
+/// What comes through a pool, by the ports of its rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Api,
+    Ssh,
+    Other,
 }
 
 /// What becomes of a target that is drained.

@@ -8,6 +8,10 @@ use reqwest::{
     Body, Certificate, Client, Method, NoProxy, Proxy, Request, RequestBuilder, StatusCode, Url,
     header::HeaderMap, redirect,
 };
+use rustls::{
+    RootCertStore,
+    pki_types::{CertificateDer, pem::PemObject},
+};
 use serde_json::Value;
 
 use super::{Access, Result};
@@ -83,8 +87,11 @@ impl Transport {
             })?;
             builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&access.no_proxy)));
         }
-        let trusted = Certificate::from_pem_bundle(access.ca_bundle.as_bytes());
-        trusted.and_then(|trusted| builder.tls_certs_merge(trusted).build()).map(Self).map_err(|error| {
+        // The cluster's bundle has many hands in it, and one certificate that rustls refuses would fail them all.
+        let trusted = (CertificateDer::pem_slice_iter(access.ca_bundle.as_bytes()).flatten())
+            .filter(|der| RootCertStore::empty().add(der.clone()).is_ok())
+            .filter_map(|der| Certificate::from_der(&der).ok());
+        builder.tls_certs_merge(trusted).build().map(Self).map_err(|error| {
             BalancerError::Failed(format!(
                 "the trusted CAs cannot be used ({}); check the ConfigMaps trusted-ca-bundle and kube-cloud-config",
                 root_cause(error.into())

@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::{
     cloud_balancing::{pool, release_m0, steps, wanted},
-    cluster::Cluster,
+    cluster::{Cluster, from_json},
 };
 use crate::{
-    model::{BalancerError, BalancerReading, CLUSTER_LABEL, Drains, Pool, Takes},
+    model::{BalancerError, BalancerReading, CLUSTER_LABEL, Drains, Pool, Purpose, Takes},
     plan::wanted_balancers,
 };
 
@@ -33,7 +33,12 @@ fn on_azure() -> Cluster {
 
 fn holding(id: &str, members: &[&str]) -> Pool {
     let targets: Vec<(_, TargetState)> = members.iter().map(|it| (*it, Registered)).collect();
-    Pool { drains: Drains::UntilRemoved, ..pool(id, Takes::Instances, &targets) }
+    let purpose = Some(match id {
+        "api" | "public" => Purpose::Api,
+        _ if id.starts_with("ssh") => Purpose::Ssh,
+        _ => Purpose::Other,
+    });
+    Pool { drains: Drains::UntilRemoved, purpose, ..pool(id, Takes::Instances, &targets) }
 }
 
 /// With no pools, the public balancer does not exist.
@@ -100,7 +105,12 @@ fn a_master_is_put_back_in_a_shared_pool_and_not_in_one_of_its_own_that_a_person
 fn a_public_balancer_that_no_machine_names_is_kept_in_step_if_it_holds_the_masters() {
     let (mut cluster, internal) = (on_azure(), [holding("api", &ALL)]);
     assert_eq!(wanted(&cluster), ["azure/g/c", "azure/g/c-internal"]);
-    for public in [&[][..], &[holding("ingress", &["worker"])]] {
+    for public in [
+        &[][..],
+        &[holding("ingress", &["worker"])],
+        &[holding("ingress", &["m-2"])],
+        &[holding("public", &[])],
+    ] {
         assert_eq!(read(&mut cluster, &internal, public), NONE);
         assert_eq!(
             cluster.message("LoadBalancersSynced"),
@@ -113,10 +123,38 @@ fn a_public_balancer_that_no_machine_names_is_kept_in_step_if_it_holds_the_maste
 }
 
 #[test]
-fn a_named_balancer_that_holds_no_master_is_pointed_out() {
+fn an_api_pool_takes_every_master_if_it_is_named_or_holds_one_and_another_if_it_holds_two() {
     let mut cluster = on_azure();
-    assert_eq!(read(&mut cluster, &[holding("api", &[])], &[]), NONE);
-    assert!(cluster.message("LoadBalancersSynced").contains("c-internal: no pool holds a master"));
+    let internal = [holding("api", &[]), holding("custom", &ALL[1..]), holding("own", &["m-2"])];
+    let steps = read(&mut cluster, &internal, &[holding("public", &["m-2"])]);
+    assert_eq!(steps, ["public +m-0", "public +m-1", "api +m-0", "api +m-1", "api +m-2", "custom +m-0"]);
+}
+
+#[test]
+fn a_master_in_anothers_ssh_pool_draws_no_third_there_and_may_be_taken_out_by_hand() {
+    let mut cluster = on_azure();
+    for members in [&ALL[..], &ALL[..2], &ALL[..1]] {
+        assert_eq!(read(&mut cluster, &aro(&ALL, members), &[]), NONE);
+    }
+}
+
+#[test]
+fn neither_a_dead_master_in_a_pool_of_its_own_nor_a_machine_that_never_had_a_node_is_drained() {
+    let mut cluster = on_azure();
+    cluster.fail("m-0", "the instance is gone");
+    cluster.power("m-0", false);
+    assert_eq!(read(&mut cluster, &aro(&ALL, &["m-0"]), &[]), ["api -m-0", "ssh-0 -m-0"]);
+
+    let mut cluster = on_azure();
+    cluster.delete("m-0");
+    cluster.settle();
+    let new = cluster.newest(0);
+    cluster.machine(&new).status.addresses =
+        from_json(json!([{"type": "InternalIP", "address": "10.0.9.9"}]));
+    cluster.delete(&new);
+    read(&mut cluster, &[holding("api", &["m-0", "m-1", "m-2", &new])], &[]);
+    let steps = cluster.plan().balancer_steps;
+    assert_eq!(steps.iter().map(|step| step.reason.to_string()).collect::<Vec<_>>(), ["TargetRemoved"]);
 }
 
 #[test]
@@ -128,6 +166,8 @@ fn a_master_that_is_switched_off_is_removed_when_its_time_is_up_and_keeps_its_wa
     (api.targets[0].state, api.targets[1].state) = (Draining, Draining);
     assert_eq!(read(&mut cluster, &[api.clone()], &outbound), NONE, "m-1 is its admin's business");
     assert_eq!(cluster.gate("m-0"), "LoadBalancerDraining");
+    cluster.snapshot.balancers.clear();
     cluster.pass_time(420);
+    assert!(cluster.plan().status.waits.iter().all(|wait| !wait.overdue), "it has only restarted");
     assert_eq!(read(&mut cluster, &[api], &outbound), ["api -m-0"]);
 }

@@ -17,8 +17,14 @@ fn balanced() -> Cluster {
 fn read(cluster: &mut Cluster, targets: Result<Vec<Target>, String>) {
     let balancer = wanted_balancers(&cluster.snapshot, &cluster.control_plane).balancers.pop_first().unwrap();
     let pool = |targets| {
-        vec![Pool { id: String::new(), takes: Takes::Addresses, drains: Drains::UntilRemoved, targets }]
-            .into()
+        vec![Pool {
+            id: String::new(),
+            takes: Takes::Addresses,
+            drains: Drains::UntilRemoved,
+            purpose: None,
+            targets,
+        }]
+        .into()
     };
     let contents = targets.map(pool).map_err(BalancerError::Failed);
     cluster.snapshot.balancers.insert(balancer, BalancerReading { contents, change_error: None });

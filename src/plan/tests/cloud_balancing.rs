@@ -38,7 +38,13 @@ pub fn pool(id: &str, takes: Takes, targets: &[(&str, TargetState)]) -> Pool {
         state: *state,
         cause: None,
     };
-    Pool { id: id.into(), takes, drains: Drains::ByItself, targets: targets.iter().map(target).collect() }
+    Pool {
+        id: id.into(),
+        takes,
+        drains: Drains::ByItself,
+        purpose: None,
+        targets: targets.iter().map(target).collect(),
+    }
 }
 
 fn read(cluster: &mut Cluster, contents: Result<Contents, BalancerError>) -> Vec<String> {

@@ -136,6 +136,7 @@ fn balancer(state: &State, name: &str, is_old: bool) -> Value {
     let rule = |pool| {
         let mut rule =
             json!({"backendAddressPool": {"id": part_id(pool, "backendAddressPools")}, "protocol": "Tcp"});
+        rule["backendPort"] = if SSH_POOLS.contains(&pool) { 22 } else { 6443 }.into();
         if !state.lacks_probes {
             rule["probe"] = json!({"id": part_id(pool, "probes")});
         }

@@ -15,6 +15,8 @@ pub struct State {
     pub secret: String,
     /// AWS's deregistration delay, and the connection draining timeout of GCP's backend service.
     pub drain: Duration,
+    /// GCP's description leaves open whether a removal shows the drain. Otherwise it does not, which is the harder case.
+    pub operations_last_for_the_drain: bool,
     /// How long a new target takes to pass its checks, where the API reports health.
     pub warm_up: Duration,
     /// The state and the reason that AWS's target groups give for a target, in place of its own.
@@ -117,7 +119,7 @@ impl State {
         self.other_vms.iter().map(|vm| (vm.clone(), true)).chain(masters).collect()
     }
 
-    /// Gives the operation's number. It ends without waiting for any drain.
+    /// Gives the operation's number.
     pub(super) fn start_operation(&mut self) -> usize {
         self.operations.push((false, !self.fails_operations));
         self.operations.len() - 1
@@ -125,9 +127,11 @@ impl State {
 
     /// Whether it succeeded. At the first look it is still under way.
     pub(super) fn outcome(&mut self, number: &str) -> Option<bool> {
+        let is_draining = self.operations_last_for_the_drain
+            && self.members.iter().any(|it| it.gone_at > Some(Instant::now()));
         let (was_seen, succeeds) =
             &mut self.operations[number.parse::<usize>().expect("an operation's number")];
-        std::mem::replace(was_seen, true).then_some(*succeeds)
+        (std::mem::replace(was_seen, true) && !is_draining).then_some(*succeeds)
     }
 
     pub(super) fn access_token(&self) -> String {

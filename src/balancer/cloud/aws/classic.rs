@@ -55,7 +55,13 @@ impl Classic {
 
 fn one_pool(mut targets: Vec<Target>) -> Vec<Pool> {
     targets.sort_by_key(|target| target.key.to_string());
-    vec![Pool { id: String::new(), takes: Takes::Instances, drains: Drains::ByItself, targets }]
+    vec![Pool {
+        id: String::new(),
+        takes: Takes::Instances,
+        drains: Drains::ByItself,
+        purpose: None,
+        targets,
+    }]
 }
 
 fn with_health(instance: Node) -> Option<Target> {

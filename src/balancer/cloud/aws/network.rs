@@ -92,6 +92,7 @@ fn empty_pool(group: Node) -> Option<Pool> {
         id: field(group, "TargetGroupArn")?.into(),
         takes,
         drains: Drains::ByItself,
+        purpose: None,
         targets: Vec::new(),
     })
 }

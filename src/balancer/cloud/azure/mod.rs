@@ -8,15 +8,14 @@ mod nics;
 use quorate_api::TargetState;
 use serde_json::Value;
 
-use super::{
-    Access, NO_DRAIN, OPERATION_POLL, Result, items, text,
-    token::{self, Expiring},
-};
-use crate::model::{BalancerError, Contents, Drains, Pool, Takes, Target, TargetChange, TargetKey};
+use super::{Access, NO_DRAIN, OPERATION_POLL, Result, items, text};
+use crate::model::{BalancerError, Contents, Drains, Pool, Purpose, Takes, Target, TargetChange, TargetKey};
 use api::{Api, is_same};
 
 /// The workers of a master's two balancers update the same NIC, often at the same moment.
 const UPDATE_TRIES: u32 = 6;
+/// Those of the API server and of the machine config server.
+const API_PORTS: [u64; 2] = [6443, 22623];
 const ADDRESSES: &str = "loadBalancerBackendAddresses";
 const WRITE_POOL: &str = "Microsoft.Network/loadBalancers/backendAddressPools/write";
 
@@ -26,8 +25,6 @@ pub struct Balancer {
     /// What the IDs of the resource group's NICs start with.
     nics: String,
     register: nics::Register,
-    /// Why the last admin state could not be set.
-    drain_denied: Option<Expiring<String>>,
 }
 
 impl Balancer {
@@ -42,7 +39,6 @@ impl Balancer {
             id: format!("{root}/loadBalancers/{name}"),
             nics: format!("{root}/networkInterfaces"),
             register: nics::Register::default(),
-            drain_denied: None,
         })
     }
 
@@ -71,6 +67,7 @@ impl Balancer {
                 id: text(&pool["name"]).into(),
                 takes: Takes::Instances,
                 drains: if rules(pool).is_empty() { Drains::Needlessly } else { Drains::UntilRemoved },
+                purpose: Some(purpose(&balancer, pool)),
                 targets: members(pool).map(target).collect(),
             }
         };
@@ -80,15 +77,14 @@ impl Balancer {
     }
 
     fn check_can_drain(&self, balancer: &Value, pool: &Value) -> std::result::Result<(), String> {
-        let is_its = |rule: &&Value| rules(pool).iter().any(|it| is_same(it, text(&rule["id"])));
         if rules(pool).is_empty() {
             Ok(())
         } else if self.api.is_stack() || balancer["sku"]["name"] != "Standard" {
             Err("only a Standard balancer outside Azure Stack has admin states".into())
-        } else if rules(balancer).iter().filter(is_its).any(|rule| rule["properties"]["probe"].is_null()) {
+        } else if rules_for(balancer, pool).any(|rule| rule["probe"].is_null()) {
             Err(format!("a rule of pool {} has no health probe", text(&pool["name"])))
         } else {
-            self.drain_denied.as_ref().and_then(Expiring::fresh).map_or(Ok(()), Err)
+            Ok(())
         }
     }
 
@@ -129,10 +125,10 @@ impl Balancer {
         pool["properties"][ADDRESSES][position]["properties"]["adminState"] = "Down".into();
         match self.api.put(pool_id, &pool, WRITE_POOL).await {
             // Left in the pool, it would get new connections until its instance died.
-            Err(BalancerError::NoAccess(denial)) => {
-                self.drain_denied = Some(Expiring::new(denial, token::LIFETIME));
-                self.leave(member, pool_id).await
-            }
+            Err(BalancerError::NoAccess(denial)) => match self.leave(member, pool_id).await? {
+                true => Err(BalancerError::NoAccess(format!("{NO_DRAIN}, since {denial}"))),
+                false => Ok(false),
+            },
             outcome => outcome,
         }
     }
@@ -164,6 +160,21 @@ fn pools(balancer: &Value) -> &[Value] {
 
 fn rules(balancer_or_pool: &Value) -> &[Value] {
     items(&balancer_or_pool["properties"]["loadBalancingRules"])
+}
+
+/// The properties of each rule that leads to the pool.
+fn rules_for<'a>(balancer: &'a Value, pool: &Value) -> impl Iterator<Item = &'a Value> {
+    let is_its = |rule: &&Value| rules(pool).iter().any(|it| is_same(it, text(&rule["id"])));
+    rules(balancer).iter().filter(is_its).map(|rule| &rule["properties"])
+}
+
+fn purpose(balancer: &Value, pool: &Value) -> Purpose {
+    let ports: Vec<_> = rules_for(balancer, pool).filter_map(|rule| rule["backendPort"].as_u64()).collect();
+    match ports[..] {
+        _ if ports.iter().any(|port| API_PORTS.contains(port)) => Purpose::Api,
+        [22] => Purpose::Ssh,
+        _ => Purpose::Other,
+    }
 }
 
 /// Each is the ID of a NIC's IP configuration.

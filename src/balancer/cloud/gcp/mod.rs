@@ -74,7 +74,7 @@ impl Balancer {
         // The groups are one pool, since the balancer spreads its traffic over them all.
         let targets = urls.iter().map(target).collect();
         Ok(Contents {
-            pools: vec![Pool { id: String::new(), takes: Takes::Instances, drains, targets }],
+            pools: vec![Pool { id: String::new(), takes: Takes::Instances, drains, purpose: None, targets }],
             caveat,
         })
     }

@@ -3,7 +3,7 @@
 use quorate_api::{Party, TargetState};
 
 use crate::{
-    model::{BalancerId, Drains, Pool, Target, TargetChange, TargetKey},
+    model::{BalancerId, Drains, Pool, Purpose, Target, TargetChange, TargetKey},
     plan::{
         decide::action::{Action, Decisions, Outcome},
         evidence::{
@@ -86,7 +86,7 @@ fn take_out(outcome: &mut Outcome, known: &KnownPool, facts: &Facts) {
         let (may_drain, may_serve) =
             (deadline.is_some(), serves(target.state) || target.state == TargetState::Unknown);
         let (reason, verb, change) = match (target.state, leaver) {
-            _ if may_serve && !another_serves && !is_surely_dead(target, leaver) => {
+            _ if may_serve && !another_serves && !is_no_loss(target, leaver, pool) => {
                 hold("as its last healthy target", None);
                 continue;
             }
@@ -118,12 +118,17 @@ fn take_out(outcome: &mut Outcome, known: &KnownPool, facts: &Facts) {
     }
 }
 
-/// A balancer that reports no health would otherwise keep a terminated instance as its last target.
-fn is_surely_dead(target: &Target, leaver: Leaver) -> bool {
-    matches!(
-        (&target.key, target.state, leaver),
-        (TargetKey::Instance(_), TargetState::Registered, Leaver::Former(_))
-    )
+/// A balancer that reports no health would otherwise keep a terminated instance as its last target, and a dead
+/// master in a pool that the API does not depend on.
+fn is_no_loss(target: &Target, leaver: Leaver, pool: &Pool) -> bool {
+    match leaver {
+        Leaver::Former(_) => {
+            matches!((&target.key, target.state), (TargetKey::Instance(_), TargetState::Registered))
+        }
+        Leaver::Master(master) => {
+            master.down_since().is_some() && pool.purpose.is_some_and(|it| it != Purpose::Api)
+        }
+    }
 }
 
 fn place(balancer: &BalancerId, pool: &Pool) -> String {

@@ -12,9 +12,7 @@ use super::{
     wanted::{self, belongs_in, depends_on, last_seen_in},
 };
 use crate::{
-    model::{
-        BalancerError, BalancerId, BalancerReading, CloudBalancer, ControlPlane, Drains, Pool, Snapshot,
-    },
+    model::{BalancerError, BalancerId, BalancerReading, ControlPlane, Drains, Pool, Snapshot},
     plan::{
         evidence::{master::Master, roster::Roster},
         terms::{Clock, Reason, Subject, Wait, clock},
@@ -88,11 +86,9 @@ impl<'a> Balancers<'a> {
         for balancer in &wanted {
             let name = balancer.to_string();
             let (pools, binds) = balancers.take_in(balancer, snapshot.balancers.get(balancer), roster);
-            let has_seats =
-                matches!(balancer, BalancerId::Cloud { balancer: CloudBalancer::Azure { .. }, .. });
-            let know = |pool| {
-                let seats = has_seats.then(|| seats_in(pool, &name, roster, stored_seats));
-                KnownPool { balancer: balancer.clone(), pool, seats }
+            let know = |pool: &'a Pool| {
+                let seats = pool.purpose.map(|_| seats_in(pool, &name, roster, stored_seats));
+                KnownPool { balancer: balancer.clone(), pool, seats: seats.unwrap_or_default() }
             };
             let pools: Option<Vec<_>> = pools.map(|pools| pools.iter().map(know).collect());
             for master in &roster.masters {
@@ -113,7 +109,12 @@ impl<'a> Balancers<'a> {
             balancers.seats.clone_from(stored_seats);
         }
         if !balancers.unanswered.is_empty() {
-            balancers.earlier_waits = earlier_waits(control_plane);
+            // A drain whose time ran out while no controller ran is over, and not overdue.
+            let is_over = |it: &WaitingFor| {
+                it.party == Party::Clock && it.deadline.is_some_and(|it| clock.has_reached(it))
+            };
+            balancers.earlier_waits =
+                earlier_waits(control_plane.status.waits.iter().filter(|it| !is_over(it)));
         }
         balancers
     }
@@ -121,7 +122,7 @@ impl<'a> Balancers<'a> {
     /// For a reader that calls no balancer.
     pub fn as_stored(control_plane: &'a ControlPlane) -> Self {
         let reason = Reason::LoadBalancerUnreachable;
-        let earlier_waits = earlier_waits(control_plane);
+        let earlier_waits = earlier_waits(control_plane.status.waits.iter());
         let mut unreachable: Vec<_> =
             earlier_waits.iter().filter(|it| it.reason == reason).cloned().collect();
         // Release 0.1.0 stores only the condition.
@@ -164,10 +165,10 @@ impl<'a> Balancers<'a> {
         let is_held = if pools.is_some() { state != TargetState::Absent } else { was_held };
         let is_expected = match pools {
             Some(pools) => pools.iter().any(|known| known.is_for(master)),
-            None if control_plane.status.pool_seats.iter().any(|it| it.load_balancer == name) => {
-                belongs_in(master, balancer)
+            None => {
+                depends_on(master, balancer)
+                    || (belongs_in(master, balancer) && was_expected(master, &name, control_plane))
             }
-            None => depends_on(master, balancer),
         };
         if is_held || is_expected || depends_on(master, balancer) {
             let placement = Placement { status: TargetStatus { name, state }, cause, is_expected, binds };
@@ -181,15 +182,7 @@ impl<'a> Balancers<'a> {
                 self.lingering.insert(former.name.clone());
             }
         }
-        let is_needed =
-            roster.masters.iter().any(|master| master.slot.is_some() && depends_on(master, balancer));
-        let is_empty = |known: &KnownPool| known.seats.as_ref().is_some_and(Vec::is_empty);
-        if is_needed && !pools.is_empty() && pools.iter().all(is_empty) {
-            self.caveats.push(format!(
-                "Load balancer {balancer}: no pool holds a master, so quorate cannot tell which to join; put them in."
-            ));
-        }
-        self.seats.extend(pools.iter().flat_map(|known| known.seats.iter().flatten()).cloned());
+        self.seats.extend(pools.iter().flat_map(|known| &known.seats).cloned());
         self.pools.extend(pools);
     }
 
@@ -231,12 +224,17 @@ impl<'a> Balancers<'a> {
 
     /// Set while a live master has time left to drain.
     pub fn may_drain_until(&self, master: &Master) -> Option<Time> {
-        self.drain_deadlines.get(master.name()).copied().filter(|_| master.down_since().is_none())
+        let is_live = master.node.is_some() && master.down_since().is_none();
+        self.drain_deadlines.get(master.name()).copied().filter(|_| is_live)
     }
 
     /// Whether a released master is in a balancer that it has yet to start leaving.
     pub fn keep(&self, master: &Master) -> bool {
-        let is_stored = self.stored.is_some_and(|stored| last_seen_in(master, stored).next().is_some());
+        let binds = |stored: &&ControlPlane| {
+            let synced = stored.status.condition(condition::LOAD_BALANCERS_SYNCED);
+            synced.is_none_or(|it| it.reason != Reason::LoadBalancerNoAccess.to_string())
+        };
+        let is_stored = self.stored.filter(binds).is_some_and(|it| last_seen_in(master, it).next().is_some());
         still_serves(master) && (is_stored || self.holding(master).is_some())
     }
 
@@ -312,15 +310,23 @@ impl<'a> Balancers<'a> {
     }
 }
 
+/// A master that status does not list yet is expected wherever another has a seat.
+fn was_expected(master: &Master, balancer: &str, control_plane: &ControlPlane) -> bool {
+    let status = &control_plane.status;
+    match status.machines.iter().find(|stored| stored.name == master.name()) {
+        Some(stored) => stored.load_balancers.iter().any(|target| target.name == balancer),
+        None => status.pool_seats.iter().any(|seat| seat.load_balancer == balancer),
+    }
+}
+
 fn is_unreachable(subject: Subject, message: String) -> Wait {
     let remedy = format!("Check the pods' route to it, the cluster's proxy and the credentials. {UNMANAGE}");
     Reason::LoadBalancerUnreachable.about(subject, message).waits_its_turn(Party::Cloud, remedy)
 }
 
-fn earlier_waits(control_plane: &ControlPlane) -> Vec<Wait> {
+fn earlier_waits<'a>(stored: impl Iterator<Item = &'a WaitingFor>) -> Vec<Wait> {
     let reasons =
         [Reason::LoadBalancerUnreachable, Reason::LoadBalancerOutOfStep, Reason::LoadBalancerDraining];
-    let stored = control_plane.status.waits.iter();
     stored.filter_map(|wait| reasons.iter().find_map(|reason| relay(*reason, wait))).collect()
 }
 

@@ -7,7 +7,7 @@ use quorate_api::{PoolSeat, TargetState};
 
 use super::targets::state_in;
 use crate::{
-    model::Pool,
+    model::{Pool, Purpose},
     plan::evidence::{master::Master, roster::Roster, ties::MAX_SLOTS},
 };
 
@@ -25,19 +25,23 @@ pub fn seats_in(pool: &Pool, balancer: &str, roster: &Roster, stored: &[PoolSeat
             let (load_balancer, pool, machine) = (balancer.into(), pool.id.clone(), master.name().into());
             return Some(PoolSeat { load_balancer, pool, slot: slot.into(), machine });
         }
-        // A person has taken a sound master out of a pool of its own, and quorate does not fight that.
-        let is_given_up = !is_shared(&stored, Some(slot))
+        // A person has taken a sound master out, which gives its successor no claim.
+        let is_given_up = pool.purpose != Some(Purpose::Api)
             && roster.in_slot(slot).any(|it| is_holder(it) && it.is_healthy_voter() && !it.is_deleting());
         old.filter(|_| !is_given_up).cloned()
     };
     (0..MAX_SLOTS).filter_map(seat_of).collect()
 }
 
-/// Whether the master's slot has a seat, or its peers have.
-pub fn admits(seats: &[PoolSeat], master: &Master) -> bool {
-    is_shared(seats, master.slot) || seats.iter().any(|seat| Some(seat.slot) == master.slot.map(i32::from))
-}
-
-fn is_shared(seats: &[PoolSeat], slot: Option<u8>) -> bool {
-    seats.iter().filter(|seat| Some(seat.slot) != slot.map(i32::from)).count() >= 2
+/// Whether the master's slot has a seat, or its peers' seats speak for it. `is_named` says that its providerSpec
+/// names the balancer.
+pub fn admits(purpose: Purpose, seats: &[PoolSeat], master: &Master, is_named: bool) -> bool {
+    let has_a_seat = seats.iter().any(|seat| Some(seat.slot) == master.slot.map(i32::from));
+    has_a_seat
+        || match purpose {
+            Purpose::Api => is_named || !seats.is_empty(),
+            Purpose::Other => seats.len() >= 2,
+            // The provider, and release 0.1.0, can have put a master in another's.
+            Purpose::Ssh => false,
+        }
 }

@@ -2,7 +2,10 @@
 
 use quorate_api::{FormerMachine, PoolSeat, TargetState};
 
-use super::{seats, wanted::belongs_in};
+use super::{
+    seats,
+    wanted::{belongs_in, depends_on},
+};
 use crate::{
     model::{BalancerId, Drains, Pool, Takes, Target, TargetKey},
     plan::evidence::{master::Master, predecessors::had_address, roster::Roster},
@@ -13,14 +16,15 @@ use crate::{
 pub struct KnownPool<'a> {
     pub balancer: BalancerId,
     pub pool: &'a Pool,
-    /// Set where a pool need not be for every master.
-    pub seats: Option<Vec<PoolSeat>>,
+    /// Kept only for a pool with a purpose.
+    pub seats: Vec<PoolSeat>,
 }
 
 impl KnownPool<'_> {
     /// Whether the master should be in it, until it goes.
     pub fn is_for(&self, master: &Master) -> bool {
-        let is_admitted = self.seats.as_ref().is_none_or(|seats| seats::admits(seats, master));
+        let is_admitted = (self.pool.purpose)
+            .is_none_or(|it| seats::admits(it, &self.seats, master, depends_on(master, &self.balancer)));
         belongs_in(master, &self.balancer) && can_join(master, self.pool) && is_admitted
     }
 

@@ -80,13 +80,12 @@ async fn a_drain_sets_the_admin_state_and_keeps_the_member_until_it_is_removed()
 
 #[tokio::test]
 async fn where_it_cannot_drain_a_member_leaves_at_once_and_the_reading_says_why() {
-    for cause in ["Azure Stack", "no health probe", "backendAddressPools/write"] {
+    for cause in ["Azure Stack", "no health probe"] {
         let cloud = azure_with(&["a", "b"]).await;
         let mut access = access(&cloud);
         match cause {
             "Azure Stack" => access.platform["azure"]["cloudName"] = "AzureStackCloud".into(),
-            "no health probe" => cloud.state().lacks_probes = true,
-            _ => cloud.state().denied = vec!["/backendAddressPools/main?"],
+            _ => cloud.state().lacks_probes = true,
         }
         let mut session = open("azure/group/internal", &access).unwrap();
         drain_the_first(&mut session).await;
@@ -94,6 +93,16 @@ async fn where_it_cannot_drain_a_member_leaves_at_once_and_the_reading_says_why(
         let caveat = session.read().await.unwrap().caveat.unwrap();
         assert!(caveat.contains("without a drain") && caveat.contains(cause), "{caveat}");
     }
+}
+
+#[tokio::test]
+async fn without_the_permission_to_drain_a_member_leaves_at_once_and_the_change_says_why() {
+    let cloud = azure_with(&["a", "b"]).await;
+    cloud.state().denied = vec!["/backendAddressPools/main?"];
+    let mut session = internal(&cloud);
+    let drain = TargetChange::Drain(main_pool(&mut session).await.targets.remove(0));
+    assert_fails(session.change("main", &drain).await, "NoAccess", "backendAddressPools/write");
+    assert_eq!(states(&mut session).await, ["b Registered"]);
 }
 
 #[tokio::test]

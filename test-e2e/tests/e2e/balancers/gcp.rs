@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorate::model::Drains;
+use quorate::model::{Drains, TargetChange};
 use quorate_e2e::cloud::{Cloud, Provider};
 
 use super::session::*;
@@ -23,6 +23,18 @@ async fn only_a_backend_service_with_a_draining_timeout_drains_and_the_others_sa
         assert_eq!((contents.pools[0].drains, caveat.is_empty()), (drains, cause.is_empty()));
         assert!(caveat.contains(cause), "{caveat}");
     }
+}
+
+#[tokio::test]
+async fn a_removal_that_lasts_for_the_drain_is_waited_for() {
+    let cloud = Cloud::fake(Provider::Gcp).await;
+    cloud.set_member("internal", &Provider::Gcp.member_id("internal", None), true).await;
+    cloud.state().drain = Duration::from_secs(4);
+    cloud.state().operations_last_for_the_drain = true;
+    let mut session = session(&cloud);
+    let target = session.read().await.unwrap().pools.remove(0).targets.remove(0);
+    session.change("", &TargetChange::Drain(target)).await.unwrap();
+    assert_eq!(cloud.members("internal").await, [""; 0]);
 }
 
 #[tokio::test]

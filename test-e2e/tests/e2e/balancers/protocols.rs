@@ -203,8 +203,9 @@ async fn the_proxy_is_used_but_for_its_exceptions_and_only_a_trusted_https_endpo
         "Failed",
         "UnknownIssuer",
     );
-    let ca_bundle = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n".into();
-    assert_fails(read(&cloud, &Access { ca_bundle, ..direct.clone() }).await, "Failed", "trusted-ca-bundle");
+    let ca_bundle =
+        format!("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n{}", cloud.ca_bundle());
+    read(&cloud, &Access { ca_bundle, ..direct.clone() }).await.unwrap();
     for proxy in ["not a URL", &cloud.proxy_url().replace("http", "ftp")] {
         assert_fails(
             read(&cloud, &Access { https_proxy: proxy.into(), ..direct.clone() }).await,
@@ -215,7 +216,7 @@ async fn the_proxy_is_used_but_for_its_exceptions_and_only_a_trusted_https_endpo
     assert_fails(read(&cloud, &at(cloud.direct_url().replace("https", "http"))).await, "Failed", "not https");
     assert_fails(open("aws-classic/us-east-1/a?b", &access(&cloud)), "Failed", "not a valid one");
     assert_fails(open("aws-classic/a.b/classic", &access(&cloud)), "Failed", "no valid region");
-    assert_eq!(cloud.state().calls.len(), 2);
+    assert_eq!(cloud.state().calls.len(), 3);
 }
 
 #[tokio::test]
