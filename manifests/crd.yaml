@@ -110,6 +110,16 @@ spec:
                   When true, no master is ever deleted for being unhealthy, and the
                   MachineHealthCheck is removed.
                 type: boolean
+              etcd:
+                description: Whether quorate talks to etcd itself.
+                properties:
+                  manageMembers:
+                    description: >-
+                      When true, quorate reads etcd's members, removes one that the etcd operator is
+                      stuck on, and moves the leadership off a master that is about to go. It needs the
+                      etcd-access component, whose certificate can read every Secret in the cluster.
+                    type: boolean
+                type: object
               failureDomains:
                 description: >-
                   The zones or other domains to spread the masters over evenly. Their order plays
@@ -248,6 +258,16 @@ spec:
                       address in the installer's vSphere pool. Until then, repair stays off on those
                       platforms.
                     type: boolean
+                  memberUnhealthyAfter:
+                    description: >-
+                      How long a master's etcd may be down, or no member, on a Ready Node before the
+                      master is replaced. A restart for a revision, an upgrade, a shared outage and a
+                      restore do not count. Unset means never.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
                   startupTimeout:
                     description: How long a new Machine has to become a healthy etcd voter. The default is 30m.
                     maxLength: 32
@@ -499,6 +519,39 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              etcd:
+                description: What etcd itself says, with spec.etcd.manageMembers.
+                properties:
+                  members:
+                    description: >-
+                      The members as etcd itself lists them. It is empty while quorate cannot read
+                      them.
+                    items:
+                      description: One member of etcd.
+                      properties:
+                        address:
+                          description: The IP address at which its peers reach it.
+                          type: string
+                        health:
+                          description: Healthy, Down or Unreachable.
+                          type: string
+                        id:
+                          description: Its ID, as etcdctl prints it.
+                          type: string
+                        learner:
+                          description: Whether it has no vote.
+                          type: boolean
+                        name:
+                          description: Its name. A member that never started has none.
+                          type: string
+                      type: object
+                    type: array
+                  removing:
+                    description: >-
+                      The ID of the member whose removal may be in flight. No other is removed until
+                      it is gone.
+                    type: string
+                type: object
               formerMachines:
                 description: >-
                   The last masters that are gone, newest first, kept to find their load-balancer
@@ -544,7 +597,7 @@ spec:
                       format: int32
                       type: integer
                     cause:
-                      description: Deleted, Unhealthy, Outdated or Requested.
+                      description: Deleted, Unhealthy, Outdated, Requested or Lost.
                       type: string
                     duration:
                       description: How long it took, such as 14m5s.
@@ -637,6 +690,10 @@ spec:
                       type: array
                     member:
                       description: The ID under which etcd last listed it as a voter.
+                      type: string
+                    memberDownSince:
+                      description: Since when repair.memberUnhealthyAfter counts against it.
+                      format: date-time
                       type: string
                     name:
                       description: The Machine's name.
@@ -731,7 +788,7 @@ spec:
                       format: date-time
                       type: string
                     cause:
-                      description: Deleted, Unhealthy, Outdated or Requested.
+                      description: Deleted, Unhealthy, Outdated, Requested or Lost.
                       type: string
                     freeToJoinSince:
                       description: >-
@@ -850,7 +907,7 @@ spec:
                     format: date-time
                     type: string
                   cause:
-                    description: Deleted, Unhealthy, Outdated or Requested.
+                    description: Deleted, Unhealthy, Outdated, Requested or Lost.
                     type: string
                   freeToJoinSince:
                     description: >-

@@ -17,7 +17,7 @@ use crate::{
 const WRITES_PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
 const WRITE_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
 /// A step's resourceVersion guards its own Machine, and nothing guards what was read of the other masters.
-const OLDEST_EVIDENCE: Duration = Duration::from_secs(5);
+pub const OLDEST_EVIDENCE: Duration = Duration::from_secs(5);
 
 /// Whoever runs a pass: the controller, or `opt-out --force` in its place.
 pub trait Supervisor {

@@ -24,6 +24,8 @@ pub mod execute;
 
 pub mod balancer;
 
+mod etcd;
+
 pub mod controller;
 
 pub mod cli;

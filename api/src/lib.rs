@@ -5,6 +5,7 @@
 mod autoscaling;
 mod crd;
 mod duration;
+mod etcd;
 mod load_balancers;
 pub mod names;
 mod spec;
@@ -14,6 +15,7 @@ mod vocabulary;
 pub use autoscaling::*;
 pub use crd::crd;
 pub use duration::{Duration, ParseDurationError};
+pub use etcd::*;
 pub use load_balancers::*;
 pub use spec::*;
 pub use status::*;

@@ -17,6 +17,8 @@ pub const SLOT_LABEL: &str = "controlplane.machine.openshift.io/slot";
 pub const REPLACING_SLOT_LABEL: &str = "controlplane.machine.openshift.io/replacing-slot";
 /// On a Machine, with any value: replace it once.
 pub const REPLACE_ANNOTATION: &str = "controlplane.machine.openshift.io/replace";
+/// On a Machine, with any value: its master did not survive a loss of quorum, so replace it even while standing down.
+pub const LOST_ANNOTATION: &str = "controlplane.machine.openshift.io/lost";
 /// On the ControlPlane, with any new value: try a rolled-back change again.
 pub const RETRY_ANNOTATION: &str = "controlplane.machine.openshift.io/retry";
 /// On the ControlPlane, with any value: an admin's pause of repair, which outlasts the MachineHealthCheck.

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{Autoscaling, ControlPlaneStatus, Duration, LoadBalancers, Time, is_default};
+use crate::{Autoscaling, ControlPlaneStatus, Duration, EtcdSpec, LoadBalancers, Time, is_default};
 
 /// What the admin wants of the masters. Every field is optional: an empty spec is a complete opt-in.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -67,6 +67,9 @@ pub struct ControlPlaneSpec {
     /// How and when outdated masters are replaced.
     #[serde(skip_serializing_if = "is_default")]
     pub rollout: Rollout,
+    /// Whether quorate talks to etcd itself.
+    #[serde(skip_serializing_if = "is_default")]
+    pub etcd: EtcdSpec,
     /// The load balancers in front of the API servers.
     #[serde(skip_serializing_if = "is_default")]
     pub load_balancers: LoadBalancers,
@@ -102,6 +105,10 @@ pub struct Repair {
     /// The default is 300s.
     #[serde(skip_serializing_if = "is_default")]
     pub unhealthy_after: Option<Duration>,
+    /// How long a master's etcd may be down, or no member, on a Ready Node before the master is replaced. A restart
+    /// for a revision, an upgrade, a shared outage and a restore do not count. Unset means never.
+    #[serde(skip_serializing_if = "is_default")]
+    pub member_unhealthy_after: Option<Duration>,
     /// How long a new Machine has to become a healthy etcd voter. The default is 30m.
     #[serde(skip_serializing_if = "is_default")]
     pub startup_timeout: Option<Duration>,

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AutoscalingStatus, Cause, ControlPlane, Party, Phase, ReplacementResult, ReplacementStep, TargetState,
-    Time, Truth, is_default,
+    AutoscalingStatus, Cause, ControlPlane, EtcdStatus, Party, Phase, ReplacementResult, ReplacementStep,
+    TargetState, Time, Truth, is_default,
 };
 
 /// What quorate sees and does. It is also all that quorate remembers, so do not edit it.
@@ -33,6 +33,9 @@ pub struct ControlPlaneStatus {
     /// One entry for each master Machine.
     #[serde(default, skip_serializing_if = "is_default")]
     pub machines: Vec<MachineStatus>,
+    /// What etcd itself says, with spec.etcd.manageMembers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub etcd: EtcdStatus,
     /// The replacement that has been under way the longest.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replacement: Option<Replacement>,
@@ -149,6 +152,9 @@ pub struct MachineStatus {
     /// Since when its Node has been gone. It is kept only while quorate repairs without a MachineHealthCheck.
     #[serde(default, skip_serializing_if = "is_default")]
     pub node_missing_since: Option<Time>,
+    /// Since when repair.memberUnhealthyAfter counts against it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub member_down_since: Option<Time>,
     /// The times in its objects that lay in the future, each with the time that quorate goes by instead.
     #[serde(default, skip_serializing_if = "is_default")]
     pub future_times: Vec<FutureTime>,
@@ -246,7 +252,7 @@ pub struct Replacement {
     /// The Machine of the present attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub new_machine: String,
-    /// Deleted, Unhealthy, Outdated or Requested.
+    /// Deleted, Unhealthy, Outdated, Requested or Lost.
     pub cause: Cause,
     /// Starting, Provisioning, Joining, BackingOff, Removing, Undoing or Settling.
     pub step: ReplacementStep,
@@ -287,7 +293,7 @@ pub struct PastReplacement {
     /// The Machine of the last attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub new_machine: String,
-    /// Deleted, Unhealthy, Outdated or Requested.
+    /// Deleted, Unhealthy, Outdated, Requested or Lost.
     pub cause: Cause,
     /// Succeeded, RolledBack or Cancelled.
     pub result: ReplacementResult,

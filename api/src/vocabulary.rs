@@ -73,6 +73,20 @@ words! {
         Outdated,
         /// Its Machine has the replace annotation.
         Requested,
+        /// Its Machine has the lost annotation.
+        Lost,
+    }
+}
+
+words! {
+    /// How one of etcd's members answers quorate.
+    MemberState {
+        /// A voter that has a quorum, or a learner that runs.
+        Healthy,
+        /// Its host answers, and it does not run, hangs or has no quorum.
+        Down,
+        /// Its host does not answer, or does not take quorate's certificate.
+        Unreachable,
     }
 }
 

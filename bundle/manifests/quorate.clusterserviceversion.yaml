@@ -54,6 +54,18 @@ spec:
         path: disableNodeAutoRepair
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Whether quorate talks to etcd itself.
+        displayName: Etcd
+        path: etcd
+        x-descriptors: []
+      - description: >-
+          When true, quorate reads etcd's members, removes one that the etcd operator is
+          stuck on, and moves the leadership off a master that is about to go. It needs the
+          etcd-access component, whose certificate can read every Secret in the cluster.
+        displayName: "Etcd: manage members"
+        path: etcd.manageMembers
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: >-
           The zones or other domains to spread the masters over evenly. Their order plays
           no part. With none, each slot stays where its own providerSpec puts it.
@@ -113,6 +125,14 @@ spec:
         path: repair.assumeSpareCapacity
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: >-
+          How long a master's etcd may be down, or no member, on a Ready Node before the
+          master is replaced. A restart for a revision, an upgrade, a shared outage and a
+          restore do not count. Unset means never.
+        displayName: "Repair: member unhealthy after"
+        path: repair.memberUnhealthyAfter
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
       - description: How long a new Machine has to become a healthy etcd voter. The default is 30m.
         displayName: "Repair: startup timeout"
         path: repair.startupTimeout

@@ -33,9 +33,10 @@ pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
     let chosen = waits.iter().find(|wait| wait.deadline.is_none() && !wait.command.is_empty());
 
     let (message, command) = match (phase, overdue, chosen) {
-        _ if has_no_quorum => {
-            ("Bring a master back, or restore etcd from a backup. quorate cannot do either.", "")
-        }
+        _ if has_no_quorum => (
+            "Bring a master back. If none can be, this gives the steps that restore quorum:",
+            "quorate recover",
+        ),
         (Some(Phase::OptingOut), ..) if is_left_alone => {
             ("Start the controller, or finish opting out without it:", "quorate opt-out --force")
         }

@@ -5,7 +5,7 @@ use chrono::{TimeDelta, Utc};
 use quorate_api::{Time, names};
 use serde_json::Value;
 
-use super::{cluster_args::ClusterArgs, files::Dump};
+use super::{cluster_args::ClusterArgs, files::Dump, last_seen::LastSeen};
 use crate::{
     client::{Client, Query, Resource},
     controller::LEASE_NAME,
@@ -80,6 +80,8 @@ impl Live {
                 .map_err(|error| {
                 anyhow!("{error} Check that the kubeconfig and its context lead to the cluster.")
             })?;
+        // It is only a help to `recover`, and a home folder that cannot be written must not fail a command.
+        drop(LastSeen::of(&state.snapshot).map(|seen| seen.save(self.client.server())));
         let status = preview::overview(&state.as_controller_sees_it(), &state.control_plane).status;
         state.snapshot.events = observe::read_events(&self.client, &self.scope, &status).await;
         Ok(state)

@@ -15,6 +15,9 @@ pub enum Goal {
         machine: String,
         past: Vec<PastReplacement>,
     },
+    Recovered {
+        lost: Vec<String>,
+    },
     Paused,
     HandedBack {
         by_us: bool,
@@ -32,6 +35,10 @@ impl Goal {
         match self {
             Self::Adopted => done(holds(condition::ADOPTED), "Opted in. Every master is adopted."),
             Self::Paused => done(is_idle, "Paused. No replacement is under way, and none starts."),
+            Self::Recovered { lost } => {
+                let is_whole = status.machines.iter().all(|it| it.ready && !lost.contains(&it.name));
+                done(is_idle && is_whole, "Recovered. Every master is a healthy voter.")
+            }
             Self::HandedBack { .. } => None,
             Self::Replaced { machine, past } => {
                 let ended = status.history.iter().find(|it| it.machine == *machine && !past.contains(it))?;

@@ -11,12 +11,15 @@ mod exit;
 mod files;
 mod gitops;
 mod goal;
+mod last_seen;
 mod opt_in;
 mod opt_out;
 mod output;
 mod plan;
 mod progress;
+mod recover;
 mod report;
+mod restore_steps;
 mod run;
 mod screen;
 mod stand_in;
@@ -68,6 +71,8 @@ enum Command {
     Pause(ChangeArgs),
     /// End a pause
     Resume(ChangeArgs),
+    /// After quorum is lost: print the steps that restore it, and then have the lost masters replaced
+    Recover(recover::RecoverArgs),
     /// Run the controller
     Run(Box<run::RunArgs>),
     /// Print the ControlPlane's CustomResourceDefinition
@@ -119,6 +124,7 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::Retry(args) => steer::retry(args, &live().await?).await,
         Command::Pause(args) => steer::set_paused(true, args, &live().await?).await,
         Command::Resume(args) => steer::set_paused(false, args, &live().await?).await,
+        Command::Recover(args) => recover::recover(args, cluster).await,
         Command::Run(args) => run::run(*args, cluster).await.map(|()| Exit::Done),
         Command::Crd => print(&serde_saphyr::to_string(&quorate_api::crd())?).map(|()| Exit::Done),
         Command::Completion { shell } => {

@@ -3,10 +3,17 @@ use std::{io::IsTerminal, net::SocketAddr};
 use anyhow::{Result, ensure};
 use clap::{ArgAction, Args, ValueEnum};
 use quorate_api::Duration;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    layer::SubscriberExt,
+    util::SubscriberInitExt,
+};
 
 use super::cluster_args::ClusterArgs;
 use crate::controller::{self, LeaseTimings, Options};
+
+/// They log what etcd answers.
+const GRPC_CRATES: [&str; 2] = ["h2", "tonic"];
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -72,7 +79,8 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> Result<()> {
         "the Lease's timings must grow: 0 < --leader-elect-retry-period < --leader-elect-renew-deadline < --leader-elect-lease-duration"
     );
     let (log, layer) = (
-        tracing_subscriber::registry().with(args.log_level),
+        tracing_subscriber::registry()
+            .with(args.log_level.with_targets(GRPC_CRATES.map(|name| (name, LevelFilter::OFF)))),
         tracing_subscriber::fmt::layer().with_writer(std::io::stderr),
     );
     match args.log_format {

@@ -9,6 +9,7 @@ use super::{cluster::Live, output::Output, screen::Tone};
 use crate::{
     client::ApiError,
     execute::{Executor, Supervisor},
+    model::Unreadable,
     plan::{self, Kind, Plan, Step},
 };
 
@@ -37,6 +38,7 @@ async fn pass(live: &Live, executor: &Executor, output: Output) -> Result<()> {
     }
     let mut snapshot = state.as_controller_sees_it();
     plan::do_without_balancers(&mut snapshot, &state.control_plane);
+    snapshot.members = Some(Err(Unreadable("The command line does not call etcd.".into())));
     let (plan, mut pass) =
         (plan::plan(&snapshot, &state.control_plane), UntilAnError { output, result: Ok(()) });
     executor.carry_out(&state.control_plane, &plan, read_at, &mut pass).await;

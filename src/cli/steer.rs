@@ -147,14 +147,14 @@ fn find_master<'a>(status: &'a StatusReport, wanted: &str) -> Result<&'a Machine
 }
 
 /// Sets the annotation to the time, both in `meta` and by the edit.
-fn annotate(live: &Live, resource: Resource, meta: &mut Meta, key: &str) -> Edit {
+pub fn annotate(live: &Live, resource: Resource, meta: &mut Meta, key: &str) -> Edit {
     let now = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
     let patch = json!({"metadata": {"annotations": {key: now}}});
     meta.annotations.insert(key.into(), now);
     Edit::Patch { query: live.query(resource, &meta.name), seen: meta.clone(), patch }
 }
 
-fn begin(current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Change {
+pub fn begin(current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Change {
     let mut change = Change::new(current, proposed, goal);
     let stored = &current.control_plane;
     change.refuse_if(!current.is_opted_in, "This cluster has not opted in. Run `quorate opt-in` first.");

@@ -36,7 +36,8 @@ impl Connection {
             Some(Err(error)) if auth.token.is_none() => return Err(error.context(unusable)),
             _ => None,
         };
-        Ok(Transport { client: kube::Client::try_from(config).context(unusable)?, token })
+        let server = config.cluster_url.to_string();
+        Ok(Transport { client: kube::Client::try_from(config).context(unusable)?, token, server })
     }
 
     async fn config(&self) -> Result<Config> {

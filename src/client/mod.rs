@@ -60,6 +60,11 @@ impl Client {
         Ok(Self { shared: Arc::new(shared), is_dry_run: false })
     }
 
+    /// The API's URL, which can hold a password.
+    pub fn server(&self) -> &str {
+        &self.shared.transport.server
+    }
+
     /// Its writes pass admission, and are not stored.
     pub fn for_dry_runs(&self) -> Self {
         Self { is_dry_run: true, ..self.clone() }

@@ -17,6 +17,7 @@ pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 pub struct Transport {
     pub client: kube::Client,
     pub token: Option<TokenFile>,
+    pub server: String,
 }
 
 /// kube's own sends a final newline along, and reads the file again by the wall clock, which can step back.

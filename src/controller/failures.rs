@@ -27,15 +27,30 @@ struct Failure {
 impl Failures {
     /// Says whether the failure is news that is worth telling.
     pub fn record(&mut self, key: &str, error: &ApiError, was_overtaken: bool) -> bool {
-        self.0.retain(|_, failure| failure.retry_at.elapsed() < FORGET_AFTER);
-        let earlier = self.0.remove(key);
         let was_refused = !was_overtaken && matches!(error.code, Some(400..429));
         let least = if was_refused { FIRST_RETRY_WHEN_REFUSED } else { FIRST_RETRY };
-        let delay = earlier.as_ref().map_or(least, |earlier| (earlier.delay * 2).clamp(least, LONGEST_RETRY));
-        let message = (!was_overtaken && delay >= FIRST_RETRY_WHEN_REFUSED).then(|| error.to_string());
         tracing::debug!(step = key, "{error}");
+        self.back_off(key, (!was_overtaken).then(|| error.to_string()), least, error.retry_after)
+    }
+
+    /// etcd refuses a change for some seconds after a member has reconnected, so no failure of its is a blip.
+    pub fn record_of_etcd(&mut self, key: &str, error: &str) -> bool {
+        self.back_off(key, Some(error.into()), FIRST_RETRY_WHEN_REFUSED, None)
+    }
+
+    fn back_off(
+        &mut self,
+        key: &str,
+        error: Option<String>,
+        least: Duration,
+        retry_after: Option<Duration>,
+    ) -> bool {
+        self.0.retain(|_, failure| failure.retry_at.elapsed() < FORGET_AFTER);
+        let earlier = self.0.remove(key);
+        let delay = earlier.as_ref().map_or(least, |earlier| (earlier.delay * 2).clamp(least, LONGEST_RETRY));
+        let message = error.filter(|_| delay >= FIRST_RETRY_WHEN_REFUSED);
         let is_news = message.is_some() && message != earlier.and_then(|earlier| earlier.message);
-        let pause = delay.mul_f64(0.75 + fastrand::f64() / 4.0).max(error.retry_after.unwrap_or_default());
+        let pause = delay.mul_f64(0.75 + fastrand::f64() / 4.0).max(retry_after.unwrap_or_default());
         self.0.insert(key.into(), Failure { delay, retry_at: Instant::now() + pause, message });
         is_news
     }

@@ -56,10 +56,14 @@ impl ClusterVersion {
     }
 
     pub fn is_older_than(&self, oldest: (u32, u32)) -> bool {
-        let mut numbers = self.running().split('.').map(str::parse::<u32>);
-        // Builds from source call themselves 0.0.1-snapshot, which says nothing about their age.
-        matches!((numbers.next(), numbers.next()), (Some(Ok(major @ 1..)), Some(Ok(minor))) if (major, minor) < oldest)
+        minor_release(self.running()).is_some_and(|running| running < oldest)
     }
+}
+
+/// Builds from source call themselves 0.0.1-snapshot, which says nothing about their age.
+pub fn minor_release(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.split('.').map(|number| number.parse().ok());
+    numbers.next()?.filter(|major| *major > 0).zip(numbers.next()?)
 }
 
 /// The masters' MachineConfigPool.

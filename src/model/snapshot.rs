@@ -61,6 +61,8 @@ pub struct Snapshot {
     pub control_plane_machine_set: Observed<Option<ControlPlaneMachineSet>>,
     /// How many Nodes are not masters. They are counted only for autoscaling.
     pub workers: Option<Observed<usize>>,
+    /// None unless etcd has been asked.
+    pub members: Option<Observed<Membership>>,
     /// A balancer that has not answered yet has no entry.
     pub balancers: BTreeMap<BalancerId, BalancerReading>,
     /// The Machine API's Events about what is overdue. They explain a wait, and decide nothing.

@@ -39,6 +39,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
         config_pool: decoder.one(Source::ConfigPool),
         control_plane_machine_set: decoder.one(Source::ControlPlaneMachineSet),
         workers: None,
+        members: None,
         balancers: BTreeMap::new(),
         events: Vec::new(),
         failed_steps: BTreeMap::new(),

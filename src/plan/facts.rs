@@ -4,7 +4,9 @@ use chrono::TimeDelta;
 use quorate_api::{AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Rollback, Time};
 
 use super::{
-    evidence::{Master, Rollouts, Roster, balancers::Balancers, node_checks, ownership::our_health_check},
+    evidence::{
+        Master, Members, Rollouts, Roster, balancers::Balancers, node_checks, ownership::our_health_check,
+    },
     intent::{
         Adoption, Autoscaler, Templates, Windows,
         request::{self, RollbackState},
@@ -19,6 +21,7 @@ pub struct Facts<'a> {
     pub clock: Clock,
 
     pub roster: Roster<'a>,
+    pub members: Members<'a>,
     pub rollouts: Rollouts<'a>,
     pub balancers: Balancers<'a>,
     /// A NodeHealthCheck that quorate's own health check would switch off.
@@ -74,6 +77,7 @@ impl<'a> Facts<'a> {
             templates: Templates::gather(control_plane, &roster, size.as_deref(), rollback.as_ref(), &clock),
             autoscaling,
             windows,
+            members: Members::gather(snapshot, control_plane),
             balancers: Balancers::gather(snapshot, control_plane, &roster, &clock),
             snapshot,
             control_plane,

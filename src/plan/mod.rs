@@ -26,4 +26,4 @@ mod tests;
 pub use evidence::balancers::{WantedBalancers, do_without_balancers, wanted_balancers};
 pub use planner::{Plan, plan};
 pub use report::wanted_events;
-pub use terms::{BalancerStep, Kind, Reason, Step, StepReason, Write};
+pub use terms::{BalancerStep, Kind, MemberChange, MemberStep, Reason, Step, StepReason, Write};

@@ -3,10 +3,10 @@
 use quorate_api::{ControlPlaneStatus, Time};
 
 use super::{
-    decide::{action::Action, claim, procedure},
+    decide::{action::Action, claim, leadership, procedure},
     facts::Facts,
     report,
-    terms::{BalancerStep, Reason, Step},
+    terms::{BalancerStep, MemberStep, Reason, Step},
 };
 use crate::model::{ControlPlane, Snapshot};
 
@@ -18,6 +18,10 @@ pub struct Plan {
     /// The writes that must pass as dry runs before any step is taken.
     pub dry_runs: Vec<Step>,
     pub balancer_steps: Vec<BalancerStep>,
+    /// To be tried before the steps.
+    pub leadership_move: Option<MemberStep>,
+    /// It is claimed in status, and no other claimed step comes with it.
+    pub removal: Option<MemberStep>,
     /// Why the gate holds each deleting master that it holds.
     pub holds: Vec<Reason>,
     /// Why the next replacement that is called for does not start, as in `status.waits`.
@@ -33,6 +37,7 @@ impl Plan {
     pub fn changes_memory(&self, stored: &ControlPlaneStatus) -> bool {
         let new = &self.status;
         new.claim != stored.claim
+            || new.etcd.removing != stored.etcd.removing
             || !new.replacements().eq(stored.replacements())
             || new.history != stored.history
             || new.autoscaling != stored.autoscaling
@@ -60,8 +65,12 @@ pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
     let mut run = procedure::run(actions, facts);
     let (steps, claim) = claim::let_one_through(facts, std::mem::take(&mut run.steps));
     let waits = report::Waits::of(facts, &run);
+    // A write to a Machine that may be in flight was judged with the member still there.
+    let removal = run.removal.take().filter(|_| claim.is_none());
     Plan {
-        status: report::status(facts, &run, &waits, claim),
+        status: report::status(facts, &run, &waits, claim, removal.as_ref()),
+        leadership_move: leadership::move_off_leaver(facts, &steps),
+        removal,
         steps,
         holds: run.decisions.held.values().map(|wait| wait.reason).collect(),
         not_starting: run.decisions.not_starting.as_ref().map(|wait| waits.shown(wait)),

@@ -36,6 +36,8 @@ pub struct Overview {
     pub refusals: Vec<WaitingFor>,
     /// The Machines whose guard is Ready.
     pub guarded: BTreeSet<String>,
+    /// The Machines that may be marked as lost.
+    pub lost: BTreeSet<String>,
 }
 
 pub struct Preview {
@@ -72,7 +74,10 @@ pub struct FieldChange {
 pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
     let facts = gather(snapshot, control_plane);
     let guarded = facts.roster.masters.iter().filter(|master| master.guard_is_ready);
+    let lost =
+        facts.roster.masters.iter().filter(|master| facts.roster.voters.is_ok() && master.may_be_lost());
     Overview {
+        lost: lost.map(|master| master.name().into()).collect(),
         status: plan(&facts).status,
         refusals: facts.adoption.refusals.iter().chain(&facts.adoption.rivals).map(Into::into).collect(),
         guarded: guarded.map(|master| master.name().into()).collect(),

@@ -50,6 +50,7 @@ pub struct Config {
     pub(crate) release: Release,
     pub(crate) pace: Pace,
     pub(crate) restarts_api_servers: bool,
+    pub(crate) has_secure_etcd: bool,
     pub(crate) haproxy: bool,
     pub(crate) haproxy_setup: HaProxySetup,
     pub(crate) switched_off: Vec<StandIn>,
@@ -73,6 +74,7 @@ impl Config {
             release: Release::From4_19,
             pace: Pace::default(),
             restarts_api_servers: false,
+            has_secure_etcd: false,
             haproxy: false,
             haproxy_setup: HaProxySetup::default(),
             switched_off: vec![StandIn::Balancer],
@@ -107,6 +109,14 @@ impl Config {
     pub fn restarting_api_servers(self) -> Self {
         assert_eq!(self.mode, Mode::Stacked, "only stacked masters have API servers of their own");
         Self { restarts_api_servers: true, ..self }
+    }
+
+    /// Runs etcd as OpenShift does: on port 2379 with client certificates, and with strict checks of every change to
+    /// its members. Those checks refuse a new member for 5 s after any restart.
+    #[track_caller]
+    pub fn secure_etcd(self) -> Self {
+        assert_eq!(self.mode, Mode::Stacked, "only stacked masters have a real etcd");
+        Self { has_secure_etcd: true, ..self }
     }
 
     /// How many masters to seed. Light mode can do with none.

@@ -126,7 +126,7 @@ impl World {
     }
 }
 
-async fn post(etcd: &Endpoint, path: &str, body: Value) -> Result<Value> {
+pub async fn post(etcd: &Endpoint, path: &str, body: Value) -> Result<Value> {
     let response = etcd.exchange(http::Request::post(path).body(body.to_string().into())?, TIMEOUT).await?;
     ensure!(response.status().is_success(), "{path}: {}", String::from_utf8_lossy(response.body()).trim());
     Ok(serde_json::from_slice(response.body())?)

@@ -66,7 +66,7 @@ impl Hardware {
 
 impl World {
     pub fn new(config: Config) -> Result<Self> {
-        let host = Host::new(config.is_oldest_kubernetes)?;
+        let host = Host::new(config.is_oldest_kubernetes, config.has_secure_etcd)?;
         let api_address = match config.mode {
             crate::Mode::Light => (host.network.service_address(), host.network.api_port).into(),
             crate::Mode::Stacked => host.network.free_socket()?,

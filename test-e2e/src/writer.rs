@@ -60,11 +60,21 @@ pub struct WriterReport {
 impl Sandbox {
     /// Creates a ConfigMap and reads it back up to ten times a second, on a new connection each time.
     pub fn start_writer(&self) -> Writer<'_> {
+        self.start_writer_at(self.haproxy().address)
+    }
+
+    /// The same, straight to one master's API server.
+    pub fn start_writer_on(&self, machine: &str) -> Writer<'_> {
+        let address = self.must(self.world.change_instance(machine, |instance| instance.address));
+        self.start_writer_at((address, self.world.host.network.api_port).into())
+    }
+
+    fn start_writer_at(&self, address: std::net::SocketAddr) -> Writer<'_> {
         let tally =
             Tally { started: Instant::now(), acknowledged: Vec::new(), reads: 0, failures: Vec::new() };
         let tally = Arc::new(Mutex::new(tally));
         let ((stop, mut stopping), (done, stopped)) = (oneshot::channel(), oneshot::channel());
-        let (host, address, task_tally) = (self.world.host.clone(), self.haproxy().address, tally.clone());
+        let (host, task_tally) = (self.world.host.clone(), tally.clone());
         self.world.host.spawn(async move {
             while tokio::time::timeout(PAUSE, &mut stopping).await.is_err() {
                 write_and_read(&host, address, &task_tally).await;

@@ -25,6 +25,7 @@ impl World {
         // A leader whose status is refused takes only the steps that go before it.
         if kind == Kind::ControlPlane && self.stalled.status.take().is_some() {
             self.stalled.steps.retain(Step::protects);
+            self.stalled.removal = None;
         }
     }
 

@@ -62,7 +62,7 @@ impl World {
         self.hosts.iter().all(|host| host.is_listed == (host.member == Member::Voter))
     }
 
-    fn members(&self) -> impl Iterator<Item = &Host> {
+    pub fn members(&self) -> impl Iterator<Item = &Host> {
         self.hosts.iter().filter(|host| host.member != Member::None)
     }
 

@@ -31,7 +31,7 @@ impl Moment {
         for _ in 0..MOST_REPORTS_IN_A_ROW {
             let mut pass = world.next_pass();
             let change = world.control_plane.as_ref().zip(pass.status.as_ref());
-            let Some((old, new)) = change.filter(|_| pass.steps.is_empty() && world.has_quorum()) else {
+            let Some((old, new)) = change.filter(|_| !pass.acts() && world.has_quorum()) else {
                 return Self { pass, world };
             };
             if hash_of(old) == hash_of(new) || memory(&old.status) == memory(&new.status) {
@@ -135,11 +135,13 @@ impl World {
 /// The events, with the steps that quorate planned on the way.
 pub fn report(start: &World, events: &[Event]) -> String {
     let mut moment = Moment::of(start.clone());
-    let mut lines = vec![format!("{} masters, {:?} etcd operator:", start.slots, start.operator)];
+    let managed = if start.manages_members() { ", manageMembers" } else { "" };
+    let mut lines = vec![format!("{} masters, {:?} etcd operator{managed}:", start.slots, start.operator)];
     for event in events {
         let steps = match event {
             Event::Pass | Event::Fault(Fault::Stall(_)) => {
-                moment.pass.steps.iter().map(|step| step.key()).collect()
+                let removal = moment.pass.removal.map(|it| format!("MemberRemoved {:?}", it.member));
+                moment.pass.steps.iter().map(|step| step.key()).chain(removal).collect()
             }
             Event::PersonActs => moment
                 .world

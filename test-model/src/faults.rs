@@ -19,6 +19,8 @@ pub enum Fault {
     TogglePause,
     Retry,
     OptOut,
+    /// Sets `repair.memberUnhealthyAfter`.
+    RepairMembers,
     /// As when certificates rotate.
     NewRevision,
 
@@ -43,6 +45,10 @@ pub enum Fault {
     PromotionComesLate(Id),
     /// `etcdctl member remove`, for one that is down.
     RemoveMember(Id),
+    /// After a loss of quorum, a person restarts this master as the only member.
+    Restore(Id),
+    /// quorate can no longer read etcd.
+    CertificateExpires,
     SetDeleted(usize),
     SetScaledToZero(usize),
     BudgetGoes,
@@ -70,7 +76,14 @@ impl Fault {
         use Fault::*;
         let is_ordinary = matches!(
             self,
-            Delete(_) | DeleteAll | AskToReplace(_) | TogglePause | OptOut | NewRevision | Stall(_)
+            Delete(_)
+                | DeleteAll
+                | AskToReplace(_)
+                | TogglePause
+                | OptOut
+                | RepairMembers
+                | NewRevision
+                | Stall(_)
         );
         !is_ordinary && !matches!(self, Resize(None | Some(LARGER)))
     }
@@ -94,6 +107,7 @@ impl World {
         offer(true, TogglePause);
         offer(control_plane.status.rollback.is_some(), Retry);
         offer(self.has_budget, BudgetGoes);
+        offer(self.reads_members(), CertificateExpires);
         offer(true, Slowness);
         offer(!self.refuses_machines, AdmissionRefuses);
         offer(self.operator.has_revisions() && self.rollouts.pending == Pending::No, NewRevision);
@@ -168,6 +182,9 @@ impl World {
                 it.metadata.annotations.entry(names::RETRY_ANNOTATION.into()).or_default().push('!')
             }),
             Fault::OptOut => self.edit_control_plane(|it| it.metadata.deletion_timestamp = Some(LONG_AGO)),
+            Fault::RepairMembers => self.edit_control_plane(|it| {
+                it.spec.repair.member_unhealthy_after = Some(quorate_api::Duration::from_secs(1200))
+            }),
             Fault::NewRevision => self.call_for_revision(Pending::IfSafe),
 
             Fault::Dies(id) => self.switch(id, Power::Off),
@@ -188,6 +205,8 @@ impl World {
             Fault::OperatorRestarts => self.refresh_health_cache(),
             Fault::PromotionComesLate(id) => self.install(id),
             Fault::RemoveMember(id) => self.remove_member(id),
+            Fault::Restore(id) => self.restore_on(id),
+            Fault::CertificateExpires => self.etcd_is_out_of_reach = true,
             Fault::SetDeleted(slot) => {
                 let mut in_slot = self.hosts.iter().filter(|host| usize::from(host.id.0) == slot);
                 self.may_be_lost[slot] |= in_slot.all(|host| host.undeleted().is_none());

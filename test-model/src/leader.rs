@@ -8,7 +8,7 @@ use quorate::{
 };
 use quorate_api::{ControlPlaneStatus, names};
 
-use crate::world::*;
+use crate::{etcd::Removal, world::*};
 
 const PASSES_KEPT: usize = 200_000;
 
@@ -37,7 +37,7 @@ impl World {
     pub fn is_quiet(&self) -> bool {
         let reported = Self { control_plane: self.plan().status, ..self.clone() };
         let again = reported.plan();
-        again.steps.is_empty() && again.status.as_deref() == reported.control_plane.as_deref()
+        !again.acts() && again.status.as_deref() == reported.control_plane.as_deref()
     }
 
     fn plan(&self) -> Unsent {
@@ -45,11 +45,17 @@ impl World {
         let plan = plan::plan(&self.snapshot(), stored);
         let (metadata, spec) = (stored.metadata.clone(), stored.spec.clone());
         let reported = ControlPlane { metadata, spec, spec_error: None, status: plan.status };
-        Unsent { status: Some(Stored::new(reported)), steps: plan.steps }
+        let find = |fits: &dyn Fn(Id) -> bool| self.members().map(|it| it.id).find(|id| fits(*id));
+        let removal = plan.removal.map(|step| Removal {
+            member: find(&|id| member_id(id) == step.member()).expect("a removal names a member"),
+            via: find(&|id| address(id) == step.via.to_string()).expect("a call goes to a member"),
+        });
+        Unsent { status: Some(Stored::new(reported)), steps: plan.steps, removal }
     }
 
     pub fn run_pass(&mut self, mut pass: Unsent) {
         pass.steps.iter().for_each(|step| self.check_step(step));
+        pass.removal.into_iter().for_each(|removal| self.check_removal(removal));
         let mut written = Vec::new();
         while let Some(object) = self.send_first(&mut pass, &written) {
             written.push(object);
@@ -58,6 +64,7 @@ impl World {
 
     pub fn stall_after(&mut self, mut pass: Unsent, sent: usize) {
         pass.steps.iter().for_each(|step| self.check_step(step));
+        pass.removal.into_iter().for_each(|removal| self.check_removal(removal));
         let mut written = Vec::new();
         for _ in 0..sent {
             written.extend(self.send_first(&mut pass, &written));
@@ -82,7 +89,11 @@ impl World {
             self.void(Kind::ControlPlane, names::CONTROL_PLANE);
             return Some("status".into());
         }
-        let step = (!pass.steps.is_empty()).then(|| pass.steps.remove(protecting.unwrap_or(0)))?;
+        if pass.steps.is_empty() {
+            self.receive_removal(pass.removal.take()?);
+            return Some("etcd".into());
+        }
+        let step = pass.steps.remove(protecting.unwrap_or(0));
         if !written.contains(&step.name) {
             self.take(&step);
         }
@@ -113,6 +124,11 @@ impl World {
                     .flatten()
                     .for_each(|time| *time = LONG_AGO);
             }
+            status
+                .machines
+                .iter_mut()
+                .flat_map(|it| &mut it.member_down_since)
+                .for_each(|time| *time = LONG_AGO);
             status.revisions.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
             status.waits.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
         };
@@ -122,6 +138,11 @@ impl World {
 
 impl Unsent {
     pub fn writes(&self) -> usize {
-        usize::from(self.status.is_some()) + self.steps.len()
+        usize::from(self.status.is_some()) + self.steps.len() + usize::from(self.removal.is_some())
+    }
+
+    /// Whether it does more than store status.
+    pub fn acts(&self) -> bool {
+        !self.steps.is_empty() || self.removal.is_some()
     }
 }

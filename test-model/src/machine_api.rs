@@ -28,6 +28,7 @@ impl World {
             has_budget: true,
             stalled: Unsent::default(),
             refuses_machines: false,
+            etcd_is_out_of_reach: false,
             was_troubled: false,
             was_helped: false,
             was_tampered_with: [false; 5],

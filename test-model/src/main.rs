@@ -2,6 +2,7 @@
 //! `docs/safety.md` says what the model covers.
 
 mod api;
+mod etcd;
 mod etcd_operator;
 mod event;
 mod explore;
@@ -55,6 +56,9 @@ enum Command {
         /// Only these etcd operators
         #[arg(long)]
         operator: Vec<Operator>,
+        /// With etcd.manageMembers
+        #[arg(long)]
+        manage_members: bool,
         /// Also print a way into each known hole
         #[arg(long)]
         holes: bool,
@@ -77,12 +81,15 @@ enum Command {
 fn main() -> ExitCode {
     let started = Instant::now();
     let outcome = match Command::parse() {
-        Command::Explore { masters, faults, only, operator, holes } => {
+        Command::Explore { masters, faults, only, operator, manage_members, holes } => {
             let operators = if operator.is_empty() { Operator::ALL.into() } else { operator };
             let states = scenarios::named(&only).and_then(|openings| {
                 let jobs = openings.iter().flat_map(|opening| operators.iter().map(move |it| (opening, *it)));
                 on_every_core(jobs, |(opening, operator)| {
-                    let stage = World { reports_at_once: true, ..opening.stage(masters.into(), operator) };
+                    let stage = World {
+                        reports_at_once: true,
+                        ..opening.stage(masters.into(), operator, manage_members)
+                    };
                     let extent = explore::explore(&stage, opening, faults)?;
                     println!("{}, {operator:?} etcd operator: {extent}", opening.name);
                     if holes {

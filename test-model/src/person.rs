@@ -3,7 +3,7 @@
 //!
 //! Where the remedy has a command they run it, since that is the way which needs no luck.
 
-use quorate_api::WaitingFor;
+use quorate_api::{WaitingFor, names};
 
 use crate::{installer::KubePods, promises::stuck, world::*};
 
@@ -48,6 +48,7 @@ impl World {
                 self.run_in_etcd_pod(pod, line)
             }
             ["kubectl", "-n", _, "describe", object] => self.mend_what_the_events_name(object),
+            ["quorate", "recover"] => self.mark_the_lost(),
             _ if wait.remedy.starts_with("Keep the other masters") => self.help_to_rejoin(),
             _ if wait.remedy.starts_with("Mend its etcd, or else stop") => {
                 self.follow_advice("LearnerStuck", subject)
@@ -104,30 +105,6 @@ impl World {
                 .find(|slot| self.is_empty(*slot))
                 .into_iter()
                 .for_each(|slot| _ = self.add_master(slot)),
-            // "If a master that does not vote is lost, delete its Machine. If the installer stays on its Node once the
-            // new one has a Node, remove the hooks."
-            ("StandingDown", _) => {
-                let is_lost = |host: &&Host| {
-                    let has_failed = host.machine.as_ref().is_some_and(|it| it.has_failed());
-                    host.member != Member::Voter
-                        && (has_failed
-                            || host.is_dead()
-                            || host.is_broken
-                            || host.kubelet_hangs
-                            || host.is_deleting())
-                };
-                let lost = || self.hosts.iter().filter(is_lost);
-                let undeleted = lost().find(|host| host.undeleted().is_some()).map(|host| host.id);
-                let held = lost().find(|host| self.is_in_the_way(host)).map(|host| host.id);
-                match (undeleted, held) {
-                    (Some(id), _) => self.delete_machine(id),
-                    (_, Some(id)) => self.edit_machine(id, |machine| {
-                        machine.spec.lifecycle_hooks.remove_quorum_hook();
-                        machine.spec.lifecycle_hooks.remove_departure_hook();
-                    }),
-                    _ => {}
-                }
-            }
             // "Mend the pod there."
             ("RevisionStuck", _) => {
                 self.rollouts.kube =
@@ -141,16 +118,25 @@ impl World {
 
     /// "Mend its etcd pod, or power it off to give it up."
     fn help_to_rejoin(&mut self) {
-        let outside = self.hosts.iter().find(|host| host.member != Member::Voter && host.is_broken);
-        outside.map(|host| host.id).into_iter().for_each(|id| self.mend(id));
+        let outside =
+            || self.hosts.iter().filter(|host| host.member != Member::Voter && host.node_is_ready());
+        match (outside().find(|host| host.is_broken), outside().find(|host| host.is_deleting())) {
+            (Some(broken), _) => self.mend(broken.id),
+            (_, Some(deleting)) => self.switch(deleting.id, Power::Off),
+            _ => {}
+        }
     }
 
-    fn is_in_the_way(&self, host: &Host) -> bool {
-        let awaits_its_etcd =
-            |new: &Host| new.undeleted().is_some() && new.revision.is_some() && !new.has_static_pod;
-        self.rollouts.target() == Some(host.id)
-            && self.hosts.iter().any(awaits_its_etcd)
-            && host.machine.as_ref().is_some_and(|it| it.spec.lifecycle_hooks.has_departure_hook())
+    /// The command first has them end a pause.
+    fn mark_the_lost(&mut self) {
+        let Some(control_plane) = &self.control_plane else { return };
+        let lost = quorate::plan::preview::overview(&self.snapshot(), control_plane).lost;
+        for id in lost.iter().filter_map(|name| self.named(name)).collect::<Vec<_>>() {
+            self.edit_machine(id, |it| {
+                drop(it.metadata.annotations.insert(names::LOST_ANNOTATION.into(), String::new()))
+            });
+        }
+        self.edit_control_plane(|it| it.spec.paused = false);
     }
 
     /// Only a master whose instance still runs can be mended for sure.

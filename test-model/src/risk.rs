@@ -43,6 +43,10 @@ pub enum Hole {
     RepairInAnOutage,
     /// A person mends the hung kubelet of a voter that etcd cannot spare, and the installer then goes on.
     MendingWithNoSpare,
+    /// A leader stalls before it removes a dead voter, which is back when the call arrives.
+    LateRemoval,
+    /// With no voter to spare, a learner that was given up starts in the moment before its member is removed.
+    LearnerStartsLate,
 }
 
 impl World {
@@ -114,7 +118,22 @@ impl World {
         let mends_with_no_spare = event == Event::PersonActs
             && hung(next) < hung(self)
             && self.reads(condition::AVAILABLE).0 == Truth::False;
+        let is_late = self.stalled.removal.is_none() && next.stalled.removal.is_some();
+        let is_given_up = |world: &Self, host: &Host| {
+            let is_about_to_be =
+                world.stalled.steps.iter().any(|step| step.needs_claim && host.is_named(&step.name));
+            host.is_deleting() || is_about_to_be
+        };
+        let gives_up_a_learner = self.hosts.iter().zip(&next.hosts).any(|(before, after)| {
+            before.member != Member::Voter && !is_given_up(self, before) && is_given_up(next, after)
+        });
+        let is_removed_next = self.reads_members() || !self.any_node_is_behind();
         [
+            (is_late, Hole::LateRemoval),
+            (
+                gives_up_a_learner && is_removed_next && next.risk() == Risk::IfSomethingRecovers,
+                Hole::LearnerStartsLate,
+            ),
             (mends_with_no_spare, Hole::MendingWithNoSpare),
             (self.hosts.iter().any(fails_unseen), Hole::UnseenFailure),
             (self.hosts.iter().any(votes_unseen), Hole::UnseenVote),
@@ -130,7 +149,7 @@ impl Moment {
     /// What quorate does, permits or advises.
     fn is_quorates_doing(&self, event: Event) -> bool {
         match event {
-            Event::Pass | Event::Fault(Fault::Stall(_)) => !self.pass.steps.is_empty(),
+            Event::Pass | Event::Fault(Fault::Stall(_)) => self.pass.acts(),
             Event::Reaction(Reaction::HealthCheckDeletes(_)) | Event::PersonActs => true,
             Event::Fault(Fault::RemoveMember(id)) => {
                 self.world.host(id).is_deleting()

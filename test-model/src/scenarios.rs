@@ -21,10 +21,13 @@ pub struct Scenario {
     /// Up to 4.17, in 4.18, and from 4.19.
     pub endings: [Ending; 3],
     pub endings_of_five: Option<[Ending; 3]>,
+    /// With `manageMembers`, on any operator and any number of masters.
+    pub ending_when_managed: Ending,
 }
 
 const A: Id = (0, 0);
 const B: Id = (1, 0);
+const C: Id = (2, 0);
 /// A's first successor.
 const D: Id = (0, 1);
 
@@ -59,7 +62,7 @@ fn a_revision_rolls(world: &World) -> bool {
 }
 
 const fn unaided(name: &'static str, cues: &'static [Cue]) -> Scenario {
-    Scenario { name, cues, endings: [Unaided; 3], endings_of_five: None }
+    Scenario { name, cues, endings: [Unaided; 3], endings_of_five: None, ending_when_managed: Unaided }
 }
 
 const fn with_five_too(scenario: Scenario) -> Scenario {
@@ -74,7 +77,7 @@ const fn needs_removal(name: &'static str, cues: &'static [Cue]) -> Scenario {
 }
 
 const fn needs_a_remedy(name: &'static str, cues: &'static [Cue]) -> Scenario {
-    Scenario { endings: [OtherRemedy; 3], ..unaided(name, cues) }
+    Scenario { endings: [OtherRemedy; 3], ending_when_managed: OtherRemedy, ..unaided(name, cues) }
 }
 
 const RESIZE: Cue = (at_once, Resize(Some(LARGER)));
@@ -108,6 +111,18 @@ pub const ALL: &[Scenario] = &[
         "one dies, and its successor is slow",
         &[A_DIES, (d_has_a_node, EtcdFails(D)), (d_has_timed_out, EtcdRecovers(D))],
     ),
+    Scenario {
+        endings: [OtherRemedy; 3],
+        ..unaided("one dies, and the next etcd never starts", &[A_DIES, (d_has_a_node, EtcdFails(D))])
+    },
+    with_five_too(unaided(
+        "an etcd dies on a Ready Node",
+        &[(at_once, RepairMembers), (at_once, EtcdFails(A))],
+    )),
+    needs_a_remedy(
+        "two die, and the third is restored",
+        &[A_DIES, (at_once, Dies(B)), (at_once, Restore(C))],
+    ),
     needs_removal("one dies in a revision", &[(at_once, NewRevision), (a_revision_rolls, Dies(B))]),
     needs_removal("one dies in another's replacement", &[RESIZE, (d_has_a_node, Dies(B))]),
     needs_removal("the successor's etcd never starts", &[RESIZE, (d_has_a_node, EtcdFails(D))]),
@@ -129,8 +144,9 @@ pub fn named(names: &[String]) -> Result<Vec<&'static Scenario>, String> {
 
 impl Scenario {
     /// The state in which its first fault comes.
-    pub fn stage(&self, slots: usize, operator: Operator) -> World {
-        let installed = World::installed(slots, operator);
+    pub fn stage(&self, slots: usize, operator: Operator, manages_members: bool) -> World {
+        let mut installed = World::installed(slots, operator);
+        installed.edit_control_plane(|it| it.spec.etcd.manage_members = manages_members);
         if self.cues.is_empty() { installed } else { Moment::of(installed).settled().world }
     }
 

@@ -18,6 +18,10 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
     let operator = Operator::ALL[random.usize(..Operator::ALL.len())];
     let mut start = World::installed(if random.u8(..4) == 0 { 5 } else { 3 }, operator);
     start.rollouts.is_listed_backwards = random.bool();
+    start.edit_control_plane(|it| it.spec.etcd.manage_members = random.bool());
+    if random.bool() {
+        start.suffer(Fault::RepairMembers, &Unsent::default());
+    }
     let mut faults_left = FAULTS_PER_HISTORY;
     let (events, outcome) = run(&start, |moment, calm| {
         // A stall is as likely to be made worse as to be mended.

@@ -35,6 +35,7 @@ impl World {
         let listed = (self.hosts.iter().filter(|host| host.is_listed))
             .map(|host| (member_id(host.id), address(host.id)));
         snapshot.voter_list = Ok(Some(VoterList { data: listed.collect() }));
+        snapshot.members = self.membership();
         snapshot.budget = Ok(self.has_budget.then(|| Budget { status, ..Budget::default() }));
         (snapshot.nodes, snapshot.guards) = (Ok(nodes), Ok(guards));
         snapshot.machines =
@@ -78,7 +79,8 @@ impl World {
                 host.revision,
                 host.has_api_server,
             );
-            hash_of((host.id, &host.machine, host.has_node.then_some(node), host.is_listed))
+            let member = self.reads_members().then(|| (host.member, host.answer()));
+            hash_of((host.id, &host.machine, host.has_node.then_some(node), host.is_listed, member))
         };
         let hosts: Vec<_> = self.hosts.iter().map(visible).collect();
         let rollouts = &self.rollouts;

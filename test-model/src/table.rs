@@ -8,6 +8,7 @@ use crate::{
     etcd_operator::Operator,
     event::{Event, Moment, report},
     installer::KubePods,
+    risk::Hole,
     scenarios::{self, Scenario},
     timetable::Timetable,
     world::*,
@@ -40,14 +41,21 @@ struct Outcome {
 pub fn play_all(trace: Option<String>) -> Result<String, String> {
     let (mut played, mut wrong) = (0, 0);
     for scenario in scenarios::named(trace.as_slice())? {
-        for (slots, endings) in [(3, Some(scenario.endings)), (5, scenario.endings_of_five)] {
+        let managed = Some([scenario.ending_when_managed; 3]);
+        for (slots, manages_members, endings) in [
+            (3, false, Some(scenario.endings)),
+            (5, false, scenario.endings_of_five),
+            (3, true, managed),
+            (5, true, scenario.endings_of_five.and(managed)),
+        ] {
             for (operator, expected) in Operator::ALL.into_iter().zip(endings.into_iter().flatten()) {
-                let stage = scenario.stage(slots, operator);
+                let stage = scenario.stage(slots, operator, manages_members);
                 let outcome = play(scenario, &stage)?;
                 let is_right = outcome.is_right(expected);
                 (played, wrong) = (played + 1, wrong + usize::from(!is_right));
                 let mark = if is_right { "" } else { " WRONG" };
-                println!("{:<44}{slots} {:<9} {outcome}{mark}", scenario.name, format!("{operator:?}"));
+                let setting = format!("{operator:?}{}", if manages_members { ", managed" } else { "" });
+                println!("{:<44}{slots} {setting:<18} {outcome}{mark}", scenario.name);
                 trace.iter().for_each(|_| println!("{}\n", report(&stage, &outcome.events)));
             }
         }
@@ -72,7 +80,8 @@ fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
         }
         let next = Moment::of(moment.after(event));
         // Judging takes a search, which is long while many masters come and go, and all of them are well.
-        is_to_blame |= moment.world.was_troubled && moment.check_risk(event, &next.world) != Ok(None);
+        let risk = moment.world.was_troubled.then(|| moment.check_risk(event, &next.world));
+        is_to_blame |= !matches!(risk, None | Some(Ok(None | Some(Hole::LearnerStartsLate))));
         let holds = |moment: &Moment, type_| moment.world.reads(type_).0 == Truth::True;
         if holds(&next, condition::DEGRADED) && !holds(&moment, condition::DEGRADED) {
             degraded.push(next.world.reads(condition::DEGRADED).1.to_owned());

@@ -19,7 +19,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub use crate::host::*;
-use crate::{etcd_operator::Operator, installer::Rollouts};
+use crate::{etcd::Removal, etcd_operator::Operator, installer::Rollouts};
 
 pub const CLUSTER_ID: &str = "c";
 pub const CURRENT: &str = "current";
@@ -110,6 +110,8 @@ pub struct Unsent {
     /// The ControlPlane as the write of status leaves it. Any other write to that object voids this one.
     pub status: Option<Stored<ControlPlane>>,
     pub steps: Vec<Step>,
+    /// It goes last. Once status is stored, nothing voids it.
+    pub removal: Option<Removal>,
 }
 
 #[derive(Clone, Debug)]
@@ -130,6 +132,7 @@ pub struct World {
     pub stalled: Unsent,
     /// Admission refuses every new Machine.
     pub refuses_machines: bool,
+    pub etcd_is_out_of_reach: bool,
     /// Whether anything has gone wrong, as against being asked for.
     pub was_troubled: bool,
     /// Whether a person has carried out a remedy since the last fault.
@@ -171,7 +174,7 @@ impl World {
     pub fn fingerprint(&self) -> u64 {
         hash_of((
             self.fingerprint_without_quorate(),
-            (self.sets_made, &self.check, &self.control_plane, self.has_budget),
+            (self.sets_made, &self.check, &self.control_plane, self.has_budget, self.etcd_is_out_of_reach),
             (self.was_troubled, self.was_helped, self.was_tampered_with, self.may_be_lost),
             &self.breach,
         ))
@@ -180,7 +183,7 @@ impl World {
     /// Equal for states that have the same future if quorate decides nothing more.
     pub fn fingerprint_without_quorate(&self) -> u64 {
         let steps: Vec<_> = self.stalled.steps.iter().map(hash_of_step).collect();
-        let stalled = (&self.stalled.status, steps);
+        let stalled = (&self.stalled.status, steps, self.stalled.removal);
         hash_of((
             self.operator,
             &self.hosts,
@@ -203,11 +206,21 @@ fn hash_of_step(step: &Step) -> u64 {
 
 /// A hash of the part of status that later plans build on.
 pub fn memory(status: &ControlPlaneStatus) -> u64 {
-    let known: Vec<_> =
-        status.machines.iter().map(|machine| (&machine.name, &machine.addresses, &machine.member)).collect();
+    let known: Vec<_> = status
+        .machines
+        .iter()
+        .map(|machine| (&machine.name, &machine.addresses, &machine.member, machine.member_down_since))
+        .collect();
     let replacements = (&status.replacement, &status.other_replacements);
     let rolled_back =
         status.rollback.as_ref().and_then(|it| status.history.iter().find(|past| past.slot == it.slot));
     let rollback = (&status.rollback, rolled_back.map(|past| (&past.machine, past.cause, past.result)));
-    hash_of_json((replacements, rollback, &status.claim, &status.former_machines, known))
+    hash_of_json((
+        replacements,
+        rollback,
+        &status.claim,
+        &status.etcd.removing,
+        &status.former_machines,
+        known,
+    ))
 }

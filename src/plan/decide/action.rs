@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::replacement::Progress;
 use crate::plan::{
     facts::Facts,
-    terms::{BalancerStep, Step, Wait},
+    terms::{BalancerStep, MemberStep, Step, Wait},
 };
 
 #[derive(Clone, Copy)]
@@ -39,6 +39,7 @@ pub struct Decisions {
 pub struct Outcome {
     pub steps: Vec<Step>,
     pub balancer_steps: Vec<BalancerStep>,
+    pub removal: Option<MemberStep>,
     pub waits: Vec<Wait>,
 }
 
@@ -60,7 +61,10 @@ impl Outcome {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.steps.is_empty() && self.balancer_steps.is_empty() && self.waits.is_empty()
+        self.steps.is_empty()
+            && self.balancer_steps.is_empty()
+            && self.removal.is_none()
+            && self.waits.is_empty()
     }
 }
 

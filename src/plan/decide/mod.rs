@@ -5,6 +5,8 @@ mod actions;
 pub mod calm;
 pub mod claim;
 mod disruption;
+pub mod leadership;
+pub mod member_outage;
 pub mod preflight;
 pub mod procedure;
 pub mod repair;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::plan::{
     facts::Facts,
-    terms::{BalancerStep, Reason, Remedy, Step, Subject, Wait},
+    terms::{BalancerStep, MemberStep, Reason, Remedy, Step, Subject, Wait},
 };
 
 pub fn actions_for(facts: &Facts) -> Vec<Action> {
@@ -37,6 +37,7 @@ pub struct Run {
     pub decisions: Decisions,
     pub steps: Vec<Step>,
     pub balancer_steps: Vec<BalancerStep>,
+    pub removal: Option<MemberStep>,
 }
 
 impl Run {
@@ -86,6 +87,7 @@ pub fn run(actions: &[Action], facts: &Facts) -> Run {
         );
         run.steps.extend(outcome.steps);
         run.balancer_steps.extend(outcome.balancer_steps);
+        run.removal = run.removal.or(outcome.removal);
     }
     run
 }
@@ -102,6 +104,7 @@ fn waits_of(outcome: &Outcome, facts: &Facts) -> Vec<Wait> {
     waits.extend(outcome.balancer_steps.iter().map(|step| {
         working(Subject::new("LoadBalancer", &step.balancer), format!("{} {}", step.reason, step.balancer))
     }));
+    waits.extend(outcome.removal.iter().map(|step| working(Subject::new("Etcd", "cluster"), step.key())));
     waits
 }
 

@@ -5,7 +5,7 @@ use quorate_api::{Party, ReplacementStep, Time, names};
 
 use super::{
     disruption::{self, Disruption},
-    standing_down, upgrade,
+    member_outage, standing_down, upgrade,
 };
 use crate::{
     model::Node,
@@ -26,7 +26,7 @@ const IF_LOST: &str =
 
 #[derive(Debug, PartialEq)]
 pub enum Rung {
-    /// Its Node is Ready, and repair goes by the Node alone.
+    /// Its Node is Ready, and `memberUnhealthyAfter` does not count against it.
     NotDown,
     Held(Wait),
     /// It has until then to return.
@@ -35,8 +35,11 @@ pub enum Rung {
 }
 
 pub fn rung(facts: &Facts, master: &Master) -> Rung {
-    let Some(down_since) = master.down_since() else { return Rung::NotDown };
-    let due = clock::after(down_since, facts.spec().repair.unhealthy_after().as_delta());
+    let repair = &facts.spec().repair;
+    let of_node = master.down_since().map(|since| (since, repair.unhealthy_after()));
+    let of_member = || member_outage::down_since(facts, master).zip(repair.member_unhealthy_after);
+    let Some((down_since, patience)) = of_node.or_else(of_member) else { return Rung::NotDown };
+    let due = clock::after(down_since, patience.as_delta());
     let due = master.failure_in_doubt_until().filter(|_| master.is_in_doubt()).unwrap_or(due);
     match check_allowed(facts) {
         Err(hold) => Rung::Held(hold),
@@ -49,7 +52,7 @@ pub fn rung(facts: &Facts, master: &Master) -> Rung {
 /// repairs one at a time.
 pub fn check_may_delete(facts: &Facts, master: &Master) -> Result<(), Wait> {
     if master.is_voter() {
-        let is_ailing = |other: &&Master| other.health().is(MemberHealth::GuardNotReady);
+        let is_ailing = |other: &&Master| other.health().is(MemberHealth::GuardNotReady) && !other.is(master);
         if let Some(other) = facts.roster.masters.iter().find(is_ailing) {
             let message = format!(
                 "Repair has stopped, because {} is down and the guard of {} is not Ready either.",

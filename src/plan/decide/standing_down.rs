@@ -1,15 +1,17 @@
 //! While the voters and Nodes do not match the Machines, etcd may be under restore, and quorate keeps out of the way.
 
-use quorate_api::Party;
+use quorate_api::{Cause, Party};
 
 use crate::plan::{
     evidence::{Master, Roster, Stray, majority},
+    facts::Facts,
     terms::{Reason, Remedy, Subject, Wait, list},
 };
 
-const LOST_MASTERS: &str = "If a master that has no Ready Node is lost, delete its Machine, and its set makes another. \
-                            If etcd's installer stays on the lost one's Node once the new one has a Node, remove \
-                            quorate's two hooks from the lost Machine.";
+const LOST_MASTERS: &str = "If the masters that have no Ready Node are lost, have them replaced:";
+
+const RECOVERING: &str =
+    "Wait while the lost masters are replaced. `quorate status` says what each waits for.";
 
 const REJOINING: &str = "Keep the other masters: their Nodes are Ready, so they should rejoin. If one does not, mend its \
                          etcd pod, or power it off to give it up.";
@@ -26,6 +28,14 @@ pub fn check(roster: &Roster) -> Result<(), Wait> {
     Err(Reason::MasterLeaving
         .about(Subject::control_plane(), format!("A master is gone, and has left behind {names}."))
         .waits_its_turn(Party::EtcdOperator, remedy))
+}
+
+/// A person has given this slot's master up, so neither it nor a successor that has no vote holds data.
+pub fn exempts(facts: &Facts, master: &Master) -> bool {
+    let mut records = facts.stored_status().replacements();
+    let is_given_up = master.is_marked_lost()
+        || records.any(|record| record.cause == Cause::Lost && Some(record.slot) == master.slot);
+    is_given_up && !master.is_voter()
 }
 
 /// The advice with its command, if etcd can do without the stray's member.
@@ -46,19 +56,24 @@ pub fn check_no_restore(roster: &Roster) -> Result<(), Wait> {
     let (voters, slots) = (roster.voters.as_ref()?.len(), roster.slots().len());
     let (message, remedy) = if voters < majority(slots) {
         let message = format!(
-            "etcd lists {voters} voter(s) for {slots} masters, as it does while it is restored. quorate deletes, \
-             releases and repairs nothing until a majority votes again."
+            "etcd lists {voters} voter(s) for {slots} masters, as it does while it is restored. Until a majority \
+             votes again, quorate deletes, releases and repairs only what is marked as lost."
         );
-        let may_be_lost =
-            |master: &Master| !master.is_voter() && (!master.node_is_ready() || master.is_deleting());
-        (message, if roster.masters.iter().any(may_be_lost) { LOST_MASTERS } else { REJOINING })
+        let remedy = if roster.masters.iter().any(|it| it.may_be_lost() && !it.is_marked_lost()) {
+            Remedy::quorate(LOST_MASTERS, &["recover"])
+        } else if roster.masters.iter().any(|it| it.node_is_ready() && !it.is_voter()) {
+            REJOINING.into()
+        } else {
+            RECOVERING.into()
+        };
+        (message, remedy)
     } else if roster.has_unknown_strays() {
         let message = format!(
             "No Machine matches {}, as happens when an etcd backup is restored. quorate deletes, releases and \
              repairs nothing meanwhile.",
             list(roster.strays().map(|stray| stray.description))
         );
-        (message, "Make the Machine, or remove the member or Node.")
+        (message, "Make the Machine, or remove the member or Node.".into())
     } else {
         return Ok(());
     };

@@ -187,7 +187,11 @@ impl<'a> Master<'a> {
             node.is_ready() || (was_ever_ready && (self.has_guard || node.spec.unschedulable))
         };
         // The etcd operator lifts its hook from a deleting Machine as soon as that is no member.
-        let is_let_go = self.is_deleting() && !self.machine.spec.lifecycle_hooks.has_etcd_hook();
+        let is_let_go = match self.is_deleting() {
+            true => !self.machine.spec.lifecycle_hooks.has_etcd_hook(),
+            // A restore leaves one member.
+            false => self.is_marked_lost(),
+        };
         !self.is_voter() && !is_let_go && self.node.map_or(self.has_had_a_node(), may_have_run_etcd)
     }
 
@@ -209,6 +213,15 @@ impl<'a> Master<'a> {
             Some(node) => self.node_changed_at.filter(|_| !node.is_ready()),
             None => self.has_had_a_node().then_some(self.node_missing_since.unwrap_or(Time::UNIX_EPOCH)),
         }
+    }
+
+    pub fn is_marked_lost(&self) -> bool {
+        self.machine.metadata.annotation(names::LOST_ANNOTATION).is_some()
+    }
+
+    /// A master whose Node is Ready may yet rejoin, and one that votes is for repair.
+    pub fn may_be_lost(&self) -> bool {
+        self.has_had_a_node() && !self.node_is_ready() && !self.is_voter()
     }
 
     pub fn is_asked_to_be_replaced(&self) -> bool {

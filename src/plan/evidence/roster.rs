@@ -1,6 +1,6 @@
 //! The masters, the voters and the slots, and how they belong together.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::IpAddr};
 
 use quorate_api::{ControlPlaneStatus, FormerMachine, Party, Time};
 
@@ -24,6 +24,8 @@ pub struct Roster<'a> {
     /// Known only when the Machines, Nodes and guards are known too.
     pub voters: Result<Vec<Voter<'a>>, Wait>,
     pub budget: Result<&'a Budget, Wait>,
+    /// The member whose removal some leader may yet send.
+    pub removing: Option<String>,
     stray_nodes: Vec<&'a Node>,
 }
 
@@ -65,6 +67,7 @@ impl<'a> Roster<'a> {
         let has_master =
             |node: &Node| masters.iter().any(|master| master.node.is_some_and(|own| own == node));
         Self {
+            removing: still_a_member(&stored.etcd.removing, snapshot, &voters),
             stray_nodes: nodes.iter().filter(|node| !has_master(node)).collect(),
             former,
             budget: etcd::budget(snapshot),
@@ -98,6 +101,15 @@ impl<'a> Roster<'a> {
 
     pub fn is_healthy(&self, voter: &Voter) -> bool {
         self.masters_of(voter).next().is_some() && self.masters_of(voter).all(Master::is_healthy_voter)
+    }
+
+    /// Healthy, and in no danger of a removal that is in flight.
+    pub fn can_count_on(&self, voter: &Voter) -> bool {
+        self.is_healthy(voter) && self.removing.as_deref() != Some(voter.member)
+    }
+
+    pub fn voter(&self, member: &str) -> Option<&Voter<'a>> {
+        self.voters.iter().flatten().find(|voter| voter.member == member)
     }
 
     pub fn healthy_voters(&self) -> usize {
@@ -161,6 +173,7 @@ impl<'a> Roster<'a> {
     pub fn describe(&self, voter: &Voter) -> String {
         match self.masters_of(voter).find_map(|master| Some((master.name(), master.health().ailment()?))) {
             Some((name, ailment)) => format!("{name} {ailment}"),
+            None if self.is_healthy(voter) => format!("member {} is being removed", voter.member),
             None => format!("member {} ({}) has no Machine", voter.member, voter.address),
         }
     }
@@ -180,9 +193,7 @@ impl<'a> Roster<'a> {
         let voters = voters.map(move |voter| Stray {
             description: format!("etcd member {} ({})", voter.member, voter.address),
             member: Some(voter.member),
-            has_a_ready_node: (self.stray_nodes.iter()).any(|node| {
-                node.is_ready() && internal_ips(&node.status.addresses).any(|ip| ip == voter.address)
-            }),
+            has_a_ready_node: self.has_a_ready_stray_at(voter.address),
             was_left_by_a_former_master: was_ours(voter.address),
         });
         voters.chain(self.stray_nodes.iter().map(move |node| Stray {
@@ -193,7 +204,22 @@ impl<'a> Roster<'a> {
         }))
     }
 
+    pub fn has_a_ready_stray_at(&self, address: IpAddr) -> bool {
+        let is_there = |node: &Node| internal_ips(&node.status.addresses).any(|ip| ip == address);
+        self.stray_nodes.iter().any(|node| node.is_ready() && is_there(node))
+    }
+
     pub fn has_unknown_strays(&self) -> bool {
         self.strays().any(|stray| !stray.was_left_by_a_former_master)
     }
+}
+
+/// Without etcd's own list a learner counts as gone, since its removal cannot cost quorum.
+fn still_a_member(id: &str, snapshot: &Snapshot, voters: &Result<Vec<Voter>, Wait>) -> Option<String> {
+    let is_there = match (&snapshot.members, voters) {
+        (Some(Ok(etcd)), _) => etcd.is_split || etcd.members.iter().any(|member| member.id == id),
+        (_, Ok(voters)) => voters.iter().any(|voter| voter.member == id),
+        (_, Err(_)) => true,
+    };
+    (is_there && !id.is_empty()).then(|| id.into())
 }

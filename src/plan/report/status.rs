@@ -1,6 +1,6 @@
 use quorate_api::{
-    ActionStatus, Cause, Claim, Condition, ControlPlaneStatus, FormerMachine, MachineStatus, Phase,
-    TargetStatus, Truth, WaitingFor, condition,
+    ActionStatus, Cause, Claim, Condition, ControlPlaneStatus, EtcdStatus, FormerMachine, MachineStatus,
+    Phase, TargetStatus, Truth, WaitingFor, condition,
 };
 
 use super::{conditions, notices, waits::Waits, warnings};
@@ -9,16 +9,23 @@ use crate::{
     plan::{
         decide::{
             action::Decisions,
+            member_outage,
             procedure::{ActionState, Run},
         },
         evidence::Master,
         facts::Facts,
-        terms::{list, sentences},
+        terms::{MemberStep, list, sentences},
     },
     platform,
 };
 
-pub fn status(facts: &Facts, run: &Run, waits: &Waits, claim: Option<Claim>) -> ControlPlaneStatus {
+pub fn status(
+    facts: &Facts,
+    run: &Run,
+    waits: &Waits,
+    claim: Option<Claim>,
+    removal: Option<&MemberStep>,
+) -> ControlPlaneStatus {
     let (stored, decisions, progress) = (facts.stored_status(), &run.decisions, &run.decisions.replacements);
     let conditions = conditions::judge(facts, run, waits);
     let describe = |master| machine_status(facts, master, waiting_for(facts, decisions, waits, master));
@@ -46,6 +53,14 @@ pub fn status(facts: &Facts, run: &Run, waits: &Waits, claim: Option<Claim>) -> 
         updated_replicas,
         voters: count(facts.roster.voters.iter().flatten().count()),
         machines,
+        etcd: EtcdStatus {
+            members: facts.members.listed.to_vec(),
+            removing: removal
+                .map(MemberStep::member)
+                .or(facts.roster.removing.as_deref())
+                .unwrap_or_default()
+                .into(),
+        },
         replacement: records.next(),
         other_replacements: records.collect(),
         history: progress.history.clone(),
@@ -112,6 +127,7 @@ fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor
         up_to_date: is_up_to_date(facts, master),
         load_balancers: targets(facts, master),
         node_missing_since: master.node_missing_since,
+        member_down_since: member_outage::down_since(facts, master),
         future_times: master.future_times.clone(),
         waiting_for,
     }
@@ -147,7 +163,7 @@ fn phase(facts: &Facts, decisions: &Decisions, conditions: &[Condition]) -> Phas
         Phase::OptingOut
     } else if holds(condition::DEGRADED) {
         Phase::Degraded
-    } else if open.iter().any(|open| open.record.cause == Cause::Unhealthy) {
+    } else if open.iter().any(|open| matches!(open.record.cause, Cause::Unhealthy | Cause::Lost)) {
         Phase::Repairing
     } else if !open.is_empty() {
         Phase::Updating

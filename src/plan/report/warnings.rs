@@ -27,6 +27,7 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
     warnings.extend(
         preflight::check_quorum_check_is_on(facts).err().map(|wait| warn(wait.reason, &wait.message)),
     );
+    warnings.extend(facts.members.warnings.iter().cloned());
     warnings.extend(before_adoption(facts));
     warnings.extend(facts.workers_check.filter(|_| !facts.is_opting_out()).map(|check| {
         let message = format!(

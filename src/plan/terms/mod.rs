@@ -10,5 +10,5 @@ mod wait;
 pub use clock::Clock;
 pub use reason::Reason;
 pub use remedy::Remedy;
-pub use step::{BalancerStep, Kind, Object, Step, StepReason, Write};
+pub use step::{BalancerStep, Kind, MemberChange, MemberStep, Object, Step, StepReason, Write};
 pub use wait::{Limit, Queue, Subject, Wait, list, sentences};

@@ -30,6 +30,7 @@ pub enum Reason {
     Unreadable,
     VoterListMissing,
     VoterListUntrusted,
+    MembersDisagree,
     StandingDown,
     BudgetMissing,
     BudgetStale,
@@ -40,6 +41,7 @@ pub enum Reason {
     // Unhealthy masters
     TooManyUnhealthy,
     MemberRemovalNeeded,
+    MemberRemovalPending,
     NoMajority,
     SpareNeeded,
     LearnerStuck,
@@ -111,6 +113,8 @@ pub enum Reason {
     NoHealthCheck,
     DeletedAtOnce,
     RepairOff,
+    EtcdUnreachable,
+    EtcdAlarm,
 }
 
 impl fmt::Display for Reason {

@@ -1,4 +1,4 @@
-use std::fmt;
+use std::{fmt, net::IpAddr};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -43,6 +43,10 @@ pub enum StepReason {
     OldMasterDeleted,
     UnhealthyMasterDeleted,
     DeadMasterDeleted,
+    LostMasterDeleted,
+    LostMarkRemoved,
+    MemberRemoved,
+    LeadershipMoved,
     Released,
     ReleaseNoted,
     Departed,
@@ -96,6 +100,35 @@ pub struct BalancerStep {
     pub balancer: BalancerId,
     pub pool: String,
     pub change: TargetChange,
+}
+
+/// One call to etcd.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MemberStep {
+    pub reason: StepReason,
+    pub message: String,
+    /// The address of the member that takes the call.
+    pub via: IpAddr,
+    pub change: MemberChange,
+}
+
+/// Each has a member's ID.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum MemberChange {
+    Remove(String),
+    MoveLeadershipTo(String),
+}
+
+impl MemberStep {
+    pub fn member(&self) -> &str {
+        let (MemberChange::Remove(id) | MemberChange::MoveLeadershipTo(id)) = &self.change;
+        id
+    }
+
+    /// Names the step from one plan to the next.
+    pub fn key(&self) -> String {
+        format!("{} {}", self.reason, self.member())
+    }
 }
 
 /// An object that steps can change.

@@ -193,7 +193,7 @@ fn in_a_restore_only_a_master_with_no_ready_node_may_be_given_up() {
     cluster.remove_member("m-2");
     assert!(cluster.message("Degraded").contains("Keep the other masters"));
     cluster.power("m-2", false);
-    assert!(cluster.message("Degraded").contains("If a master that has no Ready Node is lost"));
+    assert!(cluster.message("Degraded").contains("If the masters that have no Ready Node are lost"));
 }
 
 #[test]

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::cluster::{Cluster, from_json};
 use crate::plan::terms::marks::PAUSED;
 
-fn upgrading(cluster: &mut Cluster, is_upgrading: bool) {
+pub fn upgrading(cluster: &mut Cluster, is_upgrading: bool) {
     let conditions = json!([{"type": "Updating", "status": if is_upgrading { "True" } else { "False" }}]);
     cluster.snapshot.config_pool = Ok(from_json(json!({"status": {"conditions": conditions}})));
 }

@@ -1,5 +1,6 @@
 //! What a sandbox needs of the machine it runs on: folders, addresses, processes and sockets.
 
+pub mod etcd_pki;
 pub mod http;
 pub mod network;
 pub mod pki;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result};
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::lock;
+use etcd_pki::EtcdPki;
 use network::Network;
 use pki::Pki;
 use process::{Janitor, Process};
@@ -30,6 +32,7 @@ pub struct Host {
     pub data_folder: PathBuf,
     pub network: Network,
     pub pki: Pki,
+    pub etcd_pki: Option<EtcdPki>,
     is_oldest_kubernetes: bool,
     janitor: Janitor,
     tasks: Mutex<Option<JoinSet<()>>>,
@@ -37,7 +40,7 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(is_oldest_kubernetes: bool) -> Result<Self> {
+    pub fn new(is_oldest_kubernetes: bool, has_secure_etcd: bool) -> Result<Self> {
         let name = format!("quorate-sandbox-{:08x}", random() as u32);
         let folder = std::env::temp_dir().join(&name);
         let data_folder = data_root().join(format!("{name}-data"));
@@ -51,6 +54,7 @@ impl Host {
         let network = Network::reserve()?;
         Ok(Self {
             pki: Pki::create(&folder, &network)?,
+            etcd_pki: has_secure_etcd.then(EtcdPki::create).transpose()?,
             log: Mutex::new(File::create(folder.join("sandbox.log"))?),
             tasks: Mutex::new(Some(JoinSet::new())),
             folder,

@@ -26,10 +26,14 @@ const UNUSED_NEWER_ADMISSION: &str = ",ClusterTrustBundleAttest";
 /// How long an API server that is told to stop fails `/readyz` and still serves. HAProxy needs a second.
 pub const SHUTDOWN_DELAY: Duration = Duration::from_millis(1300);
 
+pub const SECURE_ETCD_PORT: u16 = 2379;
+
 pub enum Peers<'a> {
     None,
     Founding(&'a [(String, Ipv4Addr)]),
     Joining(&'a [(String, Ipv4Addr)]),
+    /// It keeps its data, and drops every other member.
+    Abandoned,
 }
 
 impl Host {
@@ -54,6 +58,7 @@ impl Host {
         let alone = [(name.to_owned(), address)];
         let (state, members, heartbeat, election) = match peers {
             Peers::None => ("new", &alone[..], "50", "250"),
+            Peers::Abandoned => ("existing", &alone[..], "100", "1000"),
             Peers::Founding(members) => ("new", members, "100", "1000"),
             Peers::Joining(members) => ("existing", members, "100", "1000"),
         };
@@ -63,12 +68,27 @@ impl Host {
         command
             .args(["--name", name, "--data-dir"])
             .arg(self.data_folder.join(name))
-            .args(["--listen-client-urls", &client_url, "--advertise-client-urls", &client_url])
+            .args(["--advertise-client-urls", &client_url])
             .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
             .args(["--initial-cluster", &members.join(","), "--initial-cluster-state", state])
             .args(["--heartbeat-interval", heartbeat, "--election-timeout", election, "--pre-vote"])
+            .args(matches!(peers, Peers::Abandoned).then_some("--force-new-cluster"));
+        match &self.etcd_pki {
+            // The API servers and the stand-ins keep to the plain port, which quorate does not know.
+            Some(pki) => {
+                let serving = pki.serving(address)?;
+                command
+                    .arg(format!("--listen-client-urls={client_url},https://{address}:{SECURE_ETCD_PORT}"))
+                    .args(["--client-cert-auth", "--strict-reconfig-check=true", "--trusted-ca-file"])
+                    .arg(self.write(&format!("{name}-ca.crt"), &pki.authority)?)
+                    .arg("--cert-file")
+                    .arg(self.write(&format!("{name}.crt"), serving.certificate)?)
+                    .arg("--key-file")
+                    .arg(self.write(&format!("{name}.key"), serving.key)?)
+            }
             // etcd must not cover for an unsafe change, and the check makes every change wait 5 s.
-            .arg("--strict-reconfig-check=false");
+            None => command.args(["--listen-client-urls", &client_url, "--strict-reconfig-check=false"]),
+        };
         if cfg!(target_arch = "aarch64") {
             command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
         }

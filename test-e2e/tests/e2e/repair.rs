@@ -179,3 +179,17 @@ async fn after_one_repair_and_a_restart_the_next_master_that_breaks_is_repaired_
     assert_eq!(rig.churn(), (2, vec![a.to_owned(), b.to_owned()]));
     rig.observations().assert_safe();
 }
+
+#[tokio::test]
+async fn a_dead_etcd_on_a_ready_node_is_repaired_with_no_access_to_etcd() {
+    let rig = Rig::adopted(Config::light(), json!({"repair": {"memberUnhealthyAfter": "2s"}})).await;
+    let [a, _, _] = rig.first_masters();
+    rig.set_etcd_running(a, false);
+
+    let cluster = rig.wait_until_replaced(&[a], 3).await;
+    assert_eq!(
+        (&cluster.status()["history"][0]["cause"], rig.churn()),
+        (&json!("Unhealthy"), (1, vec![a.into()]))
+    );
+    rig.observations().assert_safe();
+}

@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, time::Duration};
 
-use quorate_e2e::{Cluster, Config, Kind, Object, Quorate, Sandbox, Step};
+use quorate_e2e::{Cluster, Config, Kind, Object, Quorate, QuorateOptions, Sandbox, Step};
 use serde_json::{Value, json};
 
 pub const PREFIX: &str = "controlplane.machine.openshift.io/";
@@ -31,6 +31,10 @@ impl Rig {
     pub async fn running(config: Config) -> Self {
         let sandbox = config.quorate_crd().start().await;
         Self { quorate: sandbox.start_quorate().await, sandbox }
+    }
+
+    pub fn around(sandbox: Sandbox, options: QuorateOptions) -> Self {
+        Self { quorate: sandbox.spawn_quorate(options), sandbox }
     }
 
     pub async fn adopted(config: Config, spec: Value) -> Self {
@@ -63,6 +67,11 @@ impl Rig {
 
     pub async fn edit(&self, spec: Value) {
         self.patch(Kind::CONTROL_PLANE, "cluster", json!({"spec": spec})).await;
+    }
+
+    pub async fn ask_to_replace(&self, machine: &str) {
+        let annotations = json!({format!("{PREFIX}replace"): ""});
+        self.patch(Kind::MACHINE, machine, json!({"metadata": {"annotations": annotations}})).await;
     }
 
     /// Waits for a condition's status and reason, such as `False Paused`, about the present spec.

@@ -5,12 +5,14 @@ mod deletions_gated;
 mod evidence_complete;
 mod health_check_in_place;
 mod load_balancers_in_step;
+mod lost_masters_replaced;
 mod machine_sets_in_place;
 mod machines_adopted;
 mod machines_protected;
 mod opt_out;
 mod replacements_finished;
 mod replacements_started;
+mod stuck_members_removed;
 mod voters_healthy;
 
 use super::action::Action;
@@ -23,8 +25,10 @@ pub const ALWAYS: &[Action] = &[
     evidence_complete::ACTION,
     deletions_gated::ACTION,
     load_balancers_in_step::ACTION,
+    lost_masters_replaced::ACTION,
     replacements_finished::ACTION,
     replacements_started::ACTION,
+    stuck_members_removed::ACTION,
     voters_healthy::ACTION,
 ];
 

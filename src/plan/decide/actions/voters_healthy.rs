@@ -1,5 +1,6 @@
 //! Every master that stays is a healthy voter. The health check deletes a dead one, except where there is no check,
-//! and during a replacement: it is paused then, and would stop at the second unhealthy Machine anyway.
+//! and during a replacement: it is paused then, and would stop at the second unhealthy Machine anyway. It also goes by
+//! the Node alone, and so never sees a dead member.
 
 use quorate_api::Party;
 
@@ -7,6 +8,7 @@ use super::{replacements_finished, replacements_started};
 use crate::plan::{
     decide::{
         action::{Action, Decisions, Outcome},
+        member_outage,
         repair::{self, Rung},
         replacement::Progress,
         standing_down, upgrade,
@@ -51,8 +53,10 @@ fn is_for_quorate_to_delete(facts: &Facts, progress: &Progress, master: &Master)
     let is_an_attempt = progress.active().any(|open| {
         open.record.new_machine == master.name() && (!master.is_voter() || open.record.undo_result.is_some())
     });
-    let is_in_charge = (progress.active().next().is_some() || repair::stands_in_for_health_check(facts))
-        && replacements_finished::check_can_follow(facts).is_ok();
+    let is_beyond_the_check = progress.active().next().is_some()
+        || repair::stands_in_for_health_check(facts)
+        || member_outage::down_since(facts, master).is_some();
+    let is_in_charge = is_beyond_the_check && replacements_finished::check_can_follow(facts).is_ok();
     is_in_charge && master.slot.is_some() && !is_an_attempt && (master.is_voter() || master.has_had_a_node())
 }
 
@@ -101,6 +105,9 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
                 None => wait.lasting(facts.spec().repair.upgrade_timeout().as_delta()),
             }
         }
+        (Rung::NotDown, _) if facts.spec().repair.member_unhealthy_after.is_some() => {
+            problem(" memberUnhealthyAfter does not count now.").needs_a_person(mend_or_delete())
+        }
         (Rung::NotDown, _) => problem("").needs_a_person(deletion(
             "Repair goes by the Node alone, so if this lasts, delete its Machine to have it replaced.",
         )),
@@ -119,6 +126,10 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
         (Rung::Wait(until), _) if master.is_in_doubt() => {
             problem(&format!(" Its Node is Ready, and would show a death by {}.", clock::show(until)))
                 .needs_a_person("Check its instance, and the cloud's credentials.")
+        }
+        (Rung::Wait(until), _) if master.down_since().is_none() => {
+            problem(&format!(" It is replaced at {} (spec.repair.memberUnhealthyAfter).", clock::show(until)))
+                .needs_a_person("Mend its etcd, or leave it to repair.")
         }
         (Rung::Wait(_), _) => {
             let patience = facts.spec().repair.unhealthy_after();

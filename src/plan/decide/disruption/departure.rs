@@ -7,7 +7,7 @@ use crate::{
     model::ETCD_HOOK,
     plan::{
         decide::standing_down,
-        evidence::{Master, Roster},
+        evidence::Master,
         facts::Facts,
         terms::{Reason, Remedy, Wait},
     },
@@ -20,7 +20,7 @@ pub fn check_release(facts: &Facts, master: &Master) -> Result<&'static str, Wai
         return Ok("it never had a Node");
     }
     let budget = *roster.budget.as_ref()?;
-    check_not_standing_down(roster, master)?;
+    check_not_standing_down(facts, master)?;
 
     if !master.is_voter() {
         check_is_no_member(facts, master)?;
@@ -47,7 +47,7 @@ pub fn check_release(facts: &Facts, master: &Master) -> Result<&'static str, Wai
 pub fn check_termination(facts: &Facts, master: &Master) -> Result<&'static str, Wait> {
     let roster = &facts.roster;
     if !never_joined(facts, master)? {
-        check_not_standing_down(roster, master)?;
+        check_not_standing_down(facts, master)?;
     }
     if master.is_voter() {
         quorum::check_majority_without(roster, master)?;
@@ -77,10 +77,15 @@ fn never_joined(facts: &Facts, master: &Master) -> Result<bool, Wait> {
 
 /// Standing down holds what may hold etcd's data. Nothing is lost with a Machine that has neither a Node
 /// nor a vote, and holding it could keep its successor from being made.
-fn check_not_standing_down(roster: &Roster, master: &Master) -> Result<(), Wait> {
+fn check_not_standing_down(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let roster = &facts.roster;
     roster.voters.as_ref()?;
     let is_accounted_for = master.node.is_none() && !master.is_voter() && !master.addresses.is_empty();
-    if is_accounted_for { Ok(()) } else { standing_down::check(roster) }
+    if is_accounted_for || standing_down::exempts(facts, master) {
+        Ok(())
+    } else {
+        standing_down::check(roster)
+    }
 }
 
 /// The voter list has no learners, and lags etcd.

@@ -5,9 +5,9 @@
 //! D is discarded, its Node goes, B is restarted, and C alone is no majority of two.
 
 use chrono::TimeDelta;
-use quorate_api::{Party, Time, names::DEPARTURE_HOOK};
+use quorate_api::{MemberState, Party, Time, names::DEPARTURE_HOOK};
 
-use super::removal;
+use super::{members, removal};
 use crate::{
     model::Revisions,
     plan::{
@@ -24,7 +24,7 @@ const HEALTH_CACHE_AGE: TimeDelta = TimeDelta::seconds(90);
 /// Whether etcd would keep quorum through one restart, with this master down.
 fn can_spare_a_voter_besides(facts: &Facts, master: &Master) -> Result<bool, Wait> {
     let roster = &facts.roster;
-    let healthy = roster.voters_besides(master).filter(|voter| roster.is_healthy(voter)).count();
+    let healthy = roster.voters_besides(master).filter(|voter| roster.can_count_on(voter)).count();
     Ok(healthy > majority(roster.voters.as_ref()?.len()))
 }
 
@@ -51,7 +51,7 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
 fn will_stall_it(facts: &Facts, revisions: &Revisions, other: &Master) -> bool {
     let is_behind = other.node_name().is_some_and(|node| revisions.is_behind(node));
     // The cloud deletes the Node of an instance that is gone.
-    let stays = !other.is_deleting() && !other.machine.has_failed();
+    let stays = !other.is_deleting() && !other.machine.has_failed() && !other.is_marked_lost();
     // A learner that catches up is promoted at once, but not beside an unhealthy member.
     let is_dead_learner = |it: &Master| it.may_be_a_learner() && it.down_since().is_some() && !it.is(other);
     let is_promoted = || {
@@ -155,6 +155,9 @@ pub fn check_no_learner_could_catch_up(facts: &Facts, new: &Master) -> Result<()
         return Ok(());
     }
     facts.roster.masters.iter().find_map(Master::restart).map_or(Ok(()), Err)?;
+    if is_removed_straight_away(facts, new) {
+        return Ok(());
+    }
     let name = new.name();
     let message = format!(
         "{name} has not joined etcd, and may be a learner. etcd has no voter to spare, and would lose quorum if {name} \
@@ -165,4 +168,12 @@ pub fn check_no_learner_could_catch_up(facts: &Facts, new: &Master) -> Result<()
         removal::how_to_remove_learner(new)
     );
     Err(Reason::LearnerStuck.about(new, message).needs_a_person(remedy))
+}
+
+/// One that runs already may be promoted any moment, and is worth keeping.
+fn is_removed_straight_away(facts: &Facts, new: &Master) -> bool {
+    let member = facts.members.of(new, &facts.roster);
+    members::check_can_remove(facts, member).is_ok()
+        && facts.members.listed.iter().all(|it| it.learner || members::is_well(facts, it))
+        && member.is_none_or(|it| it.learner && it.health != MemberState::Healthy)
 }

@@ -6,15 +6,23 @@
 
 mod departure;
 mod installer;
+mod members;
 mod quorum;
 mod removal;
 mod successor;
 
+pub use members::{Leaver, check_removal, is_well};
 pub use removal::{check_none_is_left_behind, check_not_stuck};
 pub use successor::check_none_is_ahead_of;
 
-use super::{calm, standing_down};
-use crate::plan::{evidence::Master, facts::Facts, terms::Wait};
+use quorate_api::Party;
+
+use super::{calm, member_outage, standing_down};
+use crate::plan::{
+    evidence::Master,
+    facts::Facts,
+    terms::{Reason, Remedy, Wait},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Disruption {
@@ -24,8 +32,12 @@ pub enum Disruption {
     DeleteReplaced,
     /// Deleting it, as unhealthy, before it has a successor.
     DeleteUnhealthy,
+    /// Deleting it, as lost, even while standing down.
+    DeleteLost,
     /// Deleting a successor, or having its set do so.
     Discard,
+    /// Removing its member from etcd, in place of the etcd operator.
+    RemoveMember,
     /// Lifting the first hook, which lets the drain begin.
     Release,
     /// Lifting the last hook, which lets the instance and the Node go.
@@ -34,6 +46,15 @@ pub enum Disruption {
 
 /// Gives the grounds on which it may, for the step's Event.
 pub fn check(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'static str, Wait> {
+    let grounds = judge(facts, master, disruption)?;
+    let counts_on_the_others = master.is_voter() || master.node.is_some();
+    if counts_on_the_others && disruption != Disruption::RemoveMember {
+        members::check_etcd_agrees(facts, master)?;
+    }
+    Ok(grounds)
+}
+
+fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'static str, Wait> {
     let roster = &facts.roster;
     match disruption {
         Disruption::Detach => {
@@ -51,10 +72,18 @@ pub fn check(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&
             check_is_not_joining(facts, master)?;
             if master.is_voter() {
                 check_voter_can_go_first(facts, master)?;
-                removal::check_operator_can_remove(facts, master)?;
+                if members::check_can_remove(facts, None).is_err() {
+                    removal::check_operator_can_remove(facts, master)?;
+                }
             }
             Ok("etcd can do without it")
         }
+        Disruption::DeleteLost => {
+            roster.voters.as_ref()?;
+            check_is_unlisted(master)?;
+            Ok("it has no vote and no Ready Node")
+        }
+        Disruption::RemoveMember => members::check_removal(facts, Leaver::of(facts, master)),
         Disruption::Discard => {
             check_none_is_ahead_of(facts, master)?;
             installer::check_no_learner_could_catch_up(facts, master)?;
@@ -67,7 +96,22 @@ pub fn check(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&
 
 /// A master with a Ready Node and no vote may be a learner, whatever its age: after a restore, all but one are.
 pub fn check_is_not_joining(facts: &Facts, master: &Master) -> Result<(), Wait> {
-    if master.node_is_ready() { installer::check_no_learner_could_catch_up(facts, master) } else { Ok(()) }
+    // While no Node is behind, the operator removes a deleting learner at once.
+    let is_removable =
+        member_outage::down_since(facts, master).is_some() && !facts.rollouts.etcd_is_rolling();
+    match master.node_is_ready() && !is_removable {
+        true => installer::check_no_learner_could_catch_up(facts, master),
+        false => Ok(()),
+    }
+}
+
+fn check_is_unlisted(master: &Master) -> Result<(), Wait> {
+    if !master.is_voter() {
+        return Ok(());
+    }
+    let message = format!("{} is marked as lost, and is still listed as a voter.", master.name());
+    let remedy = Remedy::check_etcd_operator("After a restore, the etcd operator takes it off that list.");
+    Err(Reason::VoterUnhealthy.about(master, message).waits_for(Party::EtcdOperator, remedy))
 }
 
 fn check_voter_can_go_first(facts: &Facts, master: &Master) -> Result<(), Wait> {

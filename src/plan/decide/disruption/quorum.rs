@@ -26,7 +26,7 @@ pub fn check_majority_after_removal(roster: &Roster, master: &Master) -> Result<
 
 fn check_majority_of(voters: usize, roster: &Roster, master: &Master) -> Result<(), Wait> {
     let (healthy, unhealthy): (Vec<_>, Vec<_>) =
-        roster.voters_besides(master).partition(|voter| roster.is_healthy(voter));
+        roster.voters_besides(master).partition(|voter| roster.can_count_on(voter));
     if healthy.len() >= majority(voters) {
         return Ok(());
     }
@@ -68,7 +68,8 @@ pub fn check_voters_guards(roster: &Roster, master: &Master) -> Result<(), Wait>
 }
 
 pub fn check_slots_filled_without(roster: &Roster, master: &Master) -> Result<(), Wait> {
-    let others = || roster.masters.iter().filter(|other| other.is_healthy_voter() && !other.is(master));
+    let stays = |other: &Master| other.is_healthy_voter() && other.member() != roster.removing.as_deref();
+    let others = || roster.masters.iter().filter(|other| stays(other) && !other.is(master));
     // While labels go on or come off, masters without one stand in for the slots that nothing has taken.
     let mut unlabelled = others().filter(|other| other.slot.is_none());
     for slot in roster.slots() {

@@ -1,14 +1,17 @@
-//! When the etcd operator will not remove a member, so that a person has to.
+//! When the etcd operator will not remove a member, so that a person has to, unless quorate may.
 //!
 //! Advice to remove a voter is a disruption too, and is given only if those that remain have a healthy majority.
 
 use quorate_api::Time;
 
-use super::quorum;
+use super::{
+    members::{self, Leaver},
+    quorum,
+};
 use crate::{
     model::ETCD_HOOK,
     plan::{
-        decide::{standing_down, upgrade},
+        decide::standing_down,
         evidence::{Master, MemberHealth},
         facts::Facts,
         terms::{Reason, Remedy, Subject, Wait, clock, list},
@@ -49,11 +52,8 @@ pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), W
     Ok(())
 }
 
-/// A removal cannot be taken back, and a Node that has only just stopped being Ready may be rebooting.
 fn may_return(facts: &Facts, master: &Master) -> bool {
-    master.down_since().is_some_and(|since| {
-        !facts.has_had_its_time(since) || upgrade::check_lets_repair_act(facts, Some(since)).is_err()
-    })
+    master.down_since().is_some_and(|since| !facts.clock.has_reached(members::given_up_at(facts, since)))
 }
 
 /// Fails for a deleting master whose member, or the lack of one, has held everything up for `stuckAfter`.
@@ -99,7 +99,8 @@ fn check_learner_is_removed(facts: &Facts, master: &Master) -> Result<(), Wait> 
         master.name()
     );
     let remedy = remove_learner(facts, master, "To remove it,");
-    Err(Reason::MemberRemovalNeeded.about(master, message).needs_a_person(remedy).since(held_since))
+    let ask = Reason::MemberRemovalNeeded.about(master, message).needs_a_person(remedy).since(held_since);
+    Err(members::unless_quorate_removes(facts, Leaver::of(facts, master), ask))
 }
 
 /// Fails for a successor that a former master's member has kept out of etcd for `stuckAfter`.
@@ -114,7 +115,10 @@ pub fn check_none_is_left_behind(facts: &Facts, new: &Master) -> Result<(), Wait
         format!("{} cannot join etcd beside {}, whose master is gone.", new.name(), stray.description);
     let advice = format!("Run `etcdctl member remove {}`.", stray.member.unwrap_or_default());
     let remedy = standing_down::remove_stray(roster, &stray, advice);
-    Err(Reason::MemberRemovalNeeded.about(Subject::from(new), message).needs_a_person(remedy).since(since))
+    let ask =
+        Reason::MemberRemovalNeeded.about(Subject::from(new), message).needs_a_person(remedy).since(since);
+    let leaver = Leaver::left_behind(facts).find(|it| stray.member == Some(&it.member.id));
+    Err(members::unless_quorate_removes(facts, leaver, ask))
 }
 
 /// Fails, unless the master is no voter.
@@ -123,10 +127,11 @@ pub fn ask_for_removal(facts: &Facts, master: &Master, problem: String, lead_in:
     quorum::check_majority_after_removal(&facts.roster, master)?;
     let advice = format!("{lead_in} run `etcdctl member remove {member}`.");
     let remedy = Remedy::remove_member(advice, facts.roster.healthy_node_besides(Some(master)), member);
-    Err(Reason::MemberRemovalNeeded
+    let ask = Reason::MemberRemovalNeeded
         .about(master, problem)
         .needs_a_person(remedy)
-        .since(master.ailing_since()))
+        .since(master.ailing_since());
+    Err(members::unless_quorate_removes(facts, Leaver::of(facts, master), ask))
 }
 
 pub fn remove_learner(facts: &Facts, master: &Master, lead_in: &str) -> Remedy {

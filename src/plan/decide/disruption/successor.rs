@@ -11,11 +11,14 @@ use crate::plan::{
 
 /// A Node that cannot go stalls the installer, so every Machine behind it would time out and be stuck in its turn.
 pub fn check_none_is_ahead_of(facts: &Facts, new: &Master) -> Result<(), Wait> {
+    let is_exempt = facts.roster.voters.is_ok() && standing_down::exempts(facts, new);
     // Up to 4.17 the voter list keeps a former master until a new Node registers, which takes another attempt.
     if new.node.is_none() && !new.is_voter() {
-        return standing_down::check_no_restore(&facts.roster);
+        return if is_exempt { Ok(()) } else { standing_down::check_no_restore(&facts.roster) };
     }
-    standing_down::check(&facts.roster)?;
+    if !is_exempt {
+        standing_down::check(&facts.roster)?;
+    }
     let is_ahead = |other: &&Master| other.is_deleting() && other.node.is_some() && !other.is_sound();
     match facts.roster.masters.iter().find(is_ahead).filter(|_| !new.is_voter()) {
         Some(other) => Err(Reason::MasterLeaving

@@ -70,10 +70,14 @@ pub fn noticed_in(facts: &Facts, slot: u8) -> Option<Replacement> {
         }
         Some(old) if old.is_asked_to_be_replaced() => (holder, Cause::Requested),
         Some(old) if old.is_detached() => (holder, Cause::Outdated),
-        Some(old) if old.down_since().is_some() => (holder, Cause::Unhealthy),
+        Some(old) if old.down_since().is_some() || had_no_etcd(facts, old) => (holder, Cause::Unhealthy),
         Some(_) => (holder, Cause::Deleted),
     };
     Some(new_record(facts, slot, old, cause, ReplacementStep::Provisioning))
+}
+
+fn had_no_etcd(facts: &Facts, old: &Master) -> bool {
+    facts.stored_status().machines.iter().any(|it| it.name == old.name() && it.member_down_since.is_some())
 }
 
 pub fn new_record(

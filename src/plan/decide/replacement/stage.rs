@@ -46,6 +46,9 @@ pub enum Stage<'a> {
 pub fn classify<'a>(facts: &'a Facts<'a>, record: &mut Replacement) -> Stage<'a> {
     let roster = &facts.roster;
     let old = roster.in_slot(record.slot).find(|master| master.name() == record.machine);
+    if old.is_some_and(|old| old.is_deleting() && old.is_marked_lost()) {
+        record.cause = Cause::Lost;
+    }
     match (record.step, old) {
         (ReplacementStep::Settling, _) => return Stage::Settling,
         (ReplacementStep::Starting, Some(old)) if old.is_attached() => return Stage::Starting { old },

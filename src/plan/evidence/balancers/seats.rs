@@ -32,16 +32,3 @@ pub fn seats_in(pool: &Pool, balancer: &str, roster: &Roster, stored: &[PoolSeat
     };
     (0..MAX_SLOTS).filter_map(seat_of).collect()
 }
-
-/// Whether the master's slot has a seat, or its peers' seats speak for it. `is_named` says that its providerSpec
-/// names the balancer.
-pub fn admits(purpose: Purpose, seats: &[PoolSeat], master: &Master, is_named: bool) -> bool {
-    let has_a_seat = seats.iter().any(|seat| Some(seat.slot) == master.slot.map(i32::from));
-    has_a_seat
-        || match purpose {
-            Purpose::Api => is_named || !seats.is_empty(),
-            Purpose::Other => seats.len() >= 2,
-            // The provider, and release 0.1.0, can have put a master in another's.
-            Purpose::Ssh => false,
-        }
-}

@@ -2,12 +2,9 @@
 
 use quorate_api::{FormerMachine, PoolSeat, TargetState};
 
-use super::{
-    seats,
-    wanted::{belongs_in, depends_on},
-};
+use super::wanted::{belongs_in, depends_on};
 use crate::{
-    model::{BalancerId, Drains, Pool, Takes, Target, TargetKey},
+    model::{BalancerId, Drains, Pool, Purpose, Takes, Target, TargetKey},
     plan::evidence::{master::Master, predecessors::had_address, roster::Roster},
     platform,
 };
@@ -24,7 +21,7 @@ impl KnownPool<'_> {
     /// Whether the master should be in it, until it goes.
     pub fn is_for(&self, master: &Master) -> bool {
         let is_admitted = (self.pool.purpose)
-            .is_none_or(|it| seats::admits(it, &self.seats, master, depends_on(master, &self.balancer)));
+            .is_none_or(|it| admits(it, &self.seats, master, depends_on(master, &self.balancer)));
         belongs_in(master, &self.balancer) && can_join(master, self.pool) && is_admitted
     }
 
@@ -141,4 +138,17 @@ pub fn standing_across(master: &Master, pools: &[KnownPool]) -> Standing {
     let standings = pools.iter().filter_map(|pool| pool.standing(master));
     let worst = standings.max_by_key(|(state, _)| (*state == TargetState::Absent, *state));
     worst.unwrap_or((TargetState::Absent, None))
+}
+
+/// Whether the master's slot has a seat, or its peers' seats speak for it. `is_named` says that its providerSpec
+/// names the balancer.
+fn admits(purpose: Purpose, seats: &[PoolSeat], master: &Master, is_named: bool) -> bool {
+    let has_a_seat = seats.iter().any(|seat| Some(seat.slot) == master.slot.map(i32::from));
+    has_a_seat
+        || match purpose {
+            Purpose::Api => is_named || !seats.is_empty(),
+            Purpose::Other => seats.len() >= 2,
+            // The provider, and release 0.1.0, can have put a master in another's.
+            Purpose::Ssh => false,
+        }
 }

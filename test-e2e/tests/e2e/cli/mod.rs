@@ -4,6 +4,7 @@ mod commands;
 mod dump;
 mod files;
 mod previews;
+mod recover;
 mod samples;
 mod takeover;
 mod terminal;

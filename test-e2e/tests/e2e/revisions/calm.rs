@@ -119,7 +119,7 @@ async fn opting_out_while_a_successors_revision_rolls_leaves_three_masters() {
     let rig = Rig::adopted(Config::light(), json!({})).await;
     let [a, b, c] = rig.first_masters();
     rig.hold_etcd(EtcdStep::Promote);
-    ask_to_replace(&rig, a).await;
+    rig.ask_to_replace(a).await;
     let d = rig.wait_for_new_master(1).await;
     rig.wait_for("a restart beside the learner", |_| !rig.observations().restarted(Operand::Etcd).is_empty())
         .await;
@@ -138,7 +138,7 @@ async fn a_crash_looping_api_server_delays_its_masters_replacement_only_for_stuc
     rig.request_revision(Operand::ApiServer);
     rig.wait_for("A's API server to restart", |_| rig.observations().restarted(Operand::ApiServer) == [a])
         .await;
-    ask_to_replace(&rig, a).await;
+    rig.ask_to_replace(a).await;
     rig.wait_for_condition("Progressing", "False RevisionRollingOut").await;
     rig.assert_untouched().await;
 

@@ -5,7 +5,6 @@ mod stalled;
 mod two_voters;
 
 use quorate_e2e::{Cluster, Config, Kind, Release};
-use serde_json::json;
 
 use crate::rig::*;
 
@@ -13,11 +12,6 @@ const LARGE: &str = "m6i.2xlarge";
 
 fn on(release: Release) -> Config {
     Config::light().release(release)
-}
-
-async fn ask_to_replace(rig: &Rig, machine: &str) {
-    let annotations = json!({format!("{PREFIX}replace"): ""});
-    rig.patch(Kind::MACHINE, machine, json!({"metadata": {"annotations": annotations}})).await;
 }
 
 fn is_deleted(cluster: &Cluster, machine: &str) -> bool {

@@ -35,7 +35,7 @@ async fn a_master_that_dies_during_anothers_replacement_is_named_for_member_remo
     let rig = Rig::adopted(on(Release::From4_19), json!({"repair": {"unhealthyAfter": "1s"}})).await;
     let [a, b, _] = rig.first_masters();
     rig.hold_etcd(EtcdStep::Join);
-    ask_to_replace(&rig, a).await;
+    rig.ask_to_replace(a).await;
     let d = rig.wait_for_new_master(1).await;
     rig.wait_for("D's etcd to wait for its turn", |cluster| cluster.guard_of(&d).is_some()).await;
     rig.kill(b).await;
@@ -52,7 +52,7 @@ async fn a_successor_whose_etcd_never_starts_is_named_and_no_good_machine_times_
     let rig = Rig::adopted(on(Release::From4_19), json!({})).await;
     let [a, _, _] = rig.first_masters();
     rig.break_provisioning(Provisioning::EtcdNeverStarts);
-    ask_to_replace(&rig, a).await;
+    rig.ask_to_replace(a).await;
     let d = rig.wait_for_new_master(1).await;
     rig.wait_for("a learner", |cluster| cluster.member_of(&d).is_some()).await;
     rig.mend_provisioning();

@@ -3,5 +3,7 @@
 mod chaos;
 mod deletion;
 mod following;
+mod members;
+mod recovery;
 mod resizing;
 mod sandbox;

@@ -1,3 +1,5 @@
+mod member_steps;
+
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use chrono::Utc;
@@ -15,6 +17,7 @@ use super::{
 use crate::{
     balancer::Balancers,
     client::{ApiError, Client, version_of},
+    etcd,
     execute::{Executor, Supervisor},
     metrics::METRICS,
     model::{ControlPlane, Scope},
@@ -32,6 +35,7 @@ pub struct Reconciler {
     scope: Scope,
     cache: Cache,
     balancers: Balancers,
+    members: etcd::Watcher,
     workers: WorkerCounter,
     machine_events: EventReader,
     executor: Arc<Executor>,
@@ -50,6 +54,7 @@ impl Reconciler {
         Self {
             cache: Cache::new(client.clone(), scope.clone()),
             balancers: Balancers::new(client.clone(), &scope.namespace),
+            members: etcd::Watcher::default(),
             workers: WorkerCounter::default(),
             machine_events: EventReader::default(),
             executor: Arc::new(Executor::new(client.clone(), &scope.namespace)),
@@ -75,6 +80,7 @@ impl Reconciler {
                 reports = self.balancers.changed() => reports.iter().for_each(|(step, error)| {
                     self.events.step(&step.reason.to_string(), &step.message, error.as_ref().map(ToString::to_string).as_deref());
                 }),
+                () = self.members.changed() => {}
                 () = self.workers.changed() => {}
                 () = self.machine_events.changed() => {}
                 () = self.mandate.changed() => {}
@@ -101,6 +107,7 @@ impl Reconciler {
         if !self.has_work(&plan, &control_plane) {
             plan.steps.clear();
             plan.balancer_steps.clear();
+            (plan.leadership_move, plan.removal) = (None, None);
         } else {
             self.protect(&control_plane, &plan).await;
             let live = self.read_live(&listings).await;
@@ -130,9 +137,10 @@ impl Reconciler {
     /// A reading can take seconds, and a master that dies meanwhile must not wait for it.
     async fn read_live(&mut self, known: &Listings) -> Listings {
         let (client, scope) = (self.client.clone(), self.scope.clone());
-        let mut reading = pin!(observe::read_live(&client, &scope, known));
+        let mut reading =
+            pin!(futures::future::join(observe::read_live(&client, &scope, known), self.members.read_now()));
         loop {
-            if let Ok(live) = timeout(PROTECT_EVERY, &mut reading).await {
+            if let Ok((live, ())) = timeout(PROTECT_EVERY, &mut reading).await {
                 return live;
             }
             self.cache.catch_up();
@@ -159,6 +167,7 @@ impl Reconciler {
             }
             _ => {
                 self.balancers.follow(Default::default());
+                self.members.stop();
                 self.workers.follow(&self.client, None);
                 self.machine_events.follow(&self.client, &self.scope, &Default::default());
                 self.telemetry.idle(listings.get(&Source::ControlPlane), self.mandate.is_held());
@@ -168,6 +177,8 @@ impl Reconciler {
         self.events.regarding(&control_plane.metadata);
         self.balancers.follow(plan::wanted_balancers(&snapshot, &control_plane));
         snapshot.balancers = self.balancers.readings();
+        self.members.follow(&self.client, &snapshot, &control_plane);
+        snapshot.members = self.members.reading();
         self.workers.follow(&self.client, control_plane.spec.autoscaling.as_ref());
         snapshot.workers = self.workers.count();
         self.machine_events.follow(&self.client, &self.scope, &control_plane.status);
@@ -183,6 +194,7 @@ impl Reconciler {
             || self.failures.is_pending(STATUS_KEY)
             || plan.steps.iter().any(|step| self.is_due(step))
             || plan.balancer_steps.iter().any(|step| self.balancers.would_take(step))
+            || plan.leadership_move.iter().chain(&plan.removal).any(|step| self.failures.is_due(&step.key()))
     }
 
     fn is_due(&self, step: &Step) -> bool {
@@ -197,18 +209,26 @@ impl Reconciler {
         if !self.mandate.is_held() {
             return false;
         }
+        let has_moved = self.call_etcd(plan.leadership_move.as_ref(), read_at).await;
         let executor = self.executor.clone();
-        let mut pass = Pass { reconciler: self, planned_from: control_plane, calls_for_another: false };
+        let mut pass = Pass { reconciler: self, planned_from: control_plane, calls_for_another: has_moved };
         executor.carry_out(control_plane, plan, read_at, &mut pass).await;
-        pass.calls_for_another
+        let calls_for_another = pass.calls_for_another;
+        // Status holds the claim.
+        let removal = plan.removal.as_ref().filter(|_| !self.failures.is_pending(STATUS_KEY));
+        self.call_etcd(removal, read_at).await || calls_for_another
     }
 
     /// Whether the watches have shown something since the live read that speaks against the step. One list of that
     /// read can hang while another voter dies.
     fn is_overtaken(&mut self, step: &Step) -> bool {
+        self.newest_plan().is_none_or(|plan| plan.steps.iter().all(|it| it.key() != step.key()))
+    }
+
+    fn newest_plan(&mut self) -> Option<Plan> {
         self.cache.catch_up();
-        let newest = self.cache.listings().cloned().and_then(|listings| self.plan(&listings));
-        newest.is_none_or(|(_, plan)| plan.steps.iter().all(|it| it.key() != step.key()))
+        let listings = self.cache.listings()?.clone();
+        Some(self.plan(&listings)?.1)
     }
 }
 

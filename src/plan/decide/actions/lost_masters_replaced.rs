@@ -1,0 +1,73 @@
+//! No Machine is marked as lost. After a restore, a person marks the masters that will not come back, and quorate
+//! replaces those while it stands down for all else.
+
+use quorate_api::{Party, ReplacementStep, names};
+
+use super::replacements_finished;
+use crate::plan::{
+    decide::{
+        action::{Action, Decisions, Outcome},
+        disruption::{self, Disruption},
+        preflight,
+        replacement::Progress,
+    },
+    evidence::Master,
+    facts::Facts,
+    intent::adoption,
+    terms::{Reason, Remedy, Step, StepReason, Wait},
+};
+
+pub const ACTION: Action = Action {
+    name: "LostMastersReplaced",
+    prerequisites: &[],
+    reads: &[replacements_finished::ACTION.name],
+    run,
+};
+
+fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
+    let marked = facts.roster.masters.iter().filter(|it| it.is_marked_lost() && !it.is_deleting());
+    let (back, lost): (Vec<_>, Vec<_>) = marked.partition(|master| master.node_is_ready());
+    let mut outcome = Outcome::of(back.into_iter().filter_map(unmark));
+    let next =
+        lost.into_iter().min_by_key(|master| (master.is_voter(), !stalls_the_installer(facts, master)));
+    next.into_iter().for_each(|master| outcome.add(delete(facts, &decisions.replacements, master)));
+    Ok(outcome)
+}
+
+/// A mark that stayed would turn some later reboot into a deletion.
+fn unmark(master: &Master) -> Option<Step> {
+    let message = format!("The Node of {} is Ready, so it no longer counts as lost.", master.name());
+    Step::edit(StepReason::LostMarkRemoved, message, master.machine, |machine| {
+        machine.metadata.annotations.remove(names::LOST_ANNOTATION);
+    })
+}
+
+fn stalls_the_installer(facts: &Facts, master: &Master) -> bool {
+    let target = facts.rollouts.etcd.as_ref().and_then(|etcd| etcd.target());
+    target.is_some() && target == master.node_name()
+}
+
+fn delete(facts: &Facts, progress: &Progress, master: &Master) -> Result<Option<Step>, Wait> {
+    replacements_finished::check_can_follow(facts)?;
+    if facts.spec().paused {
+        return Err(preflight::paused());
+    }
+    if let Some(slot) = master.slot.filter(|slot| !facts.roster.sets.contains_key(slot)) {
+        return Err(adoption::slot_has_no_set(slot));
+    }
+    facts.templates.check_sound(&facts.roster)?;
+    let name = master.name();
+    let mut ahead = progress
+        .active()
+        .map(|open| &open.record)
+        .filter(|record| record.step != ReplacementStep::Removing && Some(record.slot) != master.slot);
+    // A successor gets no etcd while the installer waits for this Node.
+    if let Some(record) = ahead.next().filter(|_| !stalls_the_installer(facts, master)) {
+        let message = format!("{name} is lost, and is replaced once slot {} has a voter again.", record.slot);
+        let remedy = Remedy::quorate("See what that slot waits for:", &["status"]);
+        return Err(Reason::MasterLeaving.about(master, message).waits_its_turn(Party::EtcdOperator, remedy));
+    }
+    let grounds = disruption::check(facts, master, Disruption::DeleteLost)?;
+    let message = format!("Deleted Machine {name}, which is marked as lost: {grounds}.");
+    Ok(Some(Step::delete(StepReason::LostMasterDeleted, message, master.machine)))
+}

@@ -1,0 +1,48 @@
+//! The clock of `repair.memberUnhealthyAfter`, for a master whose Node is Ready and whose etcd is not.
+//!
+//! Whatever excuses the member also starts the clock over, so a member that was down for all of an upgrade has the
+//! whole time after it.
+
+use quorate_api::{MemberState, Time};
+
+use super::{standing_down, upgrade};
+use crate::{
+    model::EtcdOperator,
+    plan::{
+        evidence::{Master, MemberHealth},
+        facts::Facts,
+    },
+};
+
+/// Status keeps this time, since no object has one for a member that is missing.
+pub fn down_since(facts: &Facts, master: &Master) -> Option<Time> {
+    facts.spec().repair.member_unhealthy_after?;
+    if !is_down(facts, master) || is_excused(facts, master) {
+        return None;
+    }
+    let stored = facts.stored_status().machines.iter().find(|stored| stored.name == master.name());
+    let since = stored.and_then(|stored| stored.member_down_since).unwrap_or(facts.clock.timestamp());
+    // These show a recovery or a reboot that came and went while quorate was not looking.
+    let changes = facts.roster.masters.iter().filter(|it| it.is(master) || it.is_voter());
+    Some(changes.flat_map(|it| [it.guard_changed_at, it.node_changed_at]).flatten().fold(since, Time::max))
+}
+
+fn is_down(facts: &Facts, master: &Master) -> bool {
+    let health = master.health();
+    // `startupTimeout` is for these.
+    let is_joining = || facts.stored_status().replacements().any(|it| it.new_machine == master.name());
+    let answers = |it: &quorate_api::MemberStatus| it.health == MemberState::Healthy;
+    master.is_attached()
+        && (health.is(MemberHealth::GuardNotReady) || (health.is(MemberHealth::NotAVoter) && !is_joining()))
+        && !master.guard_is_ready
+        && !facts.members.of(master, &facts.roster).is_some_and(answers)
+}
+
+fn is_excused(facts: &Facts, master: &Master) -> bool {
+    let roster = &facts.roster;
+    let is_restore = standing_down::check_no_restore(roster).is_err()
+        || facts.snapshot.etcd_operator.iter().flatten().any(EtcdOperator::has_quorum_check_off);
+    let mut other_slots = roster.slots().filter(|slot| master.slot != Some(*slot));
+    let is_shared = other_slots.any(|slot| !roster.in_slot(slot).any(Master::is_sound));
+    is_restore || is_shared || !matches!(upgrade::under_way(facts), Ok(None))
+}

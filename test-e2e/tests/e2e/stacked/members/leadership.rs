@@ -1,0 +1,64 @@
+use quorate_e2e::{EtcdStep, Writer};
+
+use super::*;
+
+/// Brings a replacement to the moment before its old master is deleted, with that one as etcd's leader. Restarts
+/// move the leadership too, so the next revision is held.
+async fn put_on_trial_as_leader(rig: &Rig, old: &str) {
+    rig.edit(json!({"rollout": {"settleTime": "1h"}})).await;
+    rig.ask_to_replace(old).await;
+    rig.wait_until_held(old, "Settling").await;
+    rig.hold_etcd(EtcdStep::Revision);
+    rig.make_etcd_leader(old).await;
+}
+
+/// Outlasts an election.
+async fn write_through_the_removal(rig: &Rig, old: &str, writer: &Writer<'_>) {
+    rig.wait_for("the member to go", |cluster| cluster.member_of(old).is_none()).await;
+    let before = writer.acknowledged_writes();
+    rig.eventually("twenty more writes", async || writer.acknowledged_writes() >= before + 20).await;
+}
+
+#[tokio::test]
+async fn removing_the_old_leader_of_a_planned_replacement_causes_no_election_and_fails_no_write() {
+    let rig = managing(on(Release::From4_19), json!({})).await;
+    let [a, b, _] = rig.first_masters();
+    put_on_trial_as_leader(&rig, a).await;
+    rig.hold_etcd(EtcdStep::Remove);
+    rig.edit(json!({"rollout": {"settleTime": SETTLE_TIME}})).await;
+    rig.wait_for("A to be deleted", |cluster| cluster.machine(a).unwrap().is_deleting()).await;
+    let before = rig.raft_position(b).await.unwrap();
+    assert!(before.leader.as_ref().is_some_and(|leader| leader != a), "{before:?}");
+
+    // A request that A's own member has in hand dies with it, whoever leads.
+    let writer = rig.start_writer_on(b);
+    rig.eventually("a write", async || writer.acknowledged_writes() > 0).await;
+    rig.allow_etcd(EtcdStep::Remove);
+    write_through_the_removal(&rig, a, &writer).await;
+    let report = writer.finish().await;
+    assert!(report.failures.is_empty() && report.lost.is_empty(), "{report}");
+    assert_eq!(rig.raft_position(b).await.unwrap().term, before.term);
+}
+
+/// Counts the failed writes of a client behind HAProxy, from before the move until after the removal.
+#[tokio::test]
+#[ignore = "takes ten minutes"]
+async fn soak_fewer_writes_fail_at_a_leaders_removal_with_the_switch_than_without() {
+    const REMOVALS: usize = 8;
+    let rig = managing(on(Release::From4_19), json!({})).await;
+    let mut failed = [Vec::new(), Vec::new()];
+    for is_on in [false, true].repeat(REMOVALS) {
+        rig.edit(json!({"etcd": {"manageMembers": is_on}})).await;
+        let old = rig.cluster().master_names().remove(0);
+        put_on_trial_as_leader(&rig, &old).await;
+        let writer = rig.start_writer();
+        rig.edit(json!({"rollout": {"settleTime": SETTLE_TIME}})).await;
+        write_through_the_removal(&rig, &old, &writer).await;
+        failed[usize::from(is_on)].push(writer.finish().await.failed_writes);
+        rig.allow_etcd(EtcdStep::Revision);
+        rig.wait_until_replaced(&[&old], 3).await;
+    }
+    println!("failed writes at each removal, without manageMembers and with it: {failed:?}");
+    let [without, with] = failed.map(|counts| counts.iter().sum::<usize>());
+    assert!(with < without);
+}
