@@ -544,6 +544,12 @@ spec:
                         name:
                           description: Its name. A member that never started has none.
                           type: string
+                        unhealthySince:
+                          description: >-
+                            Since when no reading has shown it Healthy. It is kept for a voter whose
+                            Machine is deleting or gone.
+                          format: date-time
+                          type: string
                       type: object
                     type: array
                   removing:

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{MemberState, is_default};
+use crate::{MemberState, Time, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -41,4 +41,7 @@ pub struct MemberStatus {
     pub learner: bool,
     /// Healthy, Down or Unreachable.
     pub health: MemberState,
+    /// Since when no reading has shown it Healthy. It is kept for a voter whose Machine is deleting or gone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unhealthy_since: Option<Time>,
 }

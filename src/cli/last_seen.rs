@@ -16,7 +16,8 @@ use crate::{
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LastSeen {
-    pub seen_at: Time,
+    /// None for files that hold no time.
+    pub seen_at: Option<Time>,
     /// The infrastructure name. Like the version, it is empty if unknown.
     pub cluster: String,
     pub version: String,
@@ -50,7 +51,7 @@ impl LastSeen {
         }
         let infrastructure = snapshot.infrastructure.iter().flatten().next();
         (!hosts.is_empty()).then(|| Self {
-            seen_at: snapshot.now.trunc_subsecs(0),
+            seen_at: Some(snapshot.now.trunc_subsecs(0)),
             cluster: infrastructure.map(|it| it.status.infrastructure_name.clone()).unwrap_or_default(),
             version: snapshot.cluster_version.iter().flatten().map(|it| it.running()).collect(),
             hosts,

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use chrono::{SecondsFormat, Utc};
 use clap::Args;
-use quorate_api::names;
+use quorate_api::{Time, names};
 use serde::Serialize;
 
 use super::{
@@ -68,7 +68,7 @@ pub async fn recover(args: RecoverArgs, cluster: &ClusterArgs) -> Result<Exit> {
         let (scope, dump) = (cluster.scope(), Dump::read(&args.from, &cluster.scope())?);
         let snapshot = observe::snapshot(&dump.listings(&scope), &scope, dump.time.unwrap_or_else(Utc::now));
         snapshot.nodes.as_ref().map_err(|unreadable| anyhow!(unreadable.0.clone()))?;
-        let seen = LastSeen::of(&snapshot);
+        let seen = LastSeen::of(&snapshot).map(|seen| LastSeen { seen_at: dump.time, ..seen });
         (seen.context("the files name no master's host. Add the master Nodes or Machines")?, None)
     };
     last_seen.version = args.openshift_version.unwrap_or(last_seen.version);
@@ -82,18 +82,13 @@ pub async fn recover(args: RecoverArgs, cluster: &ClusterArgs) -> Result<Exit> {
 fn draw(screen: &mut Screen, Guide { api_error, last_seen: seen, steps }: &Guide) {
     api_error.iter().for_each(|error| screen.say(Tone::Bad, &format!("The API cannot be read. {error}")));
     let or_unknown = |text: &str| if text.is_empty() { "unknown".to_owned() } else { text.to_owned() };
-    let age = match (Utc::now() - seen.seen_at).num_minutes().max(0) {
-        minutes @ ..120 => format!("{minutes} minute(s)"),
-        minutes @ ..2880 => format!("{} hours", minutes / 60),
-        minutes => format!("{} days", minutes / 1440),
-    };
     screen.gap();
     let source = format!(
-        "These steps restore etcd's quorum in cluster {}, OpenShift version {}. The hosts are as they were at {}, {age} \
-         ago, so a master that was made since is missing.",
+        "These steps restore etcd's quorum in cluster {}, OpenShift version {}. The hosts are as they were {}, so a \
+         master that was made since is missing.",
         or_unknown(&seen.cluster),
         or_unknown(&seen.version),
-        seen.seen_at.to_rfc3339_opts(SecondsFormat::Secs, true),
+        seen.seen_at.map_or("at an unknown time".into(), with_its_age),
     );
     screen.say(Tone::Plain, &source);
     for (number, step) in (1..).zip(steps) {
@@ -107,6 +102,15 @@ fn draw(screen: &mut Screen, Guide { api_error, last_seen: seen, steps }: &Guide
         screen.hang(Tone::Plain, "   ", &step.text);
         step.commands.iter().for_each(|command| screen.line(Tone::Strong, &format!("     {command}")));
     }
+}
+
+fn with_its_age(time: Time) -> String {
+    let age = match (Utc::now() - time).num_minutes().max(0) {
+        minutes @ ..120 => format!("{minutes} minute(s)"),
+        minutes @ ..2880 => format!("{} hours", minutes / 60),
+        minutes => format!("{} days", minutes / 1440),
+    };
+    format!("at {}, {age} ago", time.to_rfc3339_opts(SecondsFormat::Secs, true))
 }
 
 async fn mark_the_lost(current: &ClusterState, args: ChangeArgs, live: &Live) -> Result<Exit> {
@@ -152,7 +156,7 @@ fn show_fates(current: &ClusterState, overview: &preview::Overview, output: Outp
             (false, true) => {
                 (Tone::Caution, "has a Ready Node, and may yet rejoin. To give it up, power it off.")
             }
-            (false, false) => (Tone::Plain, "has no Node yet."),
+            (false, false) => (Tone::Plain, "is joining, or is left to repair."),
         };
         screen.hang(tone, "  ", &format!("{} {fate}", master.name));
     }

@@ -57,12 +57,16 @@ fn log_in(seen: &LastSeen) -> RestoreStep {
 }
 
 fn compare_hosts() -> RestoreStep {
-    let text = "Ask etcd on each of them. If a majority answers and one is the leader, quorum is not lost: stop here, and \
-                check the load balancer, the API servers and your login. Otherwise choose the host with the highest \
-                RAFT TERM and, of those, the highest RAFT INDEX. It has the newest data.";
+    let text = "Ask etcd on each of them. If any member is a leader, quorum is not lost: stop here, and check the load \
+                balancer, the API servers and your login. Never restore twice: if you have just done so, wait for the API \
+                and run this command again. Otherwise choose the host with the highest RAFT TERM and, of those, the \
+                highest RAFT INDEX, which has the newest data. An etcd that has restarted since the loss does not answer, \
+                and has its index in its log as commit-index.";
     let status =
         r#"sudo crictl exec "$(sudo crictl ps -q --name '^etcdctl$')" etcdctl endpoint status -w table"#;
-    step(Place::EveryHost, text, [status])
+    let log =
+        r#"sudo crictl logs "$(sudo crictl ps -a -q --latest --name '^etcd$')" 2>&1 | grep commit-index"#;
+    step(Place::EveryHost, text, [status, log])
 }
 
 fn from_live_data() -> Vec<RestoreStep> {
@@ -88,8 +92,8 @@ fn from_a_backup() -> Vec<RestoreStep> {
     let stop = "On every other host that runs, stop the control plane, wait until crictl ps shows none of it, and only \
                 then move etcd's data away. Keep the rest powered off.";
     let manifests = "sudo mv /etc/kubernetes/manifests/{etcd,kube-apiserver,kube-controller-manager,kube-scheduler}-pod.yaml /tmp";
-    let restore =
-        "Restore the backup. If the cluster has a proxy, export HTTP_PROXY, HTTPS_PROXY and NO_PROXY first.";
+    let restore = "Restore the backup. If the cluster has a proxy, export HTTP_PROXY, HTTPS_PROXY and NO_PROXY first. \
+                   From 4.14 the variable keeps resourceVersions from running backwards.";
     let kubelets = "Restart the kubelet on every host that runs. Once the API answers, approve the Nodes' pending \
                     certificate requests. With OVN-Kubernetes, also restart its pods as \"Restoring to a previous cluster \
                     state\" in this release's documentation says.";
@@ -103,7 +107,13 @@ fn from_a_backup() -> Vec<RestoreStep> {
             stop,
             [manifests, "sudo crictl ps", "sudo mv /var/lib/etcd /var/lib/etcd-before-restore"],
         ),
-        step(Place::ChosenHost, restore, ["sudo -E /usr/local/bin/cluster-restore.sh /home/core/backup"]),
+        step(
+            Place::ChosenHost,
+            restore,
+            [
+                "sudo -E ETCD_ETCDCTL_RESTORE_ENABLE_BUMP=true /usr/local/bin/cluster-restore.sh /home/core/backup",
+            ],
+        ),
         step(Place::EveryHost, kubelets, ["sudo systemctl restart kubelet.service"]),
         step(
             Place::Here,

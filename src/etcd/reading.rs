@@ -102,6 +102,7 @@ fn combine(answers: &Answers) -> Observed<Membership> {
         name: member.name.chars().take(NAME_CHARS_KEPT).collect(),
         address: address_of(member).map(|it| it.to_string()).unwrap_or_default(),
         learner: member.is_learner,
+        unhealthy_since: None,
         health: health_of(member, address_of(member).and_then(|it| answers.get(&it))),
     };
     let alarms: BTreeSet<_> =

@@ -77,7 +77,7 @@ impl<'a> Facts<'a> {
             templates: Templates::gather(control_plane, &roster, size.as_deref(), rollback.as_ref(), &clock),
             autoscaling,
             windows,
-            members: Members::gather(snapshot, control_plane),
+            members: Members::gather(snapshot, control_plane, &roster, clock.timestamp()),
             balancers: Balancers::gather(snapshot, control_plane, &roster, &clock),
             snapshot,
             control_plane,
@@ -127,9 +127,10 @@ impl<'a> Facts<'a> {
     pub fn check_repair_times(&self) -> Result<(), Wait> {
         const LONGEST: TimeDelta = TimeDelta::hours(999_999);
         let repair = &self.spec().repair;
-        for (field, time) in
-            [("unhealthyAfter", repair.unhealthy_after()), ("startupTimeout", repair.startup_timeout())]
-        {
+        let always =
+            [("unhealthyAfter", repair.unhealthy_after()), ("startupTimeout", repair.startup_timeout())];
+        let if_set = repair.member_unhealthy_after.map(|time| ("memberUnhealthyAfter", time));
+        for (field, time) in always.into_iter().chain(if_set) {
             if time.as_delta().is_zero() || time.as_delta() > LONGEST {
                 let problem = format!("spec.repair.{field} comes to {time}, so repair is held.");
                 return Err(Wait::invalid_spec(problem, "Write a time from 0.001s to 999999h."));

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    decide::preflight,
+    decide::{may_be_marked, preflight},
     evidence::{balancers::Balancers, obstacles},
     facts::Facts,
     in_memory::{OpenShift, Projection},
@@ -74,8 +74,7 @@ pub struct FieldChange {
 pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
     let facts = gather(snapshot, control_plane);
     let guarded = facts.roster.masters.iter().filter(|master| master.guard_is_ready);
-    let lost =
-        facts.roster.masters.iter().filter(|master| facts.roster.voters.is_ok() && master.may_be_lost());
+    let lost = facts.roster.masters.iter().filter(|master| may_be_marked(&facts, master));
     Overview {
         lost: lost.map(|master| master.name().into()).collect(),
         status: plan(&facts).status,

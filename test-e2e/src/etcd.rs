@@ -9,7 +9,7 @@ use crate::host::programs::Peers;
 use crate::instance::Etcd;
 use crate::membership::post;
 use crate::object::try_parse_yaml;
-use crate::{ETCD_NAMESPACE, Kind, Object, Sandbox};
+use crate::{ETCD_NAMESPACE, Kind, Object, Sandbox, Signal};
 
 const ACCESS: &str = include_str!("../../manifests/etcd-access/rbac.yaml");
 
@@ -87,7 +87,15 @@ impl Sandbox {
     }
 
     /// Stands in for `quorum-restore.sh`, which restarts the host's etcd with `--force-new-cluster`.
-    pub fn restore_quorum_on(&self, machine: &str) {
+    pub async fn restore_quorum_on(&self, machine: &str) {
+        // The script lets etcd end by itself. One that is killed has applied more than its log shows as committed, and
+        // the members that join it then get other data.
+        let Etcd::Answering(old) = self.must(self.world.change_instance(machine, |it| it.etcd.clone()))
+        else {
+            self.fail("the host's etcd does not run")
+        };
+        old.signal(Signal::TERM);
+        self.eventually("etcd to end", async || !old.is_running()).await;
         let restart = self.world.change_instance(machine, |instance| {
             instance.kill_etcd();
             let process =

@@ -29,6 +29,7 @@ impl World {
             address: address(host.id),
             learner: host.member == Member::Learner,
             health: host.answer(),
+            unhealthy_since: None,
         };
         self.manages_members().then(|| match self.etcd_is_out_of_reach {
             true => Err(Unreadable("The certificate has expired.".into())),

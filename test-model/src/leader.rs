@@ -129,6 +129,12 @@ impl World {
                 .iter_mut()
                 .flat_map(|it| &mut it.member_down_since)
                 .for_each(|time| *time = LONG_AGO);
+            status
+                .etcd
+                .members
+                .iter_mut()
+                .flat_map(|it| &mut it.unhealthy_since)
+                .for_each(|time| *time = LONG_AGO);
             status.revisions.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
             status.waits.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
         };

@@ -105,6 +105,11 @@ impl World {
                 .find(|slot| self.is_empty(*slot))
                 .into_iter()
                 .for_each(|slot| _ = self.add_master(slot)),
+            // "Bring those voters back."
+            ("VoterUnhealthy", _) => {
+                let ailing = self.hosts.iter().find(|host| host.is_live_voter() && host.guard_fails);
+                ailing.map(|host| host.id).into_iter().for_each(|id| self.mend(id))
+            }
             // "Mend the pod there."
             ("RevisionStuck", _) => {
                 self.rollouts.kube =

@@ -5,7 +5,7 @@
 
 use std::{cell::RefCell, collections::HashMap};
 
-use quorate_api::{Truth, condition};
+use quorate_api::{Truth, condition, names};
 
 use crate::{
     event::{Event, Moment},
@@ -47,6 +47,8 @@ pub enum Hole {
     LateRemoval,
     /// With no voter to spare, a learner that was given up starts in the moment before its member is removed.
     LearnerStartsLate,
+    /// After a restore there is no way back to three voters but through two, and a revision can restart either.
+    GrowingFromOne,
 }
 
 impl World {
@@ -118,6 +120,8 @@ impl World {
         let mends_with_no_spare = event == Event::PersonActs
             && hung(next) < hung(self)
             && self.reads(condition::AVAILABLE).0 == Truth::False;
+        let replaces_the_lost = (self.hosts.iter().filter_map(|host| host.machine.as_ref()))
+            .any(|machine| machine.metadata.annotation(names::LOST_ANNOTATION).is_some());
         let is_late = self.stalled.removal.is_none() && next.stalled.removal.is_some();
         let is_given_up = |world: &Self, host: &Host| {
             let is_about_to_be =
@@ -129,6 +133,7 @@ impl World {
         });
         let is_removed_next = self.reads_members() || !self.any_node_is_behind();
         [
+            (replaces_the_lost && self.voters() <= 2, Hole::GrowingFromOne),
             (is_late, Hole::LateRemoval),
             (
                 gives_up_a_learner && is_removed_next && next.risk() == Risk::IfSomethingRecovers,

@@ -211,6 +211,8 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
         .iter()
         .map(|machine| (&machine.name, &machine.addresses, &machine.member, machine.member_down_since))
         .collect();
+    let members = &status.etcd.members;
+    let ailing: Vec<_> = members.iter().filter_map(|it| Some((&it.id, it.unhealthy_since?))).collect();
     let replacements = (&status.replacement, &status.other_replacements);
     let rolled_back =
         status.rollback.as_ref().and_then(|it| status.history.iter().find(|past| past.slot == it.slot));
@@ -222,5 +224,6 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
         &status.etcd.removing,
         &status.former_machines,
         known,
+        ailing,
     ))
 }

@@ -14,7 +14,12 @@ impl Reconciler {
             let is_still_planned = self.newest_plan().is_some_and(|plan| {
                 [plan.leadership_move, plan.removal].iter().flatten().any(|it| it.change == step.change)
             });
-            is_still_planned && self.mandate.is_held() && read_at.elapsed() <= OLDEST_EVIDENCE
+            // Without a reading, a plan goes by the members that status last stored.
+            let has_a_reading = self.members.reading().is_some();
+            is_still_planned
+                && has_a_reading
+                && self.mandate.is_held()
+                && read_at.elapsed() <= OLDEST_EVIDENCE
         };
         let (result, reason) = (etcd::take(&client, step, may_send).await, step.reason.to_string());
         match &result {

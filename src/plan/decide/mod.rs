@@ -15,4 +15,5 @@ mod standing_down;
 mod upgrade;
 mod version;
 
+pub use standing_down::may_be_marked;
 pub use version::check_version;

@@ -8,7 +8,8 @@ use crate::plan::{
     terms::{Reason, Remedy, Subject, Wait, list},
 };
 
-const LOST_MASTERS: &str = "If the masters that have no Ready Node are lost, have them replaced:";
+const LOST_MASTERS: &str =
+    "If the masters that have no Ready Node are lost, have them replaced with `quorate recover`.";
 
 const RECOVERING: &str =
     "Wait while the lost masters are replaced. `quorate status` says what each waits for.";
@@ -28,6 +29,20 @@ pub fn check(roster: &Roster) -> Result<(), Wait> {
     Err(Reason::MasterLeaving
         .about(Subject::control_plane(), format!("A master is gone, and has left behind {names}."))
         .waits_its_turn(Party::EtcdOperator, remedy))
+}
+
+/// Whether etcd is under restore, or the masters that were lost in one are still being replaced.
+pub fn is_recovering(facts: &Facts) -> bool {
+    let replaces_the_lost = facts.stored_status().replacements().any(|record| record.cause == Cause::Lost);
+    facts.roster.voters.is_ok() && (check_no_restore(&facts.roster).is_err() || replaces_the_lost)
+}
+
+/// At any other time, a master with no vote and no Ready Node may be a learner that is rebooting. A successor's Node
+/// is not Ready at first.
+pub fn may_be_marked(facts: &Facts, master: &Master) -> bool {
+    let is_successor = facts.stored_status().replacements().any(|record| record.new_machine == master.name());
+    let has_had_its_time = || master.down_since().is_some_and(|since| facts.has_had_its_time(since));
+    master.may_be_lost() && is_recovering(facts) && (!is_successor || has_had_its_time())
 }
 
 /// A person has given this slot's master up, so neither it nor a successor that has no vote holds data.

@@ -1,6 +1,6 @@
 //! etcd's own member list, which quorate has only with `etcd.manageMembers`.
 
-use quorate_api::{MemberStatus, Warning};
+use quorate_api::{MemberState, MemberStatus, Time, Warning};
 
 use super::{master::Master, predecessors::had_address, roster::Roster};
 use crate::{
@@ -14,15 +14,20 @@ pub const SPLIT: &str = "etcd's members disagree about who the members are, as w
 #[derive(Default)]
 pub struct Members<'a> {
     /// Empty unless etcd could be read.
-    pub listed: &'a [MemberStatus],
+    pub listed: Vec<MemberStatus>,
     pub leader: Option<&'a str>,
     pub is_split: bool,
     pub warnings: Vec<Warning>,
 }
 
 impl<'a> Members<'a> {
-    pub fn gather(snapshot: &'a Snapshot, control_plane: &'a ControlPlane) -> Self {
-        match &snapshot.members {
+    pub fn gather(
+        snapshot: &'a Snapshot,
+        control_plane: &'a ControlPlane,
+        roster: &Roster,
+        now: Time,
+    ) -> Self {
+        let mut members = match &snapshot.members {
             _ if !control_plane.spec.etcd.manage_members => Self::default(),
             Some(Ok(membership)) => Self::as_read(membership),
             Some(Err(why)) => {
@@ -30,7 +35,15 @@ impl<'a> Members<'a> {
                 Self { warnings: vec![warn(Reason::EtcdUnreachable, message)], ..Self::default() }
             }
             None => Self::as_stored(control_plane),
+        };
+        // etcd keeps no such time, and one slow answer must not pass for a death.
+        for member in &mut members.listed {
+            let stays = roster.masters.iter().any(|it| !it.is_deleting() && may_own(it, member, roster));
+            let stored = control_plane.status.etcd.members.iter().find(|stored| stored.id == member.id);
+            member.unhealthy_since = (!stays && !member.learner && member.health != MemberState::Healthy)
+                .then(|| stored.and_then(|stored| stored.unhealthy_since).unwrap_or(now));
         }
+        members
     }
 
     fn as_read(membership: &'a Membership) -> Self {
@@ -39,7 +52,7 @@ impl<'a> Members<'a> {
             warn(Reason::MembersDisagree, format!("{SPLIT} No member is removed and no master is let go."))
         });
         Self {
-            listed: &membership.members,
+            listed: membership.members.clone(),
             leader: membership.leader.as_deref(),
             is_split: membership.is_split,
             warnings: split.into_iter().chain(alarms).collect(),
@@ -53,27 +66,32 @@ impl<'a> Members<'a> {
             |reason: Reason| status.warnings.iter().filter(move |it| it.reason == reason.to_string());
         let reasons = [Reason::EtcdUnreachable, Reason::MembersDisagree, Reason::EtcdAlarm];
         Self {
-            listed: &status.etcd.members,
+            listed: status.etcd.members.clone(),
             leader: None,
             is_split: stored(Reason::MembersDisagree).next().is_some(),
             warnings: reasons.into_iter().flat_map(stored).cloned().collect(),
         }
     }
 
-    pub fn find(&self, id: &str) -> Option<&'a MemberStatus> {
+    pub fn find(&self, id: &str) -> Option<&MemberStatus> {
         self.listed.iter().find(|member| member.id == id)
     }
 
     /// None unless the member is this master's beyond doubt.
-    pub fn of(&self, master: &Master, roster: &Roster) -> Option<&'a MemberStatus> {
+    pub fn of(&self, master: &Master, roster: &Roster) -> Option<&MemberStatus> {
         self.listed.iter().find(|member| {
             let mut owners = roster.masters.iter().filter(|it| may_own(it, member, roster));
             owners.next().is_some_and(|owner| owner.is(master)) && owners.next().is_none()
         })
     }
 
+    /// Whether etcd itself says that this master has no member.
+    pub fn lack(&self, master: &Master, roster: &Roster) -> bool {
+        !self.listed.is_empty() && !self.listed.iter().any(|member| may_own(master, member, roster))
+    }
+
     /// The members of masters that quorate saw leave.
-    pub fn left_behind(&self, roster: &Roster) -> impl Iterator<Item = &'a MemberStatus> {
+    pub fn left_behind(&self, roster: &Roster) -> impl Iterator<Item = &MemberStatus> {
         self.listed.iter().filter(move |member| {
             // A learner was never in the voter list, so its ID is not remembered.
             let was_at =

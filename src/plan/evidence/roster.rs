@@ -173,7 +173,9 @@ impl<'a> Roster<'a> {
     pub fn describe(&self, voter: &Voter) -> String {
         match self.masters_of(voter).find_map(|master| Some((master.name(), master.health().ailment()?))) {
             Some((name, ailment)) => format!("{name} {ailment}"),
-            None if self.is_healthy(voter) => format!("member {} is being removed", voter.member),
+            None if self.is_healthy(voter) => {
+                format!("member {} is being removed, by status.etcd.removing", voter.member)
+            }
             None => format!("member {} ({}) has no Machine", voter.member, voter.address),
         }
     }

@@ -54,7 +54,7 @@ pub fn status(
         voters: count(facts.roster.voters.iter().flatten().count()),
         machines,
         etcd: EtcdStatus {
-            members: facts.members.listed.to_vec(),
+            members: facts.members.listed.clone(),
             removing: removal
                 .map(MemberStep::member)
                 .or(facts.roster.removing.as_deref())

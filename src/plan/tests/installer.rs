@@ -62,6 +62,13 @@ fn the_node_that_the_installer_is_stuck_on_stays_until_the_successors_node_is_li
 }
 
 #[test]
+fn a_node_that_the_operator_has_yet_to_see_starts_a_revision_so_the_old_one_stays() {
+    let (mut cluster, new) = two_voters(|_| ());
+    cluster.boot(&new);
+    assert_eq!((cluster.steps_after(90), cluster.gate("m-0").as_str()), (vec![], "KeptForInstaller"));
+}
+
+#[test]
 fn a_successors_node_frees_no_other_while_the_installer_is_on_a_survivor() {
     let (mut cluster, new) = two_voters(in_a_revision);
     cluster.boot(&new);

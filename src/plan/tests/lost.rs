@@ -86,6 +86,25 @@ fn a_master_whose_node_is_ready_is_not_offered_and_loses_the_mark() {
 }
 
 #[test]
+fn a_successor_whose_node_is_not_ready_yet_and_a_learner_outside_a_restore_are_not_lost() {
+    let mut recovering = restored(false);
+    mark(&mut recovering, "m-1");
+    let mut repairing = Cluster::adopted(3);
+    repairing.delete("m-1");
+    repairing.remove_member("m-1");
+    for (mut cluster, seconds) in [(recovering, 0), (repairing, 600)] {
+        cluster.steps_after(0);
+        let new = cluster.newest(1);
+        cluster.boot(&new);
+        cluster.power(&new, false);
+        cluster.steps_after(seconds);
+        assert!(!offered(&cluster).contains(&new));
+        mark(&mut cluster, &new);
+        assert_eq!(cluster.steps_after(0), [format!("LostMarkRemoved {new}")]);
+    }
+}
+
+#[test]
 fn a_mark_deletes_no_voter_and_nothing_during_a_pause() {
     let mut cluster = Cluster::adopted(3);
     cluster.control_plane.spec.disable_node_auto_repair = true;

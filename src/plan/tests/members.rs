@@ -35,7 +35,13 @@ impl Cluster {
 
     fn add_member(&mut self, name: &str, learner: bool, health: MemberState) {
         let (id, address) = (format!("id-{name}"), self.address(name));
-        self.membership().members.push(MemberStatus { id, address, learner, health, name: String::new() });
+        self.membership().members.push(MemberStatus {
+            id,
+            address,
+            learner,
+            health,
+            ..MemberStatus::default()
+        });
     }
 
     fn member(&mut self, name: &str) -> &mut MemberStatus {
@@ -148,11 +154,24 @@ fn on_a_ready_node_only_a_member_that_is_plainly_down_is_dead() {
 }
 
 #[test]
+fn a_third_voter_that_misses_a_few_readings_is_not_taken_for_dead() {
+    let mut cluster = dead_in_a_revision(3);
+    for (health, seconds) in
+        [(Healthy, 3600), (Down, STUCK_AFTER - 1), (Healthy, 1), (Unreachable, STUCK_AFTER - 1)]
+    {
+        cluster.member("m-0").health = health;
+        assert_eq!([0, seconds].map(|seconds| cluster.removes_after(seconds)), [None, None]);
+    }
+    assert!(cluster.removes_after(1).is_some());
+}
+
+#[test]
 fn a_removal_whose_reply_was_lost_removes_no_second_member() {
     let mut cluster = dead_in_a_revision(3);
     assert!(cluster.removes_after(STUCK_AFTER).is_some());
     cluster.drop_member("m-0");
     // The voter list has yet to follow.
+    assert_eq!(cluster.wait_of("m-0").party, Party::EtcdOperator);
     assert_eq!(cluster.removes_after(STUCK_AFTER), None);
     assert_eq!(cluster.control_plane.status.etcd.removing, "");
 }
@@ -165,7 +184,7 @@ fn while_a_removal_may_be_in_flight_no_other_member_goes_and_nothing_counts_on_t
     cluster.power("m-1", false);
     cluster.delete_with_etcds_hook("m-1");
     cluster.manage_members();
-    assert_eq!(cluster.removes_after(STUCK_AFTER), None);
+    assert_eq!([0, STUCK_AFTER].map(|seconds| cluster.removes_after(seconds)), [None, None]);
     assert!(cluster.wait_of("m-1").message.contains("id-m-0 may still be in flight"));
 
     cluster.power("m-2", false);
@@ -230,7 +249,9 @@ fn a_member_that_has_no_name_yet_stays_until_its_machine_is_discarded_and_the_op
     assert_eq!([0, 60, STUCK_AFTER].map(|seconds| cluster.removes_after(seconds)), [None, None, None]);
     cluster.delete(&new);
     assert_eq!(cluster.removes_after(STUCK_AFTER - 1), None);
-    assert_eq!(cluster.removes_after(1), Some(new));
+    assert_eq!(cluster.removes_after(1).as_ref(), Some(&new));
+    cluster.machine(&new).spec.lifecycle_hooks.pre_drain.retain(|hook| *hook != etcd_hook());
+    assert_eq!(cluster.plan().removal, None);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use crate::plan::{
         disruption::{self, Disruption},
         preflight,
         replacement::Progress,
+        standing_down,
     },
     evidence::Master,
     facts::Facts,
@@ -26,7 +27,10 @@ pub const ACTION: Action = Action {
 
 fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
     let marked = facts.roster.masters.iter().filter(|it| it.is_marked_lost() && !it.is_deleting());
-    let (back, lost): (Vec<_>, Vec<_>) = marked.partition(|master| master.node_is_ready());
+    // Just after a restore, the voter list can still have the lost masters.
+    let is_undecided = |master: &Master| facts.roster.voters.is_err() || master.is_voter();
+    let (back, lost): (Vec<_>, Vec<_>) = marked
+        .partition(|it| it.node_is_ready() || !(is_undecided(it) || standing_down::may_be_marked(facts, it)));
     let mut outcome = Outcome::of(back.into_iter().filter_map(unmark));
     let next =
         lost.into_iter().min_by_key(|master| (master.is_voter(), !stalls_the_installer(facts, master)));
@@ -36,7 +40,7 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
 
 /// A mark that stayed would turn some later reboot into a deletion.
 fn unmark(master: &Master) -> Option<Step> {
-    let message = format!("The Node of {} is Ready, so it no longer counts as lost.", master.name());
+    let message = format!("Took the lost mark off {}, which may yet join etcd.", master.name());
     Step::edit(StepReason::LostMarkRemoved, message, master.machine, |machine| {
         machine.metadata.annotations.remove(names::LOST_ANNOTATION);
     })

@@ -30,17 +30,18 @@ fn can_spare_a_voter_besides(facts: &Facts, master: &Master) -> Result<bool, Wai
 
 /// Fails while deleting this master's Node could lead the installer to such a restart.
 pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
-    let Some(node) = master.node_name() else { return Ok(()) };
-    if can_spare_a_voter_besides(facts, master)? {
+    if master.node.is_none() || can_spare_a_voter_besides(facts, master)? {
         return Ok(());
     }
     let Some(revisions) = facts.rollouts.etcd_revisions()? else { return Ok(()) };
     let released_at = master.released_at.unwrap_or(facts.clock.now());
+    // A Node that the operator has yet to see starts a revision, whatever its quorum check would say.
+    let mut nodes = facts.roster.masters.iter().filter_map(Master::node_name);
     if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other)) {
         check_installer_is_on_no_voter(facts, revisions, master)
     } else if master.is_voter() && master.node_is_ready() {
         keep_the_live_voter(facts, master, released_at)
-    } else if revisions.is_at_latest(node) && !facts.rollouts.etcd_is_rolling() {
+    } else if nodes.all(|node| revisions.is_at_latest(node)) && !facts.rollouts.etcd_is_rolling() {
         check_operator_knows_of_the_loss(facts, master, released_at)
     } else {
         Err(keep_until_a_successor_has_a_node(facts, master, released_at))
@@ -174,6 +175,7 @@ pub fn check_no_learner_could_catch_up(facts: &Facts, new: &Master) -> Result<()
 fn is_removed_straight_away(facts: &Facts, new: &Master) -> bool {
     let member = facts.members.of(new, &facts.roster);
     members::check_can_remove(facts, member).is_ok()
+        && new.machine.spec.lifecycle_hooks.has_etcd_hook()
         && facts.members.listed.iter().all(|it| it.learner || members::is_well(facts, it))
         && member.is_none_or(|it| it.learner && it.health != MemberState::Healthy)
 }

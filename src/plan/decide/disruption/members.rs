@@ -64,7 +64,7 @@ pub fn check_can_remove(facts: &Facts, member: Option<&MemberStatus>) -> Result<
         _ if facts.members.is_split => "etcd's members disagree".into(),
         _ if facts.spec().paused => "spec.paused is set".into(),
         _ if standing_down::check_no_restore(&facts.roster).is_err() => "it stands down".into(),
-        Some(id) => format!("the removal of member {id} may still be in flight"),
+        Some(id) => format!("the removal of member {id} may still be in flight (status.etcd.removing)"),
         None => return Ok(()),
     })
 }
@@ -75,6 +75,10 @@ fn due_at(facts: &Facts, leaver: Leaver) -> Result<Time, String> {
     check_can_remove(facts, Some(member))?;
     if master.is_some_and(|master| !master.is_deleting()) {
         return Err("its Machine is not deleting".into());
+    }
+    // Such a learner holds nothing up, and an operator that knows no hooks would add it again.
+    if member.learner && master.is_some_and(|master| !master.machine.spec.lifecycle_hooks.has_etcd_hook()) {
+        return Err("the etcd operator does not hold its Machine".into());
     }
     let others = || facts.members.listed.iter().filter(|it| !it.learner && it.id != member.id);
     let (voters, well) = (others().count(), others().filter(|it| is_well(facts, it)).count());
@@ -99,6 +103,7 @@ fn due_at(facts: &Facts, leaver: Leaver) -> Result<Time, String> {
     let last_progress = [
         master.and_then(|master| master.machine.metadata.deletion_timestamp),
         master.and_then(Master::ailing_since),
+        member.unhealthy_since.filter(|_| !is_live_voter),
         facts.rollouts.etcd.as_ref().and_then(|etcd| etcd.progress.since),
         facts.roster.last_movement().filter(|_| is_live_voter || master.is_none()),
     ];
@@ -131,9 +136,31 @@ pub fn check_removal(facts: &Facts, leaver: Option<Leaver>) -> Result<&'static s
     }
 }
 
-/// `ask` is the wait that has a person remove the member. It stands only where quorate will not.
-pub fn unless_quorate_removes(facts: &Facts, leaver: Option<Leaver>, ask: Wait) -> Wait {
-    let Some(leaver) = leaver else { return ask };
+/// `ask` is the wait that has a person remove this master's member. It stands only where quorate will not.
+pub fn unless_managed(facts: &Facts, master: &Master, ask: Wait) -> Wait {
+    match Leaver::of(facts, master) {
+        Some(leaver) => unless_quorate_removes(facts, leaver, ask),
+        None if facts.members.lack(master, &facts.roster) => removed_already(&ask),
+        None => ask,
+    }
+}
+
+/// The same, for the member of a master that is gone.
+pub fn unless_managed_stray(facts: &Facts, id: &str, ask: Wait) -> Wait {
+    match Leaver::left_behind(facts).find(|it| it.member.id == id) {
+        Some(leaver) => unless_quorate_removes(facts, leaver, ask),
+        None if !facts.members.listed.is_empty() && facts.members.find(id).is_none() => removed_already(&ask),
+        None => ask,
+    }
+}
+
+fn removed_already(ask: &Wait) -> Wait {
+    Reason::EtcdOperatorHook
+        .about(ask.subject.clone(), "The member is out of etcd, and the etcd operator has yet to follow.")
+        .waits_its_turn(Party::EtcdOperator, Remedy::check_etcd_operator("Check the etcd operator."))
+}
+
+fn unless_quorate_removes(facts: &Facts, leaver: Leaver, ask: Wait) -> Wait {
     let problem = |sequel: String| {
         let message = format!("The etcd operator has not removed member {}. {sequel}", leaver.member.id);
         Reason::MemberRemovalPending.about(ask.subject.clone(), message)

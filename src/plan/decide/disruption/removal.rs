@@ -4,10 +4,7 @@
 
 use quorate_api::Time;
 
-use super::{
-    members::{self, Leaver},
-    quorum,
-};
+use super::{members, quorum};
 use crate::{
     model::ETCD_HOOK,
     plan::{
@@ -100,7 +97,7 @@ fn check_learner_is_removed(facts: &Facts, master: &Master) -> Result<(), Wait> 
     );
     let remedy = remove_learner(facts, master, "To remove it,");
     let ask = Reason::MemberRemovalNeeded.about(master, message).needs_a_person(remedy).since(held_since);
-    Err(members::unless_quorate_removes(facts, Leaver::of(facts, master), ask))
+    Err(members::unless_managed(facts, master, ask))
 }
 
 /// Fails for a successor that a former master's member has kept out of etcd for `stuckAfter`.
@@ -117,8 +114,7 @@ pub fn check_none_is_left_behind(facts: &Facts, new: &Master) -> Result<(), Wait
     let remedy = standing_down::remove_stray(roster, &stray, advice);
     let ask =
         Reason::MemberRemovalNeeded.about(Subject::from(new), message).needs_a_person(remedy).since(since);
-    let leaver = Leaver::left_behind(facts).find(|it| stray.member == Some(&it.member.id));
-    Err(members::unless_quorate_removes(facts, leaver, ask))
+    Err(members::unless_managed_stray(facts, stray.member.unwrap_or_default(), ask))
 }
 
 /// Fails, unless the master is no voter.
@@ -131,7 +127,7 @@ pub fn ask_for_removal(facts: &Facts, master: &Master, problem: String, lead_in:
         .about(master, problem)
         .needs_a_person(remedy)
         .since(master.ailing_since());
-    Err(members::unless_quorate_removes(facts, Leaver::of(facts, master), ask))
+    Err(members::unless_managed(facts, master, ask))
 }
 
 pub fn remove_learner(facts: &Facts, master: &Master, lead_in: &str) -> Remedy {

@@ -1,6 +1,6 @@
 //! Quorum is lost for good, and a person does what `quorate recover` prints.
 
-use quorate_e2e::{Config, Kind, Object, Power, Step, program};
+use quorate_e2e::{Config, Kind, Object, Power, Provisioning, Step, program};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -28,20 +28,38 @@ impl Person {
                 answers.push((rig.raft_position(host).await.unwrap(), host.clone()));
             }
             self.chosen = answers.into_iter().max().map(|(_, host)| host);
+        } else if command.contains("commit-index") {
+            assert!(self.chosen.is_some(), "the log is for a host whose etcd does not answer");
         } else if command.ends_with("disable-etcd.sh") {
             assert_eq!((place, self.shells.len()), ("OtherHosts", 1), "no other host runs");
         } else if command.ends_with("quorum-restore.sh") {
             assert_eq!(place, "ChosenHost");
-            rig.restore_quorum_on(self.chosen.as_ref().unwrap());
+            rig.restore_quorum_on(self.chosen.as_ref().unwrap()).await;
             rig.wait_for("the dead Nodes to be missed", |cluster| {
                 let ready = cluster.master_nodes().into_iter().filter(|node| node.is("Ready"));
                 ready.count() == 1 && cluster.status()["voters"] == 1
             })
             .await;
         } else if let Some(arguments) = command.strip_prefix("quorate ") {
-            rig.assert_untouched().await;
+            // The health check may have got to a terminated master before quorate could pause it.
+            let cluster = rig.cluster();
+            let is_off = |it: &&Value| cluster.instance(it.name()).is_some_and(|it| it.power == Power::Off);
+            assert!(cluster.masters().into_iter().find(is_off).is_some_and(|it| !it.is_deleting()));
             let arguments: Vec<_> = arguments.split(' ').chain(["--yes"]).collect();
-            rig.run_quorate(&arguments).await.success();
+            let recovers = async || {
+                let output = rig.run_quorate(&arguments).await;
+                assert!(
+                    output.status.success() || output.stderr.contains("Run the command again"),
+                    "{output:?}"
+                );
+                output.status.success()
+            };
+            let boots = async {
+                let is_marked = |machine: &Value| machine.annotation(&format!("{PREFIX}lost")).is_some();
+                rig.wait_for("the mark", |cluster| cluster.masters().into_iter().any(is_marked)).await;
+                rig.mend_provisioning();
+            };
+            tokio::join!(rig.eventually(command, recovers), boots);
         } else {
             let script = command.replacen("kubectl", &program("kubectl").unwrap().display().to_string(), 1);
             rig.eventually(command, async || {
@@ -74,6 +92,8 @@ async fn after_two_of_three_are_destroyed_the_printed_steps_lead_back_to_three_w
     rig.eventually("some writes", async || writer.acknowledged_writes() >= 10).await;
     writer.finish().await;
     let before = written(&rig).await;
+    // A person is quicker than a boot.
+    rig.break_provisioning(Provisioning::Held);
     rig.terminate_instance(b);
     rig.power_off(c);
 
@@ -90,7 +110,7 @@ async fn after_two_of_three_are_destroyed_the_printed_steps_lead_back_to_three_w
     rig.wait_for_condition("Degraded", "False AsExpected").await;
     assert_eq!(written(&rig).await, before);
     assert!(
-        cluster.is_voter(a) && cluster.status()["history"].items().iter().all(|it| it["cause"] == "Lost")
+        cluster.is_voter(a) && cluster.status()["history"].items().iter().any(|it| it["cause"] == "Lost")
     );
     assert_eq!(rig.observations().machines(Step::Created).len(), 2);
 }

@@ -43,9 +43,10 @@ async fn etcd_is_read_only_with_the_switch_the_component_and_a_valid_certificate
     let cluster = rig.wait_for("the new certificate to be used", sees_every_member_healthy).await;
     assert!(cluster.status()["warnings"].is_null(), "{cluster}");
 
-    // The alarm stops every write, so a restart prompts this reading.
+    // An ailing master makes the readings frequent, and the alarm stops every write that could prompt one.
+    rig.set_guard_ready(a, false);
+    rig.wait_for("A to ail", |cluster| cluster.status_of(a)["ready"] == false).await;
     rig.set_no_space_alarm(a, 0xdead, true).await;
-    rig.quorate.restart();
     rig.eventually("the alarm", async || rig.quorate.log().contains("NOSPACE alarm from member dead")).await;
     rig.set_no_space_alarm(a, 0xdead, false).await;
     rig.assert_untouched().await;
