@@ -29,9 +29,11 @@ pub struct Extent {
     holes: BTreeMap<Hole, (usize, Vec<Event>)>,
 }
 
-pub fn explore(stage: &World, opening: &Scenario, faults: u8) -> Result<Extent, String> {
+/// With `late_removals`, the first fault is a leader that stalls just before it calls etcd. The others are deaths and
+/// recoveries while that call is on its way.
+pub fn explore(stage: &World, opening: &Scenario, faults: u8, late_removals: bool) -> Result<Extent, String> {
     let (path, start) = opening.play(stage, &mut Timetable::default())?;
-    let mut search = Search { seen: HashMap::new(), path, extent: Extent::default() };
+    let mut search = Search { seen: HashMap::new(), path, extent: Extent::default(), late_removals };
     match search.visit(start, faults) {
         Ok(()) => Ok(Extent { states: search.seen.len(), ..search.extent }),
         Err(breach) => {
@@ -45,6 +47,7 @@ struct Search {
     seen: HashMap<u64, (u8, bool)>,
     path: Vec<Event>,
     extent: Extent,
+    late_removals: bool,
 }
 
 impl Search {
@@ -68,6 +71,7 @@ impl Search {
         let mut with_a_fault = if faults > 0 { moment.faults() } else { Vec::new() };
         // It has more states than all the other faults together, so it is only ever an opening.
         with_a_fault.retain(|fault| *fault != Event::Fault(Fault::DeleteAll));
+        with_a_fault.retain(|fault| !self.late_removals || bears_on_a_late_removal(&moment, *fault));
         for event in calm.into_iter().chain(with_a_fault) {
             self.path.push(event);
             let next = moment.after(event);
@@ -83,6 +87,16 @@ impl Search {
         }
         self.seen.insert(fingerprint, (faults, false));
         Ok(())
+    }
+}
+
+fn bears_on_a_late_removal(moment: &Moment, event: Event) -> bool {
+    match event {
+        Event::Fault(Fault::Stall(sent)) => moment.pass.removal.is_some() && sent + 1 == moment.pass.writes(),
+        Event::Fault(Fault::Dies(_) | Fault::Returns(_) | Fault::EtcdRecovers(_)) => {
+            moment.world.stalled.removal.is_some()
+        }
+        _ => false,
     }
 }
 

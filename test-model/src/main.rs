@@ -59,6 +59,9 @@ enum Command {
         /// With etcd.manageMembers
         #[arg(long)]
         manage_members: bool,
+        /// Of the faults, only a stall before a removal, and deaths and recoveries while that is on its way
+        #[arg(long, requires = "manage_members")]
+        late_removals: bool,
         /// Also print a way into each known hole
         #[arg(long)]
         holes: bool,
@@ -81,7 +84,7 @@ enum Command {
 fn main() -> ExitCode {
     let started = Instant::now();
     let outcome = match Command::parse() {
-        Command::Explore { masters, faults, only, operator, manage_members, holes } => {
+        Command::Explore { masters, faults, only, operator, manage_members, late_removals, holes } => {
             let operators = if operator.is_empty() { Operator::ALL.into() } else { operator };
             let states = scenarios::named(&only).and_then(|openings| {
                 let jobs = openings.iter().flat_map(|opening| operators.iter().map(move |it| (opening, *it)));
@@ -90,7 +93,7 @@ fn main() -> ExitCode {
                         reports_at_once: true,
                         ..opening.stage(masters.into(), operator, manage_members)
                     };
-                    let extent = explore::explore(&stage, opening, faults)?;
+                    let extent = explore::explore(&stage, opening, faults, late_removals)?;
                     println!("{}, {operator:?} etcd operator: {extent}", opening.name);
                     if holes {
                         extent.traces(&stage).for_each(|trace| println!("{trace}"));
