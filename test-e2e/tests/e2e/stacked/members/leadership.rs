@@ -8,6 +8,8 @@ async fn put_on_trial_as_leader(rig: &Rig, old: &str) {
     rig.edit(json!({"rollout": {"settleTime": "1h"}})).await;
     rig.ask_to_replace(old).await;
     rig.wait_until_held(old, "Settling").await;
+    // quorate does not wait for the old master's own restart, but etcd's operator does.
+    rig.wait_for("the revisions to end", |cluster| cluster.revisions_are_done()).await;
     rig.hold_etcd(EtcdStep::Revision);
     rig.make_etcd_leader(old).await;
 }
@@ -42,7 +44,7 @@ async fn removing_the_old_leader_of_a_planned_replacement_causes_no_election_and
 
 /// Counts the failed writes of a client behind HAProxy, from before the move until after the removal.
 #[tokio::test]
-#[ignore = "takes ten minutes"]
+#[ignore = "takes minutes"]
 async fn soak_fewer_writes_fail_at_a_leaders_removal_with_the_switch_than_without() {
     const REMOVALS: usize = 8;
     let rig = managing(on(Release::From4_19), json!({})).await;
