@@ -135,6 +135,15 @@ impl Sandbox {
         }));
     }
 
+    /// Its connections to etcd all go to its own member afterwards. A restart of that member sends them to another.
+    pub async fn restart_api_server(&self, machine: &str) {
+        self.must(self.world.change_instance(machine, |instance| instance.stop_api_server()));
+        self.wait_for(&format!("the API server on {machine}"), |cluster| {
+            cluster.instance(machine).is_some_and(|instance| instance.is_serving)
+        })
+        .await;
+    }
+
     /// Has a master's API server never get ready after its next restart, or mends it.
     pub fn set_api_server_crash_looping(&self, machine: &str, crashing: bool) {
         self.must(self.world.change_instance(machine, |instance| {

@@ -112,7 +112,7 @@ impl Instance {
         }
     }
 
-    fn stop_api_server(&mut self) {
+    pub(crate) fn stop_api_server(&mut self) {
         match self.api_server.clone() {
             Some(process) if self.is_serving => {
                 process.signal(Signal::TERM);

@@ -26,13 +26,15 @@ async fn removing_the_old_leader_of_a_planned_replacement_causes_no_election_and
     let rig = managing(on(Release::From4_19), json!({})).await;
     let [a, b, _] = rig.first_masters();
     put_on_trial_as_leader(&rig, a).await;
+    // A request that A's own member has in hand dies with it, whoever leads. So the client's must go to B's.
+    rig.restart_api_server(b).await;
+    rig.make_etcd_leader(a).await;
     rig.hold_etcd(EtcdStep::Remove);
     rig.edit(json!({"rollout": {"settleTime": SETTLE_TIME}})).await;
     rig.wait_for("A to be deleted", |cluster| cluster.machine(a).unwrap().is_deleting()).await;
     let before = rig.raft_position(b).await.unwrap();
     assert!(before.leader.as_ref().is_some_and(|leader| leader != a), "{before:?}");
 
-    // A request that A's own member has in hand dies with it, whoever leads.
     let writer = rig.start_writer_on(b);
     rig.eventually("a write", async || writer.acknowledged_writes() > 0).await;
     rig.allow_etcd(EtcdStep::Remove);
