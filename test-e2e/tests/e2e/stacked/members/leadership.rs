@@ -2,16 +2,15 @@ use quorate_e2e::{EtcdStep, Writer};
 
 use super::*;
 
-/// Brings a replacement to the moment before its old master is deleted, with that one as etcd's leader. Restarts
-/// move the leadership too, so the next revision is held.
-async fn put_on_trial_as_leader(rig: &Rig, old: &str) {
+/// Brings a replacement to the moment before its old master is deleted. Restarts move etcd's leadership too, so the
+/// next revision is held.
+async fn put_on_trial(rig: &Rig, old: &str) {
     rig.edit(json!({"rollout": {"settleTime": "1h"}})).await;
     rig.ask_to_replace(old).await;
     rig.wait_until_held(old, "Settling").await;
     // quorate does not wait for the old master's own restart, but etcd's operator does.
     rig.wait_for("the revisions to end", |cluster| cluster.revisions_are_done()).await;
     rig.hold_etcd(EtcdStep::Revision);
-    rig.make_etcd_leader(old).await;
 }
 
 /// Outlasts an election.
@@ -25,7 +24,7 @@ async fn write_through_the_removal(rig: &Rig, old: &str, writer: &Writer<'_>) {
 async fn removing_the_old_leader_of_a_planned_replacement_causes_no_election_and_fails_no_write() {
     let rig = managing(on(Release::From4_19), json!({})).await;
     let [a, b, _] = rig.first_masters();
-    put_on_trial_as_leader(&rig, a).await;
+    put_on_trial(&rig, a).await;
     // A request that A's own member has in hand dies with it, whoever leads. So the client's must go to B's.
     rig.restart_api_server(b).await;
     rig.make_etcd_leader(a).await;
@@ -54,7 +53,8 @@ async fn soak_fewer_writes_fail_at_a_leaders_removal_with_the_switch_than_withou
     for is_on in [false, true].repeat(REMOVALS) {
         rig.edit(json!({"etcd": {"manageMembers": is_on}})).await;
         let old = rig.cluster().master_names().remove(0);
-        put_on_trial_as_leader(&rig, &old).await;
+        put_on_trial(&rig, &old).await;
+        rig.make_etcd_leader(&old).await;
         let writer = rig.start_writer();
         rig.edit(json!({"rollout": {"settleTime": SETTLE_TIME}})).await;
         write_through_the_removal(&rig, &old, &writer).await;
