@@ -254,10 +254,46 @@ spec:
                 properties:
                   assumeSpareCapacity:
                     description: >-
-                      Set to true when a replacement can count on a free bare-metal host, or a free
-                      address in the installer's vSphere pool. Until then, repair stays off on those
-                      platforms.
+                      Set to true when something that quorate cannot see gives each new master a
+                      bare-metal host, or an address from the installer's vSphere pool. With no
+                      spareAddresses, quorate then binds no IPAddressClaim itself.
                     type: boolean
+                  firstTry:
+                    description: What to try, such as a reboot, before a dead master is replaced.
+                    properties:
+                      remediationTemplate:
+                        description: The remediator's template, in the ControlPlane's namespace.
+                        properties:
+                          apiVersion:
+                            description: >-
+                              Its group and version. It may be left out for Metal3RemediationTemplate,
+                              SelfNodeRemediationTemplate and FenceAgentsRemediationTemplate.
+                            maxLength: 317
+                            type: string
+                          kind:
+                            description: Its kind, which ends in Template.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          name:
+                            description: Its name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      timeout:
+                        description: How long the master has to return before it is replaced. The default is 15m.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
+                          rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
+                    required:
+                    - remediationTemplate
+                    type: object
                   memberUnhealthyAfter:
                     description: >-
                       How long a master's etcd may be down, or no member, on a Ready Node before the
@@ -269,7 +305,10 @@ spec:
                     - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
                   startupTimeout:
-                    description: How long a new Machine has to become a healthy etcd voter. The default is 30m.
+                    description: >-
+                      How long a new Machine has to become a healthy etcd voter, from when it has a
+                      host or an address. The default is 2h on bare metal, 1h on vSphere and 30m
+                      elsewhere.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -363,6 +402,30 @@ spec:
                     maxItems: 32
                     type: array
                 type: object
+              spareAddresses:
+                description: "On vSphere with fixed addresses: the addresses that new masters may be given. One for each address that a master has is enough to replace them all."
+                items:
+                  description: An address that a new master may be given.
+                  properties:
+                    address:
+                      description: The address with its prefix length, such as 192.0.2.20/24 or 2001:db8::20/64.
+                      maxLength: 64
+                      type: string
+                    gateway:
+                      description: Its gateway, such as 192.0.2.1.
+                      maxLength: 64
+                      type: string
+                    network:
+                      description: >-
+                        The networkName of the device that it is for. It may be left out where the
+                        masters have only one.
+                      maxLength: 2048
+                      type: string
+                  required:
+                  - address
+                  type: object
+                maxItems: 64
+                type: array
               template:
                 description: >-
                   Changes that are laid over each slot's own providerSpec. Removing them brings
@@ -558,6 +621,67 @@ spec:
                       it is gone.
                     type: string
                 type: object
+              firstTries:
+                description: Each master's last first try, with spec.repair.firstTry.
+                items:
+                  description: The last first try at one master.
+                  properties:
+                    apiVersion:
+                      description: The group and version of the request.
+                      type: string
+                    count:
+                      description: >-
+                        How many requests this master has had in a row, with less than a week from one
+                        to the next.
+                      format: int32
+                      type: integer
+                    kind:
+                      description: The kind of the request.
+                      type: string
+                    machine:
+                      description: The Machine's name, which is also the request's.
+                      type: string
+                    startedAt:
+                      description: When it began.
+                      format: date-time
+                      type: string
+                    state:
+                      description: Starting, UnderWay, Over (the master is not healthy yet) or Cured.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - machine
+                  - startedAt
+                  - state
+                  type: object
+                type: array
+              fixedAddresses:
+                description: "On vSphere: the fixed addresses of former masters, the longest unused first, and then those of the present ones."
+                items:
+                  description: An address that a master has or had.
+                  properties:
+                    address:
+                      description: The address with its prefix length.
+                      type: string
+                    gateway:
+                      description: Its gateway.
+                      type: string
+                    machine:
+                      description: The Machine that last had it.
+                      type: string
+                    network:
+                      description: The networkName of its device.
+                      type: string
+                    spare:
+                      description: >-
+                        Whether spec.spareAddresses has listed it. If so, it is given out again only
+                        while it is listed there.
+                      type: boolean
+                  required:
+                  - address
+                  type: object
+                type: array
               formerMachines:
                 description: >-
                   The last masters that are gone, newest first, kept to find their load-balancer

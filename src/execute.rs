@@ -143,7 +143,11 @@ impl Executor {
         match &step.write {
             Write::Create(object) => client.create(&query, object).await,
             Write::Patch { uid, resource_version, patch } => {
-                client.patch(&query, &guarded(patch.clone(), uid, resource_version)).await
+                let patch = guarded(patch.clone(), uid, resource_version);
+                match step.kind {
+                    Kind::IPAddressClaim => client.patch_status(&query, &patch).await,
+                    _ => client.patch(&query, &patch).await,
+                }
             }
             Write::Delete { uid, resource_version } => {
                 let dependents =
@@ -164,6 +168,9 @@ fn resource_of(kind: Kind) -> Resource {
         Kind::Machine => Resource::MACHINES,
         Kind::MachineSet => Resource::MACHINE_SETS,
         Kind::MachineHealthCheck => Resource::HEALTH_CHECKS,
+        Kind::IPAddressClaim => Resource::ADDRESS_CLAIMS,
+        Kind::IPAddress => Resource::ADDRESSES,
+        Kind::Remediation(request) => request.into(),
     }
 }
 

@@ -232,3 +232,16 @@ fn the_dumps_of_two_clusters_are_refused_with_both_names() {
     let error = String::from_utf8(output.stderr).unwrap();
     assert!(!output.status.success() && error.contains(": c, demo-a1b2c. Name the files of one"), "{error}");
 }
+
+#[test]
+fn an_hours_wait_for_a_host_is_no_failed_attempt_and_status_says_host() {
+    let plan = Plan::of("no-free-host");
+    assert!(plan.steps_on_machines().is_empty());
+    assert_eq!(plan.degraded()["reason"], "WaitingForHost");
+    plan.assert_says("/waits/0/remedy", "BareMetalHost");
+    let record = &plan.0["status"]["replacements"][0];
+    assert!(
+        record["attempt"] == 1 && record["step"] == "Provisioning" && record["lastError"].is_null(),
+        "{record}"
+    );
+}

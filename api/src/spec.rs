@@ -5,7 +5,10 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{Autoscaling, ControlPlaneStatus, Duration, EtcdSpec, LoadBalancers, Time, is_default};
+use crate::{
+    Autoscaling, ControlPlaneStatus, Duration, EtcdSpec, FirstTry, LoadBalancers, SpareAddress, Time,
+    is_default,
+};
 
 /// What the admin wants of the masters. Every field is optional: an empty spec is a complete opt-in.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +81,11 @@ pub struct ControlPlaneSpec {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub failure_domains: Vec<FailureDomain>,
+    /// On vSphere with fixed addresses: the addresses that new masters may be given. One for each address that a master
+    /// has is enough to replace them all.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(length(max = 64))]
+    pub spare_addresses: Vec<SpareAddress>,
     /// Chooses the masters' size from the number of workers. It needs the RollingUpdate strategy, and
     /// excludes template.instanceType.
     #[serde(skip_serializing_if = "is_default")]
@@ -109,7 +117,8 @@ pub struct Repair {
     /// for a revision, an upgrade, a shared outage and a restore do not count. Unset means never.
     #[serde(skip_serializing_if = "is_default")]
     pub member_unhealthy_after: Option<Duration>,
-    /// How long a new Machine has to become a healthy etcd voter. The default is 30m.
+    /// How long a new Machine has to become a healthy etcd voter, from when it has a host or an address. The default
+    /// is 2h on bare metal, 1h on vSphere and 30m elsewhere.
     #[serde(skip_serializing_if = "is_default")]
     pub startup_timeout: Option<Duration>,
     /// How long an upgrade excuses one master for being down. The default is 1h.
@@ -119,8 +128,11 @@ pub struct Repair {
     /// it stuck. The default is 15m.
     #[serde(skip_serializing_if = "is_default")]
     pub stuck_after: Option<Duration>,
-    /// Set to true when a replacement can count on a free bare-metal host, or a free address in the
-    /// installer's vSphere pool. Until then, repair stays off on those platforms.
+    /// What to try, such as a reboot, before a dead master is replaced.
+    #[serde(skip_serializing_if = "is_default")]
+    pub first_try: Option<FirstTry>,
+    /// Set to true when something that quorate cannot see gives each new master a bare-metal host, or an address from
+    /// the installer's vSphere pool. With no spareAddresses, quorate then binds no IPAddressClaim itself.
     #[serde(skip_serializing_if = "is_default")]
     pub assume_spare_capacity: bool,
 }
@@ -130,6 +142,7 @@ impl Repair {
         self.unhealthy_after.unwrap_or(Duration::from_secs(300))
     }
 
+    /// With the default of the clouds. Bare metal and vSphere have longer ones.
     pub fn startup_timeout(&self) -> Duration {
         self.startup_timeout.unwrap_or(Duration::from_secs(30 * 60))
     }

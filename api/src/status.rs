@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AutoscalingStatus, Cause, ControlPlane, EtcdStatus, Party, Phase, ReplacementResult, ReplacementStep,
-    TargetState, Time, Truth, is_default,
+    AutoscalingStatus, Cause, ControlPlane, EtcdStatus, FirstTryStatus, FixedAddress, Party, Phase,
+    ReplacementResult, ReplacementStep, TargetState, Time, Truth, is_default,
 };
 
 /// What quorate sees and does. It is also all that quorate remembers, so do not edit it.
@@ -54,6 +54,12 @@ pub struct ControlPlaneStatus {
     /// The last masters that are gone, newest first, kept to find their load-balancer targets.
     #[serde(default, skip_serializing_if = "is_default")]
     pub former_machines: Vec<FormerMachine>,
+    /// On vSphere: the fixed addresses of former masters, the longest unused first, and then those of the present ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fixed_addresses: Vec<FixedAddress>,
+    /// Each master's last first try, with spec.repair.firstTry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub first_tries: Vec<FirstTryStatus>,
     /// Which slots were seen in which of Azure's backend pools, kept so that a successor joins the same ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pool_seats: Vec<PoolSeat>,

@@ -63,6 +63,20 @@ impl From<bool> for Truth {
 }
 
 words! {
+    /// How far the first try at a repair has come.
+    FirstTryState {
+        /// The request is about to be made.
+        Starting,
+        /// The remediator has the request.
+        UnderWay,
+        /// The request is withdrawn, and the master is not healthy yet.
+        Over,
+        /// The master has been healthy since.
+        Cured,
+    }
+}
+
+words! {
     /// Why a master is replaced.
     Cause {
         /// Someone deleted its Machine.

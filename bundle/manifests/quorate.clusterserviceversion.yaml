@@ -118,13 +118,43 @@ spec:
         path: repair
         x-descriptors: []
       - description: >-
-          Set to true when a replacement can count on a free bare-metal host, or a free
-          address in the installer's vSphere pool. Until then, repair stays off on those
-          platforms.
+          Set to true when something that quorate cannot see gives each new master a
+          bare-metal host, or an address from the installer's vSphere pool. With no
+          spareAddresses, quorate then binds no IPAddressClaim itself.
         displayName: "Repair: assume spare capacity"
         path: repair.assumeSpareCapacity
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: What to try, such as a reboot, before a dead master is replaced.
+        displayName: "Repair: first try"
+        path: repair.firstTry
+        x-descriptors: []
+      - description: The remediator's template, in the ControlPlane's namespace.
+        displayName: "Repair: first try: remediation template"
+        path: repair.firstTry.remediationTemplate
+        x-descriptors: []
+      - description: >-
+          Its group and version. It may be left out for Metal3RemediationTemplate,
+          SelfNodeRemediationTemplate and FenceAgentsRemediationTemplate.
+        displayName: "Repair: first try: remediation template: api version"
+        path: repair.firstTry.remediationTemplate.apiVersion
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Its kind, which ends in Template.
+        displayName: "Repair: first try: remediation template: kind"
+        path: repair.firstTry.remediationTemplate.kind
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Its name.
+        displayName: "Repair: first try: remediation template: name"
+        path: repair.firstTry.remediationTemplate.name
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: How long the master has to return before it is replaced. The default is 15m.
+        displayName: "Repair: first try: timeout"
+        path: repair.firstTry.timeout
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
       - description: >-
           How long a master's etcd may be down, or no member, on a Ready Node before the
           master is replaced. A restart for a revision, an upgrade, a shared outage and a
@@ -133,7 +163,10 @@ spec:
         path: repair.memberUnhealthyAfter
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
-      - description: How long a new Machine has to become a healthy etcd voter. The default is 30m.
+      - description: >-
+          How long a new Machine has to become a healthy etcd voter, from when it has a
+          host or an address. The default is 2h on bare metal, 1h on vSphere and 30m
+          elsewhere.
         displayName: "Repair: startup timeout"
         path: repair.startupTimeout
         x-descriptors:
@@ -193,6 +226,10 @@ spec:
       - description: When a rolling update may start on a slot. With none, it may at any time.
         displayName: "Rollout: windows"
         path: rollout.windows
+        x-descriptors: []
+      - description: "On vSphere with fixed addresses: the addresses that new masters may be given. One for each address that a master has is enough to replace them all."
+        displayName: Spare addresses
+        path: spareAddresses
         x-descriptors: []
       - description: >-
           Changes that are laid over each slot's own providerSpec. Removing them brings
@@ -267,7 +304,7 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1beta1
-  description: "Replaces, repairs and resizes OpenShift masters without losing etcd quorum. Install it in openshift-machine-api, and create a ControlPlane named cluster to opt in. Delete the ControlPlane before uninstalling. The bundle has neither the NetworkPolicy nor the admission policy: apply those from quorate's manifests. Red Hat does not support MachineSets for masters."
+  description: "Replaces, repairs and resizes OpenShift masters without losing etcd quorum. Install it in openshift-machine-api, and create a ControlPlane named cluster to opt in. Delete the ControlPlane before uninstalling. The bundle does not have the NetworkPolicy, the admission policy or the role for remediators: apply those from quorate's manifests. Red Hat does not support MachineSets for masters."
   displayName: quorate
   install:
     spec:
@@ -536,6 +573,35 @@ spec:
           verbs:
           - list
           - watch
+        - apiGroups:
+          - metal3.io
+          resources:
+          - baremetalhosts
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - ipam.cluster.x-k8s.io
+          resources:
+          - ipaddressclaims
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - ipam.cluster.x-k8s.io
+          resources:
+          - ipaddressclaims/status
+          verbs:
+          - patch
+        - apiGroups:
+          - ipam.cluster.x-k8s.io
+          resources:
+          - ipaddresses
+          verbs:
+          - list
+          - watch
+          - create
+          - delete
         - apiGroups:
           - ""
           resources:

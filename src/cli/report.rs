@@ -190,7 +190,7 @@ impl PlanReport {
             status.refusals.iter().chain(&invalid_spec).chain(&not_starting).cloned().collect();
         let steps = preview.steps.into_iter().map(|step| StepReport {
             reason: step.reason,
-            kind: format!("{:?}", step.kind),
+            kind: step.kind.to_string(),
             name: step.name,
             message: step.message,
         });

@@ -47,7 +47,8 @@ pub async fn status(StatusArgs { watch, output }: StatusArgs, live: &Live) -> Re
 /// The watches only say when to read again, so that each screen is one consistent state.
 async fn keep_showing(first: StatusReport, output: Output, live: &Live) -> Result<Exit> {
     let (changed, listings) = (Arc::new(Notify::new()), live.listings().await);
-    let queries = Source::ALL.iter().map(|source| source.query(&live.scope, &listings)).chain([live.lease()]);
+    let queries =
+        Source::ALL.iter().filter_map(|source| source.query(&live.scope, &listings)).chain([live.lease()]);
     let watch = |query| {
         let changed = changed.clone();
         Task::spawn(follow(live.client.clone(), query, move |_| changed.notify_one()))

@@ -1,3 +1,5 @@
+use crate::model::RequestKind;
+
 /// A kind, and where the API server keeps it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Resource {
@@ -47,6 +49,10 @@ impl Resource {
         Self::new("config.openshift.io", "v1", "ClusterVersion", "clusterversions");
     pub const CONFIG_POOLS: Self =
         Self::new("machineconfiguration.openshift.io", "v1", "MachineConfigPool", "machineconfigpools");
+    pub const HOSTS: Self = Self::new("metal3.io", "v1alpha1", "BareMetalHost", "baremetalhosts");
+    pub const ADDRESS_CLAIMS: Self =
+        Self::new("ipam.cluster.x-k8s.io", "v1beta1", "IPAddressClaim", "ipaddressclaims");
+    pub const ADDRESSES: Self = Self::new("ipam.cluster.x-k8s.io", "v1beta1", "IPAddress", "ipaddresses");
     pub const LEASES: Self = Self::new("coordination.k8s.io", "v1", "Lease", "leases");
     pub const ACCESS_REVIEWS: Self =
         Self::new("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
@@ -59,6 +65,12 @@ impl Resource {
     pub(super) fn path(&self, namespace: Option<&str>) -> String {
         let namespace = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
         format!("{}{namespace}/{}", self.group_path(), self.plural)
+    }
+}
+
+impl From<RequestKind> for Resource {
+    fn from(RequestKind { group, version, kind, plural }: RequestKind) -> Self {
+        Self::new(group, version, kind, plural)
     }
 }
 

@@ -101,7 +101,7 @@ impl Contests {
 }
 
 fn key_of(step: &Step) -> (String, String) {
-    (format!("{:?}", step.kind), step.name.clone())
+    (step.kind.to_string(), step.name.clone())
 }
 
 /// A merge patch writes a list whole, so that is one field.

@@ -25,11 +25,11 @@ pub struct Permission {
 
 pub fn needed(scope: &Scope, elects_leader: bool) -> Vec<Permission> {
     let own = |resource| Query::all(resource).within(&scope.namespace);
-    let query = |source: Source| source.query(scope, &Listings::new());
-    let mut grants: Vec<(&[&str], Query)> =
-        Source::ALL.iter().map(|source| (&["list", "watch"][..], query(*source))).collect();
+    let control_plane = own(Resource::CONTROL_PLANES).named(quorate_api::names::CONTROL_PLANE);
+    let queries = Source::ALL.iter().filter_map(|source| source.query(scope, &Listings::new()));
+    let mut grants: Vec<(&[&str], Query)> = queries.map(|query| (&["list", "watch"][..], query)).collect();
     grants.extend([
-        (&["patch"][..], query(Source::ControlPlane)),
+        (&["patch"][..], control_plane.clone()),
         (&["patch", "delete"], own(Resource::MACHINES)),
         (&["create", "patch", "delete"], own(Resource::MACHINE_SETS)),
         (&["create"], own(Resource::HEALTH_CHECKS)),
@@ -42,7 +42,7 @@ pub fn needed(scope: &Scope, elects_leader: bool) -> Vec<Permission> {
             (&["list", "watch", "patch"], own(Resource::LEASES).named(LEASE_NAME)),
         ]);
     }
-    let status = Permission { verb: "patch", on: query(Source::ControlPlane), subresource: Some("status") };
+    let status = Permission { verb: "patch", on: control_plane, subresource: Some("status") };
     let each_verb = grants.into_iter().flat_map(|(verbs, on)| {
         verbs.iter().map(move |verb| Permission { verb, on: on.clone(), subresource: None })
     });
@@ -58,7 +58,9 @@ pub async fn check_at_start(client: &Client, scope: &Scope, elects_leader: bool)
             missing.join("\n  ")
         );
     }
-    if Listing::read(client, &Source::Machines.query(scope, &Listings::new())).await == Listing::NotServed {
+    if let Some(machines) = Source::Machines.query(scope, &Listings::new())
+        && Listing::read(client, &machines).await == Listing::NotServed
+    {
         tracing::error!(
             "this cluster has no Machine API ({}); quorate changes nothing until it appears",
             Resource::MACHINES
@@ -115,7 +117,7 @@ mod tests {
     /// A verb, a group, a resource, a namespace and a name. An empty one of the last two stands for all.
     type Grant = [String; 5];
 
-    /// What only explains a wait or counts an Event, and what only cloud balancers read. quorate works without them,
+    /// What only explains a wait or counts an Event, and what only some platforms have. quorate works without them,
     /// so they are not checked at the start.
     const OPTIONAL: &[[&str; 5]] = &[
         ["list", "", "events", "openshift-machine-api", ""],
@@ -127,6 +129,15 @@ mod tests {
         ["list", "", "configmaps", "openshift-config-managed", "kube-cloud-config"],
         ["list", "", "configmaps", "openshift-config-managed", "trusted-ca-bundle"],
         ["list", "config.openshift.io", "proxies", "", "cluster"],
+        ["list", "metal3.io", "baremetalhosts", "openshift-machine-api", ""],
+        ["watch", "metal3.io", "baremetalhosts", "openshift-machine-api", ""],
+        ["list", "ipam.cluster.x-k8s.io", "ipaddressclaims", "openshift-machine-api", ""],
+        ["watch", "ipam.cluster.x-k8s.io", "ipaddressclaims", "openshift-machine-api", ""],
+        ["patch", "ipam.cluster.x-k8s.io", "ipaddressclaims/status", "openshift-machine-api", ""],
+        ["list", "ipam.cluster.x-k8s.io", "ipaddresses", "openshift-machine-api", ""],
+        ["watch", "ipam.cluster.x-k8s.io", "ipaddresses", "openshift-machine-api", ""],
+        ["create", "ipam.cluster.x-k8s.io", "ipaddresses", "openshift-machine-api", ""],
+        ["delete", "ipam.cluster.x-k8s.io", "ipaddresses", "openshift-machine-api", ""],
     ];
 
     fn shipped() -> BTreeSet<Grant> {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::{Address, Conditions, Labels, Meta};
 
 pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";
+pub const MASTER_NODE_LABEL: &str = "node-role.kubernetes.io/master";
 pub const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
 pub const ETCD_HOOK: &str = "EtcdQuorumOperator";
 /// Either makes a MachineSet that has one Machine too many delete this one, whatever its policy.
@@ -139,8 +140,10 @@ impl Machine {
     /// What the provider says went wrong. Errors that it retries appear only in its own conditions.
     pub fn provider_error(&self) -> Option<&str> {
         let conditions = self.status.provider_status["conditions"].as_array().into_iter().flatten();
-        let retried = (conditions.filter(|condition| condition["status"] == "False"))
-            .filter_map(|condition| condition["message"].as_str());
+        let unmet = conditions.filter(|condition| condition["status"] == "False");
+        // vSphere's provider also reports its wait for an address as a failure to make the Machine.
+        let awaits_address = unmet.clone().any(|condition| condition["type"] == "IPAddressClaimed");
+        let retried = unmet.filter(|_| !awaits_address).filter_map(|condition| condition["message"].as_str());
         (self
             .status
             .error_message

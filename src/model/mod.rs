@@ -7,7 +7,9 @@ mod event;
 mod machine_api;
 mod members;
 mod meta;
+mod on_premises;
 mod openshift;
+mod remediation;
 mod snapshot;
 mod static_pods;
 
@@ -17,6 +19,8 @@ pub use event::*;
 pub use machine_api::*;
 pub use members::*;
 pub use meta::*;
+pub use on_premises::*;
 pub use openshift::*;
+pub use remediation::*;
 pub use snapshot::*;
 pub use static_pods::*;

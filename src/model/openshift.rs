@@ -55,6 +55,11 @@ impl ClusterVersion {
         conditions.is_true("Progressing") && !history.first().is_some_and(has_arrived)
     }
 
+    /// False where the version says nothing.
+    pub fn is_at_least(&self, release: (u32, u32)) -> bool {
+        minor_release(self.running()).is_some_and(|own| own >= release)
+    }
+
     pub fn is_older_than(&self, oldest: (u32, u32)) -> bool {
         minor_release(self.running()).is_some_and(|running| running < oldest)
     }

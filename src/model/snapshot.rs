@@ -59,6 +59,9 @@ pub struct Snapshot {
     pub cluster_version: Observed<Option<ClusterVersion>>,
     pub config_pool: Observed<Option<ConfigPool>>,
     pub control_plane_machine_set: Observed<Option<ControlPlaneMachineSet>>,
+    pub on_premises: OnPremises,
+    /// None unless a first try is asked for, or is open.
+    pub remediator: Option<Remediator>,
     /// How many Nodes are not masters. They are counted only for autoscaling.
     pub workers: Option<Observed<usize>>,
     /// None unless etcd has been asked.

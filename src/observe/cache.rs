@@ -64,8 +64,8 @@ impl Cache {
     /// Moves the cache up to a live read, so that status never steps back to what a slow watch shows.
     pub fn overtake(&mut self, live: &Listings) {
         for (source, fresh) in live {
-            let is_same_query =
-                self.watches.get(source).is_some_and(|watch| *watch.query == source.query(&self.scope, live));
+            let is_same_query = self.watches.get(source).map(|watch| &*watch.query)
+                == source.query(&self.scope, live).as_ref();
             match (self.listings.get_mut(source).filter(|_| is_same_query), fresh.resource_version()) {
                 (Some(cached @ Listing::Objects { .. }), Some(version)) if !cached.covers(version) => {
                     *cached = fresh.clone()
@@ -107,7 +107,8 @@ impl Cache {
         };
         for &source in Source::ALL {
             let wanted = (is_opted_in || source == Source::ControlPlane)
-                .then(|| source.query(&self.scope, &self.listings));
+                .then(|| source.query(&self.scope, &self.listings))
+                .flatten();
             if self.watches.get(&source).map(|watch| &*watch.query) != wanted.as_ref() {
                 self.stop(source);
                 wanted.into_iter().for_each(|query| self.start(source, query));

@@ -4,8 +4,8 @@ use quorate_api::{ControlPlaneSpec, LoadBalancers, Management, Time};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Listing, Source, listing::name_of};
-use crate::model::{ControlPlane, Meta, Observed, Scope, Snapshot, Unreadable};
+use super::{Listing, Source, listing::name_of, source::request_kind};
+use crate::model::{ControlPlane, Meta, Observed, OnPremises, Remediator, Scope, Snapshot, Unreadable};
 
 /// A source with no entry has no objects.
 pub type Listings = BTreeMap<Source, Listing>;
@@ -21,7 +21,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
             .map(|stored| stored.map(StoredControlPlane::salvage)),
         missing_kinds: (machine_api.into_iter())
             .filter(|source| listings.get(source) == Some(&Listing::NotServed))
-            .map(|source| source.query(scope, listings).resource.plural)
+            .filter_map(|source| Some(source.query(scope, listings)?.resource.plural))
             .collect(),
         machines: decoder.all(Source::Machines),
         machine_sets: decoder.all(Source::MachineSets),
@@ -38,6 +38,19 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
         cluster_version: decoder.one(Source::ClusterVersion),
         config_pool: decoder.one(Source::ConfigPool),
         control_plane_machine_set: decoder.one(Source::ControlPlaneMachineSet),
+        on_premises: OnPremises {
+            hosts: decoder.all(Source::Hosts),
+            serves_claims: listings.get(&Source::AddressClaims) != Some(&Listing::NotServed),
+            claims: decoder.all(Source::AddressClaims),
+            addresses: decoder.all(Source::Addresses),
+            worker_machines: decoder.all(Source::WorkerMachines),
+            worker_nodes: decoder.all(Source::WorkerNodes),
+        },
+        remediator: request_kind(listings).map(|kind| Remediator {
+            kind,
+            template: decoder.one(Source::RemediationTemplate),
+            requests: decoder.all(Source::Remediations),
+        }),
         workers: None,
         members: None,
         balancers: BTreeMap::new(),
@@ -61,7 +74,7 @@ impl Decoder<'_> {
         }
         let decode = |object: &Value| {
             serde_path_to_error::deserialize(without_nulls(object)).map_err(|error| {
-                let kind = source.query(self.scope, self.listings).resource.kind;
+                let kind = source.query(self.scope, self.listings).map_or("Object", |it| it.resource.kind);
                 Unreadable(format!("{kind} {} is malformed at {error}. Correct it.", name_of(object)))
             })
         };

@@ -4,7 +4,10 @@ use quorate_api::names;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::client::{ApiError, Client, FIELD_MANAGER, Query, REQUEST_TIMEOUT, Resource, version_of};
+use crate::{
+    client::{ApiError, Client, FIELD_MANAGER, Query, REQUEST_TIMEOUT, Resource, version_of},
+    model::{MASTER_NODE_LABEL, ROLE_LABEL},
+};
 
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(250);
 /// A kind that keeps failing must not make every reading too old to act on.
@@ -26,10 +29,9 @@ pub enum Listing {
 
 impl Listing {
     pub fn of(resource: Resource, objects: impl IntoIterator<Item = Value>, resource_version: &str) -> Self {
-        let mut listing =
-            Self::Objects { by_name: BTreeMap::new(), resource_version: resource_version.into() };
-        objects.into_iter().for_each(|object| listing.put(resource, object));
-        listing
+        let kept = objects.into_iter().filter_map(|object| what_matters(resource, object));
+        let by_name = kept.map(|object| (name_of(&object).to_owned(), object)).collect();
+        Self::Objects { by_name, resource_version: resource_version.into() }
     }
 
     pub async fn read(client: &Client, query: &Query) -> Self {
@@ -77,19 +79,11 @@ impl Listing {
         }
         let Self::Objects { by_name, resource_version } = self else { return false };
         *resource_version = version;
-        let was_kept = by_name.remove(name_of(&object)).is_some();
-        let is_kept = !is_deleted && matters(resource, &object);
-        if is_kept {
-            self.put(resource, object);
-        }
-        was_kept || is_kept
-    }
-
-    fn put(&mut self, resource: Resource, mut object: Value) {
-        if let (Self::Objects { by_name, .. }, true) = (self, matters(resource, &object)) {
-            drop_bulk(&mut object);
-            by_name.insert(name_of(&object).to_owned(), object);
-        }
+        let name = name_of(&object).to_owned();
+        let (before, after) = (by_name.remove(&name), what_matters(resource, object).filter(|_| !is_deleted));
+        let has_changed = before != after;
+        by_name.extend(after.map(|object| (name, object)));
+        has_changed
     }
 }
 
@@ -105,8 +99,35 @@ pub fn drop_bulk(object: &mut Value) {
     }
 }
 
-fn matters(resource: Resource, object: &Value) -> bool {
-    resource != Resource::MACHINE_SETS || names::slot_of_machine_set(name_of(object)).is_some()
+/// Workers and hosts are many, and change often in ways that must not wake the planner.
+fn what_matters(resource: Resource, mut object: Value) -> Option<Value> {
+    let labels = &object["metadata"]["labels"];
+    let fields: &[&str] = match resource {
+        Resource::MACHINE_SETS if names::slot_of_machine_set(name_of(&object)).is_none() => return None,
+        Resource::NODES if labels.get(MASTER_NODE_LABEL).is_none() => &["/status/addresses"],
+        Resource::MACHINES if labels[ROLE_LABEL] != "master" => {
+            &["/spec/providerSpec/value/kind", "/spec/providerSpec/value/network", "/status/addresses"]
+        }
+        Resource::HOSTS => &[
+            "/metadata/deletionTimestamp",
+            "/spec/consumerRef",
+            "/spec/externallyProvisioned",
+            "/status/errorMessage",
+            "/status/poweredOn",
+            "/status/provisioning/state",
+        ],
+        _ => {
+            drop_bulk(&mut object);
+            return Some(object);
+        }
+    };
+    let mut kept = Value::Null;
+    for pointer in ["/metadata/name", "/metadata/labels"].iter().chain(fields) {
+        if let Some(value) = object.pointer_mut(pointer) {
+            *pointer.split('/').skip(1).fold(&mut kept, |parent, name| &mut parent[name]) = value.take();
+        }
+    }
+    Some(kept)
 }
 
 pub fn name_of(object: &Value) -> &str {

@@ -3,20 +3,21 @@ use futures::future::join_all;
 use super::{Listing, Listings, Source};
 use crate::{client::Client, model::Scope};
 
-/// Reads everything from the API server itself. `known` only helps to guess the guards' selector.
+/// Reads everything from the API server itself. `known` only helps to guess the queries that depend on other objects.
 pub async fn read_live(client: &Client, scope: &Scope, known: &Listings) -> Listings {
     let read = |source: Source, known: &Listings| {
-        let query = source.query(scope, known);
-        async move { (source, Listing::read(client, &query).await) }
+        let query = source.query(scope, known)?;
+        Some(async move { (source, Listing::read(client, &query).await) })
     };
     // The ControlPlane goes first, so that the Machines are at least as new as any claim in its status.
-    let mut listings = Listings::from([read(Source::ControlPlane, known).await]);
+    let mut listings = Listings::from_iter(join_all(read(Source::ControlPlane, known)).await);
     let others = Source::ALL.iter().filter(|source| **source != Source::ControlPlane);
-    listings.extend(join_all(others.map(|source| read(*source, known))).await);
+    listings.extend(join_all(others.filter_map(|source| read(*source, known))).await);
     for source in Source::ALL {
         if source.query(scope, &listings) != source.query(scope, known) {
-            let (source, listing) = read(*source, &listings).await;
-            listings.insert(source, listing);
+            listings.remove(source);
+            let reading = join_all(read(*source, &listings));
+            listings.extend(reading.await);
         }
     }
     listings

@@ -1,12 +1,14 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, Selector};
-use quorate_api::names;
+use quorate_api::{FirstTryStatus, RemediationTemplate, names};
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::Listings;
+use super::{Listing, Listings};
 use crate::{
     client::{Query, Resource},
-    model::{ROLE_LABEL, Scope},
+    model::{KNOWN_REMEDIATORS, MASTER_NODE_LABEL, ROLE_LABEL, RequestKind, Scope},
+    platform::{self, Platform},
 };
 
 /// One kind of object that plans are made from.
@@ -29,6 +31,13 @@ pub enum Source {
     ClusterVersion,
     ConfigPool,
     ControlPlaneMachineSet,
+    Hosts,
+    AddressClaims,
+    Addresses,
+    WorkerMachines,
+    WorkerNodes,
+    RemediationTemplate,
+    Remediations,
 }
 
 impl Source {
@@ -51,21 +60,47 @@ impl Source {
         Self::ClusterVersion,
         Self::ConfigPool,
         Self::ControlPlaneMachineSet,
+        Self::Hosts,
+        Self::AddressClaims,
+        Self::Addresses,
+        Self::WorkerMachines,
+        Self::WorkerNodes,
+        Self::RemediationTemplate,
+        Self::Remediations,
     ];
+
+    /// Every kind that some cluster is asked for, with the remediators that quorate knows.
+    pub fn all_queries(scope: &Scope) -> impl Iterator<Item = Query> {
+        let known = KNOWN_REMEDIATORS.iter().filter_map(|(version, kind)| RequestKind::new(version, kind));
+        let remediators = known.flat_map(|kind| [kind.of_its_template().into(), kind.into()]);
+        (Self::ALL.iter().filter_map(|source| source.query_if_any(scope, &Listings::new())))
+            .chain(remediators.map(|resource| Query::all(resource).within(&scope.namespace)))
+    }
+
+    /// None where the cluster has no use for this source, which then costs no request.
+    pub fn query(self, scope: &Scope, known: &Listings) -> Option<Query> {
+        let is_needed = match self {
+            Self::Hosts => provider_specs(known).any(|spec| Platform::of(spec) == Platform::BareMetal),
+            Self::AddressClaims | Self::Addresses | Self::WorkerMachines | Self::WorkerNodes => {
+                provider_specs(known).any(platform::has_fixed_addresses)
+            }
+            _ => true,
+        };
+        is_needed.then(|| self.query_if_any(scope, known))?
+    }
 
     /// Filtered on the server, so that workers cost nothing. Sets and health checks are the exception:
     /// a rival among them carries no label of ours, and there are a few per zone, not one per worker.
-    pub fn query(self, scope: &Scope, known: &Listings) -> Query {
+    fn query_if_any(self, scope: &Scope, known: &Listings) -> Option<Query> {
         let in_namespace = |resource| Query::all(resource).within(&scope.namespace);
-        match self {
+        Some(match self {
             Self::ControlPlane => in_namespace(Resource::CONTROL_PLANES).named(names::CONTROL_PLANE),
             Self::Machines => in_namespace(Resource::MACHINES)
                 .labelled(Expression::Equal(ROLE_LABEL.into(), "master".into())),
             Self::MachineSets => in_namespace(Resource::MACHINE_SETS),
             Self::HealthChecks => in_namespace(Resource::HEALTH_CHECKS),
             Self::NodeHealthChecks => Query::all(Resource::NODE_HEALTH_CHECKS),
-            Self::Nodes => Query::all(Resource::NODES)
-                .labelled(Expression::Exists("node-role.kubernetes.io/master".into())),
+            Self::Nodes => master_nodes(),
             Self::Budget => {
                 Query::all(Resource::BUDGETS).within(&scope.budget.namespace).named(&scope.budget.name)
             }
@@ -85,14 +120,55 @@ impl Source {
             Self::ControlPlaneMachineSet => {
                 in_namespace(Resource::CONTROL_PLANE_MACHINE_SETS).named("cluster")
             }
-        }
+            Self::Hosts => in_namespace(Resource::HOSTS),
+            Self::AddressClaims => in_namespace(Resource::ADDRESS_CLAIMS),
+            Self::Addresses => in_namespace(Resource::ADDRESSES),
+            Self::WorkerMachines => in_namespace(Resource::MACHINES)
+                .labelled(Expression::NotEqual(ROLE_LABEL.into(), "master".into())),
+            Self::WorkerNodes => {
+                Query::all(Resource::NODES).labelled(Expression::DoesNotExist(MASTER_NODE_LABEL.into()))
+            }
+            Self::RemediationTemplate => {
+                let template = remediation_template(known)?;
+                in_namespace(RequestKind::made_from(&template)?.of_its_template().into())
+                    .named(&template.name)
+            }
+            Self::Remediations => in_namespace(request_kind(known)?.into()),
+        })
     }
+}
+
+pub(super) fn master_nodes() -> Query {
+    Query::all(Resource::NODES).labelled(Expression::Exists(MASTER_NODE_LABEL.into()))
+}
+
+fn objects_of(source: Source, known: &Listings) -> impl Iterator<Item = &Value> {
+    known.get(&source).into_iter().flat_map(Listing::objects)
+}
+
+/// Those of the masters, and of their sets.
+fn provider_specs(known: &Listings) -> impl Iterator<Item = &Value> {
+    let templates = objects_of(Source::MachineSets, known).map(|set| &set["spec"]["template"]);
+    objects_of(Source::Machines, known).chain(templates).map(|it| &it["spec"]["providerSpec"]["value"])
+}
+
+fn remediation_template(known: &Listings) -> Option<RemediationTemplate> {
+    let spec = &objects_of(Source::ControlPlane, known).next()?["spec"];
+    RemediationTemplate::deserialize(spec.pointer("/repair/firstTry/remediationTemplate")?).ok()
+}
+
+/// A request must still be withdrawn when the spec has moved on to another kind, or to none.
+pub(super) fn request_kind(known: &Listings) -> Option<RequestKind> {
+    let tries = objects_of(Source::ControlPlane, known).next()?["status"]["firstTries"].as_array();
+    let mut tries = tries.into_iter().flatten().filter_map(|it| FirstTryStatus::deserialize(it).ok());
+    (tries.find(FirstTryStatus::is_open).and_then(|open| RequestKind::new(&open.api_version, &open.kind)))
+        .or_else(|| RequestKind::made_from(&remediation_template(known)?))
 }
 
 /// The budget's own selector. While there is no budget, the stock one keeps status informed; the gate
 /// holds regardless.
 fn guard_selector(known: &Listings) -> Selector {
-    let budget = known.get(&Source::Budget).and_then(|listing| listing.objects().next());
+    let budget = objects_of(Source::Budget, known).next();
     let selector = budget.and_then(|budget| LabelSelector::deserialize(&budget["spec"]["selector"]).ok());
     (selector.and_then(|selector| Selector::try_from(selector).ok()))
         .unwrap_or_else(|| Expression::Equal("app".into(), "guard".into()).into())

@@ -6,10 +6,10 @@ use quorate_api::Autoscaling;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{Listings, Source};
+use super::source::master_nodes;
 use crate::{
     client::{ApiError, Client, Query, Resource},
-    model::{Observed, Scope, Unreadable},
+    model::{Observed, Unreadable},
     task::Task,
 };
 
@@ -21,7 +21,7 @@ const FALLBACK_PAGE: u32 = 500;
 /// Every Node that is not a master. The API server says how long an unfiltered list is on its first page,
 /// so this costs the same for any number of them.
 pub async fn count_workers(client: &Client) -> Observed<usize> {
-    let masters = Source::Nodes.query(&Scope::default(), &Listings::new());
+    let masters = master_nodes();
     let counts = futures::future::try_join(
         count(client, &Query::all(Resource::NODES), 1),
         count(client, &masters, FALLBACK_PAGE),

@@ -1,11 +1,14 @@
 //! The evidence and the intent, worked out once for all the decisions.
 
 use chrono::TimeDelta;
-use quorate_api::{AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Rollback, Time};
+use quorate_api::{
+    AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Duration, Repair, Rollback, Time,
+};
 
 use super::{
     evidence::{
-        Master, Members, Rollouts, Roster, balancers::Balancers, node_checks, ownership::our_health_check,
+        FirstTries, Master, Members, Rollouts, Roster, balancers::Balancers, node_checks,
+        ownership::our_health_check, places::Places,
     },
     intent::{
         Adoption, Autoscaler, Templates, Windows,
@@ -13,7 +16,10 @@ use super::{
     },
     terms::{Clock, Remedy, Subject, Wait},
 };
-use crate::model::{ControlPlane, NodeHealthCheck, Snapshot};
+use crate::{
+    model::{ControlPlane, NodeHealthCheck, RequestKind, Snapshot},
+    platform,
+};
 
 pub struct Facts<'a> {
     pub snapshot: &'a Snapshot,
@@ -24,6 +30,8 @@ pub struct Facts<'a> {
     pub members: Members<'a>,
     pub rollouts: Rollouts<'a>,
     pub balancers: Balancers<'a>,
+    pub places: Places<'a>,
+    pub first_tries: FirstTries<'a>,
     /// A NodeHealthCheck that quorate's own health check would switch off.
     pub workers_check: Option<&'a NodeHealthCheck>,
 
@@ -72,12 +80,15 @@ impl<'a> Facts<'a> {
         let (size, earlier_size) = (size_of(&autoscaling), size_of(&control_plane.status.autoscaling));
         // A newly chosen size is a new request too.
         let rollback = rollback.filter(|_| size == earlier_size);
+        let members = Members::gather(snapshot, control_plane, &roster, clock.timestamp());
         Self {
             adoption: Adoption::assess(snapshot, &roster),
             templates: Templates::gather(control_plane, &roster, size.as_deref(), rollback.as_ref(), &clock),
             autoscaling,
             windows,
-            members: Members::gather(snapshot, control_plane, &roster, clock.timestamp()),
+            places: Places::gather(snapshot, control_plane, &roster, &members),
+            first_tries: FirstTries::gather(snapshot, control_plane),
+            members,
             balancers: Balancers::gather(snapshot, control_plane, &roster, &clock),
             snapshot,
             control_plane,
@@ -100,6 +111,17 @@ impl<'a> Facts<'a> {
 
     pub fn namespace(&self) -> &'a str {
         &self.snapshot.scope.namespace
+    }
+
+    pub fn startup_timeout(&self) -> Duration {
+        let repair = &self.spec().repair;
+        repair.startup_timeout.unwrap_or_else(|| self.default_startup_timeout())
+    }
+
+    pub fn default_startup_timeout(&self) -> Duration {
+        let of_sets = self.roster.sets.values().map(|set| set.provider_spec());
+        let mut specs = self.roster.masters.iter().map(|it| it.machine.provider_spec()).chain(of_sets);
+        specs.find_map(platform::startup_timeout).unwrap_or_else(|| Repair::default().startup_timeout())
     }
 
     /// Whether another party has taken `stuckAfter` since then.
@@ -128,15 +150,30 @@ impl<'a> Facts<'a> {
         const LONGEST: TimeDelta = TimeDelta::hours(999_999);
         let repair = &self.spec().repair;
         let always =
-            [("unhealthyAfter", repair.unhealthy_after()), ("startupTimeout", repair.startup_timeout())];
+            [("unhealthyAfter", repair.unhealthy_after()), ("startupTimeout", self.startup_timeout())];
         let if_set = repair.member_unhealthy_after.map(|time| ("memberUnhealthyAfter", time));
-        for (field, time) in always.into_iter().chain(if_set) {
+        let of_first_try = repair.first_try.as_ref().map(|it| ("firstTry.timeout", it.timeout()));
+        for (field, time) in always.into_iter().chain(if_set).chain(of_first_try) {
             if time.as_delta().is_zero() || time.as_delta() > LONGEST {
                 let problem = format!("spec.repair.{field} comes to {time}, so repair is held.");
                 return Err(Wait::invalid_spec(problem, "Write a time from 0.001s to 999999h."));
             }
         }
         Ok(())
+    }
+
+    fn check_remediation_template(&self) -> Result<(), Wait> {
+        let template = self.spec().repair.first_try.as_ref().map(|it| &it.remediation_template);
+        let Some(template) = template.filter(|it| RequestKind::made_from(it).is_none()) else {
+            return Ok(());
+        };
+        let problem = format!(
+            "spec.repair.firstTry.remediationTemplate ({} {}) names no template, so nothing is tried first.",
+            template.kind, template.name
+        );
+        let remedy =
+            "Give an object's name, a kind that ends in Template, and its apiVersion as GROUP/VERSION.";
+        Err(Wait::invalid_spec(problem, remedy))
     }
 
     /// What is wrong with the spec that only the controller can judge.
@@ -149,7 +186,9 @@ impl<'a> Facts<'a> {
             [
                 unreadable.as_ref(),
                 self.check_repair_times().err().as_ref(),
+                self.check_remediation_template().err().as_ref(),
                 self.templates.invalid.as_ref(),
+                self.places.addresses.invalid.as_ref(),
                 self.windows.as_ref().err(),
             ]
             .into_iter()

@@ -43,6 +43,8 @@ impl Plan {
             || new.autoscaling != stored.autoscaling
             || new.rollback != stored.rollback
             || new.former_machines != stored.former_machines
+            || new.fixed_addresses != stored.fixed_addresses
+            || new.first_tries != stored.first_tries
             || new.reconcile_version != stored.reconcile_version
             || !identities(new).eq(identities(stored))
     }

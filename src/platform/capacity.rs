@@ -1,5 +1,6 @@
-//! What keeps a second Machine from being made from a providerSpec while the first one runs.
+//! What keeps a second Machine from being made from a providerSpec while the first one runs, and how long one takes.
 
+use quorate_api::Duration;
 use serde_json::Value;
 
 use super::Platform;
@@ -21,17 +22,12 @@ pub fn pinned_identity(provider_spec: &Value) -> Option<String> {
         .map(|(pointer, _)| pointer)
 }
 
-/// What a replacement needs that may not exist.
-pub fn scarce_resource(provider_spec: &Value) -> Option<&'static str> {
-    let uses_installer_pool = || {
-        let groups = json::matches(provider_spec, "/network/devices/*/addressesFromPools/*/group");
-        groups.iter().any(|(_, group)| *group == "installer.openshift.io")
-    };
+/// The default of `repair.startupTimeout`, where that of the clouds is too short. A host is written to and boots
+/// several times, and a virtual machine is a full clone.
+pub fn startup_timeout(provider_spec: &Value) -> Option<Duration> {
     match Platform::of(provider_spec) {
-        Platform::BareMetal => Some("a free bare-metal host"),
-        Platform::VSphere if uses_installer_pool() => {
-            Some("an address for its IPAddressClaim from the installer's pool")
-        }
+        Platform::BareMetal => Some(Duration::from_secs(2 * 60 * 60)),
+        Platform::VSphere => Some(Duration::from_secs(60 * 60)),
         _ => None,
     }
 }
@@ -60,13 +56,5 @@ mod tests {
         ] {
             assert_eq!(pinned_identity(&spec).as_deref(), expected, "{spec}");
         }
-    }
-
-    #[test]
-    fn only_the_installers_pool_and_bare_metal_are_scarce() {
-        let pooled = |group| json!({"kind": "VSphereMachineProviderSpec", "network": {"devices": [{"addressesFromPools": [{"group": group}]}]}});
-        assert!(scarce_resource(&pooled("installer.openshift.io")).is_some());
-        assert!(scarce_resource(&pooled("ipam.example.com")).is_none());
-        assert!(scarce_resource(&json!({"hostSelector": {}})).is_some());
     }
 }

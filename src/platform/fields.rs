@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Platform;
+use super::{Platform, with_claims};
 use crate::json;
 
 /// The field that `spec.template.instanceType` stands for.
@@ -64,10 +64,11 @@ pub fn differ_beyond_balancers(one: &Value, other: &Value) -> bool {
 }
 
 /// The part of a providerSpec whose change calls for a new Machine. A boot image does not, because a
-/// master updates its own system, and balancers are changed on the live Machine.
+/// master updates its own system, and balancers are changed on the live Machine. Nor does a claim in place of a
+/// pinned address.
 pub fn essence(provider_spec: &Value) -> Value {
     let platform = Platform::of(provider_spec);
-    let mut essence = provider_spec.clone();
+    let mut essence = with_claims(provider_spec);
     let boot_image = match platform {
         Platform::Aws => "ami",
         Platform::VSphere => "template",

@@ -1,15 +1,18 @@
 //! What quorate knows about each platform's providerSpec.
 
+mod addresses;
 mod balancers;
 mod capacity;
 mod fields;
 mod flaws;
+pub mod hosts;
 mod instance;
 mod size;
 mod size_names;
 
+pub use addresses::*;
 pub use balancers::{balancers, credentials_secret, instance, unnamed_balancer};
-pub use capacity::{pinned_identity, scarce_resource};
+pub use capacity::{pinned_identity, startup_timeout};
 pub use fields::*;
 pub use flaws::*;
 pub use instance::{Report, reports};

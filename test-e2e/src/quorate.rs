@@ -17,7 +17,11 @@ use crate::object::try_parse_yaml;
 use crate::world::World;
 use crate::{Kind, Object, Output, Proxy, Sandbox, Signal, lock};
 
-const RBAC: &str = include_str!("../../manifests/rbac.yaml");
+const RBAC: &str = concat!(
+    include_str!("../../manifests/rbac.yaml"),
+    "---\n",
+    include_str!("../../manifests/remediation.yaml")
+);
 
 #[derive(Clone, Default)]
 pub struct QuorateOptions<'a> {

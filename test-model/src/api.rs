@@ -135,6 +135,27 @@ impl OpenShift for World {
         self.edit_control_plane(|it| change(&mut it.metadata));
     }
 
+    fn update_claim(&mut self, name: &str, change: impl FnOnce(&mut AddressClaim)) {
+        if let Some(claim) = self.site.claims.iter_mut().find(|it| it.metadata.name == name) {
+            claim.edit(change);
+        }
+        self.void(Kind::IPAddressClaim, name);
+    }
+
+    fn store_address(&mut self, name: &str, address: Option<ClaimedAddress>) {
+        let addresses = &mut self.site.addresses;
+        match (addresses.binary_search_by_key(&name, |it| &it.metadata.name), address) {
+            (Err(index), Some(address)) => addresses.insert(index, Stored::new(address)),
+            (Ok(index), None) => drop(addresses.remove(index)),
+            _ => return,
+        }
+        self.void(Kind::IPAddress, name);
+    }
+
+    fn store_request(&mut self, _: &str, _: Option<Remediation>) {
+        unreachable!("no spec in the model asks for a first try")
+    }
+
     fn admits_machines(&self) -> bool {
         !self.refuses_machines
     }

@@ -26,7 +26,7 @@ impl World {
         let describe = |host: &Host| MemberStatus {
             id: member_id(host.id),
             name: String::new(),
-            address: address(host.id),
+            address: host.address(),
             learner: host.member == Member::Learner,
             health: host.answer(),
             unhealthy_since: None,

@@ -42,7 +42,10 @@ impl World {
         offer(is_stale && !self.any_node_is_behind(), HealthCacheExpires);
         for host in &self.hosts {
             let (id, is_member) = (host.id, host.member != Member::None);
-            offer(!is_member && host.has_static_pod && self.may_join(host), LearnerAdded(id));
+            // etcd takes no second member with the same peer URL.
+            let is_new_to_etcd =
+                || self.members().all(|it| it.id != id && (it.place.is_none() || it.place != host.place));
+            offer(host.has_static_pod && is_new_to_etcd() && self.may_join(host), LearnerAdded(id));
             offer(self.may_promote(host), Promoted(id));
             offer(is_member && self.removes(host), MemberRemoved(id));
             offer(host.guard_is_late(), GuardNotices(id));
@@ -91,7 +94,10 @@ impl World {
         if !gates_are_open || !self.machine_api_works() {
             return false;
         }
-        let Some(machine) = &host.machine else { return host.is_listed };
+        // It matches members to Machines by address.
+        let is_taken_over =
+            || self.hosts.iter().any(|it| it.has_node && it.place.is_some() && it.place == host.place);
+        let Some(machine) = &host.machine else { return host.is_listed && !is_taken_over() };
         let (voters, live) = (self.voters(), self.live_voters());
         let may_shrink = voters >= self.slots && live > self.slots / 2;
         let is_next = if self.members().all(Host::is_live_member) {

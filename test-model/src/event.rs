@@ -136,7 +136,8 @@ impl World {
 pub fn report(start: &World, events: &[Event]) -> String {
     let mut moment = Moment::of(start.clone());
     let managed = if start.manages_members() { ", manageMembers" } else { "" };
-    let mut lines = vec![format!("{} masters, {:?} etcd operator{managed}:", start.slots, start.operator)];
+    let (slots, platform, operator) = (start.slots, start.site.platform, start.operator);
+    let mut lines = vec![format!("{slots} masters on {platform:?}, {operator:?} etcd operator{managed}:")];
     for event in events {
         let steps = match event {
             Event::Pass | Event::Fault(Fault::Stall(_)) => {

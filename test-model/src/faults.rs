@@ -102,7 +102,7 @@ impl World {
         let mut offer = |is_enabled: bool, fault| faults.extend(is_enabled.then_some(fault));
         offer(!control_plane.metadata.is_deleting(), OptOut);
         for size in [None, Some(LARGER), Some(SOLD_OUT)] {
-            offer(control_plane.spec.template.instance_type.as_deref() != size, Resize(size));
+            offer(self.size_asked_for() != size, Resize(size));
         }
         offer(true, TogglePause);
         offer(control_plane.status.rollback.is_some(), Retry);
@@ -140,7 +140,7 @@ impl World {
                 AskToReplace(id),
             ),
             (is_booting && machine.is_some(), ProvisioningFails(id)),
-            (is_booting && host.is_deleting(), RegistersLate(id)),
+            (is_booting && host.is_deleting() && self.can_boot(host), RegistersLate(id)),
             (host.is_on(), Dies(id)),
             (host.has_node && host.power != Power::Terminated, InstanceTerminated(id)),
             (host.is_on() && !host.is_broken, EtcdFails(id)),
@@ -173,10 +173,13 @@ impl World {
             Fault::AskToReplace(id) => self.edit_machine(id, |it| {
                 drop(it.metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), String::new()))
             }),
-            Fault::Resize(size) => self.edit_control_plane(|it| {
-                it.spec.template.instance_type = size.map(str::to_owned);
-                (it.spec.rollout.strategy, it.spec.rollout.max_attempts) = (Strategy::RollingUpdate, Some(2));
-            }),
+            Fault::Resize(size) => {
+                self.ask_for_size(size);
+                self.edit_control_plane(|it| {
+                    (it.spec.rollout.strategy, it.spec.rollout.max_attempts) =
+                        (Strategy::RollingUpdate, Some(2))
+                })
+            }
             Fault::TogglePause => self.edit_control_plane(|it| it.spec.paused ^= true),
             Fault::Retry => self.edit_control_plane(|it| {
                 it.metadata.annotations.entry(names::RETRY_ANNOTATION.into()).or_default().push('!')

@@ -2,12 +2,13 @@
 
 use quorate::model::Machine;
 
-use crate::world::Stored;
+use crate::{site::address_of, world::Stored};
 
 /// A master's slot and how many came before it there.
 pub type Id = (u8, u8);
 
-pub fn address(id: Id) -> String {
+/// Its address in a cloud, which no other master ever gets.
+pub fn unique_name(id: Id) -> String {
     format!("10.0.{}.{}", id.0, id.1)
 }
 
@@ -16,7 +17,7 @@ pub fn member_id(id: Id) -> String {
 }
 
 pub fn node_name(id: Id) -> String {
-    format!("node-{}", address(id))
+    format!("node-{}", unique_name(id))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +48,8 @@ pub struct Host {
     pub id: Id,
     /// None once it is gone, while its member or its entry in the voter list lingers.
     pub machine: Option<Stored<Machine>>,
+    /// On premises, once it has a host or an address.
+    pub place: Option<u8>,
     pub has_node: bool,
     pub power: Power,
     /// Whether its Node's readiness changed since time last passed.
@@ -83,6 +86,7 @@ impl Host {
         Self {
             id,
             machine: None,
+            place: None,
             has_node: false,
             power: Power::Off,
             changed_lately: false,
@@ -100,6 +104,10 @@ impl Host {
             drain_fails: false,
             left_alive: false,
         }
+    }
+
+    pub fn address(&self) -> String {
+        self.place.map_or_else(|| unique_name(self.id), address_of)
     }
 
     pub fn is_on(&self) -> bool {

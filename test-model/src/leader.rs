@@ -48,7 +48,8 @@ impl World {
         let find = |fits: &dyn Fn(Id) -> bool| self.members().map(|it| it.id).find(|id| fits(*id));
         let removal = plan.removal.map(|step| Removal {
             member: find(&|id| member_id(id) == step.member()).expect("a removal names a member"),
-            via: find(&|id| address(id) == step.via.to_string()).expect("a call goes to a member"),
+            via: find(&|id| self.host(id).address() == step.via.to_string())
+                .expect("a call goes to a member"),
         });
         Unsent { status: Some(Stored::new(reported)), steps: plan.steps, removal }
     }
@@ -136,7 +137,9 @@ impl World {
                 .flat_map(|it| &mut it.unhealthy_since)
                 .for_each(|time| *time = LONG_AGO);
             status.revisions.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
-            status.waits.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
+            // One that was overdue from its start stays as it is.
+            let timed = status.waits.iter_mut().filter(|it| it.deadline != it.since);
+            timed.flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
         };
         self.control_plane.iter_mut().for_each(|it| it.edit(|it| age(&mut it.status)));
     }

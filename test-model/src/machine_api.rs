@@ -4,19 +4,26 @@ use quorate::{model::*, plan::in_memory::OpenShift};
 use quorate_api::names;
 use serde_json::json;
 
-use crate::{etcd_operator::Operator, installer::Rollouts, reaction::Reaction, world::*};
+use crate::{
+    etcd_operator::Operator,
+    installer::Rollouts,
+    reaction::Reaction,
+    site::{Platform, Site},
+    world::*,
+};
 
 /// The size that no cloud has.
 pub const SOLD_OUT: &str = "m5.24xlarge";
 
 impl World {
     /// Masters as an installer leaves them, and a new ControlPlane.
-    pub fn installed(slots: usize, operator: Operator) -> Self {
+    pub fn installed(slots: usize, operator: Operator, platform: Platform, spares: u8) -> Self {
         let metadata =
             Meta { name: names::CONTROL_PLANE.into(), resource_version: CURRENT.into(), ..Meta::default() };
         let mut world = Self {
             operator,
             slots,
+            site: Site::new(platform, slots),
             hosts: Vec::new(),
             rollouts: Rollouts::at_rest(),
             made: [0; 5],
@@ -29,14 +36,15 @@ impl World {
             stalled: Unsent::default(),
             refuses_machines: false,
             etcd_is_out_of_reach: false,
-            was_troubled: false,
+            // Without a spare, a person has to hear of any request to replace a healthy master.
+            was_troubled: platform != Platform::Cloud && spares == 0,
             was_helped: false,
             was_tampered_with: [false; 5],
             may_be_lost: [false; 5],
             breach: None,
         };
         for slot in 0..slots {
-            let id = world.add_master(slot);
+            let id = world.add_master(slot, (platform != Platform::Cloud).then_some(slot as u8));
             world.provision(id);
             let latest = world.rollouts.latest;
             let host = world.host_mut(id);
@@ -44,24 +52,27 @@ impl World {
             (host.has_static_pod, host.revision) = (true, operator.has_revisions().then_some(latest));
             (host.has_api_server, host.changed_lately) = (operator.has_revisions(), false);
         }
+        (0..spares).for_each(|_| world.add_spare());
         world
     }
 
     /// A Machine that the installer or a person makes.
-    pub fn add_master(&mut self, slot: usize) -> Id {
-        let provider_spec = json!({"kind": "AWSMachineProviderConfig", "instanceType": "m5.xlarge"});
+    pub fn add_master(&mut self, slot: usize, place: Option<u8>) -> Id {
+        let provider_spec = self.site.first_provider_spec(place);
         let name = format!("master{}-{slot}", "-again".repeat(self.made[slot].into()));
         let metadata = json!({"name": name, "labels": {ROLE_LABEL: "master", CLUSTER_LABEL: CLUSTER_ID}});
-        self.add_machine(
+        let id = self.add_machine(
             slot,
             from_json(json!({"metadata": metadata, "spec": {"providerSpec": {"value": provider_spec}}})),
-        )
+        );
+        self.host_mut(id).place = place;
+        id
     }
 
     pub fn add_machine(&mut self, slot: usize, mut machine: Machine) -> Id {
         let id = (slot as u8, self.made[slot]);
         self.made[slot] = self.made[slot].saturating_add(1);
-        (machine.metadata.uid, machine.metadata.resource_version) = (address(id), CURRENT.into());
+        (machine.metadata.uid, machine.metadata.resource_version) = (unique_name(id), CURRENT.into());
         machine.metadata.creation_timestamp = at(id.1.into());
         if self.operator != Operator::Hostile {
             machine
@@ -70,6 +81,7 @@ impl World {
                 .pre_drain
                 .push(Hook { name: ETCD_HOOK.into(), owner: "etcd".into() });
         }
+        self.make_claim(&machine);
         self.hosts.push(Host::new(id, machine));
         self.hosts.sort_by_key(|host| host.id);
         id
@@ -96,7 +108,7 @@ impl World {
                 let owner = machine.metadata.controller();
                 let exists = |uid: &str| self.sets.iter().flatten().any(|set| set.metadata.uid == uid);
                 offer(owner.is_some_and(|owner| !exists(&owner.uid)), GarbageCollected(id));
-                offer(!had_node && !machine.has_failed(), Provisioned(id));
+                offer(!had_node && !machine.has_failed() && self.can_boot(host), Provisioned(id));
                 offer(is_terminated && !machine.has_failed(), InstanceMissed(id));
             }
         }
@@ -117,7 +129,7 @@ impl World {
         let status = json!({
             "phase": "Running",
             "nodeRef": {"name": node_name(id)},
-            "addresses": [{"type": "InternalIP", "address": address(id)}],
+            "addresses": [{"type": "InternalIP", "address": self.host(id).address()}],
             "conditions": [{"type": "Drainable"}],
         });
         self.edit_machine(id, |machine| machine.status = from_json(status));
@@ -137,9 +149,11 @@ impl World {
 
     pub fn terminate(&mut self, id: Id) {
         self.edit_machine(id, |_| ());
+        self.vacate(id);
         self.delete_node(id);
         let host = self.host_mut(id);
         *host = Host {
+            place: host.place,
             member: host.member,
             is_listed: host.is_listed,
             left_alive: host.left_alive,

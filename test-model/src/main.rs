@@ -17,6 +17,7 @@ mod reaction;
 mod risk;
 mod scenarios;
 mod simulate;
+mod site;
 mod snapshot;
 mod table;
 mod timetable;
@@ -33,6 +34,7 @@ use std::{
 
 use clap::Parser;
 use etcd_operator::Operator;
+use site::Platform;
 use world::World;
 
 /// Planning is mostly small allocations.
@@ -56,6 +58,11 @@ enum Command {
         /// Only these etcd operators
         #[arg(long)]
         operator: Vec<Operator>,
+        #[arg(long, default_value = "cloud")]
+        platform: Platform,
+        /// On premises, how many hosts or addresses are spare
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(..=9))]
+        spares: u8,
         /// With etcd.manageMembers
         #[arg(long)]
         manage_members: bool,
@@ -84,14 +91,27 @@ enum Command {
 fn main() -> ExitCode {
     let started = Instant::now();
     let outcome = match Command::parse() {
-        Command::Explore { masters, faults, only, operator, manage_members, late_removals, holes } => {
+        Command::Explore {
+            masters,
+            faults,
+            only,
+            operator,
+            platform,
+            spares,
+            manage_members,
+            late_removals,
+            holes,
+        } => {
             let operators = if operator.is_empty() { Operator::ALL.into() } else { operator };
             let states = scenarios::named(&only).and_then(|openings| {
                 let jobs = openings.iter().flat_map(|opening| operators.iter().map(move |it| (opening, *it)));
                 on_every_core(jobs, |(opening, operator)| {
                     let stage = World {
                         reports_at_once: true,
-                        ..opening.stage(masters.into(), operator, manage_members)
+                        ..opening.stage(
+                            World::installed(masters.into(), operator, platform, spares),
+                            manage_members,
+                        )
                     };
                     let extent = explore::explore(&stage, opening, faults, late_removals)?;
                     println!("{}, {operator:?} etcd operator: {extent}", opening.name);

@@ -62,7 +62,7 @@ impl World {
         let is_meant = |host: &&Host| match line {
             ["etcdctl", "member", "remove", member] => *member == member_id(host.id),
             ["sh", "-c", script] => {
-                host.member == Member::Learner && script.contains(&format!("//{}:", address(host.id)))
+                host.member == Member::Learner && script.contains(&format!("//{}:", host.address()))
             }
             _ => false,
         };
@@ -99,12 +99,14 @@ impl World {
                 self.remove_member(id);
             }
             // "Make room for one more master."
-            ("SpareNeeded", _) => self.refuses_machines = false,
+            ("SpareNeeded", _) if self.refuses_machines => self.refuses_machines = false,
+            // "Add a BareMetalHost", or "Add one to spec.spareAddresses".
+            ("SpareNeeded" | "WaitingForHost" | "WaitingForAddress", _) => self.add_spare(),
             // "Create a master Machine to take its place."
             ("SlotEmpty", _) => (0..self.slots)
                 .find(|slot| self.is_empty(*slot))
                 .into_iter()
-                .for_each(|slot| _ = self.add_master(slot)),
+                .for_each(|slot| _ = self.add_master(slot, None)),
             // "Bring those voters back."
             ("VoterUnhealthy", _) => {
                 let ailing = self.hosts.iter().find(|host| host.is_live_voter() && host.guard_fails);

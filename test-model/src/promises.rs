@@ -95,9 +95,7 @@ impl World {
                 .all(|machine| machine.provider_spec()["instanceType"] == size)
         };
         let is_explained = match reads(condition::PROGRESSING) {
-            (Truth::False, "Done") => {
-                control_plane.spec.template.instance_type.as_deref().is_none_or(has_the_size)
-            }
+            (Truth::False, "Done") => self.size_asked_for().is_none_or(has_the_size),
             (Truth::False, "Paused") => control_plane.spec.paused,
             (Truth::False, "RolledBack") => true,
             _ => false,

@@ -8,6 +8,10 @@ use crate::world::*;
 pub enum Reaction {
     SetReconciles(usize),
     GarbageCollected(Id),
+    /// It gets its host, or the provider sees its address.
+    Placed(Id),
+    Wiped(u8),
+    AddressesCollected,
     Provisioned(Id),
     InstanceMissed(Id),
     CloudDeletesNode(Id),
@@ -40,6 +44,7 @@ impl World {
         // Without quorum the API is down, and every controller with it.
         if self.has_quorum() {
             reactions.extend(self.machine_api_reactions());
+            reactions.extend(self.site_reactions());
             reactions.extend(self.etcd_operator_reactions());
             reactions.extend(self.installer_reactions());
         }
@@ -52,6 +57,9 @@ impl World {
             SetReconciles(slot) => self.sets[slot].clone().iter().for_each(|set| self.reconcile(set)),
             GarbageCollected(id) => self.delete_unasked(id, "the garbage collector"),
             HealthCheckDeletes(id) => self.delete_unasked(id, "the health check"),
+            Placed(id) => self.place(id),
+            Wiped(place) => self.finish_wiping(place),
+            AddressesCollected => self.collect_addresses(),
             Provisioned(id) => self.provision(id),
             InstanceMissed(id) => self.miss_instance(id),
             CloudDeletesNode(id) => self.delete_node(id),

@@ -3,7 +3,6 @@
 use quorate_api::condition;
 
 use crate::{
-    etcd_operator::Operator,
     event::{Event, Moment},
     faults::{Fault, Fault::*, LARGER},
     machine_api::SOLD_OUT,
@@ -144,8 +143,7 @@ pub fn named(names: &[String]) -> Result<Vec<&'static Scenario>, String> {
 
 impl Scenario {
     /// The state in which its first fault comes.
-    pub fn stage(&self, slots: usize, operator: Operator, manages_members: bool) -> World {
-        let mut installed = World::installed(slots, operator);
+    pub fn stage(&self, mut installed: World, manages_members: bool) -> World {
         installed.edit_control_plane(|it| it.spec.etcd.manage_members = manages_members);
         if self.cues.is_empty() { installed } else { Moment::of(installed).settled().world }
     }

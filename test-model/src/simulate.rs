@@ -4,6 +4,7 @@ use crate::{
     etcd_operator::Operator,
     event::{Event, Moment, report},
     faults::Fault,
+    site::Platform,
     world::*,
 };
 
@@ -16,7 +17,10 @@ const MOST_REMEDIES: usize = 2 * FAULTS_PER_HISTORY + 4;
 pub fn simulate(seed: u64) -> Result<usize, String> {
     let mut random = fastrand::Rng::with_seed(seed);
     let operator = Operator::ALL[random.usize(..Operator::ALL.len())];
-    let mut start = World::installed(if random.u8(..4) == 0 { 5 } else { 3 }, operator);
+    let slots = if random.u8(..4) == 0 { 5 } else { 3 };
+    let platform =
+        [Platform::Cloud, Platform::Cloud, Platform::VSphere, Platform::BareMetal][random.usize(..4)];
+    let mut start = World::installed(slots, operator, platform, random.u8(..3));
     start.rollouts.is_listed_backwards = random.bool();
     start.edit_control_plane(|it| it.spec.etcd.manage_members = random.bool());
     if random.bool() {

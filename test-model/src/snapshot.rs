@@ -6,7 +6,7 @@ use quorate::{
     plan::in_memory::budget_status,
 };
 
-use crate::{installer::KubePods, world::*};
+use crate::{installer::KubePods, site::Platform, world::*};
 
 fn readiness(is_ready: bool, changed_lately: bool) -> Conditions {
     Conditions(vec![ObjectCondition {
@@ -24,7 +24,7 @@ impl World {
         for host in self.hosts.iter().filter(|host| host.has_node) {
             let (mut node, mut guard) = (Node::default(), Guard::default());
             node.metadata.name = node_name(host.id);
-            node.status.addresses = vec![Address { type_: "InternalIP".into(), address: address(host.id) }];
+            node.status.addresses = vec![Address { type_: "InternalIP".into(), address: host.address() }];
             node.status.conditions = readiness(host.node_is_ready(), host.changed_lately);
             guard.spec.node_name = node_name(host.id);
             guard.status.conditions = readiness(host.guard == GuardPod::Ready, host.guard_failed_lately);
@@ -33,7 +33,7 @@ impl World {
         }
         let status = budget_status(nodes.len(), guards.iter().filter(|guard| guard.is_ready()).count());
         let listed = (self.hosts.iter().filter(|host| host.is_listed))
-            .map(|host| (member_id(host.id), address(host.id)));
+            .map(|host| (member_id(host.id), host.address()));
         snapshot.voter_list = Ok(Some(VoterList { data: listed.collect() }));
         snapshot.members = self.membership();
         snapshot.budget = Ok(self.has_budget.then(|| Budget { status, ..Budget::default() }));
@@ -42,6 +42,7 @@ impl World {
             Ok(self.hosts.iter().filter_map(|host| host.machine.as_deref().cloned()).collect());
         snapshot.machine_sets = Ok(self.sets.iter().flatten().map(|set| MachineSet::clone(set)).collect());
         snapshot.health_checks = Ok(self.check.as_deref().cloned().into_iter().collect());
+        self.show_site(&mut snapshot);
         if self.operator.has_revisions() {
             let status = self.revisions(self.rollouts.latest, |host| host.revision, self.rollouts.target());
             snapshot.etcd_operator = Ok(Some(EtcdOperator { status, ..EtcdOperator::default() }));
@@ -80,12 +81,29 @@ impl World {
                 host.has_api_server,
             );
             let member = self.reads_members().then(|| (host.member, host.answer()));
-            hash_of((host.id, &host.machine, host.has_node.then_some(node), host.is_listed, member))
+            hash_of((
+                host.id,
+                host.place,
+                &host.machine,
+                host.has_node.then_some(node),
+                host.is_listed,
+                member,
+            ))
         };
         let hosts: Vec<_> = self.hosts.iter().map(visible).collect();
         let rollouts = &self.rollouts;
         let revisions =
             (self.operator.has_revisions()).then(|| (rollouts.latest, rollouts.target(), rollouts.kube));
-        hash_of((hosts, revisions, &self.sets, &self.check, self.has_budget, &self.control_plane))
+        let release = (self.site.platform != Platform::Cloud).then_some(self.operator);
+        hash_of((
+            hosts,
+            revisions,
+            &self.site,
+            release,
+            &self.sets,
+            &self.check,
+            self.has_budget,
+            &self.control_plane,
+        ))
     }
 }

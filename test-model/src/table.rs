@@ -10,6 +10,7 @@ use crate::{
     installer::KubePods,
     risk::Hole,
     scenarios::{self, Scenario},
+    site::Platform,
     timetable::Timetable,
     world::*,
 };
@@ -49,7 +50,8 @@ pub fn play_all(trace: Option<String>) -> Result<String, String> {
             (5, true, scenario.endings_of_five.and(managed)),
         ] {
             for (operator, expected) in Operator::ALL.into_iter().zip(endings.into_iter().flatten()) {
-                let stage = scenario.stage(slots, operator, manages_members);
+                let stage =
+                    scenario.stage(World::installed(slots, operator, Platform::Cloud, 0), manages_members);
                 let outcome = play(scenario, &stage)?;
                 let is_right = outcome.is_right(expected);
                 (played, wrong) = (played + 1, wrong + usize::from(!is_right));

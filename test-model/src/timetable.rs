@@ -38,7 +38,7 @@ fn seconds(event: Event, world: &World) -> u32 {
         // Each check of a dead member's health takes the operator 30 s.
         MemberRemoved(id) if !world.host(id).is_live_member() => 60,
         Provisioned(_) => 180,
-        KubeRevisionsEnd => 600,
+        KubeRevisionsEnd | Wiped(_) => 600,
         _ => 1,
     }
 }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use quorate::{
-    model::{ControlPlane, HealthCheck, Machine, MachineSet},
+    model::{AddressClaim, ClaimedAddress, ControlPlane, HealthCheck, Machine, MachineSet},
     plan::{Step, Write},
 };
 use quorate_api::{ControlPlaneStatus, Time};
@@ -19,7 +19,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub use crate::host::*;
-use crate::{etcd::Removal, etcd_operator::Operator, installer::Rollouts};
+use crate::{etcd::Removal, etcd_operator::Operator, installer::Rollouts, site::Site};
 
 pub const CLUSTER_ID: &str = "c";
 pub const CURRENT: &str = "current";
@@ -65,7 +65,7 @@ macro_rules! stored_whole {
         }
     )+};
 }
-stored_whole!(Machine, MachineSet, HealthCheck);
+stored_whole!(AddressClaim, ClaimedAddress, Machine, MachineSet, HealthCheck);
 
 impl Storable for ControlPlane {
     fn digest(&self) -> u64 {
@@ -118,6 +118,7 @@ pub struct Unsent {
 pub struct World {
     pub operator: Operator,
     pub slots: usize,
+    pub site: Site,
     /// In the order of their IDs.
     pub hosts: Vec<Host>,
     pub rollouts: Rollouts,
@@ -186,6 +187,7 @@ impl World {
         let stalled = (&self.stalled.status, steps, self.stalled.removal);
         hash_of((
             self.operator,
+            &self.site,
             &self.hosts,
             &self.rollouts,
             self.made,
@@ -223,6 +225,7 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
         &status.claim,
         &status.etcd.removing,
         &status.former_machines,
+        &status.fixed_addresses,
         known,
         ailing,
     ))

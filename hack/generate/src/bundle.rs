@@ -11,8 +11,8 @@ const RELEASES: &str = include_str!("../releases");
 const CHANNEL: &str = "alpha";
 const SUMMARY: &str = "Replaces, repairs and resizes OpenShift masters without losing etcd quorum.";
 const DETAILS: &str = "Install it in openshift-machine-api, and create a ControlPlane named cluster to opt in. \
-    Delete the ControlPlane before uninstalling. The bundle has neither the NetworkPolicy nor the admission \
-    policy: apply those from quorate's manifests. Red Hat does not support MachineSets for masters.";
+    Delete the ControlPlane before uninstalling. The bundle does not have the NetworkPolicy, the admission \
+    policy or the role for remediators: apply those from quorate's manifests. Red Hat does not support MachineSets for masters.";
 
 pub fn files(image: &str) -> Result<Files> {
     let workload: Vec<Value> = serde_saphyr::from_multiple(DEPLOYMENT)?;

@@ -49,11 +49,7 @@ pub struct Dump {
 
 impl Dump {
     pub fn read(paths: &[PathBuf], scope: &Scope) -> Result<Self> {
-        let queries: Vec<_> = Source::ALL
-            .iter()
-            .map(|source| source.query(scope, &Listings::new()))
-            .chain([observe::all_events(scope)])
-            .collect();
+        let queries: Vec<_> = Source::all_queries(scope).chain([observe::all_events(scope)]).collect();
         let (mut dump, mut found) = (Self::default(), 0);
         for path in paths {
             if is_standard_input(path) || !path.is_dir() {
@@ -108,7 +104,7 @@ impl Dump {
     pub fn listings(&self, scope: &Scope) -> Listings {
         let mut listings = Listings::new();
         for source in Source::ALL {
-            let query = source.query(scope, &listings);
+            let Some(query) = source.query(scope, &listings) else { continue };
             let selected =
                 self.objects.iter().filter(|object| is_asked_for(object, &query)).filter(|object| {
                     // Labels that are not text make the object malformed, which the plan then says.

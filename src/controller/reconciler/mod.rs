@@ -96,7 +96,11 @@ impl Reconciler {
         self.cache.catch_up();
         let listings = self.cache.listings();
         let is_failed = |listing: &Listing| matches!(listing, Listing::Failed(_));
-        self.readiness.set(listings.is_some_and(|listings| !listings.values().any(is_failed)));
+        // A mistyped remediator is the spec's fault, and status says so.
+        let is_fine = |(source, listing): (&Source, &Listing)| {
+            !is_failed(listing) || matches!(source, Source::RemediationTemplate | Source::Remediations)
+        };
+        self.readiness.set(listings.is_some_and(|listings| listings.iter().all(is_fine)));
         let listings = listings?.clone();
         let (mut control_plane, mut plan) = self.plan(&listings)?;
 
@@ -306,5 +310,8 @@ fn source_of(kind: Kind) -> Source {
         Kind::Machine => Source::Machines,
         Kind::MachineSet => Source::MachineSets,
         Kind::MachineHealthCheck => Source::HealthChecks,
+        Kind::IPAddressClaim => Source::AddressClaims,
+        Kind::IPAddress => Source::Addresses,
+        Kind::Remediation(_) => Source::Remediations,
     }
 }

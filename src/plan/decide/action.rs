@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use quorate_api::FirstTryStatus;
+
 use super::replacement::Progress;
 use crate::plan::{
     facts::Facts,
@@ -26,6 +28,7 @@ pub struct Decisions {
     /// What each master waits for in its own right, by its name.
     pub machine_waits: BTreeMap<String, Wait>,
     pub replacements: Progress,
+    pub first_tries: Vec<FirstTryStatus>,
     /// Why the next replacement that is called for does not start.
     pub not_starting: Option<Wait>,
     /// Whether the next one begins with the deletion of its master, and so has no record yet.

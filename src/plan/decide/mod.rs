@@ -3,8 +3,10 @@
 pub mod action;
 mod actions;
 pub mod calm;
+pub mod capacity;
 pub mod claim;
 mod disruption;
+pub mod first_try;
 pub mod leadership;
 pub mod member_outage;
 pub mod preflight;

@@ -3,7 +3,7 @@
 use quorate_api::{Cause, Party, Rollback, Strategy, names};
 
 use super::{
-    calm,
+    calm, capacity,
     disruption::{self, Disruption},
     repair, upgrade,
 };
@@ -62,6 +62,7 @@ pub fn check(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
     check_rolling(facts, master, cause)?;
     check_allowed(facts, master, cause)?;
     disruption::check(facts, master, Disruption::Detach)?;
+    capacity::check_has_a_spare(facts, master)?;
     check_quorum_check_is_on(facts)?;
     calm::check_revisions(facts, Some(master))?;
     check_uncordoned(facts)?;

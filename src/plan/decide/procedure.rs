@@ -11,7 +11,7 @@ use super::{
 };
 use crate::plan::{
     facts::Facts,
-    terms::{BalancerStep, MemberStep, Reason, Remedy, Step, Subject, Wait},
+    terms::{BalancerStep, Kind, MemberStep, Reason, Remedy, Step, Subject, Wait},
 };
 
 pub fn actions_for(facts: &Facts) -> Vec<Action> {
@@ -111,10 +111,11 @@ fn waits_of(outcome: &Outcome, facts: &Facts) -> Vec<Wait> {
 fn refusal_of(step: &Step, facts: &Facts) -> Option<Wait> {
     let error = facts.snapshot.failed_steps.get(&step.key())?;
     let effect = format!(" While Machine {} takes no write, no other is released or deleted.", step.name);
-    let message = format!("{error}{}", if step.needs_claim { &effect } else { "" });
+    let message =
+        format!("{error}{}", if step.needs_claim && step.kind == Kind::Machine { &effect } else { "" });
     Some(Reason::WriteFailed.about(subject_of(step), message).quotes_an_error())
 }
 
 fn subject_of(step: &Step) -> Subject {
-    Subject::new(&format!("{:?}", step.kind), &step.name)
+    Subject::new(&step.kind.to_string(), &step.name)
 }

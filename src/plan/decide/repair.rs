@@ -1,11 +1,12 @@
-//! Repair is one ladder: wait, then replace. This says which rung a master is on, whether the health check or
+//! Repair is one ladder: wait, first try, replace. This says which rung a master is on, whether the health check or
 //! quorate does the deleting.
 
 use quorate_api::{Party, ReplacementStep, Time, names};
 
 use super::{
+    capacity,
     disruption::{self, Disruption},
-    member_outage, standing_down, upgrade,
+    first_try, member_outage, standing_down, upgrade,
 };
 use crate::{
     model::Node,
@@ -18,7 +19,6 @@ use crate::{
         intent::adoption,
         terms::{Reason, Remedy, Subject, Wait, clock, list, marks},
     },
-    platform,
 };
 
 const IF_LOST: &str =
@@ -31,6 +31,8 @@ pub enum Rung {
     Held(Wait),
     /// It has until then to return.
     Wait(Time),
+    /// A remediator has it, or is about to.
+    FirstTry,
     Replace,
 }
 
@@ -41,11 +43,22 @@ pub fn rung(facts: &Facts, master: &Master) -> Rung {
     let Some((down_since, patience)) = of_node.or_else(of_member) else { return Rung::NotDown };
     let due = clock::after(down_since, patience.as_delta());
     let due = master.failure_in_doubt_until().filter(|_| master.is_in_doubt()).unwrap_or(due);
+    if facts.first_tries.open().any(|name| name == master.name()) || calls_for_first_try(facts, master) {
+        return Rung::FirstTry;
+    }
     match check_allowed(facts) {
         Err(hold) => Rung::Held(hold),
         Ok(()) if facts.clock.has_reached(due) => Rung::Replace,
         Ok(()) => Rung::Wait(due),
     }
+}
+
+/// A reboot needs no successor, so neither a spare nor a sound template.
+pub fn calls_for_first_try(facts: &Facts, master: &Master) -> bool {
+    first_try::is_owed(facts, master)
+        && master.down_since().is_some_and(|since| facts.has_had_its_time(since))
+        && check_the_fault_is_clear(facts).and_then(|()| check_it_is_quorates_turn(facts)).is_ok()
+        && !first_try::is_ruled_out(facts, master)
 }
 
 /// Fails unless quorate itself may delete a master that has reached the last rung. Like the health check, it
@@ -68,13 +81,21 @@ pub fn check_may_delete(facts: &Facts, master: &Master) -> Result<(), Wait> {
 
 /// Fails while no master may be deleted for being unhealthy.
 pub fn check_allowed(facts: &Facts) -> Result<(), Wait> {
+    check_the_fault_is_clear(facts)?;
+    capacity::check_repair_has_room(facts)?;
+    facts.templates.check_sound(&facts.roster)?;
+    check_it_is_quorates_turn(facts)
+}
+
+fn check_the_fault_is_clear(facts: &Facts) -> Result<(), Wait> {
     check_is_on(facts)?;
     standing_down::check(&facts.roster)?;
     check_one_down_at_most(facts)?;
     check_failures_are_true(facts)?;
-    check_spare_capacity(facts)?;
-    facts.check_repair_times()?;
-    facts.templates.check_sound(&facts.roster)?;
+    facts.check_repair_times()
+}
+
+fn check_it_is_quorates_turn(facts: &Facts) -> Result<(), Wait> {
     check_no_live_rival(facts)?;
     // The latest, so that a master that is lost does not end the excuse of one that is rebooting.
     let undeleted = facts.roster.masters.iter().filter(|master| !master.is_deleting());
@@ -171,7 +192,9 @@ fn check_no_live_rival(facts: &Facts) -> Result<(), Wait> {
 
 /// Whether a MachineHealthCheck has any use, given that it switches every NodeHealthCheck off.
 pub fn wants_health_check(facts: &Facts) -> bool {
-    facts.workers_check.is_none() && check_not_disabled(facts).and(check_spare_capacity(facts)).is_ok()
+    let has_no_room =
+        capacity::check_repair_has_room(facts).is_err_and(|it| it.reason == Reason::NoSpareCapacity);
+    facts.workers_check.is_none() && check_not_disabled(facts).is_ok() && !has_no_room
 }
 
 /// Whether quorate does the health check's work, having removed it for the sake of the workers' NodeHealthCheck.
@@ -197,16 +220,6 @@ fn is_replacing(facts: &Facts) -> bool {
     };
     facts.stored_status().replacements().any(|record| record.step != ReplacementStep::Settling)
         || facts.roster.masters.iter().filter(|master| master.slot.is_some()).any(is_coming_or_going)
-}
-
-fn check_spare_capacity(facts: &Facts) -> Result<(), Wait> {
-    let mut specs = facts.roster.masters.iter().map(|master| master.machine.provider_spec());
-    match specs.find_map(platform::scarce_resource).filter(|_| !facts.spec().repair.assume_spare_capacity) {
-        Some(need) => Err(Reason::NoSpareCapacity
-            .about(Subject::control_plane(), format!("A new master needs {need}."))
-            .chosen("Once you keep one at hand, set spec.repair.assumeSpareCapacity.")),
-        None => Ok(()),
-    }
 }
 
 fn check_no_shared_outage(facts: &Facts, down_since: Time) -> Result<(), Wait> {

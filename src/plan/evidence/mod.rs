@@ -2,12 +2,14 @@
 
 pub mod balancers;
 mod etcd;
+mod first_tries;
 mod health;
 mod master;
 mod members;
 pub mod node_checks;
 pub mod obstacles;
 pub mod ownership;
+pub mod places;
 mod predecessors;
 mod revisions;
 mod roster;
@@ -15,6 +17,7 @@ mod ties;
 mod times;
 
 pub use etcd::majority;
+pub use first_tries::FirstTries;
 pub use health::MemberHealth;
 pub use master::Master;
 pub use members::{Members, SPLIT};

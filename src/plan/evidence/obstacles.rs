@@ -39,7 +39,7 @@ pub fn check_cloneable(master: &Master) -> Result<(), Wait> {
         let message = format!("Machine {name} has no spec.providerSpec.value to make a successor from.");
         return Err(Reason::NoProviderSpec.about(master, message).needs_a_person("Add it."));
     }
-    if let Some(field) = platform::pinned_identity(provider_spec) {
+    if let Some(field) = platform::pinned_identity(&platform::with_claims(provider_spec)) {
         let message = format!(
             "Machine {name} pins {field} in its providerSpec, which it and its successor cannot share."
         );

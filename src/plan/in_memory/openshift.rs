@@ -4,7 +4,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    model::{BudgetState, DELETE_FIRST_ANNOTATIONS, HealthCheck, Machine, MachineSet, Meta},
+    model::{
+        AddressClaim, BudgetState, ClaimedAddress, DELETE_FIRST_ANNOTATIONS, HealthCheck, Machine,
+        MachineSet, Meta, Remediation,
+    },
     plan::terms::{Kind, Step, Write},
 };
 
@@ -22,6 +25,11 @@ pub trait OpenShift {
     fn store_set(&mut self, name: &str, set: Option<MachineSet>);
     fn store_health_check(&mut self, name: &str, check: Option<HealthCheck>);
     fn update_control_plane(&mut self, change: impl FnOnce(&mut Meta));
+    fn update_claim(&mut self, name: &str, change: impl FnOnce(&mut AddressClaim));
+    /// None removes it. One that exists is never overwritten.
+    fn store_address(&mut self, name: &str, address: Option<ClaimedAddress>);
+    /// Likewise.
+    fn store_request(&mut self, name: &str, request: Option<Remediation>);
 
     /// Takes a step whose precondition holds.
     fn take(&mut self, step: &Step) {
@@ -52,6 +60,14 @@ pub trait OpenShift {
                 self.store_health_check(name, check);
             }
             (Kind::MachineHealthCheck, Write::Delete { .. }) => self.store_health_check(name, None),
+            (Kind::IPAddressClaim, Write::Patch { patch, .. }) => {
+                self.update_claim(name, |it| merge(it, patch))
+            }
+            (Kind::IPAddress, Write::Create(address)) => self.store_address(name, created(address)),
+            (Kind::IPAddress, Write::Delete { .. }) => self.store_address(name, None),
+            (Kind::Remediation(_), Write::Create(request)) => self.store_request(name, created(request)),
+            (Kind::Remediation(_), Write::Delete { .. }) => self.store_request(name, None),
+            (Kind::IPAddressClaim | Kind::IPAddress | Kind::Remediation(_), _) => {}
         }
     }
 

@@ -2,7 +2,10 @@ use quorate_api::{ControlPlaneStatus, Time};
 
 use super::openshift::OpenShift;
 use crate::{
-    model::{ControlPlane, HealthCheck, Machine, MachineSet, Meta, Observed, Snapshot},
+    model::{
+        AddressClaim, ClaimedAddress, ControlPlane, HealthCheck, Machine, MachineSet, Meta, Observed,
+        Remediation, Snapshot,
+    },
     plan::terms::{Object, Step},
 };
 
@@ -85,6 +88,29 @@ impl OpenShift for Projection {
 
     fn update_control_plane(&mut self, change: impl FnOnce(&mut Meta)) {
         change(&mut self.control_plane.metadata);
+    }
+
+    fn update_claim(&mut self, name: &str, change: impl FnOnce(&mut AddressClaim)) {
+        self.snapshot.on_premises.claims.iter_mut().flatten().find(|it| it.metadata.name == name).map(change);
+    }
+
+    fn store_address(&mut self, name: &str, address: Option<ClaimedAddress>) {
+        add_or_remove(&mut self.snapshot.on_premises.addresses, |it| it.metadata.name == name, address);
+    }
+
+    fn store_request(&mut self, name: &str, request: Option<Remediation>) {
+        if let Some(remediator) = &mut self.snapshot.remediator {
+            add_or_remove(&mut remediator.requests, |it| it.metadata.name == name, request);
+        }
+    }
+}
+
+fn add_or_remove<T>(objects: &mut Observed<Vec<T>>, is_named: impl Fn(&T) -> bool, object: Option<T>) {
+    let Ok(objects) = objects else { return };
+    match object {
+        Some(object) if !objects.iter().any(&is_named) => objects.push(object),
+        Some(_) => {}
+        None => objects.retain(|it| !is_named(it)),
     }
 }
 

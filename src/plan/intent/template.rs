@@ -238,7 +238,7 @@ fn base_of(set: &MachineSet) -> Value {
 fn origin_of(master: &Master, set: &MachineSet) -> Value {
     let (own, current) = (master.machine.provider_spec(), set.provider_spec());
     let stamp = marks::read_spec(&master.machine.metadata.annotations, marks::MADE_FROM)
-        .unwrap_or_else(|| own.clone());
+        .unwrap_or_else(|| platform::with_claims(own));
     let was_defaulted = || {
         let written = marks::read_spec(&set.spec.template.metadata.annotations, marks::MADE_FROM);
         set.metadata.generation == 1 && written.is_some_and(|written| same_essence(&written, &stamp))

@@ -2,7 +2,7 @@ use quorate_api::{Cause, Condition, Management, Party, Truth, WaitingFor, condit
 
 use super::{notices, waits::Waits};
 use crate::plan::{
-    decide::{action::Decisions, check_version, procedure::Run, repair},
+    decide::{action::Decisions, capacity, check_version, first_try, procedure::Run, repair},
     evidence::{Master, majority, ownership},
     facts::Facts,
     intent::{Imbalance, adoption},
@@ -204,12 +204,21 @@ fn repair_allowed(facts: &Facts, decisions: &Decisions) -> Judged {
         let message = "The health check is paused during a replacement. quorate itself replaces a master that dies meanwhile.";
         return Ok(Verdict::new(false, Reason::Replacing, message));
     }
+    first_try::check_none_is_ahead(facts)?;
+    let next_host = facts.roster.masters.first().and_then(|master| capacity::next_host(facts, master));
+    let armed = |message| {
+        Verdict::new(
+            true,
+            "Armed",
+            sentences([message].into_iter().chain(next_host.as_ref().map(|it| it.message.as_str()))),
+        )
+    };
     Ok(match ownership::our_health_check(facts.snapshot) {
         Some(check) if check.metadata.annotation(marks::PAUSED).is_none() => {
-            Verdict::new(true, "Armed", "One dead master at a time is replaced.")
+            armed("One dead master at a time is replaced.")
         }
         _ if repair::stands_in_for_health_check(facts) => {
-            Verdict::new(true, "Armed", "One dead master at a time is replaced, by quorate itself.")
+            armed("One dead master at a time is replaced, by quorate itself.")
         }
         _ => Verdict::new(false, Reason::Working, "MachineHealthCheck control-plane is not armed yet."),
     })

@@ -69,6 +69,8 @@ pub fn status(
         former_machines: (facts.roster.former.iter())
             .map(|former| FormerMachine { cleared: facts.balancers.is_cleared(former), ..former.clone() })
             .collect(),
+        fixed_addresses: facts.places.addresses.ledger.clone(),
+        first_tries: decisions.first_tries.clone(),
         pool_seats: facts.balancers.seats.clone(),
         revisions: facts.rollouts.progress(),
         warnings: warnings::all(facts),

@@ -9,7 +9,7 @@ use crate::{
     json,
     plan::{
         decide::{
-            preflight,
+            capacity, first_try, preflight,
             repair::{self, Rung},
         },
         evidence::{Master, Rollout, majority},
@@ -29,6 +29,7 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
     );
     warnings.extend(facts.members.warnings.iter().cloned());
     warnings.extend(before_adoption(facts));
+    warnings.extend(next_host(facts).into_iter().chain(no_first_try(facts)));
     warnings.extend(facts.workers_check.filter(|_| !facts.is_opting_out()).map(|check| {
         let message = format!(
             "A MachineHealthCheck would switch NodeHealthCheck {} off, so quorate keeps none, and does any repair of a \
@@ -86,6 +87,34 @@ fn before_adoption(facts: &Facts) -> Vec<Warning> {
         Ok(()) => due.map(is_due).collect(),
         Err(hold) => vec![is_off(hold)],
     }
+}
+
+/// Said before a change, and for as long as a worker's spare is at stake. `RepairAllowed` always has it.
+fn next_host(facts: &Facts) -> Option<Warning> {
+    let next = preflight::next_to_replace(facts).map(|(master, _)| master);
+    let host = capacity::next_host(facts, next.or(facts.roster.masters.first())?)?;
+    let is_news = host.may_be_a_workers || next.is_some() || !facts.roster.adoption_has_begun();
+    (is_news && !facts.is_opting_out()).then(|| warn(Reason::NextHost, host.message))
+}
+
+fn no_first_try(facts: &Facts) -> Option<Warning> {
+    let (template, remediator) =
+        (&first_try::asked_for(facts)?.0.remediation_template, facts.first_tries.remediator?);
+    let problem = match (&remediator.template, &remediator.requests) {
+        (Err(why), _) | (_, Err(why)) => format!(
+            "{} A remediator grants quorate its permissions with a ClusterRole that has the label \
+             rbac.ext-remediation/aggregate-to-ext-remediation.",
+            why.0
+        ),
+        (Ok(None), _) => format!(
+            "There is no {} {} in namespace {}. Make it.",
+            template.kind,
+            template.name,
+            facts.namespace()
+        ),
+        _ => return None,
+    };
+    Some(warn(Reason::NoFirstTry, format!("A dead master would be replaced with no first try. {problem}")))
 }
 
 /// A difference between a master and its successor that nobody has asked for.

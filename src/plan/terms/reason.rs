@@ -44,6 +44,7 @@ pub enum Reason {
     MemberRemovalPending,
     NoMajority,
     SpareNeeded,
+    PowerOffNeeded,
     LearnerStuck,
     MasterUnhealthy,
     MachineFailed,
@@ -55,6 +56,8 @@ pub enum Reason {
     Draining,
     Removing,
     TemplatePending,
+    WaitingForHost,
+    WaitingForAddress,
     Provisioning,
 
     // Revisions
@@ -92,6 +95,7 @@ pub enum Reason {
     Paused,
     PausedByAdmin,
     NoSpareCapacity,
+    FirstTry,
     Upgrading,
     SharedOutage,
     OnDelete,
@@ -115,6 +119,8 @@ pub enum Reason {
     RepairOff,
     EtcdUnreachable,
     EtcdAlarm,
+    NextHost,
+    NoFirstTry,
 }
 
 impl fmt::Display for Reason {

@@ -59,6 +59,14 @@ impl Remedy {
         Self::run(advice, shell_line(&["kubectl", "patch", "etcd/cluster", "--type", "merge", "-p", &patch]))
     }
 
+    pub fn power_off(advice: impl Into<String>, namespace: &str, host: &str) -> Self {
+        let (object, patch) = (format!("baremetalhost/{host}"), r#"{"spec":{"online":false}}"#);
+        Self::run(
+            advice,
+            shell_line(&["kubectl", "-n", namespace, "patch", &object, "--type", "merge", "-p", patch]),
+        )
+    }
+
     pub fn uncordon(advice: impl Into<String>, node: &str) -> Self {
         Self::run(advice, shell_line(&["kubectl", "uncordon", &format!("node/{node}")]))
     }

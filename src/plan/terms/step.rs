@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     json::merge_patch,
-    model::{BalancerId, HealthCheck, Machine, MachineSet, Meta, TargetChange},
+    model::{BalancerId, ClaimedAddress, HealthCheck, Machine, MachineSet, Meta, RequestKind, TargetChange},
 };
 
 /// The kinds that quorate writes.
@@ -15,6 +15,21 @@ pub enum Kind {
     Machine,
     MachineSet,
     MachineHealthCheck,
+    /// Only its status is written.
+    IPAddressClaim,
+    IPAddress,
+    /// A request to a remediator.
+    Remediation(RequestKind),
+}
+
+/// As kubectl names it.
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Remediation(request) => f.write_str(request.kind),
+            _ => fmt::Debug::fmt(self, f),
+        }
+    }
 }
 
 /// What a step does. Events, metrics and claims carry these names.
@@ -45,6 +60,11 @@ pub enum StepReason {
     DeadMasterDeleted,
     LostMasterDeleted,
     LostMarkRemoved,
+    RemediationRequested,
+    RemediationWithdrawn,
+    AddressReserved,
+    AddressBound,
+    AddressReleased,
     MemberRemoved,
     LeadershipMoved,
     Released,
@@ -147,17 +167,21 @@ macro_rules! objects {
         }
     )+};
 }
-objects!(Machine => Machine, MachineSet => MachineSet, HealthCheck => MachineHealthCheck);
+objects!(Machine => Machine, MachineSet => MachineSet, HealthCheck => MachineHealthCheck, ClaimedAddress => IPAddress);
 
 impl Step {
+    fn new(reason: StepReason, message: String, kind: Kind, name: &str, write: Write) -> Self {
+        Self { reason, message, kind, name: name.into(), write, needs_claim: false }
+    }
+
     pub fn create(reason: StepReason, message: String, kind: Kind, name: &str, object: Value) -> Self {
-        Self { reason, message, kind, name: name.into(), write: Write::Create(object), needs_claim: false }
+        Self::new(reason, message, kind, name, Write::Create(object))
     }
 
     pub fn patch(reason: StepReason, message: String, kind: Kind, meta: &Meta, patch: Value) -> Self {
         let write =
             Write::Patch { uid: meta.uid.clone(), resource_version: meta.resource_version.clone(), patch };
-        Self { reason, message, kind, name: meta.name.clone(), write, needs_claim: false }
+        Self::new(reason, message, kind, &meta.name, write)
     }
 
     /// The patch that makes the same change as `change`, or nothing if that changes nothing.
@@ -174,10 +198,12 @@ impl Step {
     }
 
     pub fn delete<T: Object>(reason: StepReason, message: String, object: &T) -> Self {
-        let meta = object.meta();
+        Self::delete_of_kind(reason, message, T::KIND, object.meta())
+    }
+
+    pub fn delete_of_kind(reason: StepReason, message: String, kind: Kind, meta: &Meta) -> Self {
         let write = Write::Delete { uid: meta.uid.clone(), resource_version: meta.resource_version.clone() };
-        let needs_claim = T::KIND == Kind::Machine;
-        Self { reason, message, kind: T::KIND, name: meta.name.clone(), write, needs_claim }
+        Self { needs_claim: kind == Kind::Machine, ..Self::new(reason, message, kind, &meta.name, write) }
     }
 
     pub fn claimed(self) -> Self {
@@ -194,6 +220,6 @@ impl Step {
 
     /// Names the step from one plan to the next.
     pub fn key(&self) -> String {
-        format!("{} {:?}/{}", self.reason, self.kind, self.name)
+        format!("{} {}/{}", self.reason, self.kind, self.name)
     }
 }

@@ -1,7 +1,7 @@
 //! A snapshot that a test edits, and that takes a plan's steps as the API server would.
 
 use chrono::TimeDelta;
-use quorate_api::{Time, Truth, names};
+use quorate_api::{Time, Truth, WaitingFor, names};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -50,12 +50,15 @@ impl Cluster {
     }
 
     pub fn adopted(masters: u8) -> Self {
-        let mut cluster = Self::installed(masters);
-        cluster.settle();
-        cluster.pass_time(3);
-        cluster.settle();
-        assert_eq!(cluster.condition("Adopted"), "True Adopted");
-        cluster
+        Self::installed(masters).adopt()
+    }
+
+    pub fn adopt(mut self) -> Self {
+        self.settle();
+        self.pass_time(3);
+        self.settle();
+        assert_eq!(self.condition("Adopted"), "True Adopted");
+        self
     }
 
     pub fn add_master(&mut self, name: &str) {
@@ -120,7 +123,12 @@ impl Cluster {
 
     /// Gives the Machine a Ready Node, and a guard that is not Ready.
     pub fn boot(&mut self, name: &str) {
-        let (address, now) = (self.address(name), self.snapshot.now);
+        let address = self.address(name);
+        self.boot_at(name, &address);
+    }
+
+    pub fn boot_at(&mut self, name: &str, address: &str) {
+        let now = self.snapshot.now;
         let addresses = json!([{"type": "InternalIP", "address": "169.254.169.2"}, {"type": "InternalIP", "address": address}]);
         let node = format!("node-{name}");
         self.machine(name).status =
@@ -252,6 +260,16 @@ impl Cluster {
 
     pub fn warnings(&self) -> Vec<String> {
         self.plan().status.warnings.into_iter().map(|warning| warning.reason).collect()
+    }
+
+    /// What status says that a Machine waits for.
+    pub fn wait_of(&self, name: &str) -> WaitingFor {
+        let machine = self.plan().status.machines.into_iter().find(|it| it.name == name);
+        machine.unwrap().waiting_for.unwrap()
+    }
+
+    pub fn ask_to_replace(&mut self, name: &str) {
+        self.machine(name).metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), String::new());
     }
 
     pub fn why_nothing_starts(&self) -> String {

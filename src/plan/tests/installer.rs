@@ -155,7 +155,8 @@ fn a_successor_that_cannot_come_asks_a_person_and_says_that_the_api_will_pause()
     let cases: [Spoil; 3] = [
         |cluster| cluster.pass_time(900),
         |cluster| {
-            cluster.machine("m-0").spec.provider_spec.value = json!({"kind": "BareMetalMachineProviderSpec"})
+            let new = cluster.newest(0);
+            cluster.machine(&new).spec.provider_spec.value = json!({"kind": "BareMetalMachineProviderSpec"})
         },
         |cluster| {
             let new = cluster.newest(0);

@@ -66,10 +66,6 @@ impl Cluster {
         self.machine(name).spec.lifecycle_hooks.pre_drain.push(etcd_hook());
         self.delete(name);
     }
-
-    fn wait_of(&self, name: &str) -> quorate_api::WaitingFor {
-        self.plan().status.machines.into_iter().find(|it| it.name == name).unwrap().waiting_for.unwrap()
-    }
 }
 
 /// m-0 has died during a revision, and has just been deleted.

@@ -1,5 +1,6 @@
 //! The planner alone, on made-up snapshots and a clock that the test moves.
 
+mod addresses;
 mod adoption;
 mod advice;
 mod autoscaling;
@@ -8,7 +9,9 @@ mod balancing;
 mod cloud_balancing;
 mod cluster;
 mod domains;
+mod first_try;
 mod gate;
+mod hosts;
 mod in_place;
 mod installer;
 mod lost;

@@ -108,7 +108,7 @@ fn while_the_checks_or_the_nodes_are_unknown_the_health_check_neither_comes_nor_
 #[test]
 fn no_health_check_is_kept_where_it_could_never_be_armed() {
     let mut cluster = Cluster::adopted(3);
-    cluster.machine("m-0").spec.provider_spec.value = json!({"kind": "BareMetalMachineProviderSpec"});
+    cluster.set(0).spec.template.spec.provider_spec.value = json!({"kind": "BareMetalMachineProviderSpec"});
     cluster.settle();
     assert!(!has_health_check(&cluster));
 }

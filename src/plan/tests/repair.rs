@@ -54,16 +54,6 @@ fn an_admins_own_pause_outlasts_ours() {
 }
 
 #[test]
-fn repair_stays_off_on_bare_metal_until_spare_capacity_is_assumed() {
-    let mut cluster = Cluster::adopted(3);
-    cluster.machine("m-0").spec.provider_spec.value = json!({"kind": "BareMetalMachineProviderSpec"});
-    assert!(!armed_after(&mut cluster, 0));
-    assert_eq!(cluster.condition("RepairAllowed"), "False NoSpareCapacity");
-    cluster.set_spec(json!({"repair": {"assumeSpareCapacity": true}}));
-    assert!(armed_after(&mut cluster, 0));
-}
-
-#[test]
 fn a_duration_in_gos_spelling_is_no_drift_but_a_wider_limit_is() {
     let mut cluster = Cluster::adopted(3);
     cluster.health_check().spec["nodeStartupTimeout"] = json!("30m0s");

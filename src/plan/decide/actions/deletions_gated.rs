@@ -7,6 +7,7 @@ use crate::{
     plan::{
         decide::{
             action::{Action, Decisions, Outcome},
+            capacity,
             disruption::{self, Disruption},
             upgrade,
         },
@@ -82,7 +83,12 @@ fn next_step(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
 }
 
 fn past_the_gate(facts: &Facts, master: &Master) -> Wait {
-    let conditions = &master.machine.status.conditions;
+    let (conditions, hooks) = (&master.machine.status.conditions, &master.machine.spec.lifecycle_hooks);
+    let is_with_the_provider =
+        hooks.pre_drain.is_empty() && hooks.pre_terminate.is_empty() && !master.is_undrained();
+    if let (true, Err(wait)) = (is_with_the_provider, capacity::check_host_is_given_back(facts, master)) {
+        return wait;
+    }
     let since = match master.node.is_some() && !conditions.is_true("Drained") {
         true => facts.rollouts.last_progress_of_drain(master, &facts.roster),
         // Until the Machine API has seen the last hook go, no time says when it did.

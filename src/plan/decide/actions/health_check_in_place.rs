@@ -9,7 +9,7 @@ use crate::{
     plan::{
         decide::{
             action::{Action, Decisions, Outcome},
-            repair,
+            first_try, repair,
         },
         evidence::{node_checks, obstacles, ownership::our_health_check},
         facts::Facts,
@@ -33,7 +33,7 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
         return keep_admins_pause(facts)
             .map_or_else(|| remove(facts, decisions), |step| Ok(Outcome::of([step])));
     }
-    let hold = repair::check_allowed(facts).err();
+    let hold = repair::check_allowed(facts).and_then(|()| first_try::check_none_is_ahead(facts)).err();
     let pause = hold.as_ref().or(decisions.replacements.active().next().map(|open| &open.wait));
     if let Some(check) = our_health_check(facts.snapshot) {
         return Ok(Outcome::of(set_pause(check, pause).or_else(|| put_right(facts, check))));
@@ -166,7 +166,7 @@ fn wanted_spec(facts: &Facts) -> Value {
     json!({
         "selector": {"matchLabels": {ROLE_LABEL: "master"}},
         "maxUnhealthy": 1,
-        "nodeStartupTimeout": repair.startup_timeout(),
+        "nodeStartupTimeout": repair.startup_timeout.unwrap_or_else(|| facts.default_startup_timeout()),
         "unhealthyConditions": [not_ready("False"), not_ready("Unknown")],
     })
 }

@@ -16,7 +16,7 @@ use crate::{
         intent::{SlotTemplate, adoption},
         terms::{Kind, Reason, Step, StepReason, Subject, Wait, clock, marks},
     },
-    platform::same_essence,
+    platform::{same_essence, with_claims},
 };
 
 pub const ACTION: Action = Action {
@@ -137,9 +137,8 @@ fn template_of(machine: &Machine, slot: u8) -> MachineTemplate {
     let meta = &machine.metadata;
     let metadata = TemplateMeta { labels: cloned(&meta.labels), annotations: cloned(&meta.annotations) };
     let mut template = MachineTemplate { metadata, spec: machine.spec.clone() };
-    if let Some(made_from) = marks::read_spec(&meta.annotations, marks::MADE_FROM) {
-        template.spec.provider_spec.value = made_from;
-    }
+    let made_from = marks::read_spec(&meta.annotations, marks::MADE_FROM);
+    template.spec.provider_spec.value = with_claims(made_from.as_ref().unwrap_or(machine.provider_spec()));
     let annotations = &mut template.metadata.annotations;
     marks::write_spec(annotations, marks::MADE_FROM, Some(&template.spec.provider_spec.value));
     marks::write_spec(annotations, marks::BASE, marks::read_spec(&meta.annotations, marks::BASE).as_ref());

@@ -14,7 +14,7 @@ use crate::{
         facts::Facts,
         terms::{Step, StepReason, Wait, marks},
     },
-    platform::same_essence,
+    platform::{same_essence, with_claims},
 };
 
 pub const ACTION: Action = Action {
@@ -82,7 +82,11 @@ fn label(facts: &Facts, machine: &mut Machine, slot: u8) {
     annotations.retain(|key, _| !DELETE_FIRST_ANNOTATIONS.contains(&key.as_str()));
     marks::write_time(annotations, marks::LABELLED_AT, facts.clock.now());
     if marks::read_spec(annotations, marks::MADE_FROM).is_none() {
-        marks::write_spec(annotations, marks::MADE_FROM, Some(&machine.spec.provider_spec.value));
+        marks::write_spec(
+            annotations,
+            marks::MADE_FROM,
+            Some(&with_claims(&machine.spec.provider_spec.value)),
+        );
     }
     machine.metadata.labels.remove(names::REPLACING_SLOT_LABEL);
     machine.metadata.labels.insert(names::SLOT_LABEL.into(), slot.to_string());

@@ -1,8 +1,10 @@
 //! One action to a file, named for the state that it establishes.
 
+mod addresses_bound;
 mod control_plane_protected;
 mod deletions_gated;
 mod evidence_complete;
+mod first_tries_over;
 mod health_check_in_place;
 mod load_balancers_in_step;
 mod lost_masters_replaced;
@@ -23,6 +25,8 @@ pub const LOAD_BALANCERS_IN_STEP: &str = load_balancers_in_step::ACTION.name;
 /// What protects a deletion under way, and what status needs. These run in every version, and while opting out.
 pub const ALWAYS: &[Action] = &[
     evidence_complete::ACTION,
+    addresses_bound::ACTION,
+    first_tries_over::ACTION,
     deletions_gated::ACTION,
     load_balancers_in_step::ACTION,
     lost_masters_replaced::ACTION,

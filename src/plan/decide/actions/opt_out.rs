@@ -4,7 +4,8 @@ use quorate_api::{Party, names};
 use serde_json::json;
 
 use super::{
-    deletions_gated, health_check_in_place, machine_sets_in_place, machines_protected, replacements_finished,
+    deletions_gated, first_tries_over, health_check_in_place, machine_sets_in_place, machines_protected,
+    replacements_finished,
 };
 use crate::{
     model::DELETE_FIRST_ANNOTATIONS,
@@ -29,7 +30,12 @@ pub const ACTIONS: &[Action] = &[
     },
     Action {
         name: "MachineSetsRemoved",
-        prerequisites: &["HealthCheckRemoved", REPLACEMENTS_FINISHED, "ReplacementsSettled"],
+        prerequisites: &[
+            "HealthCheckRemoved",
+            first_tries_over::ACTION.name,
+            REPLACEMENTS_FINISHED,
+            "ReplacementsSettled",
+        ],
         reads: &[],
         run: remove_sets,
     },

@@ -8,7 +8,7 @@ use super::{replacements_finished, replacements_started};
 use crate::plan::{
     decide::{
         action::{Action, Decisions, Outcome},
-        member_outage,
+        first_try, member_outage,
         repair::{self, Rung},
         replacement::Progress,
         standing_down, upgrade,
@@ -63,7 +63,7 @@ fn is_for_quorate_to_delete(facts: &Facts, progress: &Progress, master: &Master)
 fn delete(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
     let name = master.name();
     match repair::rung(facts, master) {
-        Rung::NotDown => Ok(None),
+        Rung::NotDown | Rung::FirstTry => Ok(None),
         Rung::Held(hold) => Err(hold.as_it_affects(master, &format!("{name} is down."))),
         Rung::Wait(until) => Err(Reason::MasterUnhealthy
             .about(master, format!("{name} is down, and has until {} to return.", clock::show(until)))
@@ -90,7 +90,7 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
     let wait = match (repair::rung(facts, master), upgrade::under_way(facts).ok().flatten()) {
         // A spare that its set is about to delete, or a master that a person is adding.
         _ if master.slot.is_none() || !master.has_had_a_node() => {
-            let patience = facts.spec().repair.startup_timeout().as_delta();
+            let patience = facts.startup_timeout().as_delta();
             let wait = problem("").waits_for(Party::Cloud, mend_or_delete());
             if master.is_voter() { wait } else { wait.until(clock::after(master.created_at(), patience)) }
         }
@@ -117,6 +117,8 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
         (Rung::Held(hold), _) => {
             problem(&format!(" Repair waits, with {}.", hold.reason)).needs_a_person("Bring it back.")
         }
+        (Rung::FirstTry, _) => problem(" It is replaced unless spec.repair.firstTry brings it back.")
+            .needs_a_person("Bring it back, or leave it to repair."),
         (Rung::Replace, _) if master.node.is_none() && master.node_missing_since.is_none() => {
             problem(" Such a master has no time to return, and is due for repair at once.")
                 .needs_a_person(deletion("If repair does not begin, delete its Machine."))
@@ -133,7 +135,8 @@ fn alarm(facts: &Facts, progress: &Progress, master: &Master) -> Option<Wait> {
         }
         (Rung::Wait(_), _) => {
             let patience = facts.spec().repair.unhealthy_after();
-            problem(&format!(" It is replaced once it has been down for {patience}."))
+            let fate = if first_try::is_owed(facts, master) { "gets a first try" } else { "is replaced" };
+            problem(&format!(" It {fate} once it has been down for {patience}."))
                 .needs_a_person("Bring it back, or leave it to repair.")
         }
     };

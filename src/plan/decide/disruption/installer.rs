@@ -11,11 +11,11 @@ use super::{members, removal};
 use crate::{
     model::Revisions,
     plan::{
+        decide::capacity,
         evidence::{Master, majority},
         facts::Facts,
         terms::{Reason, Remedy, Wait, clock},
     },
-    platform,
 };
 
 /// The operator starts a revision only if etcd can lose a member, but judges that by health that is up to 60 s old.
@@ -46,6 +46,23 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
     } else {
         Err(keep_until_a_successor_has_a_node(facts, master, released_at))
     }
+}
+
+/// The same, for a master that stays and is down, whose Node a remediator would delete.
+pub fn check_node_may_be_deleted(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let revisions = facts.rollouts.etcd_revisions()?;
+    let Some(revisions) = revisions.filter(|_| can_spare_a_voter_besides(facts, master) != Ok(true)) else {
+        return Ok(());
+    };
+    let mut others =
+        facts.roster.masters.iter().filter(|other| !other.is(master)).filter_map(Master::node_name);
+    let Some(node) = others.find(|node| !revisions.is_at_latest(node)) else {
+        return check_operator_knows_of_the_loss(facts, master, facts.clock.now());
+    };
+    let message = format!("etcd has no voter to spare, and Node {node} is behind on its revision.");
+    Err(Reason::KeptForInstaller
+        .about(master, message)
+        .waits_its_turn(Party::EtcdOperator, "Let repair replace it."))
 }
 
 /// Whether the installer comes to `other` before any healthy voter, and leaves it only once there is one to spare.
@@ -134,15 +151,14 @@ fn keep_until_a_successor_has_a_node(facts: &Facts, master: &Master, released_at
 fn what_keeps_a_successor_away(facts: &Facts, master: &Master, is_overdue: bool) -> Option<String> {
     let successor = master.slot.and_then(|slot| facts.roster.in_slot(slot).find(|other| other.is_attached()));
     let error = successor.and_then(|new| new.machine.provider_error());
-    let is_booting = successor.is_some_and(|new| !new.addresses.is_empty() && new.node.is_none());
-    let need = platform::scarce_resource(master.machine.provider_spec());
-    match (error, need.filter(|_| !facts.spec().repair.assume_spare_capacity)) {
+    let is_booting = successor.is_some_and(|new| {
+        new.node.is_none() && (!new.addresses.is_empty() || facts.places.hosts.of(new).is_some())
+    });
+    match (successor.and_then(|new| capacity::lack_of(facts, new)), error) {
+        (Some(lack), _) => Some(format!("that needs {lack}")),
         // The Machine API gets over many errors by itself, and so does the next attempt.
-        (Some(_), _) if is_overdue => Some("the provider cannot make one".into()),
+        (_, Some(_)) if is_overdue => Some("the provider cannot make one".into()),
         _ if is_booting => None,
-        (_, Some(need)) if successor.is_none_or(|new| new.node.is_none()) => {
-            Some(format!("that needs {need}"))
-        }
         _ => is_overdue.then(|| format!("none has come in {}", facts.spec().repair.stuck_after())),
     }
 }

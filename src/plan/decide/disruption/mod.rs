@@ -21,7 +21,7 @@ use super::{calm, member_outage, standing_down};
 use crate::plan::{
     evidence::Master,
     facts::Facts,
-    terms::{Reason, Remedy, Wait},
+    terms::{Reason, Remedy, Subject, Wait},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,8 @@ pub enum Disruption {
     DeleteLost,
     /// Deleting a successor, or having its set do so.
     Discard,
+    /// Handing it, as down, to a remediator, which may delete its Node.
+    Remediate,
     /// Removing its member from etcd, in place of the etcd operator.
     RemoveMember,
     /// Lifting the first hook, which lets the drain begin.
@@ -46,6 +48,7 @@ pub enum Disruption {
 
 /// Gives the grounds on which it may, for the step's Event.
 pub fn check(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'static str, Wait> {
+    check_no_remediator_has_it(facts, master, disruption)?;
     let grounds = judge(facts, master, disruption)?;
     let counts_on_the_others = master.is_voter() || master.node.is_some();
     if counts_on_the_others && disruption != Disruption::RemoveMember {
@@ -83,6 +86,12 @@ fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'sta
             check_is_unlisted(master)?;
             Ok("it has no vote and no Ready Node")
         }
+        Disruption::Remediate => {
+            standing_down::check(roster)?;
+            quorum::check_majority_without(roster, master)?;
+            installer::check_node_may_be_deleted(facts, master)?;
+            Ok("etcd can do without it and its Node")
+        }
         Disruption::RemoveMember => members::check_removal(facts, Leaver::of(facts, master)),
         Disruption::Discard => {
             check_none_is_ahead_of(facts, master)?;
@@ -92,6 +101,21 @@ fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'sta
         Disruption::Release => departure::check_release(facts, master),
         Disruption::Terminate => departure::check_termination(facts, master),
     }
+}
+
+/// A request is withdrawn before its master is deleted, and before any other is put at stake.
+fn check_no_remediator_has_it(facts: &Facts, master: &Master, disruption: Disruption) -> Result<(), Wait> {
+    let is_in_the_way = |name: &&str| match disruption {
+        Disruption::Remediate | Disruption::RemoveMember | Disruption::Release | Disruption::Terminate => {
+            false
+        }
+        Disruption::Detach | Disruption::DeleteReplaced => true,
+        Disruption::DeleteUnhealthy | Disruption::DeleteLost | Disruption::Discard => *name == master.name(),
+    };
+    let Some(name) = facts.first_tries.open().find(is_in_the_way) else { return Ok(()) };
+    Err(Reason::FirstTry
+        .about(Subject::new("Machine", name), format!("The first try at {name} is not over yet."))
+        .waits_its_turn(Party::Quorate, Remedy::read_the_log(facts.namespace())))
 }
 
 /// A master with a Ready Node and no vote may be a learner, whatever its age: after a restore, all but one are.

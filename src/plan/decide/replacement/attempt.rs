@@ -26,7 +26,8 @@ pub fn count(slot: Slot, record: &mut Replacement, new: &Master) {
         record.retry_at = None;
         record.free_to_join_since = None;
     }
-    if let Some(error) = provider_error(new) {
+    // The bare-metal provider reports its wait for a host as an error.
+    if let Some(error) = provider_error(new).filter(|_| slot.facts.places.awaited_by(new).is_none()) {
         record.last_error = error;
     }
 }
@@ -50,7 +51,7 @@ pub fn keep_time(facts: &Facts, record: &mut Replacement, is_held_up: bool) {
 }
 
 pub fn deadline(facts: &Facts, record: &Replacement) -> Option<Time> {
-    Some(clock::after(record.free_to_join_since?, facts.spec().repair.startup_timeout().as_delta()))
+    Some(clock::after(record.free_to_join_since?, facts.startup_timeout().as_delta()))
 }
 
 pub fn has_timed_out(facts: &Facts, record: &Replacement) -> bool {
@@ -81,7 +82,7 @@ pub fn why_it_failed(facts: &Facts, record: &Replacement, new: &Master) -> Optio
             "Machine {} {} after {} (spec.repair.startupTimeout).",
             new.name(),
             new.health().ailment().unwrap_or("is not ready"),
-            facts.spec().repair.startup_timeout()
+            facts.startup_timeout()
         )
     } else {
         return None;
@@ -94,6 +95,7 @@ pub fn is_held_up(facts: &Facts, new: &Master) -> bool {
     // A voter that has died is repair's, like any other master.
     let is_dead_voter = new.is_voter() && new.down_since().is_some();
     is_dead_voter
+        || facts.places.awaited_by(new).is_some()
         || is_kept_out(facts, new)
         || installer_is_elsewhere(facts, new)
         || disruption::check_none_is_ahead_of(facts, new).is_err()
@@ -136,7 +138,7 @@ fn installer_is_elsewhere(facts: &Facts, new: &Master) -> bool {
 /// Doubles with each attempt. A short `startupTimeout` says that machines come quickly here, so it caps the wait too.
 pub fn back_off(facts: &Facts, attempt: i32) -> TimeDelta {
     let doubled = FIRST_BACK_OFF * (1 << attempt.saturating_sub(1).clamp(0, 8));
-    let cap = TimeDelta::seconds(facts.spec().repair.startup_timeout().as_delta().num_seconds() / 3);
+    let cap = TimeDelta::seconds(facts.startup_timeout().as_delta().num_seconds() / 3);
     doubled.min(LONGEST_BACK_OFF).min(cap).max(TimeDelta::seconds(1))
 }
 

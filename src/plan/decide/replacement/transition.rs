@@ -11,7 +11,7 @@ use crate::{
     model::DELETE_FIRST_ANNOTATIONS,
     plan::{
         decide::{
-            calm,
+            calm, capacity,
             disruption::{self, Disruption},
             preflight, repair, standing_down,
         },
@@ -123,6 +123,7 @@ fn await_vote(facts: &Facts, record: &mut Replacement, new: &Master) -> Result<T
     };
     (record.step, record.retry_at) = (step, None);
     attempt::keep_time(facts, record, attempt::is_held_up(facts, new));
+    capacity::check_has_its_place(facts, new)?;
     disruption::check_none_is_left_behind(facts, new)?;
     let ailment = new.health().ailment().unwrap_or("is starting");
     let problem = reason.about(new, format!("The new Machine {} {ailment}.", new.name()));

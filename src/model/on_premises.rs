@@ -1,0 +1,99 @@
+//! Bare-metal hosts, and the objects that give a vSphere Machine a fixed address. Each kind is optional.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Machine, Meta, Node, ObjectRef, Observed};
+
+/// Each list is empty where the masters have no use for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OnPremises {
+    pub hosts: Observed<Vec<BareMetalHost>>,
+    pub serves_claims: bool,
+    pub claims: Observed<Vec<AddressClaim>>,
+    pub addresses: Observed<Vec<ClaimedAddress>>,
+    /// Only their names and addresses are kept.
+    pub worker_machines: Observed<Vec<Machine>>,
+    pub worker_nodes: Observed<Vec<Node>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BareMetalHost {
+    pub metadata: Meta,
+    pub spec: HostSpec,
+    pub status: HostState,
+}
+
+impl BareMetalHost {
+    pub fn state(&self) -> &str {
+        &self.status.provisioning.state
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HostSpec {
+    pub consumer_ref: Option<ObjectRef>,
+    pub externally_provisioned: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HostState {
+    pub provisioning: Provisioning,
+    pub error_message: String,
+    pub powered_on: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provisioning {
+    pub state: String,
+}
+
+/// An IPAddressClaim.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AddressClaim {
+    pub metadata: Meta,
+    pub status: ClaimState,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClaimState {
+    pub address_ref: ObjectRef,
+}
+
+impl AddressClaim {
+    /// The name of its IPAddress.
+    pub fn bound_to(&self) -> Option<&str> {
+        Some(self.status.address_ref.name.as_str()).filter(|name| !name.is_empty())
+    }
+}
+
+/// An IPAddress.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClaimedAddress {
+    pub metadata: Meta,
+    pub spec: ClaimedAddressSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClaimedAddressSpec {
+    pub address: String,
+    pub prefix: i64,
+    pub gateway: String,
+    pub claim_ref: ObjectRef,
+    pub pool_ref: PoolRef,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PoolRef {
+    pub api_group: String,
+    pub kind: String,
+    pub name: String,
+}

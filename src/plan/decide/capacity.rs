@@ -1,0 +1,274 @@
+//! Whether a successor can get a host or its addresses, and what one waits for until it has.
+
+use chrono::TimeDelta;
+use quorate_api::Party;
+use serde_json::Value;
+
+use crate::{
+    plan::{
+        evidence::{
+            Master,
+            places::{Accepts, Need, Occupant, Place, Room},
+        },
+        facts::Facts,
+        terms::{Queue, Reason, Remedy, Subject, Wait, list},
+    },
+    platform::{self, Platform, hosts},
+};
+
+const HOSTS_NAMED: usize = 5;
+/// The provider powers some externally provisioned hosts off by itself.
+const POWER_OFF_TIME: TimeDelta = TimeDelta::minutes(2);
+
+/// Whether something else gives out the addresses, as it had to before quorate could.
+pub fn leaves_addresses_to_others(facts: &Facts) -> bool {
+    facts.spec().repair.assume_spare_capacity && facts.spec().spare_addresses.is_empty()
+}
+
+fn room_for<'a>(facts: &Facts<'a>, provider_spec: &Value, accepts: Accepts) -> Result<Room<'a>, Wait> {
+    let is_assumed = match Platform::of(provider_spec) {
+        Platform::BareMetal => facts.spec().repair.assume_spare_capacity,
+        _ => leaves_addresses_to_others(facts),
+    };
+    if is_assumed { Ok(Room::Found(Vec::new())) } else { facts.places.room_for(provider_spec, accepts) }
+}
+
+fn is_spare(occupant: &Occupant) -> bool {
+    matches!(occupant, Occupant::Nobody | Occupant::Passing(_))
+}
+
+/// The gate keeps a sound master until its successor votes, so such a one makes no room.
+fn leaver<'a>(facts: &'a Facts, occupant: &Occupant) -> Option<&'a Master<'a>> {
+    let leaves = |it: &&Master| {
+        let has_a_successor = || {
+            it.slot.is_some_and(|slot| facts.roster.in_slot(slot).any(|new| !new.is(it) && new.is_sound()))
+        };
+        it.is_deleting() && (!it.is_sound() || has_a_successor())
+    };
+    facts.roster.masters.iter().filter(leaves).find(|it| *occupant == Occupant::Master(it.name()))
+}
+
+fn add_one(need: Need) -> &'static str {
+    match need {
+        Need::Host => "Add a BareMetalHost",
+        Need::Address => "Add one to spec.spareAddresses",
+    }
+}
+
+/// Fails unless a master that is down, or else any master, could be repaired: on a spare, or in its own place.
+pub fn check_repair_has_room(facts: &Facts) -> Result<(), Wait> {
+    let staying = || facts.roster.masters.iter().filter(|it| !it.is_deleting() && it.has_had_a_node());
+    let none_is_down = staying().all(|master| master.down_since().is_none());
+    for master in staying().filter(|master| none_is_down || master.down_since().is_some()) {
+        let accepts = |it: &Occupant| {
+            is_spare(it) || *it == Occupant::Master(master.name()) || leaver(facts, it).is_some()
+        };
+        let successor = platform::with_claims(facts.templates.successor_of(master));
+        if let Room::Lacking(need, what) = room_for(facts, &successor, &accepts)? {
+            let message = format!(
+                "A successor of {} needs {what}, and could not have that master's own.",
+                master.name()
+            );
+            let remedy = format!("{}.", add_one(need));
+            return Err(Reason::NoSpareCapacity.about(Subject::control_plane(), message).chosen(remedy));
+        }
+    }
+    Ok(())
+}
+
+/// Fails unless a successor could boot now, beside this master.
+pub fn check_has_a_spare(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let places = match room_for(facts, facts.templates.successor_of(master), &is_spare)? {
+        Room::Found(places) => places,
+        Room::Lacking(need, what) => {
+            let message =
+                format!("The successor of {} needs {what} while that master still runs.", master.name());
+            return Err(Reason::SpareNeeded
+                .about(master, message)
+                .needs_a_person(spare_or_power_off(facts, need, master)));
+        }
+    };
+    let need = if facts.places.hosts.of(master).is_some() { Need::Host } else { Need::Address };
+    in_the_way(need, &places).map_or(Ok(()), |place| Err(await_place(facts, master, need, place)))
+}
+
+/// It has no command, because a command is what a tired person runs first.
+fn spare_or_power_off(facts: &Facts, need: Need, old: &Master) -> String {
+    let own = |it: &Occupant| is_spare(it) || *it == Occupant::Master(old.name());
+    if !matches!(room_for(facts, facts.templates.successor_of(old), &own), Ok(Room::Found(_))) {
+        return format!("{}.", add_one(need));
+    }
+    let what = facts.places.hosts.of(old).map_or_else(
+        || format!("the instance of {}", old.name()),
+        |host| format!("BareMetalHost {}", host.metadata.name),
+    );
+    format!(
+        "{}. Or power off {what}, and let repair replace it in its own place, which cannot be undone.",
+        add_one(need)
+    )
+}
+
+/// A Machine needs one of the hosts, and all of the addresses.
+fn in_the_way<'p, 'a>(need: Need, places: &'p [Place<'a>]) -> Option<&'p Place<'a>> {
+    let is_free = |place: &Place| place.occupant == Occupant::Nobody;
+    places.iter().find(|it| !is_free(it)).filter(|_| need == Need::Address || !places.iter().any(is_free))
+}
+
+fn reason_for(need: Need) -> Reason {
+    match need {
+        Need::Host => Reason::WaitingForHost,
+        Need::Address => Reason::WaitingForAddress,
+    }
+}
+
+fn await_place(facts: &Facts, subject: &Master, need: Need, place: &Place) -> Wait {
+    let noun = if need == Need::Host { "host" } else { "address" };
+    let problem = |why: &str| {
+        reason_for(need).about(subject, format!("The new master waits for {noun} {}. {why}", place.name))
+    };
+    match (&place.occupant, leaver(facts, &place.occupant), need) {
+        (_, Some(old), _) => problem(&format!("{} has it, and is on its way out.", old.name()))
+            .waits_its_turn(Party::MachineAPI, facts.read_events_of(old))
+            .in_queue(Queue::Behind(old.into())),
+        (Occupant::Passing(why), _, Need::Host) => problem(why)
+            .waits_for(Party::Cloud, look_at_host(facts, &place.name))
+            .lasting(facts.startup_timeout().as_delta()),
+        (Occupant::Passing(why), ..) => {
+            problem(why).waits_its_turn(Party::OpenShift, "Remove what still has it.")
+        }
+        _ => problem("It is being given that one.")
+            .waits_for(Party::Quorate, Remedy::read_the_log(facts.namespace())),
+    }
+}
+
+fn look_at_host(facts: &Facts, host: &str) -> Remedy {
+    Remedy::describe(
+        "Put right what that host's status names.",
+        facts.namespace(),
+        &format!("baremetalhost/{host}"),
+    )
+}
+
+fn room_of<'a>(facts: &Facts<'a>, new: &Master, counts_leavers: bool) -> Result<Room<'a>, Wait> {
+    let accepts = |it: &Occupant| {
+        is_spare(it) || *it == Occupant::Master(new.name()) || (counts_leavers && leaver(facts, it).is_some())
+    };
+    room_for(facts, new.machine.provider_spec(), &accepts)
+}
+
+/// Of several masters that were deleted together, each successor gets the place of the last one to leave.
+fn successor_that_has_room<'a>(facts: &'a Facts) -> Option<&'a Master<'a>> {
+    let has_a_predecessor =
+        |new: &Master| new.slot.is_some_and(|slot| facts.roster.in_slot(slot).any(|it| !it.is(new)));
+    facts
+        .roster
+        .masters
+        .iter()
+        .find(|new| new.is_attached() && has_a_predecessor(new) && lack_of(facts, new).is_none())
+}
+
+/// What this new Machine cannot get while every other stays.
+pub fn lack_of(facts: &Facts, new: &Master) -> Option<String> {
+    facts.places.awaited_by(new)?;
+    let Ok(Room::Lacking(_, what)) = room_of(facts, new, false) else { return None };
+    Some(what)
+}
+
+/// Fails until this new Machine has its host, or its addresses.
+pub fn check_has_its_place(facts: &Facts, new: &Master) -> Result<(), Wait> {
+    let Some(need) = facts.places.awaited_by(new) else { return Ok(()) };
+    let problem =
+        |what: &str| reason_for(need).about(new, format!("The new Machine {} waits for {what}.", new.name()));
+    let awaits_another_ipam =
+        need == Need::Address && facts.places.addresses.allot(new, &[]).is_some_and(|it| it.is_empty());
+    let places = match room_of(facts, new, true)? {
+        _ if awaits_another_ipam => Vec::new(),
+        Room::Found(places) => places,
+        Room::Lacking(_, what) => {
+            if let Some(other) = successor_that_has_room(facts) {
+                let what =
+                    format!("{what}, which may come once {} has replaced its predecessor", other.name());
+                return Err(problem(&what).waits_its_turn(Party::MachineAPI, facts.read_events_of(other)));
+            }
+            let old = new.slot.and_then(|slot| facts.roster.in_slot(slot).find(|it| it.is_sound()));
+            let remedy =
+                old.map_or_else(|| format!("{}.", add_one(need)), |old| spare_or_power_off(facts, need, old));
+            return Err(problem(&what).needs_a_person(remedy));
+        }
+    };
+    Err(match (in_the_way(need, &places), places.is_empty(), need) {
+        (Some(place), ..) => await_place(facts, new, need, place),
+        (None, false, _) => {
+            let what = if need == Need::Host {
+                "the provider to give it a free host"
+            } else {
+                "its addresses, which are free"
+            };
+            problem(what).waits_for(Party::MachineAPI, facts.read_events_of(new))
+        }
+        (None, true, Need::Host) => {
+            problem("a free host").waits_for(Party::Person, "Add a BareMetalHost.").since(new.created_at())
+        }
+        (None, true, Need::Address) => problem("an address, from a pool that quorate does not serve")
+            .waits_for(Party::Person, "Check whatever binds its IPAddressClaims.")
+            .since(new.created_at()),
+    })
+}
+
+/// What the bare-metal provider waits for before it lets a deleting Machine go.
+pub fn check_host_is_given_back(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let Some(host) = facts.places.hosts.of(master) else { return Ok(()) };
+    let name = &host.metadata.name;
+    if host.spec.externally_provisioned && host.status.powered_on {
+        let message = format!(
+            "BareMetalHost {name} was provisioned externally, so Machine {} stays until that host is off.",
+            master.name()
+        );
+        let remedy = Remedy::power_off("Power it off.", facts.namespace(), name);
+        let patience = POWER_OFF_TIME.min(facts.spec().repair.stuck_after().as_delta());
+        return Err(Reason::PowerOffNeeded
+            .about(master, message)
+            .waits_for(Party::Person, remedy)
+            .lasting(patience));
+    }
+    if host.state() != "deprovisioning" {
+        return Ok(());
+    }
+    Err(Reason::Removing
+        .about(master, format!("BareMetalHost {name} is being wiped."))
+        .waits_for(Party::Cloud, look_at_host(facts, name))
+        .lasting(facts.startup_timeout().as_delta()))
+}
+
+pub struct NextHost {
+    pub message: String,
+    /// Whether the host may be one that is kept for a worker.
+    pub may_be_a_workers: bool,
+}
+
+/// On bare metal, which host this master's successor would take.
+pub fn next_host(facts: &Facts, master: &Master) -> Option<NextHost> {
+    let successor = facts.templates.successor_of(master);
+    let hosts = |accepts: Accepts| match facts.places.room_for(successor, accepts) {
+        Ok(Room::Found(places)) if Platform::of(successor) == Platform::BareMetal => Some(places),
+        _ => None,
+    };
+    let Some(spares) = hosts(&is_spare) else {
+        hosts(&|it| *it == Occupant::Master(master.name()))?;
+        let message = "No host is spare, so a dead master's own host is wiped for its successor.".into();
+        return Some(NextHost { message, may_be_a_workers: false });
+    };
+    let names = list(spares.iter().take(HOSTS_NAMED).map(|it| &it.name));
+    let which = match spares.len() {
+        1 => format!("BareMetalHost {names}"),
+        count @ ..=HOSTS_NAMED => format!("any of {count} BareMetalHosts: {names}"),
+        count => format!("any of {count} BareMetalHosts, such as {names}"),
+    };
+    let may_be_a_workers = hosts::takes_any_host(successor);
+    let caution = if may_be_a_workers {
+        " The masters have no hostSelector, so that may be a worker's spare."
+    } else {
+        ""
+    };
+    Some(NextHost { message: format!("A new master would take {which}.{caution}"), may_be_a_workers })
+}

@@ -1,0 +1,67 @@
+//! Who is owed a first try, such as a reboot, before repair replaces it.
+
+use chrono::TimeDelta;
+use quorate_api::{FirstTry, FirstTryState, FirstTryStatus, Party};
+
+use super::disruption::{self, Disruption};
+use crate::{
+    model::RequestKind,
+    plan::{
+        evidence::Master,
+        facts::Facts,
+        terms::{Reason, Subject, Wait},
+    },
+};
+
+/// A master that has been cured this often in a row has a fault that no reboot ends.
+const MOST_IN_A_ROW: i32 = 2;
+const FORGOTTEN_AFTER: TimeDelta = TimeDelta::weeks(1);
+
+pub fn asked_for<'a>(facts: &Facts<'a>) -> Option<(&'a FirstTry, RequestKind)> {
+    let first_try = facts.spec().repair.first_try.as_ref()?;
+    Some((first_try, RequestKind::made_from(&first_try.remediation_template)?))
+}
+
+/// How many earlier requests count against this master.
+pub fn count_of(facts: &Facts, last: Option<&FirstTryStatus>) -> i32 {
+    last.filter(|it| !facts.clock.has_passed(it.started_at, FORGOTTEN_AFTER)).map_or(0, |it| it.count)
+}
+
+/// Whether the master is still meant to stay, so that a cure would be of use.
+pub fn is_worth_curing(facts: &Facts, master: &Master) -> bool {
+    let is_kept = master.is_attached() || !(facts.roster.adoption_has_begun() || master.is_deleting());
+    is_kept && !master.is_asked_to_be_replaced() && !master.is_marked_lost() && !master.machine.has_failed()
+}
+
+/// Whether a master that is down gets a try once it is due for repair, if etcd allows it then.
+pub fn is_owed(facts: &Facts, master: &Master) -> bool {
+    let last = facts.first_tries.last_of(master.name());
+    let is_spent = last.is_some_and(|it| matches!(it.state, FirstTryState::UnderWay | FirstTryState::Over));
+    let is_an_attempt = facts.stored_status().replacements().any(|it| it.new_machine == master.name());
+    asked_for(facts).is_some()
+        && facts.first_tries.remediator.is_some_and(|it| it.template != Ok(None))
+        && master.node.is_some_and(|node| !node.is_ready())
+        && master.is_voter()
+        && is_worth_curing(facts, master)
+        && !is_an_attempt
+        && !is_spent
+        && count_of(facts, last) < MOST_IN_A_ROW
+}
+
+/// Only a wait that ends by itself is worth keeping a dead master for.
+pub fn is_ruled_out(facts: &Facts, master: &Master) -> bool {
+    disruption::check(facts, master, Disruption::Remediate).is_err_and(|wait| wait.party != Party::Clock)
+}
+
+/// Fails while the health check would delete a master that has a first try, or is to get one.
+pub fn check_none_is_ahead(facts: &Facts) -> Result<(), Wait> {
+    let is_to_get_one = |master: &&Master| {
+        let is_due = master.down_since().is_some_and(|since| facts.has_had_its_time(since));
+        is_owed(facts, master) && !(is_due && is_ruled_out(facts, master))
+    };
+    let next = || facts.roster.masters.iter().find(is_to_get_one).map(Master::name);
+    let Some(name) = facts.first_tries.open().next().or_else(next) else { return Ok(()) };
+    Err(Reason::FirstTry
+        .about(Subject::new("Machine", name), format!("{name} gets a first try before it is replaced."))
+        .accepted("Nothing is needed."))
+}

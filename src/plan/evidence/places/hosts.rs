@@ -1,0 +1,67 @@
+//! The BareMetalHosts, and who has each.
+
+use serde_json::Value;
+
+use super::room::{Accepts, Need, Occupant, Place, Room};
+use crate::{
+    model::{BareMetalHost, Snapshot},
+    plan::{evidence::master::Master, terms::Wait},
+    platform::{Platform, hosts},
+};
+
+pub struct Hosts<'a> {
+    snapshot: &'a Snapshot,
+}
+
+impl<'a> Hosts<'a> {
+    pub fn gather(snapshot: &'a Snapshot) -> Self {
+        Self { snapshot }
+    }
+
+    pub fn of(&self, master: &Master) -> Option<&'a BareMetalHost> {
+        let mut hosts = self.snapshot.on_premises.hosts.iter().flatten();
+        hosts.find(|host| host.spec.consumer_ref.as_ref().is_some_and(|it| it.name == master.name()))
+    }
+
+    pub(super) fn is_awaited_by(&self, master: &Master) -> bool {
+        Platform::of(master.machine.provider_spec()) == Platform::BareMetal
+            && master.machine.metadata.annotation(hosts::HOST_ANNOTATION).is_none()
+            && self.of(master).is_none()
+    }
+
+    /// None on other platforms.
+    pub(super) fn room_for(&self, provider_spec: &Value, accepts: Accepts) -> Result<Option<Room<'a>>, Wait> {
+        if Platform::of(provider_spec) != Platform::BareMetal {
+            return Ok(None);
+        }
+        let fitting = self
+            .snapshot
+            .on_premises
+            .hosts
+            .as_ref()?
+            .iter()
+            .filter(|it| hosts::could_take(provider_spec, it));
+        let places =
+            fitting.map(|host| Place { name: host.metadata.name.clone(), occupant: self.occupant(host) });
+        let found: Vec<_> = places.filter(|place| accepts(&place.occupant)).collect();
+        let selected =
+            if hosts::takes_any_host(provider_spec) { "" } else { " that its hostSelector selects" };
+        Ok(Some(match found.is_empty() {
+            true => Room::Lacking(Need::Host, format!("a free BareMetalHost{selected}")),
+            false => Room::Found(found),
+        }))
+    }
+
+    fn occupant(&self, host: &BareMetalHost) -> Occupant<'a> {
+        let consumer = host.spec.consumer_ref.as_ref().map(|it| &it.name);
+        let mut masters = self.snapshot.machines.iter().flatten().map(|machine| &machine.metadata.name);
+        match masters.find(|name| Some(*name) == consumer) {
+            Some(name) => Occupant::Master(name),
+            None if hosts::is_free(host) => Occupant::Nobody,
+            None if hosts::is_coming_free(host) => {
+                Occupant::Passing(format!("BareMetalHost {} is {}.", host.metadata.name, host.state()))
+            }
+            None => Occupant::Stranger,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! What a new master needs on premises, and of which there are only so many: a host, or fixed addresses.
+
+mod address_records;
+mod addresses;
+mod hosts;
+mod room;
+mod spares;
+
+pub use address_records::object_name;
+pub use addresses::{Addresses, Allotment};
+pub use hosts::Hosts;
+pub use room::{Accepts, Need, Occupant, Place, Room};
+use serde_json::Value;
+
+use super::{master::Master, members::Members, roster::Roster};
+use crate::{
+    model::{ControlPlane, Snapshot},
+    plan::terms::Wait,
+};
+
+pub struct Places<'a> {
+    pub hosts: Hosts<'a>,
+    pub addresses: Addresses<'a>,
+}
+
+impl<'a> Places<'a> {
+    pub fn gather(
+        snapshot: &'a Snapshot,
+        control_plane: &'a ControlPlane,
+        roster: &Roster<'a>,
+        members: &Members,
+    ) -> Self {
+        let (spares, stored) = (&control_plane.spec.spare_addresses, &control_plane.status);
+        Self {
+            hosts: Hosts::gather(snapshot),
+            addresses: Addresses::gather(snapshot, spares, &stored.fixed_addresses, roster, members),
+        }
+    }
+
+    pub fn room_for(&self, provider_spec: &Value, accepts: Accepts) -> Result<Room<'a>, Wait> {
+        match self.hosts.room_for(provider_spec, accepts)? {
+            Some(room) => Ok(room),
+            None => self.addresses.room_for(provider_spec, accepts),
+        }
+    }
+
+    /// What this Machine has yet to be given, if it is new.
+    pub fn awaited_by(&self, master: &Master) -> Option<Need> {
+        let machine = master.machine;
+        let is_new = !master.has_had_a_node() && machine.spec.provider_id.is_empty() && !machine.has_failed();
+        match () {
+            () if !is_new || master.is_deleting() => None,
+            () if self.hosts.is_awaited_by(master) => Some(Need::Host),
+            () => self.addresses.is_awaited_by(master).then_some(Need::Address),
+        }
+    }
+}

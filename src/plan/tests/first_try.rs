@@ -1,0 +1,254 @@
+//! `repair.firstTry`.
+
+use serde_json::json;
+
+use super::cluster::{Cluster, Spoil, from_json};
+use crate::{
+    model::{Remediation, Remediator, RequestKind, Unreadable},
+    plan::Write,
+};
+
+const NOTHING: [&str; 0] = [];
+const REQUESTED: [&str; 1] = ["RemediationRequested m-0"];
+const WITHDRAWN: [&str; 1] = ["RemediationWithdrawn m-0"];
+
+fn armed() -> Cluster {
+    let mut cluster = Cluster::adopted(3);
+    cluster.calm_down();
+    let template = json!({"kind": "FenceAgentsRemediationTemplate", "name": "reboot"});
+    cluster.set_spec(json!({"repair": {"firstTry": {"remediationTemplate": template}}}));
+    let object =
+        json!({"metadata": {"name": "reboot"}, "spec": {"template": {"spec": {"agent": "fence_ipmilan"}}}});
+    cluster.snapshot.remediator = Some(Remediator {
+        kind: RequestKind::made_from(&from_json(template)).unwrap(),
+        template: Ok(Some(from_json(object))),
+        requests: Ok(Vec::new()),
+    });
+    cluster.settle();
+    cluster
+}
+
+fn rebooting() -> Cluster {
+    let mut cluster = armed();
+    cluster.power("m-0", false);
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(299)], [NOTHING; 2]);
+    assert!(!cluster.repair_is_armed());
+    assert_eq!(cluster.steps_after(1), REQUESTED);
+    cluster
+}
+
+impl Cluster {
+    fn remediator(&mut self) -> &mut Remediator {
+        self.snapshot.remediator.as_mut().unwrap()
+    }
+
+    fn requests(&mut self) -> &mut Vec<Remediation> {
+        self.remediator().requests.as_mut().unwrap()
+    }
+
+    fn lose_node(&mut self, name: &str) {
+        self.snapshot.nodes.as_mut().unwrap().retain(|node| node.metadata.name != format!("node-{name}"));
+    }
+}
+
+#[test]
+fn the_request_is_what_the_remediators_expect_and_waits_for_the_check_to_be_paused() {
+    let mut cluster = armed();
+    cluster.power("m-0", false);
+    cluster.pass_time(300);
+    assert_eq!(
+        cluster.plan().steps.iter().map(|it| it.reason.to_string()).collect::<Vec<_>>(),
+        ["RepairPaused"]
+    );
+    cluster.pass_alone();
+    let step = cluster.plan().steps.remove(0);
+    let Write::Create(request) = step.write else { panic!("{step:?}") };
+    assert!(step.needs_claim);
+    assert_eq!(request["apiVersion"], "fence-agents-remediation.medik8s.io/v1alpha1");
+    assert_eq!(
+        (&request["kind"], &request["spec"]),
+        (&json!("FenceAgentsRemediation"), &json!({"agent": "fence_ipmilan"}))
+    );
+    assert_eq!(request["metadata"]["annotations"]["remediation.medik8s.io/node-name"], "node-m-0");
+    assert_eq!(request["metadata"]["ownerReferences"][0]["uid"], cluster.machine("m-0").metadata.uid);
+}
+
+#[test]
+fn a_master_that_comes_back_is_kept_and_repair_is_armed_again() {
+    let mut cluster = rebooting();
+    let node = cluster.node("m-0").clone();
+    cluster.lose_node("m-0");
+    assert_eq!(cluster.steps_after(600), NOTHING);
+    assert!(!cluster.repair_is_armed());
+    cluster.snapshot.nodes.as_mut().unwrap().push(node);
+    cluster.power("m-0", true);
+    assert_eq!(cluster.steps_after(0), WITHDRAWN);
+    assert!(cluster.repair_is_armed());
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+}
+
+#[test]
+fn one_that_does_not_has_its_request_withdrawn_before_the_check_resumes_and_gets_no_second() {
+    let mut cluster = rebooting();
+    assert_eq!(cluster.steps_after(899), NOTHING);
+    cluster.pass_time(1);
+    assert_eq!(cluster.settle(), ["RemediationWithdrawn m-0", "RepairResumed control-plane"]);
+    assert_eq!(cluster.steps_after(30 * 86400), NOTHING);
+    assert!(cluster.repair_is_armed());
+}
+
+#[test]
+fn where_quorate_does_the_deleting_it_does_so_after_the_try() {
+    let mut cluster = armed();
+    let selector = json!({"matchLabels": {"node-role.kubernetes.io/worker": ""}});
+    cluster.snapshot.node_health_checks =
+        Ok(from_json(json!([{"metadata": {"name": "w"}, "spec": {"selector": selector}}])));
+    cluster.power("m-0", false);
+    assert_eq!(cluster.steps_after(300), REQUESTED);
+    assert_eq!(cluster.steps_after(900)[..2], ["RemediationWithdrawn m-0", "DeadMasterDeleted m-0"]);
+}
+
+#[test]
+fn it_is_withdrawn_from_a_master_that_returns_while_repair_is_held() {
+    let mut cluster = rebooting();
+    cluster.power("m-1", false);
+    assert_eq!(cluster.steps_after(60), NOTHING);
+    assert_eq!(cluster.condition("RepairAllowed"), "False TooManyUnhealthy");
+    cluster.control_plane.spec.paused = true;
+    cluster.power("m-0", true);
+    assert_eq!(cluster.steps_after(0), WITHDRAWN);
+    assert_eq!(cluster.steps_after(3600), NOTHING);
+}
+
+#[test]
+fn it_is_withdrawn_first_whenever_the_master_or_the_setting_goes() {
+    let ends: [Spoil; 5] = [
+        |it| it.delete("m-0"),
+        |it| it.ask_to_replace("m-0"),
+        |it| it.set_spec(json!({})),
+        |it| it.control_plane.metadata.deletion_timestamp = Some(it.snapshot.now),
+        |it| it.start_revision_on("m-0"),
+    ];
+    for (index, end) in ends.into_iter().enumerate() {
+        let mut cluster = rebooting();
+        end(&mut cluster);
+        cluster.pass_alone();
+        assert!(cluster.requests().is_empty(), "{index}");
+        assert_eq!(cluster.machine("m-0").metadata.is_deleting(), index == 0, "{index}");
+    }
+}
+
+#[test]
+fn with_no_voter_to_spare_there_is_none_while_another_node_is_behind() {
+    let mut cluster = armed();
+    cluster.start_revision_on("m-0");
+    cluster.power("m-0", false);
+    assert_eq!(cluster.steps_after(300), NOTHING);
+    assert!(cluster.repair_is_armed());
+}
+
+#[test]
+fn it_waits_until_the_etcd_operator_knows_of_the_death() {
+    let mut cluster = armed();
+    cluster.control_plane.spec.repair.unhealthy_after = Some(quorate_api::Duration::from_secs(10));
+    cluster.power("m-0", false);
+    assert_eq!(cluster.steps_after(89), NOTHING);
+    assert!(!cluster.repair_is_armed());
+    assert_eq!(cluster.steps_after(1), REQUESTED);
+}
+
+#[test]
+fn there_is_none_while_repair_is_held_or_for_a_master_that_no_reboot_can_reach() {
+    let spoilers: [Spoil; 7] = [
+        |it| it.control_plane.spec.paused = true,
+        |it| it.control_plane.spec.disable_node_auto_repair = true,
+        |it| it.power("m-1", false),
+        |it| it.set_guard("m-1", false),
+        Cluster::add_stray_node,
+        |it| it.lose_node("m-0"),
+        |it| it.machine("m-0").status.phase = "Failed".into(),
+    ];
+    for (index, spoil) in spoilers.into_iter().enumerate() {
+        let mut cluster = armed();
+        cluster.power("m-0", false);
+        spoil(&mut cluster);
+        assert_eq!(cluster.steps_after(300), NOTHING, "{index}");
+    }
+}
+
+#[test]
+fn a_master_that_could_get_no_successor_is_still_rebooted() {
+    let mut cluster = armed();
+    cluster.set(0).spec.template.spec.provider_spec.value = json!({"kind": "BareMetalMachineProviderSpec"});
+    cluster.settle();
+    cluster.power("m-0", false);
+    assert_eq!(cluster.steps_after(300), REQUESTED);
+    assert_eq!(cluster.condition("RepairAllowed"), "False NoSpareCapacity");
+}
+
+#[test]
+fn a_master_that_keeps_dying_is_rebooted_twice_unless_a_week_lies_between() {
+    for (pause, third) in [(6 * 86400, &NOTHING[..]), (7 * 86400, &REQUESTED[..])] {
+        let mut cluster = rebooting();
+        for expected in [&REQUESTED[..], third] {
+            cluster.power("m-0", true);
+            assert_eq!(cluster.steps_after(0), WITHDRAWN);
+            cluster.pass_time(if cluster.control_plane.status.first_tries[0].count == 2 {
+                pause
+            } else {
+                3600
+            });
+            cluster.power("m-0", false);
+            assert_eq!(cluster.steps_after(300), expected);
+        }
+        assert_eq!(cluster.repair_is_armed(), third.is_empty());
+    }
+}
+
+#[test]
+fn a_remediator_that_finishes_a_withdrawn_request_keeps_the_check_paused_until_the_time_out() {
+    let mut cluster = rebooting();
+    cluster.power("m-0", true);
+    cluster.requests()[0].metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    assert_eq!(cluster.settle(), NOTHING);
+    cluster.lose_node("m-0");
+    assert_eq!(cluster.settle(), NOTHING);
+    cluster.pass_time(900);
+    assert_eq!(cluster.settle(), ["RepairResumed control-plane"]);
+}
+
+#[test]
+fn a_stalled_leaders_late_request_is_withdrawn_and_anothers_is_left_alone() {
+    let late = rebooting().requests().remove(0);
+    let mut cluster = armed();
+    *cluster.requests() = vec![late, from_json(json!({"metadata": {"name": "worker"}}))];
+    assert_eq!(cluster.steps_after(0), WITHDRAWN);
+}
+
+#[test]
+fn a_template_that_is_missing_or_unreadable_is_a_warning_and_does_not_keep_a_dead_master() {
+    for (template, seconds) in [(Ok(None), 0), (Err(Unreadable("403".into())), 900)] {
+        let mut cluster = armed();
+        cluster.remediator().template = template;
+        assert_eq!(cluster.warnings(), ["NoFirstTry"]);
+        cluster.power("m-0", false);
+        assert_eq!(cluster.steps_after(300), NOTHING);
+        assert_eq!(cluster.repair_is_armed(), seconds == 0);
+        assert_eq!(cluster.steps_after(seconds), NOTHING);
+        assert!(cluster.repair_is_armed());
+    }
+}
+
+#[test]
+fn a_reference_that_names_no_template_is_refused() {
+    for template in [
+        json!({"kind": "Metal3Remediation", "name": "reboot"}),
+        json!({"kind": "OtherTemplate", "name": "reboot"}),
+        json!({"apiVersion": "a/../v1", "kind": "OtherTemplate", "name": "reboot"}),
+        json!({"kind": "Metal3RemediationTemplate", "name": "a,b=c"}),
+    ] {
+        let mut cluster = Cluster::adopted(3);
+        cluster.set_spec(json!({"repair": {"firstTry": {"remediationTemplate": template}}}));
+        assert_eq!(cluster.condition("Degraded"), "True InvalidSpec", "{template}");
+    }
+}

@@ -1,0 +1,188 @@
+//! BareMetalHosts.
+
+use serde_json::{Value, json};
+
+use super::cluster::{Cluster, Spoil, from_json};
+use crate::model::{BareMetalHost, ObjectRef, Unreadable};
+
+const NOTHING: [&str; 0] = [];
+
+/// The host of master m-0 is h-m-0.
+fn installed(selector: Value) -> Cluster {
+    let mut cluster = Cluster::installed(3);
+    for name in ["m-0", "m-1", "m-2"] {
+        cluster.machine(name).spec.provider_spec.value =
+            json!({"kind": "BareMetalMachineProviderSpec", "hostSelector": selector});
+        cluster.add_host(&format!("h-{name}"), "master");
+        cluster.give_host(&format!("h-{name}"), Some(name), "provisioned");
+    }
+    cluster
+}
+
+fn adopted() -> Cluster {
+    installed(json!({"matchLabels": {"role": "master"}})).adopt()
+}
+
+impl Cluster {
+    fn add_host(&mut self, name: &str, role: &str) {
+        let status = json!({"provisioning": {"state": "available"}, "poweredOn": true});
+        let host = from_json(json!({"metadata": {"name": name, "labels": {"role": role}}, "status": status}));
+        self.snapshot.on_premises.hosts.as_mut().unwrap().push(host);
+    }
+
+    fn host(&mut self, name: &str) -> &mut BareMetalHost {
+        self.snapshot.on_premises.hosts.iter_mut().flatten().find(|it| it.metadata.name == name).unwrap()
+    }
+
+    fn give_host(&mut self, name: &str, machine: Option<&str>, state: &str) {
+        let host = self.host(name);
+        host.spec.consumer_ref = machine.map(|name| ObjectRef { name: name.into() });
+        host.status.provisioning.state = state.into();
+    }
+
+    /// m-0 has died and lost its member, and the name of its successor is given.
+    fn give_up_first(&mut self) -> String {
+        self.power("m-0", false);
+        self.delete("m-0");
+        self.remove_member("m-0");
+        self.settle();
+        self.newest(0)
+    }
+}
+
+#[test]
+fn with_no_spare_repair_is_armed_on_the_masters_own_hosts_with_time_to_boot_one() {
+    let mut cluster = adopted();
+    assert!(cluster.repair_is_armed());
+    assert!(cluster.message("RepairAllowed").contains("own host is wiped"));
+    assert_eq!(cluster.health_check().spec["nodeStartupTimeout"], "2h");
+    assert_eq!(cluster.warnings(), NOTHING);
+}
+
+#[test]
+fn repair_is_off_while_a_master_could_get_no_host_and_on_with_a_spare_or_an_assumed_one() {
+    let spoilers: [Spoil; 4] = [
+        |it| it.host("h-m-1").spec.externally_provisioned = true,
+        |it| it.host("h-m-1").status.error_message = "the BMC does not answer".into(),
+        |it| it.host("h-m-1").metadata.labels.clear(),
+        |it| it.snapshot.on_premises.hosts = Ok(Vec::new()),
+    ];
+    let cures: [Spoil; 2] = [
+        |it| it.add_host("spare", "master"),
+        |it| it.set_spec(json!({"repair": {"assumeSpareCapacity": true}})),
+    ];
+    for (spoil, cure) in spoilers.into_iter().flat_map(|spoil| cures.map(|cure| (spoil, cure))) {
+        let mut cluster = adopted();
+        spoil(&mut cluster);
+        cluster.add_host("for-a-worker", "worker");
+        assert_eq!(cluster.settle(), ["HealthCheckDeleted control-plane"]);
+        assert_eq!(cluster.condition("RepairAllowed"), "False NoSpareCapacity");
+        cure(&mut cluster);
+        cluster.settle();
+        assert!(cluster.repair_is_armed());
+    }
+}
+
+#[test]
+fn hosts_that_cannot_be_read_pause_repair_and_say_why() {
+    let mut cluster = adopted();
+    cluster.snapshot.on_premises.hosts = Err(Unreadable("403".into()));
+    assert_eq!(cluster.settle(), ["RepairPaused control-plane"]);
+    assert_eq!(cluster.condition("Degraded"), "True Unreadable");
+}
+
+#[test]
+fn the_host_is_named_beforehand_and_a_workers_spare_stays_a_warning() {
+    let next_host =
+        |cluster: &Cluster| cluster.plan().status.warnings.into_iter().find(|it| it.reason == "NextHost");
+    let mut cluster = installed(json!({"matchLabels": {"role": "master"}}));
+    cluster.add_host("spare", "master");
+    cluster.add_host("for-a-worker", "worker");
+    assert_eq!(next_host(&cluster).unwrap().message, "A new master would take BareMetalHost spare.");
+    let mut cluster = cluster.adopt();
+    assert_eq!(next_host(&cluster), None);
+    cluster.ask_to_replace("m-2");
+    assert!(next_host(&cluster).is_some());
+
+    let mut cluster = installed(json!({})).adopt();
+    cluster.add_host("spare", "master");
+    cluster.add_host("for-a-worker", "worker");
+    let message = next_host(&cluster).unwrap().message;
+    assert!(
+        message.contains("any of 2 BareMetalHosts: spare, for-a-worker")
+            && message.contains("a worker's spare")
+    );
+}
+
+#[test]
+fn a_healthy_master_is_replaced_only_once_a_host_is_free() {
+    let mut cluster = adopted();
+    cluster.ask_to_replace("m-1");
+    assert_eq!(cluster.steps_after(0), NOTHING);
+    assert_eq!(cluster.condition("Degraded"), "True SpareNeeded");
+    assert!(cluster.message("Degraded").contains("power off BareMetalHost h-m-1"));
+
+    cluster.add_host("spare", "master");
+    cluster.give_host("spare", None, "inspecting");
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(3600)], [NOTHING; 2]);
+    assert_eq!(
+        (cluster.why_nothing_starts(), cluster.condition("Degraded")),
+        ("WaitingForHost".into(), "False AsExpected".into())
+    );
+    cluster.give_host("spare", None, "available");
+    assert_eq!(cluster.steps_after(0), ["MachineDetached m-1"]);
+}
+
+#[test]
+fn a_dead_master_is_repaired_on_its_own_host_and_the_wipe_is_no_stall_and_no_attempt() {
+    let mut cluster = adopted();
+    let new = cluster.give_up_first();
+    cluster.machine(&new).status.error_message = Some("No available BareMetalHost found".into());
+    cluster.give_host("h-m-0", Some("m-0"), "deprovisioning");
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(7000)], [NOTHING; 2]);
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+    assert!(cluster.wait_of(&new).message.contains("waits for host h-m-0"));
+    assert_eq!(cluster.steps_after(200), NOTHING);
+    assert!(cluster.message("Degraded").starts_with("BareMetalHost h-m-0 is being wiped."));
+
+    cluster.terminate("m-0");
+    cluster.give_host("h-m-0", Some(&new), "provisioning");
+    cluster.machine(&new).status.error_message = None;
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(7199)], [NOTHING; 2]);
+    let record = cluster.control_plane.status.replacement.clone().unwrap();
+    assert_eq!((record.attempt, record.last_error.as_str()), (1, ""));
+    cluster.steps_after(1);
+    assert_eq!(cluster.wait_of(&new).reason, "BackingOff");
+}
+
+#[test]
+fn an_externally_provisioned_host_that_stays_on_is_named_with_the_command() {
+    let mut cluster = adopted();
+    cluster.add_host("spare", "master");
+    cluster.host("h-m-0").spec.externally_provisioned = true;
+    cluster.give_up_first();
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+    cluster.steps_after(120);
+    assert_eq!(cluster.condition("Degraded"), "True PowerOffNeeded");
+    let command = shlex::split(&cluster.wait_of("m-0").command).unwrap();
+    assert_eq!(
+        command[3..],
+        ["patch", "baremetalhost/h-m-0", "--type", "merge", "-p", r#"{"spec":{"online":false}}"#]
+    );
+    cluster.host("h-m-0").status.powered_on = false;
+    assert_eq!(cluster.wait_of("m-0").reason, "Removing");
+}
+
+#[test]
+fn a_node_that_the_installer_is_stuck_on_stays_and_a_person_is_asked_only_if_its_host_is_needed() {
+    for (has_a_spare, reason) in [(true, "KeptForInstaller"), (false, "SpareNeeded")] {
+        let mut cluster = adopted();
+        cluster.calm_down();
+        cluster.start_revision_on("m-0");
+        if has_a_spare {
+            cluster.add_host("spare", "master");
+        }
+        cluster.give_up_first();
+        assert_eq!(cluster.gate("m-0"), reason);
+    }
+}
