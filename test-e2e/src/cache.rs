@@ -13,7 +13,7 @@ use crate::object::revision;
 use crate::world::World;
 use crate::{Kind, Object, lock};
 
-pub const WATCHED: [Kind; 14] = [
+pub const WATCHED: [Kind; 19] = [
     Kind::MACHINE,
     Kind::MACHINE_SET,
     Kind::HEALTH_CHECK,
@@ -28,6 +28,11 @@ pub const WATCHED: [Kind; 14] = [
     Kind::CONFIG_MAP,
     Kind::BUDGET,
     Kind::EVENT,
+    Kind::ADDRESS_CLAIM,
+    Kind::ADDRESS,
+    Kind::HOST,
+    Kind::METAL3_REMEDIATION,
+    Kind::FENCE_REMEDIATION.everywhere(),
 ];
 
 /// Keeps an object out of the cache, and so from every stand-in.
@@ -91,7 +96,7 @@ impl Table {
 }
 
 pub fn start(world: &Arc<World>) {
-    for index in 0..WATCHED.len() {
+    for index in (0..WATCHED.len()).filter(|&index| world.config.asks_for(WATCHED[index])) {
         let task_world = world.clone();
         world.host.spawn(async move {
             loop {

@@ -82,11 +82,21 @@ impl Cluster {
     }
 
     pub fn node_of(&self, machine: &str) -> Option<&Value> {
-        self.find(Kind::NODE, &self.instance(machine)?.node)
+        self.find(Kind::NODE, self.node_name_of(machine)?)
     }
 
     pub fn guard_of(&self, machine: &str) -> Option<&Value> {
-        self.find(Kind::POD, &guard_name(&self.instance(machine)?.node))
+        self.find(Kind::POD, &guard_name(self.node_name_of(machine)?))
+    }
+
+    /// A host's Node has the same name each time, and belongs to the newest instance on the host.
+    pub(crate) fn node_name_of(&self, machine: &str) -> Option<&str> {
+        let instance = self.instance(machine)?;
+        self.owns_its_node(instance).then_some(&instance.node)
+    }
+
+    pub(crate) fn owns_its_node(&self, instance: &Instance) -> bool {
+        self.instances[instance.number + 1..].iter().all(|later| later.node != instance.node)
     }
 
     pub fn member_of(&self, machine: &str) -> Option<&Member> {
@@ -191,6 +201,20 @@ impl fmt::Display for Cluster {
         for operand in Operand::ALL {
             let nodes = &self.operator(operand)["status"]["nodeStatuses"];
             writeln!(out, "{operand:?} revision {}: {nodes}", self.latest_revision(operand))?;
+        }
+        for claim in self.all(Kind::ADDRESS_CLAIM) {
+            writeln!(out, "IPAddressClaim {}: {:?}", claim.name(), self.address_bound_to(claim.name()))?;
+        }
+        for host in self.all(Kind::HOST) {
+            let (state, power) = (&host["status"]["provisioning"]["state"], &host["status"]["poweredOn"]);
+            let consumer = &host["spec"]["consumerRef"]["name"];
+            writeln!(out, "BareMetalHost {}: {state}, powered on {power}, consumer {consumer}", host.name())?;
+        }
+        for request in
+            [Kind::METAL3_REMEDIATION, Kind::FENCE_REMEDIATION].into_iter().flat_map(|it| self.all(it))
+        {
+            let deleting = if request.is_deleting() { ", deleting" } else { "" };
+            writeln!(out, "{} {}: {}{deleting}", request["kind"].text(), request.name(), request["status"])?;
         }
         for set in self.all(Kind::MACHINE_SET) {
             let deleting = if set.is_deleting() { ", deleting" } else { "" };

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{HaProxySetup, Kind, Pace, Sandbox, StandIn};
+use crate::on_premises::{OPTIONAL_KINDS, Platform};
+use crate::{Addressing, HaProxySetup, Kind, Pace, Remediator, Sandbox, StandIn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -42,6 +43,8 @@ pub enum Release {
 pub struct Config {
     pub(crate) mode: Mode,
     pub(crate) is_oldest_kubernetes: bool,
+    pub(crate) platform: Platform,
+    pub(crate) remediators: Vec<Remediator>,
     pub(crate) masters: usize,
     pub(crate) zones: Vec<String>,
     pub(crate) provider_spec: Option<Value>,
@@ -66,6 +69,8 @@ impl Config {
         Self {
             mode: Mode::Light,
             is_oldest_kubernetes: false,
+            platform: Platform::Cloud,
+            remediators: Vec::new(),
             masters: 3,
             zones: ["us-east-1a", "us-east-1b", "us-east-1c"].map(String::from).into(),
             provider_spec: None,
@@ -117,6 +122,39 @@ impl Config {
     pub fn secure_etcd(self) -> Self {
         assert_eq!(self.mode, Mode::Stacked, "only stacked masters have a real etcd");
         Self { has_secure_etcd: true, ..self }
+    }
+
+    /// Seeds vSphere masters with fixed addresses. A providerSpec of the test's own gets each master's
+    /// address on its first network device.
+    pub fn vsphere(self, addressing: Addressing) -> Self {
+        Self { platform: Platform::VSphere(addressing), ..self }
+    }
+
+    /// Seeds the masters on the BareMetalHosts `master-0` and so on, beside the available `spare-0` and so on.
+    pub fn bare_metal(self, spare_hosts: usize) -> Self {
+        Self { platform: Platform::BareMetal { spare_hosts, is_externally_provisioned: false }, ..self }
+    }
+
+    /// Marks the first masters' hosts as older installers did. Such a host is neither wiped nor chosen.
+    #[track_caller]
+    pub fn externally_provisioned(self) -> Self {
+        let Platform::BareMetal { spare_hosts, .. } = self.platform else {
+            panic!("only bare metal has hosts; ask for it first with Config::bare_metal")
+        };
+        Self { platform: Platform::BareMetal { spare_hosts, is_externally_provisioned: true }, ..self }
+    }
+
+    /// Runs a remediator, with its ClusterRole and a template named `reboot`.
+    #[track_caller]
+    pub fn remediator(mut self, remediator: Remediator) -> Self {
+        assert!(
+            remediator != Remediator::Metal3 || self.platform.is_bare_metal(),
+            "Metal3's remediator needs hosts; ask for them first with Config::bare_metal"
+        );
+        if !self.remediators.contains(&remediator) {
+            self.remediators.push(remediator);
+        }
+        self
     }
 
     /// How many masters to seed. Light mode can do with none.
@@ -223,6 +261,14 @@ impl Config {
     }
 
     pub(crate) fn has_crd(&self, kind: Kind) -> bool {
-        !self.absent_crds.contains(&kind)
+        self.asks_for(kind) && !self.absent_crds.contains(&kind)
+    }
+
+    /// False for a kind of another platform, or of a remediator that does not run.
+    pub(crate) fn asks_for(&self, kind: Kind) -> bool {
+        let is_it = |other: &Kind| other.plural == kind.plural;
+        !OPTIONAL_KINDS.iter().any(is_it)
+            || self.platform.kinds().iter().any(is_it)
+            || self.remediators.iter().any(|remediator| remediator.kinds().iter().any(is_it))
     }
 }

@@ -28,6 +28,10 @@ pub const OPENSHIFT_KINDS: [Kind; 11] = [
 pub fn definition(kind: Kind) -> Result<Value> {
     // Parsing the originals takes long in a debug build, and every sandbox needs the same ones.
     static ORIGINALS: LazyLock<Mutex<HashMap<String, Value>>> = LazyLock::new(Mutex::default);
+    // The fence agents' operator is no part of OpenShift.
+    if kind.group() == Kind::FENCE_REMEDIATION.group() {
+        return Ok(minimal(kind));
+    }
     let Some(folders) = std::env::var_os("QUORATE_OPENSHIFT_CRDS").filter(|list| !list.is_empty()) else {
         return Ok(minimal(kind));
     };
@@ -102,6 +106,19 @@ pub fn minimal(kind: Kind) -> Value {
                     column("Healthy", ".status.currentHealthy"),
                 ],
             )
+        }
+        Kind::ADDRESS_CLAIM => (json!({}), vec![column("Address", ".status.addressRef.name")]),
+        Kind::ADDRESS => {
+            subresources = json!({});
+            (json!({"prefix": {"type": "integer"}}), vec![column("Address", ".spec.address")])
+        }
+        Kind::HOST => {
+            let columns = vec![
+                column("State", ".status.provisioning.state"),
+                column("Consumer", ".spec.consumerRef.name"),
+                column("Online", ".spec.online"),
+            ];
+            (json!({}), columns)
         }
         _ => (json!({}), Vec::new()),
     };

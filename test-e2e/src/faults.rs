@@ -90,6 +90,12 @@ impl Sandbox {
         .await;
     }
 
+    /// As [`Sandbox::kill`], but a remediator's reboot does not bring the master back.
+    pub async fn kill_for_good(&self, machine: &str) {
+        self.must(self.world.change_instance(machine, |instance| instance.switch.fails_to_boot = true));
+        self.kill(machine).await;
+    }
+
     /// Has a dead master's Node and guard say that they failed this long ago.
     pub async fn backdate_outage(&self, machine: &str, by: Duration) {
         let since = (Utc::now() - by).to_rfc3339_opts(SecondsFormat::Secs, true);

@@ -1,6 +1,6 @@
 //! The pretend cloud: one instance for each provisioned Machine.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -10,8 +10,9 @@ use tokio::task::AbortHandle;
 use crate::host::process::{Process, Signal};
 use crate::object::ROLE_LABEL;
 use crate::operand::{FIRST_REVISION, Operand, StaticPod};
+use crate::reboot::PowerSwitch;
 use crate::world::World;
-use crate::{Object, Provisioning, lock};
+use crate::{Object, Provisioning, lock, on_premises};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Power {
@@ -28,6 +29,10 @@ pub struct Instance {
     pub address: Ipv4Addr,
     /// Listed as an InternalIP too, though nothing listens on it.
     pub second_address: Ipv4Addr,
+    /// Its further fixed addresses, which are only listed.
+    pub other_addresses: Vec<IpAddr>,
+    /// The BareMetalHost that it runs on.
+    pub host: Option<String>,
     pub power: Power,
     /// Whether its API server has become ready.
     pub is_serving: bool,
@@ -37,6 +42,7 @@ pub struct Instance {
     pub(crate) zone: Option<String>,
     pub(crate) size: Option<String>,
     pub(crate) power_changed_at: Instant,
+    pub(crate) switch: PowerSwitch,
     /// When the kubelet registers the Node. `None` if it has, or never will.
     pub(crate) registers_at: Option<Instant>,
     pub(crate) has_registered: bool,
@@ -55,6 +61,14 @@ pub struct Instance {
     pub(crate) api_server_crashes_in_next_revision: bool,
     pub(crate) api_server_is_crashing: bool,
     pub(crate) relay: Option<AbortHandle>,
+}
+
+/// What a platform on premises decides about a new instance. A cloud decides none of it.
+#[derive(Default)]
+pub struct Placement {
+    pub addresses: Vec<IpAddr>,
+    pub node: Option<String>,
+    pub host: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -132,10 +146,18 @@ impl Instance {
 }
 
 impl World {
-    pub fn launch(&self, machine: &Value, fault: Option<&Provisioning>) -> Result<()> {
+    pub fn launch(&self, machine: &Value, fault: Option<&Provisioning>, placement: Placement) -> Result<()> {
         let mut hardware = lock(&self.hardware);
         let number = hardware.instances.len();
-        let (address, second_address) = self.host.network.instance_addresses(number)?;
+        let Placement { addresses: mut other_addresses, node, host } = placement;
+        let (leased_address, second_address) = self.host.network.instance_addresses(number)?;
+        // Whatever a Machine asks for, nothing listens outside the sandbox's own range.
+        let fixed_address = other_addresses.iter().find_map(|address| match *address {
+            IpAddr::V4(address) if self.host.network.is_for_instances(address) => Some(address),
+            _ => None,
+        });
+        let address = fixed_address.unwrap_or(leased_address);
+        other_addresses.retain(|other| *other != address);
         let field = |paths: &[&str]| {
             paths.iter().find_map(|path| machine.provider_spec().pointer(path)?.as_str()).map(str::to_owned)
         };
@@ -146,12 +168,17 @@ impl World {
         };
         self.wake_after(boot);
         let id = hardware.instance_ids.get(number).cloned().unwrap_or(format!("i-{number:08x}"));
-        let provider_id = format!("sandbox:///{}/{id}", zone.as_deref().unwrap_or("default"));
+        let provider_id = match &host {
+            Some(host) => format!("baremetalhost:///{}/{host}", crate::NAMESPACE),
+            None => format!("sandbox:///{}/{id}", zone.as_deref().unwrap_or("default")),
+        };
         hardware.instances.push(Instance {
             machine: machine.name().to_owned(),
-            node: format!("ip-{}.internal", address.to_string().replace('.', "-")),
+            node: node.unwrap_or_else(|| format!("ip-{}.internal", address.to_string().replace('.', "-"))),
             address,
             second_address,
+            other_addresses,
+            host,
             power: Power::On,
             is_serving: false,
             number,
@@ -160,6 +187,7 @@ impl World {
             zone,
             size: field(&["/instanceType", "/vmSize", "/machineType", "/flavor", "/profile"]),
             power_changed_at: Instant::now(),
+            switch: PowerSwitch::default(),
             registers_at: (fault != Some(&Provisioning::NoNode)).then(|| Instant::now() + boot),
             has_registered: false,
             node_is_ready: fault != Some(&Provisioning::NodeNotReady),
@@ -182,7 +210,7 @@ impl World {
 
     /// A master that came with the cluster has booted, and has its static pods.
     pub fn launch_installed(&self, machine: &Value) -> Result<()> {
-        self.launch(machine, None)?;
+        self.launch(machine, None, on_premises::installed_placement(self, machine)?)?;
         self.change_instance(machine.name(), |instance| {
             instance.registers_at = Some(Instant::now());
             instance.static_pods =

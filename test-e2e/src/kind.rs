@@ -19,6 +19,9 @@ pub struct Kind {
 
 const MACHINE_API: &str = "machine.openshift.io/v1beta1";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+const IPAM: &str = "ipam.cluster.x-k8s.io/v1beta1";
+const METAL3: &str = "infrastructure.cluster.x-k8s.io/v1beta1";
+const FENCE_AGENTS: &str = "fence-agents-remediation.medik8s.io/v1alpha1";
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 macro_rules! kinds {
@@ -49,6 +52,14 @@ kinds! {
     SCHEDULER: "operator.openshift.io/v1", "KubeScheduler", "kubeschedulers", None;
     MACHINE_CONFIG_POOL: "machineconfiguration.openshift.io/v1", "MachineConfigPool", "machineconfigpools", None;
     NODE_HEALTH_CHECK: "remediation.medik8s.io/v1alpha1", "NodeHealthCheck", "nodehealthchecks", None;
+    ADDRESS_CLAIM: IPAM, "IPAddressClaim", "ipaddressclaims", Some(NAMESPACE);
+    ADDRESS: IPAM, "IPAddress", "ipaddresses", Some(NAMESPACE);
+    HOST: "metal3.io/v1alpha1", "BareMetalHost", "baremetalhosts", Some(NAMESPACE);
+    METAL3_REMEDIATION: METAL3, "Metal3Remediation", "metal3remediations", Some(NAMESPACE);
+    METAL3_TEMPLATE: METAL3, "Metal3RemediationTemplate", "metal3remediationtemplates", Some(NAMESPACE);
+    FENCE_REMEDIATION: FENCE_AGENTS, "FenceAgentsRemediation", "fenceagentsremediations", Some(NAMESPACE);
+    FENCE_TEMPLATE:
+        FENCE_AGENTS, "FenceAgentsRemediationTemplate", "fenceagentsremediationtemplates", Some(NAMESPACE);
     NODE: "v1", "Node", "nodes", None;
     NAMESPACE: "v1", "Namespace", "namespaces", None;
     POD: "v1", "Pod", "pods", Some(ETCD_NAMESPACE);

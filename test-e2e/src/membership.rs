@@ -32,6 +32,8 @@ pub struct Entry {
     pub address: Ipv4Addr,
     pub is_voter: bool,
     pub has_started: bool,
+    /// The number of the instance that has its data. A later instance at its address does not.
+    pub instance: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -70,15 +72,22 @@ impl World {
     fn simulate(&self, change: Change) -> Result<()> {
         ensure!(self.cluster().has_quorum(), "etcd has no quorum");
         let mut hardware = lock(&self.hardware);
-        let entries = &mut hardware.entries;
         match change {
             Change::AddLearner(address) => {
-                entries.push(Entry { id: random(), address, is_voter: false, has_started: true });
+                let instance = hardware.newest_at(address);
+                hardware.entries.push(Entry {
+                    id: random(),
+                    address,
+                    is_voter: false,
+                    has_started: true,
+                    instance,
+                });
             }
             Change::Promote(id) => {
-                entries.iter_mut().find(|entry| entry.id == id).context("no such member")?.is_voter = true;
+                let entry = hardware.entries.iter_mut().find(|entry| entry.id == id);
+                entry.context("no such member")?.is_voter = true;
             }
-            Change::Remove(id) => entries.retain(|entry| entry.id != id),
+            Change::Remove(id) => hardware.entries.retain(|entry| entry.id != id),
         }
         drop(hardware);
         self.changed();
@@ -105,11 +114,15 @@ impl World {
     }
 
     fn adopt_list(&self, reply: &Value) -> Result<()> {
+        let mut hardware = lock(&self.hardware);
         let parse = |member: &Value| {
             let peer: std::net::SocketAddrV4 =
                 member["peerURLs"][0].text().trim_start_matches("http://").parse()?;
+            let id = member["ID"].text().parse()?;
+            let known = hardware.entries.iter().find(|entry| entry.id == id);
             Ok(Entry {
-                id: member["ID"].text().parse()?,
+                id,
+                instance: known.and_then(|entry| entry.instance).or(hardware.newest_at(*peer.ip())),
                 address: *peer.ip(),
                 is_voter: member["isLearner"] != true,
                 has_started: !member["name"].text().is_empty(),
@@ -118,7 +131,8 @@ impl World {
         let mut entries = reply["members"].items().iter().map(parse).collect::<Result<Vec<_>>>()?;
         ensure!(!entries.is_empty(), "etcd listed no members: {reply}");
         entries.sort_by_key(|entry| entry.address);
-        let old = std::mem::replace(&mut lock(&self.hardware).entries, entries.clone());
+        let old = std::mem::replace(&mut hardware.entries, entries.clone());
+        drop(hardware);
         if old != entries {
             self.changed();
         }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 
@@ -18,6 +19,7 @@ pub trait Object {
     fn label(&self, key: &str) -> Option<&str>;
     fn annotation(&self, key: &str) -> Option<&str>;
     fn is_deleting(&self) -> bool;
+    fn has_finalizer(&self, name: &str) -> bool;
     /// The owner reference that is marked as the controller.
     fn controller(&self) -> Option<&Value>;
     /// The entry of `status.conditions`, or null.
@@ -60,6 +62,10 @@ impl Object for Value {
 
     fn is_deleting(&self) -> bool {
         self["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    fn has_finalizer(&self, name: &str) -> bool {
+        self["metadata"]["finalizers"].items().iter().any(|finalizer| finalizer == name)
     }
 
     fn controller(&self) -> Option<&Value> {
@@ -161,6 +167,28 @@ pub fn now() -> String {
 pub fn age(timestamp: &Value) -> Option<Duration> {
     let then = DateTime::parse_from_rfc3339(timestamp.as_str()?).ok()?;
     Some((Utc::now() - then.to_utc()).to_std().unwrap_or_default())
+}
+
+/// Go's notation, such as `1h30m` or `0`.
+pub fn parse_duration(text: &str) -> anyhow::Result<Duration> {
+    let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
+    let numbers = text.split(|character| !is_numeric(character)).filter(|part| !part.is_empty());
+    let mut units = text.split(is_numeric).filter(|part| !part.is_empty());
+    let mut seconds = 0.0;
+    for number in numbers {
+        let scale = match units.next() {
+            Some("h") => Some(3600.0),
+            Some("m") => Some(60.0),
+            Some("s") => Some(1.0),
+            Some("ms") => Some(1e-3),
+            Some("us" | "µs") => Some(1e-6),
+            Some("ns") => Some(1e-9),
+            None if text == "0" => Some(0.0),
+            _ => None,
+        };
+        seconds += number.parse::<f64>()? * scale.with_context(|| format!("{text} is not a duration"))?;
+    }
+    Ok(Duration::try_from_secs_f64(seconds)?)
 }
 
 pub fn truth(holds: bool) -> &'static str {

@@ -1,11 +1,12 @@
 //! Judges a run from the cluster's state alone. Neither quorate nor a stand-in reports to it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::{Cluster, Object, Operand, Power};
+use crate::{Cluster, Kind, Object, Operand, Power};
 
 /// What can happen to a master.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +54,11 @@ pub enum Violation {
     /// These were released or terminated while they were live voters with a Ready Node, and all of
     /// them were still in the member list.
     SeveralLeaving {
+        machines: Vec<String>,
+    },
+    /// Each of these had the address, on an instance that is not terminated or through a bound claim.
+    AddressShared {
+        address: IpAddr,
         machines: Vec<String>,
     },
 }
@@ -194,9 +200,32 @@ impl Observer {
         if self.leaving.len() > 1 {
             violations.push(Violation::SeveralLeaving { machines: self.leaving.iter().cloned().collect() });
         }
+        violations.extend(shared_addresses(cluster));
         observations.violations.extend(violations.iter().filter(|new| !self.ongoing.contains(new)).cloned());
         self.ongoing = violations;
     }
+}
+
+fn shared_addresses(cluster: &Cluster) -> impl Iterator<Item = Violation> {
+    let mut holders: BTreeMap<IpAddr, BTreeSet<&str>> = BTreeMap::new();
+    // An instance without power counts, since it comes back with its address.
+    for instance in cluster.instances.iter().filter(|instance| instance.power != Power::Terminated) {
+        for address in instance.other_addresses.iter().copied().chain([instance.address.into()]) {
+            holders.entry(address).or_default().insert(&instance.machine);
+        }
+    }
+    for claim in cluster.all(Kind::ADDRESS_CLAIM) {
+        let owner = claim.controller().and_then(|owner| cluster.machine(owner["name"].text()));
+        // A deleting Machine launches nothing more, and may be gone before its watch says so.
+        if let Some(machine) = owner.filter(|machine| !machine.is_deleting())
+            && let Some(address) = cluster.address_bound_to(claim.name())
+        {
+            holders.entry(address).or_default().insert(machine.name());
+        }
+    }
+    holders.into_iter().filter(|(_, machines)| machines.len() > 1).map(|(address, machines)| {
+        Violation::AddressShared { address, machines: machines.into_iter().map(str::to_owned).collect() }
+    })
 }
 
 fn is_sound_voter(cluster: &Cluster, machine: &str) -> bool {

@@ -76,8 +76,8 @@ impl Cluster {
 
     /// The `currentRevision` and `targetRevision` of a master, if its Node is in `nodeStatuses`.
     pub fn revisions_of(&self, operand: Operand, machine: &str) -> Option<(u64, u64)> {
-        let node = &self.instance(machine)?.node;
-        let entry = self.node_statuses(operand).iter().find(|entry| entry["nodeName"] == *node)?;
+        let node = self.node_name_of(machine)?;
+        let entry = self.node_statuses(operand).iter().find(|entry| entry["nodeName"] == node)?;
         Some((number(&entry["currentRevision"]), number(&entry["targetRevision"])))
     }
 

@@ -21,6 +21,8 @@ pub struct Pace {
     pub health_cache: Duration,
     /// From the first calm after a Node has gone to the revision that drops its certificates: seconds.
     pub certificate_pruning: Duration,
+    /// For a BareMetalHost to be inspected, to be given an image, or to be wiped: 5 min or more each.
+    pub host_step: Duration,
 }
 
 impl Default for Pace {
@@ -34,6 +36,7 @@ impl Default for Pace {
             guard_recovers_after: Duration::from_millis(15),
             health_cache: Duration::from_millis(180),
             certificate_pruning: Duration::from_millis(60),
+            host_step: Duration::from_millis(500),
         }
     }
 }

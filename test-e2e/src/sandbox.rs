@@ -16,7 +16,7 @@ use crate::host::relay;
 use crate::world::World;
 use crate::{
     Cluster, Config, HaProxy, Mode, Object, Observations, Process, Proxy, StandIn, cache, crds, lock,
-    program, quorate, seed, stand_in, static_pods,
+    on_premises, program, quorate, seed, stand_in, static_pods,
 };
 
 /// How many light sandboxes one process runs at once. A stacked one takes all the room.
@@ -49,14 +49,15 @@ impl Sandbox {
         if config.haproxy {
             config.haproxy_setup.program()?;
         }
-        let masters = seed::first_masters(&config);
+        let mut masters = seed::first_masters(&config);
         config.masters = masters.len();
         ensure!(
             config.mode == Mode::Light || !masters.is_empty(),
             "stacked mode needs a master to serve the API"
         );
         let mut crds = config.extra_crds.clone();
-        for kind in crds::OPENSHIFT_KINDS.into_iter().filter(|&kind| config.has_crd(kind)) {
+        let kinds = crds::OPENSHIFT_KINDS.into_iter().chain(on_premises::OPTIONAL_KINDS);
+        for kind in kinds.filter(|&kind| config.has_crd(kind)) {
             // The oldest Kubernetes cannot compile the rules in today's CRDs.
             crds.push(if config.is_oldest_kubernetes {
                 crds::minimal(kind)
@@ -70,6 +71,7 @@ impl Sandbox {
 
         let room = ROOM.acquire_many(if config.mode == Mode::Stacked { *CAPACITY } else { 1 }).await?;
         let world = Arc::new(World::new(config)?);
+        on_premises::place_first_masters(&world, &mut masters)?;
         let pki = &world.host.pki;
         let sandbox = Self {
             kubeconfig: world
@@ -92,7 +94,7 @@ impl Sandbox {
         self.start_api(masters).await?;
         reached("the API is up");
         futures::future::try_join_all(crds.iter().map(|crd| self.try_install_crd(crd))).await?;
-        world.host.start_controller_manager(&self.kubeconfig)?;
+        world.host.start_controller_manager(&self.kubeconfig, !world.config.remediators.is_empty())?;
         reached("the CRDs are served");
         self.seed(masters).await?;
         self.install_quorate_account().await?;

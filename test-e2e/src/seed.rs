@@ -12,6 +12,7 @@ use crate::operand::{FIRST_REVISION, Operand};
 use crate::stand_in::ETCD_HOOK;
 use crate::{
     CONFIG_NAMESPACE, Cluster, Config, ETCD_NAMESPACE, Kind, Mode, NAMESPACE, Object, Sandbox, lock,
+    on_premises,
 };
 
 pub const CLUSTER_ID: &str = "sandbox-k4x9t";
@@ -46,7 +47,8 @@ pub fn master_machine(name: &str, provider_spec: Value) -> Value {
 
 pub fn first_masters(config: &Config) -> Vec<Value> {
     let master = |(index, zone): (usize, &String)| {
-        let provider_spec = config.provider_spec.clone().unwrap_or_else(|| default_provider_spec(zone));
+        let provider_spec =
+            config.provider_spec.clone().unwrap_or_else(|| config.platform.provider_spec(zone));
         master_machine(&format!("{CLUSTER_ID}-master-{index}"), provider_spec)
     };
     match &config.machines {
@@ -81,7 +83,13 @@ impl Sandbox {
             hardware.instances.iter_mut().rfind(|instance| instance.machine == machine.name())
         {
             instance.set_etcd(Etcd::Simulated);
-            let entry = Entry { id: random(), address: instance.address, is_voter: true, has_started: true };
+            let entry = Entry {
+                id: random(),
+                address: instance.address,
+                is_voter: true,
+                has_started: true,
+                instance: Some(instance.number),
+            };
             hardware.entries.retain(|other| other.address != entry.address);
             hardware.entries.push(entry);
         }
@@ -97,6 +105,7 @@ impl Sandbox {
         }
         let mut objects = cluster_objects(config, masters);
         objects.extend(masters.iter().map(|machine| (Kind::MACHINE, machine.clone())));
+        objects.extend(on_premises::installed_objects(&self.world, masters)?);
         objects.extend(hook_policy().into_iter().filter(|_| !config.is_oldest_kubernetes));
         objects.retain(|(kind, _)| config.has_crd(*kind));
         futures::future::try_join_all(

@@ -71,7 +71,8 @@ fn start_what_is_missing(world: &Arc<World>) -> Result<()> {
     if entries.is_empty() {
         return Ok(());
     }
-    let is_listed = |instance: &&Instance| entries.iter().any(|entry| entry.address == instance.address);
+    let is_listed =
+        |instance: &&Instance| entries.iter().any(|entry| entry.instance == Some(instance.number));
     let peers: Vec<_> = hardware
         .instances
         .iter()
@@ -80,7 +81,7 @@ fn start_what_is_missing(world: &Arc<World>) -> Result<()> {
         .collect();
     let mut changed = false;
     for instance in hardware.instances.iter_mut().filter(|instance| instance.power == Power::On) {
-        let entry = entries.iter().find(|entry| entry.address == instance.address);
+        let entry = entries.iter().find(|entry| entry.instance == Some(instance.number));
         changed |= tend_etcd(world, instance, entry, &peers)?;
         // An API server works through the voters, so it needs no member of its own. Here it takes far
         // longer to start than etcd does, so it starts with the Node.

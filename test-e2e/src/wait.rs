@@ -66,8 +66,14 @@ impl Sandbox {
             self.catch_up().await?;
             let changes = world.change_count();
             // The first pass to end may have begun before now.
-            let goals = world.switches.passes().map(|passes| passes + 2);
-            while world.switches.passes().iter().zip(goals).any(|(passes, goal)| *passes < goal) {
+            let before = world.switches.passes(&world.config);
+            while world
+                .switches
+                .passes(&world.config)
+                .iter()
+                .zip(&before)
+                .any(|(now, before)| *now < before + 2)
+            {
                 ensure!(started.elapsed() < world.config.deadline, "the stand-ins did not settle");
                 world.wake();
                 tokio::time::sleep(Duration::from_millis(10)).await;
@@ -80,7 +86,8 @@ impl Sandbox {
 
     /// Returns once the cache is as new as the API server was when this was called.
     pub(crate) async fn catch_up(&self) -> Result<()> {
-        let lists = WATCHED.map(async |kind| {
+        let kinds = WATCHED.into_iter().filter(|&kind| self.world.config.asks_for(kind));
+        let lists = kinds.map(async |kind| {
             let reply = self.insist(Call::Get, &watched_collection(kind)).await?;
             let is_current = || {
                 let cache = lock(&self.world.cache);

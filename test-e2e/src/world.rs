@@ -1,5 +1,6 @@
 //! The state that a sandbox's tasks share.
 
+use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -43,14 +44,21 @@ pub struct Hardware {
     pub instance_ids: Vec<String>,
     pub instances: Vec<Instance>,
     pub entries: Vec<Entry>,
+    /// The names of the BareMetalHosts. A host's place in this list gives its address.
+    pub hosts: Vec<String>,
     /// By operand.
     pub revisions: [Revisions; 4],
 }
 
 impl Hardware {
+    /// The number of the instance that answers at an address, which earlier ones may have had.
+    pub fn newest_at(&self, address: Ipv4Addr) -> Option<usize> {
+        self.instances.iter().rposition(|instance| instance.address == address)
+    }
+
     pub fn members(&self) -> Vec<Member> {
         let member = |entry: &Entry| {
-            let instance = self.instances.iter().find(|instance| instance.address == entry.address);
+            let instance = entry.instance.map(|number| &self.instances[number]);
             Member {
                 machine: instance.map(|instance| instance.machine.clone()).unwrap_or_default(),
                 id: entry.id,
@@ -151,6 +159,9 @@ impl World {
 
     /// Waits for the cache to show a write, so that the writer's next look is not from before it.
     pub async fn see_written(&self, kind: Kind, written: &Value) {
+        if !self.config.asks_for(kind) {
+            return;
+        }
         let is_seen = || {
             lock(&self.cache).table_for(kind, written).is_none_or(|table| table.revision >= revision(written))
         };
@@ -158,6 +169,9 @@ impl World {
     }
 
     pub async fn see_deleted(&self, kind: Kind, deleted: &Value) {
+        if !self.config.asks_for(kind) {
+            return;
+        }
         let is_untouched = |object: &Value| object.uid() == deleted.uid() && !object.is_deleting();
         let is_seen = || {
             let cache = lock(&self.cache);
@@ -178,6 +192,17 @@ impl World {
     /// A merge patch that fails if the object has changed since it was read.
     pub async fn patch(&self, kind: Kind, object: &Value, patch: Value) -> Result<()> {
         self.patch_at(kind, object, "", patch).await
+    }
+
+    /// Adds or removes a finalizer, unless that is done.
+    pub async fn set_finalizer(&self, kind: Kind, object: &Value, name: &str, is_wanted: bool) -> Result<()> {
+        if object.has_finalizer(name) == is_wanted {
+            return Ok(());
+        }
+        let mut finalizers = object["metadata"]["finalizers"].items().to_vec();
+        finalizers.retain(|finalizer| finalizer != name);
+        finalizers.extend(is_wanted.then(|| name.into()));
+        self.patch(kind, object, json!({"metadata": {"finalizers": finalizers}})).await
     }
 
     /// Writes the status unless it is the one that the object has.

@@ -9,6 +9,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::random;
 
+pub const PREFIX_LENGTH: u8 = 24;
+const FIRST_SPARE: u8 = 3;
 const FIRST_INSTANCE: u8 = 10;
 const MOST_INSTANCES: u8 = 120;
 
@@ -57,6 +59,22 @@ impl Network {
 
     pub fn unused_address(&self) -> Ipv4Addr {
         self.address(2)
+    }
+
+    pub fn gateway(&self) -> Ipv4Addr {
+        self.address(254)
+    }
+
+    /// An address that no instance gets unless it is told to.
+    pub fn spare_address(&self, index: usize) -> Result<Ipv4Addr> {
+        let spares = FIRST_INSTANCE - FIRST_SPARE;
+        ensure!(index < spares.into(), "a sandbox has {spares} spare addresses only");
+        Ok(self.address(FIRST_SPARE + index as u8))
+    }
+
+    /// Whether a master's programs may listen on the address.
+    pub fn is_for_instances(&self, address: Ipv4Addr) -> bool {
+        (self.address(FIRST_SPARE)..self.gateway()).contains(&address)
     }
 
     pub fn free_socket(&self) -> Result<SocketAddr> {

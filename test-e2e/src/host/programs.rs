@@ -129,11 +129,12 @@ impl Host {
         self.start(name, command)
     }
 
-    pub fn start_controller_manager(&self, kubeconfig: &Path) -> Result<Process> {
+    pub fn start_controller_manager(&self, kubeconfig: &Path, aggregates_roles: bool) -> Result<Process> {
+        let aggregation = if aggregates_roles { ",clusterrole-aggregation" } else { "" };
         let mut command = self.kubernetes_command("kube-controller-manager")?;
         command.arg("--kubeconfig").arg(kubeconfig).args([
             // The old names, which every version knows.
-            "--controllers=disruption,garbagecollector",
+            &format!("--controllers=disruption,garbagecollector{aggregation}"),
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=500",

@@ -10,6 +10,10 @@ pub async fn pass(world: &World) -> Result<()> {
     let servers = haproxy.try_servers().await?;
     let cluster = world.cluster();
     for instance in &cluster.instances {
+        // The server at a reused address is the successor's.
+        if cluster.instances[instance.number + 1..].iter().any(|later| later.address == instance.address) {
+            continue;
+        }
         let is_released =
             |machine: &serde_json::Value| machine.is_deleting() && machine.hooks("preDrain").is_empty();
         let is_leaving = instance.power == Power::Terminated

@@ -96,7 +96,8 @@ impl<'a> Operator<'a> {
         let newcomer = cluster.instances.iter().find(|instance| {
             instance.is_master
                 && instance.power == Power::On
-                && cluster.member_of(&instance.machine).is_none()
+                // A predecessor's member at the same address passes for its own.
+                && cluster.members.iter().all(|member| member.address != instance.address)
                 && cluster.node_of(&instance.machine).is_some_and(|node| node.is("Ready"))
                 && has_static_pod(cluster, instance)
                 // etcd catches up here long before an API server has started. Without this wait, the

@@ -1,12 +1,10 @@
 //! The MachineHealthCheck controller.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::first_error;
-use crate::object::{age, selects, set_condition};
+use crate::object::{age, parse_duration, selects, set_condition};
 use crate::world::World;
 use crate::{Cluster, Kind, Object};
 
@@ -96,26 +94,4 @@ fn most_unhealthy(limit: &Value, total: usize) -> Result<usize> {
         },
         number => number.as_u64().unwrap_or_default() as usize,
     })
-}
-
-/// Go's notation, such as `1h30m` or `0`.
-fn parse_duration(text: &str) -> Result<Duration> {
-    let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
-    let numbers = text.split(|character| !is_numeric(character)).filter(|part| !part.is_empty());
-    let mut units = text.split(is_numeric).filter(|part| !part.is_empty());
-    let mut seconds = 0.0;
-    for number in numbers {
-        let scale = match units.next() {
-            Some("h") => Some(3600.0),
-            Some("m") => Some(60.0),
-            Some("s") => Some(1.0),
-            Some("ms") => Some(1e-3),
-            Some("us" | "µs") => Some(1e-6),
-            Some("ns") => Some(1e-9),
-            None if text == "0" => Some(0.0),
-            _ => None,
-        };
-        seconds += number.parse::<f64>()? * scale.with_context(|| format!("{text} is not a duration"))?;
-    }
-    Ok(Duration::try_from_secs_f64(seconds)?)
 }

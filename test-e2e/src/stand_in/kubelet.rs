@@ -13,9 +13,9 @@ use crate::world::World;
 use crate::{Cluster, Instance, Kind, NAMESPACE, Object, Power, StandIn};
 
 pub async fn pass(world: &World) -> Result<()> {
+    let mut outcomes = vec![world.finish_reboots()];
     let cluster = world.cluster();
-    let mut outcomes = Vec::new();
-    for instance in &cluster.instances {
+    for instance in cluster.instances.iter().filter(|instance| cluster.owns_its_node(instance)) {
         let node = cluster.find(Kind::NODE, &instance.node);
         // Until it is missed, a dead instance leaves everything as it was.
         let is_missed = instance.power_changed_at.elapsed() >= world.config.node_grace;

@@ -2,18 +2,23 @@
 //! every change, and writes only what differs.
 
 mod balancer;
+mod bare_metal;
 mod cloud_controller;
 mod drain;
 mod etcd_members;
 mod etcd_operator;
 mod events;
+mod fence_agents;
 mod health_check;
+mod hosts;
 mod installer;
 mod kubelet;
 mod machine_set;
+mod metal3_remediator;
 mod provider;
 mod quorum_check;
 mod revisions;
+mod vsphere;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -25,6 +30,7 @@ use tokio::sync::Mutex;
 pub use etcd_operator::HOOK as ETCD_HOOK;
 
 use crate::world::World;
+use crate::{Config, Kind};
 
 /// For time-outs to expire and failed writes to be tried again.
 const TICK: Duration = Duration::from_millis(250);
@@ -45,12 +51,18 @@ pub enum StandIn {
     CloudController,
     /// Nodes and pods.
     Kubelet,
+    /// The bare-metal operator, which powers, provisions and wipes hosts.
+    Hosts,
+    /// Reboots a host and deletes its Node, for a Metal3Remediation.
+    Metal3Remediator,
+    /// Reboots an instance and deletes its pods, for a FenceAgentsRemediation.
+    FenceAgents,
     /// An admin who keeps HAProxy's servers in step. It is off unless asked for.
     #[value(skip)]
     Balancer,
 }
 
-const ALL: [StandIn; 8] = [
+const ALL: [StandIn; 11] = [
     StandIn::Provider,
     StandIn::MachineSets,
     StandIn::HealthChecks,
@@ -58,6 +70,9 @@ const ALL: [StandIn; 8] = [
     StandIn::KubeOperators,
     StandIn::CloudController,
     StandIn::Kubelet,
+    StandIn::Hosts,
+    StandIn::Metal3Remediator,
+    StandIn::FenceAgents,
     StandIn::Balancer,
 ];
 
@@ -84,15 +99,25 @@ impl Switches {
         !self.0[stand_in as usize].is_off.load(Ordering::SeqCst)
     }
 
-    pub fn passes(&self) -> [u64; ALL.len()] {
-        self.0.each_ref().map(|switch| switch.passes.load(Ordering::SeqCst))
+    pub fn passes(&self, config: &Config) -> Vec<u64> {
+        running(config).map(|stand_in| self.0[stand_in as usize].passes.load(Ordering::SeqCst)).collect()
     }
 }
 
 pub fn start(world: &Arc<World>) {
-    for stand_in in ALL {
+    for stand_in in running(&world.config) {
         world.host.spawn(run(world.clone(), stand_in));
     }
+}
+
+fn running(config: &Config) -> impl Iterator<Item = StandIn> {
+    ALL.into_iter().filter(|stand_in| match stand_in {
+        StandIn::Hosts => config.asks_for(Kind::HOST),
+        StandIn::Metal3Remediator => config.asks_for(Kind::METAL3_REMEDIATION),
+        StandIn::FenceAgents => config.asks_for(Kind::FENCE_REMEDIATION),
+        StandIn::CloudController => !config.platform.is_bare_metal(),
+        _ => true,
+    })
 }
 
 async fn run(world: Arc<World>, stand_in: StandIn) {
@@ -100,6 +125,8 @@ async fn run(world: Arc<World>, stand_in: StandIn) {
     let mut changes = world.subscribe();
     let mut etcd_operator = etcd_operator::Memory::default();
     let mut rollouts = Default::default();
+    let mut host_timers = hosts::Timers::default();
+    let mut agent_runs = fence_agents::Runs::default();
     let mut last_error = String::new();
     loop {
         changes.mark_unchanged();
@@ -113,6 +140,9 @@ async fn run(world: Arc<World>, stand_in: StandIn) {
             StandIn::KubeOperators => revisions::pass(&world, &mut rollouts).await,
             StandIn::CloudController => cloud_controller::pass(&world).await,
             StandIn::Kubelet => kubelet::pass(&world).await,
+            StandIn::Hosts => hosts::pass(&world, &mut host_timers).await,
+            StandIn::Metal3Remediator => metal3_remediator::pass(&world).await,
+            StandIn::FenceAgents => fence_agents::pass(&world, &mut agent_runs).await,
             StandIn::Balancer => balancer::pass(&world).await,
         };
         drop(turn);

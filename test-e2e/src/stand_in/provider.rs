@@ -1,17 +1,30 @@
 //! The machine controller and its cloud provider.
 
+use std::net::IpAddr;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::drain::{self, Drain};
-use super::{events, first_error};
+use super::{bare_metal, events, first_error, vsphere};
+use crate::instance::Placement;
 use crate::object::{now, set_condition, truth};
+use crate::on_premises::{Platform, host_state};
 use crate::world::World;
 use crate::{Cluster, Instance, Kind, Object, Power, Provisioning, lock};
 
 const FINALIZER: &str = "machine.machine.openshift.io";
 const EXCLUDE_DRAIN: &str = "machine.openshift.io/exclude-node-draining";
 const INSTANCE_STATE: &str = "machine.openshift.io/instance-state";
+
+/// How far a platform has come in finding a new Machine its addresses or its host.
+pub enum Preparation {
+    Ready(Placement),
+    /// The status says for what, if the platform does.
+    Waiting,
+    /// The Machine was written to, so this copy of it is stale.
+    Changed,
+}
 
 pub async fn pass(world: &World) -> Result<()> {
     let mut outcomes = Vec::new();
@@ -29,23 +42,18 @@ async fn reconcile_machine(world: &World, cluster: &Cluster, machine: &Value) ->
     if matches!(machine["status"]["authoritativeAPI"].text(), "ClusterAPI" | "Migrating") {
         return Ok(());
     }
-    let mut finalizers = machine["metadata"]["finalizers"].items().to_vec();
-    let has_finalizer = finalizers.iter().any(|finalizer| finalizer == FINALIZER);
     let instance = cluster.instance(machine.name()).filter(|instance| instance.power != Power::Terminated);
-    match (machine.is_deleting(), has_finalizer, instance) {
+    match (machine.is_deleting(), machine.has_finalizer(FINALIZER), instance) {
         (true, true, _) => tear_down(world, cluster, machine, instance).await,
         (true, false, _) => Ok(()),
-        (false, false, _) => {
-            finalizers.push(FINALIZER.into());
-            world.patch(Kind::MACHINE, machine, json!({"metadata": {"finalizers": finalizers}})).await
-        }
+        (false, false, _) => world.set_finalizer(Kind::MACHINE, machine, FINALIZER, true).await,
         _ if machine.phase() == "Failed" => Ok(()),
         (_, _, Some(instance)) => describe(world, cluster, machine, instance).await,
-        (_, _, None) => provision(world, machine).await,
+        (_, _, None) => provision(world, cluster, machine).await,
     }
 }
 
-async fn provision(world: &World, machine: &Value) -> Result<()> {
+async fn provision(world: &World, cluster: &Cluster, machine: &Value) -> Result<()> {
     let mut status = machine["status"].clone();
     if machine["spec"]["providerID"].is_string() || !status["addresses"].items().is_empty() {
         set_condition(
@@ -60,9 +68,23 @@ async fn provision(world: &World, machine: &Value) -> Result<()> {
         return report(world, machine, status).await;
     }
     set_condition(&mut status, "InstanceExists", "False", "InstanceNotCreated", "there is no instance yet");
+    if machine.phase().is_empty() {
+        status["phase"] = "Provisioning".into();
+        return report(world, machine, status).await;
+    }
+    let unprepared = status.clone();
+    let preparation = match world.config.platform {
+        Platform::Cloud => Preparation::Ready(Placement::default()),
+        Platform::VSphere(_) => vsphere::prepare(world, cluster, machine, &mut status).await?,
+        Platform::BareMetal { .. } => bare_metal::prepare(world, cluster, machine, &mut status).await?,
+    };
+    let placement = match preparation {
+        Preparation::Ready(placement) if status == unprepared => placement,
+        Preparation::Ready(_) | Preparation::Waiting => return report(world, machine, status).await,
+        Preparation::Changed => return Ok(()),
+    };
     let fault = lock(&world.faults).provisioning_of(machine);
     match fault {
-        _ if machine.phase().is_empty() => status["phase"] = "Provisioning".into(),
         Some(Provisioning::Held) => {}
         Some(Provisioning::Stuck(message)) => record_creation(&mut status, Some(message)),
         Some(Provisioning::Fails(message)) => {
@@ -71,12 +93,12 @@ async fn provision(world: &World, machine: &Value) -> Result<()> {
             status["errorReason"] = "InvalidConfiguration".into();
             status["errorMessage"] = message.into();
         }
-        _ => return world.launch(machine, fault.as_ref()),
+        _ => return world.launch(machine, fault.as_ref(), placement),
     }
     report(world, machine, status).await
 }
 
-fn record_creation(status: &mut Value, error: Option<&str>) {
+pub fn record_creation(status: &mut Value, error: Option<&str>) {
     let reason = if error.is_some() { "MachineCreationFailed" } else { "MachineCreationSucceeded" };
     let provider_status = &mut status["providerStatus"];
     set_condition(
@@ -89,7 +111,16 @@ fn record_creation(status: &mut Value, error: Option<&str>) {
 }
 
 async fn describe(world: &World, cluster: &Cluster, machine: &Value, instance: &Instance) -> Result<()> {
-    let state = if instance.power == Power::On { "running" } else { "stopped" };
+    let state = match (world.config.platform, instance.power) {
+        (Platform::Cloud, Power::On) => "running",
+        (Platform::Cloud, _) => "stopped",
+        (Platform::VSphere(_), Power::On) => "poweredOn",
+        (Platform::VSphere(_), _) => "poweredOff",
+        (Platform::BareMetal { .. }, _) => cluster.host_of(machine.name()).map_or("", host_state),
+    };
+    if let Platform::VSphere(_) = world.config.platform {
+        vsphere::keep_claims(world, cluster, machine).await?;
+    }
     let labels = [
         ("machine.openshift.io/instance-type", instance.size.as_deref()),
         ("machine.openshift.io/zone", instance.zone.as_deref()),
@@ -108,12 +139,13 @@ async fn describe(world: &World, cluster: &Cluster, machine: &Value, instance: &
     let mut status = machine["status"].clone();
     let mut addresses = [instance.address, instance.second_address];
     addresses.rotate_left(instance.number % 2);
-    status["addresses"] = json!([
-        {"type": "InternalIP", "address": addresses[0]},
-        {"type": "InternalIP", "address": addresses[1]},
-        {"type": "ExternalDNS", "address": ""},
-        {"type": "InternalDNS", "address": instance.node},
-    ]);
+    let internal = addresses.map(IpAddr::from).into_iter().chain(instance.other_addresses.iter().copied());
+    let names = [
+        json!({"type": "ExternalDNS", "address": ""}),
+        json!({"type": "InternalDNS", "address": instance.node}),
+    ];
+    status["addresses"] =
+        internal.map(|address| json!({"type": "InternalIP", "address": address})).chain(names).collect();
     status["providerStatus"]["instanceId"] = instance.provider_id.rsplit('/').next().into();
     status["providerStatus"]["instanceState"] = state.into();
     record_creation(&mut status, None);
@@ -156,17 +188,20 @@ async fn tear_down(
     if !machine.hooks("preTerminate").is_empty() {
         return report(world, machine, status).await;
     }
-    if instance.is_some() {
+    if world.config.platform.is_bare_metal() {
+        if !bare_metal::release_host(world, cluster, machine).await? {
+            return Ok(());
+        }
+    } else if instance.is_some() {
         world.set_power(machine.name(), Power::Terminated)?;
     }
+    vsphere::release_claims(world, cluster, machine).await?;
     // With a Node that registered too late for a nodeRef, this spares the cloud controller's delay.
     let node = machine.node_name().and_then(|name| cluster.find(Kind::NODE, name));
     if let Some(node) = node.or(cluster.node_of(machine.name())) {
         world.delete(Kind::NODE, node, None).await?;
     }
-    let others: Vec<_> =
-        machine["metadata"]["finalizers"].items().iter().filter(|name| *name != FINALIZER).collect();
-    world.patch(Kind::MACHINE, machine, json!({"metadata": {"finalizers": others}})).await
+    world.set_finalizer(Kind::MACHINE, machine, FINALIZER, false).await
 }
 
 async fn report(world: &World, machine: &Value, mut status: Value) -> Result<()> {

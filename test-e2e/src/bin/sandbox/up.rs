@@ -1,16 +1,33 @@
 //! A cluster to try things on.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use quorate_e2e::{Config, Power, Release, Sandbox, StandIn, program};
+use quorate_e2e::{Addressing, Config, Power, Release, Remediator, Sandbox, StandIn, program};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Platform {
+    /// Instances on demand, with providerSpecs in the shape of AWS's.
+    Cloud,
+    /// Fixed addresses from the installer's pool, and the fence agents' remediator.
+    Vsphere,
+    /// BareMetalHosts, and Metal3's remediator.
+    Baremetal,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Run one API server and simulate the masters' etcd members.
     #[arg(long)]
     light: bool,
+    /// What the masters run on.
+    #[arg(long, default_value = "cloud")]
+    platform: Platform,
+    /// How many available hosts bare metal has beside the masters'.
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=20))]
+    spare_hosts: u8,
     /// How many masters to start with.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=7))]
     masters: u8,
@@ -38,6 +55,11 @@ pub async fn run(options: Options) -> Result<()> {
     config = if options.no_quorate { config.managed_haproxy() } else { config.quorate_crd() };
     config = options.without.into_iter().fold(config.masters(options.masters.into()), Config::without);
     config = config.release(options.release);
+    config = match options.platform {
+        Platform::Cloud => config,
+        Platform::Vsphere => config.vsphere(Addressing::Claims).remediator(Remediator::FenceAgents),
+        Platform::Baremetal => config.bare_metal(options.spare_hosts.into()).remediator(Remediator::Metal3),
+    };
     if options.restart_api_servers {
         config = config.restarting_api_servers();
     }
@@ -56,6 +78,7 @@ pub async fn run(options: Options) -> Result<()> {
     println!("  export KUBECONFIG={}", sandbox.kubeconfig().display());
     println!("  alias kubectl={}", kubectl.display());
     println!("  kubectl get machines,nodes\n");
+    describe_platform(&sandbox, options.platform);
     if let Some(quorate) = &quorate {
         let manifest = sandbox.folder().join("controlplane.yaml");
         let yaml = serde_saphyr::to_string(&crate::control_plane(&sandbox))?;
@@ -77,8 +100,9 @@ pub async fn run(options: Options) -> Result<()> {
     println!("Logs are in {}. Ctrl-C stops and removes everything.\n", sandbox.folder().display());
 
     let mut told = 0;
+    let mut switched_off = HashSet::new();
     loop {
-        follow_power_switches(&sandbox, &switches);
+        follow_power_switches(&sandbox, &switches, &mut switched_off);
         let events = sandbox.observations().events;
         events[told..].iter().for_each(|event| println!("{}: {:?}", event.machine, event.step));
         told = events.len();
@@ -90,13 +114,38 @@ pub async fn run(options: Options) -> Result<()> {
     }
 }
 
-/// Files work as switches even when the API is down.
-fn follow_power_switches(sandbox: &Sandbox, switches: &Path) {
-    for instance in sandbox.cluster().instances {
-        match (instance.power, switches.join(&instance.machine).exists()) {
-            (Power::On, true) => sandbox.power_off(&instance.machine),
-            (Power::Off, false) => sandbox.power_on(&instance.machine),
-            _ => {}
+fn describe_platform(sandbox: &Sandbox, platform: Platform) {
+    let remediator = match platform {
+        Platform::Cloud => return,
+        Platform::Vsphere => {
+            let spare = sandbox.spare_address(0);
+            println!(
+                "A new master boots once its claim is bound. A spare address is {spare}, with the gateway {}.\n",
+                spare.gateway
+            );
+            println!("  kubectl get ipaddressclaims,ipaddresses.ipam.cluster.x-k8s.io\n");
+            Remediator::FenceAgents
+        }
+        Platform::Baremetal => {
+            println!("A new master needs an available host.\n\n  kubectl get baremetalhosts\n");
+            Remediator::Metal3
+        }
+    };
+    let kind = remediator.template_kind();
+    println!("The {} `{}`, of {}, reboots a master.\n", kind.name, Remediator::TEMPLATE, kind.api_version);
+}
+
+/// Files work as switches even when the API is down. Only a change counts, since remediators switch too.
+fn follow_power_switches(sandbox: &Sandbox, switches: &Path, switched_off: &mut HashSet<String>) {
+    for instance in sandbox.cluster().instances.iter().filter(|instance| instance.power != Power::Terminated)
+    {
+        let machine = &instance.machine;
+        if switches.join(machine).exists() {
+            if switched_off.insert(machine.clone()) {
+                sandbox.power_off(machine);
+            }
+        } else if switched_off.remove(machine) {
+            sandbox.power_on(machine);
         }
     }
 }
