@@ -582,6 +582,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              downAtUpgrade:
+                description: "On premises: the masters that have been down since release 0.1.0, which kept repair off there. They are not repaired."
+                items:
+                  type: string
+                type: array
               etcd:
                 description: What etcd itself says, with spec.etcd.manageMembers.
                 properties:

@@ -60,6 +60,9 @@ pub struct ControlPlaneStatus {
     /// Each master's last first try, with spec.repair.firstTry.
     #[serde(default, skip_serializing_if = "is_default")]
     pub first_tries: Vec<FirstTryStatus>,
+    /// On premises: the masters that have been down since release 0.1.0, which kept repair off there. They are not repaired.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub down_at_upgrade: Vec<String>,
     /// Which slots were seen in which of Azure's backend pools, kept so that a successor joins the same ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pool_seats: Vec<PoolSeat>,

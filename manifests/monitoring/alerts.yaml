@@ -49,7 +49,7 @@ spec:
     - alert: QuorateRepairStopped
       expr: >-
         max by (namespace) (quorate_condition{type="RepairAllowed", status!="True",
-        reason!~"Disabled|Paused|PausedByAdmin|NoSpareCapacity|Replacing|Upgrading"}) == 1
+        reason!~"Disabled|Paused|PausedByAdmin|NoSpareCapacity|DownAtUpgrade|FirstTry|Replacing|Upgrading"}) == 1
       for: 15m
       labels: {severity: warning}
       annotations:

@@ -12,6 +12,7 @@ use crate::{
     model::{ControlPlane, Meta, Observed, Scope, Snapshot, Unreadable},
     observe::{self, Listing, Listings, Source},
     plan::preview,
+    platform,
 };
 
 pub struct Live {
@@ -115,6 +116,19 @@ impl ClusterState {
                 if holds(&listings, Source::ControlPlane) {
                     listings.insert(source, Listing::Failed(format!("The files hold no {what}. Add them.")));
                 }
+            }
+        }
+        let masters = listings.get(&Source::Machines).into_iter().flat_map(Listing::objects);
+        let has_claims =
+            masters.flat_map(|it| platform::pool_entries(&it["spec"]["providerSpec"]["value"])).count() > 0;
+        for (source, what, is_used) in [
+            (Source::Hosts, "BareMetalHosts", listings.contains_key(&Source::Hosts)),
+            (Source::AddressClaims, "IPAddressClaims", has_claims),
+            (Source::Addresses, "IPAddresses", has_claims),
+        ] {
+            if is_used && !holds(&listings, source) {
+                lacks.push(what);
+                listings.insert(source, Listing::Failed(format!("The files hold no {what}. Add them.")));
             }
         }
         let time = at.or(dump.time);

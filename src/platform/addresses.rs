@@ -85,7 +85,7 @@ pub fn with_claims(provider_spec: &Value) -> Value {
         let pools: Value =
             std::iter::repeat_n(&pool, pinned).chain(items(&device["addressesFromPools"])).cloned().collect();
         if let Some(fields) = device.as_object_mut().filter(|_| pinned > 0) {
-            // Each IPAddress brings its own gateway.
+            // The gateway then comes from an IPAddress.
             fields.retain(|name, _| name != "ipAddrs" && name != "gateway");
             fields.insert("addressesFromPools".into(), pools);
         }

@@ -11,6 +11,8 @@ pub const HOST_ANNOTATION: &str = "metal3.io/BareMetalHost";
 pub fn could_take(provider_spec: &Value, host: &BareMetalHost) -> bool {
     !host.metadata.is_deleting()
         && !host.spec.externally_provisioned
+        // It has no BMC, so nothing can wipe or boot it.
+        && host.state() != "unmanaged"
         && host.status.error_message.is_empty()
         && selects(&provider_spec["hostSelector"], &host.metadata.labels)
 }

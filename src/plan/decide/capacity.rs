@@ -17,6 +17,7 @@ use crate::{
 };
 
 const HOSTS_NAMED: usize = 5;
+const ERROR_CHARS_KEPT: usize = 1000;
 /// The provider powers some externally provisioned hosts off by itself.
 const POWER_OFF_TIME: TimeDelta = TimeDelta::minutes(2);
 
@@ -37,13 +38,20 @@ fn is_spare(occupant: &Occupant) -> bool {
     matches!(occupant, Occupant::Nobody | Occupant::Passing(_))
 }
 
-/// The gate keeps a sound master until its successor votes, so such a one makes no room.
+/// A live member stays until its successor votes, so its master makes no room. Behind a hung kubelet a member looks
+/// dead, and only the etcd operator's leaving it alone shows otherwise.
 fn leaver<'a>(facts: &'a Facts, occupant: &Occupant) -> Option<&'a Master<'a>> {
     let leaves = |it: &&Master| {
+        let Some(deleted_at) = it.machine.metadata.deletion_timestamp else { return false };
+        let is_kept = || {
+            it.is_voter()
+                && it.machine.spec.lifecycle_hooks.has_etcd_hook()
+                && facts.is_stuck_since(deleted_at)
+        };
         let has_a_successor = || {
             it.slot.is_some_and(|slot| facts.roster.in_slot(slot).any(|new| !new.is(it) && new.is_sound()))
         };
-        it.is_deleting() && (!it.is_sound() || has_a_successor())
+        !(it.is_sound() || is_kept()) || has_a_successor()
     };
     facts.roster.masters.iter().filter(leaves).find(|it| *occupant == Occupant::Master(it.name()))
 }
@@ -102,8 +110,11 @@ fn spare_or_power_off(facts: &Facts, need: Need, old: &Master) -> String {
         || format!("the instance of {}", old.name()),
         |host| format!("BareMetalHost {}", host.metadata.name),
     );
+    let spec = facts.spec();
+    let is_left_to_repair = !spec.disable_node_auto_repair && spec.repair.first_try.is_none();
+    let then = if is_left_to_repair || old.is_deleting() { "" } else { " and delete its Machine" };
     format!(
-        "{}. Or power off {what}, and let repair replace it in its own place, which cannot be undone.",
+        "{}. Or power off {what}{then}: it is then replaced in its own place, which cannot be undone.",
         add_one(need)
     )
 }
@@ -174,6 +185,12 @@ pub fn lack_of(facts: &Facts, new: &Master) -> Option<String> {
     Some(what)
 }
 
+/// Whether its time-out stands still. With a host free, a Machine that gets none has a fault of its own.
+pub fn holds_up(facts: &Facts, new: &Master) -> bool {
+    let has_one_free = || matches!(room_of(facts, new, false), Ok(Room::Found(hosts)) if hosts.iter().any(|it| it.occupant == Occupant::Nobody));
+    facts.places.awaited_by(new).is_some_and(|need| need == Need::Address || !has_one_free())
+}
+
 /// Fails until this new Machine has its host, or its addresses.
 pub fn check_has_its_place(facts: &Facts, new: &Master) -> Result<(), Wait> {
     let Some(need) = facts.places.awaited_by(new) else { return Ok(()) };
@@ -190,7 +207,7 @@ pub fn check_has_its_place(facts: &Facts, new: &Master) -> Result<(), Wait> {
                     format!("{what}, which may come once {} has replaced its predecessor", other.name());
                 return Err(problem(&what).waits_its_turn(Party::MachineAPI, facts.read_events_of(other)));
             }
-            let old = new.slot.and_then(|slot| facts.roster.in_slot(slot).find(|it| it.is_sound()));
+            let old = new.slot.and_then(|slot| facts.roster.in_slot(slot).find(|it| it.is_voter()));
             let remedy =
                 old.map_or_else(|| format!("{}.", add_one(need)), |old| spare_or_power_off(facts, need, old));
             return Err(problem(&what).needs_a_person(remedy));
@@ -230,6 +247,13 @@ pub fn check_host_is_given_back(facts: &Facts, master: &Master) -> Result<(), Wa
             .about(master, message)
             .waits_for(Party::Person, remedy)
             .lasting(patience));
+    }
+    if !host.status.error_message.is_empty() {
+        let error: String = host.status.error_message.chars().take(ERROR_CHARS_KEPT).collect();
+        let message = format!("BareMetalHost {name} has an error: {error}");
+        return Err(Reason::Removing
+            .about(master, message)
+            .waits_for(Party::Cloud, look_at_host(facts, name)));
     }
     if host.state() != "deprovisioning" {
         return Ok(());

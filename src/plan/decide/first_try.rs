@@ -9,7 +9,7 @@ use crate::{
     plan::{
         evidence::Master,
         facts::Facts,
-        terms::{Reason, Subject, Wait},
+        terms::{Reason, Subject, Wait, clock},
     },
 };
 
@@ -48,9 +48,20 @@ pub fn is_owed(facts: &Facts, master: &Master) -> bool {
         && count_of(facts, last) < MOST_IN_A_ROW
 }
 
-/// Only a wait that ends by itself is worth keeping a dead master for.
+pub fn is_needed_by_installer(facts: &Facts, master: &Master) -> bool {
+    disruption::check(facts, master, Disruption::Remediate)
+        .is_err_and(|wait| wait.reason == Reason::KeptForInstaller && wait.party != Party::Clock)
+}
+
+/// No revision ends beside a dead member. Any other obstacle may be a blip, and has `stuckAfter` to pass.
 pub fn is_ruled_out(facts: &Facts, master: &Master) -> bool {
-    disruption::check(facts, master, Disruption::Remediate).is_err_and(|wait| wait.party != Party::Clock)
+    let patience = facts.spec().repair.unhealthy_after().as_delta();
+    let has_lasted = |wait: Wait| {
+        wait.party != Party::Clock
+            && master.down_since().is_some_and(|it| facts.is_stuck_since(clock::after(it, patience)))
+    };
+    is_needed_by_installer(facts, master)
+        || disruption::check(facts, master, Disruption::Remediate).is_err_and(has_lasted)
 }
 
 /// Fails while the health check would delete a master that has a first try, or is to get one.

@@ -6,6 +6,7 @@ pub mod calm;
 pub mod capacity;
 pub mod claim;
 mod disruption;
+pub mod down_at_upgrade;
 pub mod first_try;
 pub mod leadership;
 pub mod member_outage;

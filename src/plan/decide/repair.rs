@@ -6,7 +6,7 @@ use quorate_api::{Party, ReplacementStep, Time, names};
 use super::{
     capacity,
     disruption::{self, Disruption},
-    first_try, member_outage, standing_down, upgrade,
+    down_at_upgrade, first_try, member_outage, standing_down, upgrade,
 };
 use crate::{
     model::Node,
@@ -92,6 +92,7 @@ fn check_the_fault_is_clear(facts: &Facts) -> Result<(), Wait> {
     standing_down::check(&facts.roster)?;
     check_one_down_at_most(facts)?;
     check_failures_are_true(facts)?;
+    down_at_upgrade::check_none(facts)?;
     facts.check_repair_times()
 }
 

@@ -25,6 +25,11 @@ pub fn master_of<'a>(
     let mut addresses: Vec<_> =
         node.into_iter().flat_map(|node| internal_ips(&node.status.addresses)).collect();
     addresses.extend(own.into_iter().filter(|ip| !addresses.contains(ip)).collect::<Vec<_>>());
+    // A remediator deletes the Node of a master that still votes, perhaps at an address that only the Node listed.
+    if node.is_none() && machine.status.node_ref.is_some() {
+        let known = stored.into_iter().flat_map(|it| &it.addresses).filter_map(|ip| ip.parse().ok());
+        addresses.extend(known.filter(|ip| !addresses.contains(ip)).collect::<Vec<IpAddr>>());
+    }
     let is_on_its_node = |guard: &&Guard| node.is_some_and(|node| node.metadata.name == guard.spec.node_name);
     let guard = snapshot.guards.iter().flatten().filter(is_on_its_node).max_by_key(|guard| guard.is_ready());
 

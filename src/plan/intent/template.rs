@@ -58,7 +58,7 @@ impl Templates {
         clock: &Clock,
     ) -> Self {
         let mut bases: BTreeMap<u8, Value> =
-            roster.sets.iter().map(|(slot, set)| (*slot, base_of(set))).collect();
+            roster.sets.iter().map(|(slot, set)| (*slot, platform::with_claims(&base_of(set)))).collect();
         let (mut made_from, mut edits) = (BTreeMap::new(), BTreeMap::new());
         for master in &roster.masters {
             let Some((set, base)) =
@@ -108,6 +108,10 @@ impl Templates {
                 _ => None,
             });
             let (is_suspended, mut effective) = (put_back.is_some(), put_back.unwrap_or(&desired).clone());
+            // Someone may have pasted a master's own providerSpec into its set.
+            for template in [&mut base, &mut desired, &mut effective] {
+                *template = platform::with_claims(template);
+            }
             if let Some(live) =
                 roster.in_slot(slot).find(|master| master.has_had_a_node() && !master.is_released())
             {

@@ -9,7 +9,7 @@ use crate::{
     plan::{
         decide::{
             action::Decisions,
-            member_outage,
+            down_at_upgrade, member_outage,
             procedure::{ActionState, Run},
         },
         evidence::Master,
@@ -71,6 +71,7 @@ pub fn status(
             .collect(),
         fixed_addresses: facts.places.addresses.ledger.clone(),
         first_tries: decisions.first_tries.clone(),
+        down_at_upgrade: down_at_upgrade::masters(facts),
         pool_seats: facts.balancers.seats.clone(),
         revisions: facts.rollouts.progress(),
         warnings: warnings::all(facts),

@@ -29,6 +29,13 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
     );
     warnings.extend(facts.members.warnings.iter().cloned());
     warnings.extend(before_adoption(facts));
+    warnings.extend(facts.places.addresses.unused.iter().map(|spare| {
+        let message = format!(
+            "The spare {} is for network {}, which no master has. Check its spelling.",
+            spare.address, spare.network
+        );
+        warn(Reason::UnusedAddress, message)
+    }));
     warnings.extend(next_host(facts).into_iter().chain(no_first_try(facts)));
     warnings.extend(facts.workers_check.filter(|_| !facts.is_opting_out()).map(|check| {
         let message = format!(

@@ -95,6 +95,7 @@ pub enum Reason {
     Paused,
     PausedByAdmin,
     NoSpareCapacity,
+    DownAtUpgrade,
     FirstTry,
     Upgrading,
     SharedOutage,
@@ -121,6 +122,7 @@ pub enum Reason {
     EtcdAlarm,
     NextHost,
     NoFirstTry,
+    UnusedAddress,
 }
 
 impl fmt::Display for Reason {

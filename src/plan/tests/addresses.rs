@@ -190,8 +190,13 @@ fn a_spare_that_cannot_be_used_is_refused_by_name_and_the_others_still_serve() {
             {"metadata": {"name": "w-1"}, "status": {"addresses": at("10.0.0.61")}},
             {"metadata": {"name": "w-2"}, "spec": {"providerSpec": {"value": pinned}}},
         ])));
-        own.addresses =
-            Ok(from_json(json!([{"metadata": {"name": "theirs"}, "spec": {"address": "10.0.0.63"}}])));
+        let (claim, pool) =
+            (json!({"name": "w-3-claim-0-0"}), json!({"apiGroup": platform::INSTALLER_GROUP}));
+        own.claims = Ok(from_json(json!([{"metadata": claim}])));
+        own.addresses = Ok(from_json(json!([
+            {"metadata": {"name": "theirs"}, "spec": {"address": "10.0.0.63"}},
+            {"metadata": {"name": "not-yet-bound"}, "spec": {"address": "10.0.0.64", "claimRef": claim, "poolRef": pool}},
+        ])));
     };
     for (entry, fault) in [
         (json!({"address": "10.0.0.9"}), "with a prefix length"),
@@ -200,6 +205,9 @@ fn a_spare_that_cannot_be_used_is_refused_by_name_and_the_others_still_serve() {
         (spare("10.0.0.254"), "a gateway's address"),
         (json!({"address": "10.0.0.9/24"}), "has no gateway, and the masters use 10.0.0.254"),
         (json!({"address": "10.0.0.9/24", "gateway": "::1"}), "has the gateway ::1"),
+        (spare("10.9.9.9"), "outside its subnet"),
+        (json!({"address": "2001:db8::9/64", "gateway": "fe80::1"}), "gives a device only one"),
+        (spare("10.0.0.64"), "in use by IPAddress not-yet-bound"),
         (spare(SPARE), "is listed twice"),
         (spare("10.0.0.2"), "in use by Machine m-1"),
         (spare("10.0.0.60"), "in use by Node w-0"),
@@ -354,9 +362,13 @@ fn the_installers_own_ip_address_outlives_its_master_and_does_not_keep_the_addre
     let mut cluster = cluster.adopt();
     let new = cluster.lose_first();
     cluster.remove_member("m-0");
+    // Its claim stays too, as when a finalizer was removed by hand.
     cluster.terminate("m-0");
     cluster.settle();
     assert_eq!(cluster.addresses_of(&new), ["10.0.0.1"]);
+    cluster.join_where_bound(&new);
+    cluster.settle();
+    assert!(cluster.repair_is_armed());
 }
 
 #[test]
@@ -383,4 +395,31 @@ fn three_deleted_together_with_one_spare_wait_their_turns_without_an_alarm() {
     cluster.settle();
     assert_eq!(new.map(|name| cluster.addresses_of(&name).len()), [1, 0, 0]);
     assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+}
+
+#[test]
+fn a_pinned_address_that_is_pasted_into_a_set_never_reaches_a_successor() {
+    let mut cluster = adopted(json!([]));
+    let mut pasted = cluster.machine("m-0").provider_spec().clone();
+    pasted["numCPUs"] = json!(8);
+    cluster.set(0).spec.template.spec.provider_spec.value = pasted.clone();
+    cluster.set(0).metadata.generation += 1;
+    assert_eq!(cluster.steps_after(0), NOTHING);
+    assert_eq!(*cluster.set(0).provider_spec(), platform::with_claims(&pasted));
+    assert_eq!(cluster.why_nothing_starts(), "SpareNeeded");
+}
+
+#[test]
+fn a_successor_for_which_the_provider_makes_no_claim_times_out() {
+    let mut cluster = adopted(json!([spare(SPARE)]));
+    cluster.ask_to_replace("m-0");
+    cluster.settle();
+    cluster.steps_after(3600);
+    let new = cluster.newest(0);
+    assert_eq!(cluster.wait_of(&new).reason, "BackingOff");
+}
+
+#[test]
+fn a_spare_for_a_network_that_no_master_has_is_a_warning() {
+    assert_eq!(adopted(json!([{"address": "10.0.0.9/24", "network": "typo"}])).warnings(), ["UnusedAddress"]);
 }

@@ -159,11 +159,10 @@ fn it_waits_until_the_etcd_operator_knows_of_the_death() {
 
 #[test]
 fn there_is_none_while_repair_is_held_or_for_a_master_that_no_reboot_can_reach() {
-    let spoilers: [Spoil; 7] = [
+    let spoilers: [Spoil; 6] = [
         |it| it.control_plane.spec.paused = true,
         |it| it.control_plane.spec.disable_node_auto_repair = true,
         |it| it.power("m-1", false),
-        |it| it.set_guard("m-1", false),
         Cluster::add_stray_node,
         |it| it.lose_node("m-0"),
         |it| it.machine("m-0").status.phase = "Failed".into(),
@@ -251,4 +250,46 @@ fn a_reference_that_names_no_template_is_refused() {
         cluster.set_spec(json!({"repair": {"firstTry": {"remediationTemplate": template}}}));
         assert_eq!(cluster.condition("Degraded"), "True InvalidSpec", "{template}");
     }
+}
+
+#[test]
+fn a_blip_or_unknown_evidence_delays_it_and_only_one_that_lasts_leaves_the_master_to_repair() {
+    let spoilers: [(Spoil, Spoil); 2] = [
+        (|it| it.set_guard("m-1", false), |it| it.set_guard("m-1", true)),
+        (|it| it.snapshot.etcd_operator = Err(Unreadable("500".into())), Cluster::calm_down),
+    ];
+    for (spoil, mend) in spoilers {
+        let mut clusters = [armed(), armed()];
+        for cluster in &mut clusters {
+            cluster.power("m-0", false);
+            spoil(cluster);
+            assert_eq!(cluster.steps_after(1199), NOTHING);
+            assert!(!cluster.repair_is_armed());
+        }
+        let [mut passes, mut lasts] = clusters;
+        mend(&mut passes);
+        assert_eq!(passes.steps_after(0), REQUESTED);
+        assert_eq!(lasts.steps_after(1), NOTHING);
+        assert!(lasts.repair_is_armed());
+    }
+}
+
+#[test]
+fn removing_the_setting_does_not_have_a_master_deleted_in_mid_reboot() {
+    let mut cluster = rebooting();
+    cluster.lose_node("m-0");
+    cluster.set_spec(json!({}));
+    cluster.requests()[0].metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    cluster.steps_after(60);
+    assert!(!cluster.repair_is_armed());
+}
+
+#[test]
+fn a_voter_whose_address_only_its_deleted_node_listed_is_no_stray() {
+    let mut cluster = rebooting();
+    cluster.machine("m-0").status.addresses =
+        from_json(json!([{"type": "InternalIP", "address": "172.22.0.9"}]));
+    cluster.lose_node("m-0");
+    cluster.steps_after(900);
+    assert!(cluster.repair_is_armed());
 }

@@ -61,7 +61,8 @@ fn with_no_spare_repair_is_armed_on_the_masters_own_hosts_with_time_to_boot_one(
 
 #[test]
 fn repair_is_off_while_a_master_could_get_no_host_and_on_with_a_spare_or_an_assumed_one() {
-    let spoilers: [Spoil; 4] = [
+    let spoilers: [Spoil; 5] = [
+        |it| it.give_host("h-m-1", Some("m-1"), "unmanaged"),
         |it| it.host("h-m-1").spec.externally_provisioned = true,
         |it| it.host("h-m-1").status.error_message = "the BMC does not answer".into(),
         |it| it.host("h-m-1").metadata.labels.clear(),
@@ -137,7 +138,7 @@ fn a_healthy_master_is_replaced_only_once_a_host_is_free() {
 fn a_dead_master_is_repaired_on_its_own_host_and_the_wipe_is_no_stall_and_no_attempt() {
     let mut cluster = adopted();
     let new = cluster.give_up_first();
-    cluster.machine(&new).status.error_message = Some("No available BareMetalHost found".into());
+    cluster.machine(&new).status.error_reason = Some("InsufficientResources".into());
     cluster.give_host("h-m-0", Some("m-0"), "deprovisioning");
     assert_eq!([cluster.steps_after(0), cluster.steps_after(7000)], [NOTHING; 2]);
     assert_eq!(cluster.condition("Degraded"), "False AsExpected");
@@ -147,12 +148,24 @@ fn a_dead_master_is_repaired_on_its_own_host_and_the_wipe_is_no_stall_and_no_att
 
     cluster.terminate("m-0");
     cluster.give_host("h-m-0", Some(&new), "provisioning");
-    cluster.machine(&new).status.error_message = None;
+    cluster.machine(&new).status.error_reason = None;
     assert_eq!([cluster.steps_after(0), cluster.steps_after(7199)], [NOTHING; 2]);
     let record = cluster.control_plane.status.replacement.clone().unwrap();
     assert_eq!((record.attempt, record.last_error.as_str()), (1, ""));
     cluster.steps_after(1);
     assert_eq!(cluster.wait_of(&new).reason, "BackingOff");
+}
+
+#[test]
+fn a_member_that_lives_on_behind_a_hung_kubelet_keeps_its_host_and_status_asks_for_a_spare_or_the_power_switch()
+ {
+    let mut cluster = adopted();
+    cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(super::installer::etcd_hook());
+    cluster.power("m-0", false);
+    cluster.delete("m-0");
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(900)], [NOTHING; 2]);
+    assert_eq!(cluster.condition("Degraded"), "True WaitingForHost");
+    assert!(cluster.message("Degraded").contains("power off BareMetalHost h-m-0"));
 }
 
 #[test]
@@ -184,5 +197,43 @@ fn a_node_that_the_installer_is_stuck_on_stays_and_a_person_is_asked_only_if_its
         }
         cluster.give_up_first();
         assert_eq!(cluster.gate("m-0"), reason);
+    }
+}
+
+#[test]
+fn a_successor_that_is_given_no_host_though_one_is_free_times_out_with_the_providers_error() {
+    let mut cluster = adopted();
+    cluster.add_host("spare", "master");
+    let new = cluster.give_up_first();
+    cluster.machine(&new).status.error_message = Some("the image has no checksum".into());
+    cluster.steps_after(7200);
+    let wait = cluster.wait_of(&new);
+    assert!(wait.reason == "BackingOff" && wait.message.contains("no checksum"), "{wait:?}");
+}
+
+#[test]
+fn a_wipe_that_fails_is_stuck_like_anything_else_and_quotes_the_host() {
+    let mut cluster = adopted();
+    cluster.add_host("spare", "master");
+    cluster.give_up_first();
+    cluster.give_host("h-m-0", Some("m-0"), "deprovisioning");
+    cluster.host("h-m-0").status.error_message = "the BMC does not answer".into();
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(900)], [NOTHING; 2]);
+    assert!(cluster.message("Degraded").contains("the BMC does not answer"));
+}
+
+#[test]
+fn upgrading_quorate_arms_repair_only_once_a_master_that_was_down_is_back() {
+    let mut cluster = adopted();
+    cluster.snapshot.health_checks = Ok(Vec::new());
+    cluster.control_plane.status.reconcile_actions.remove("AddressesBound").unwrap();
+    cluster.power("m-1", false);
+    assert_eq!(cluster.steps_after(3600), NOTHING);
+    assert!(!cluster.repair_is_armed());
+    assert_eq!(cluster.condition("RepairAllowed"), "False DownAtUpgrade");
+    for is_on in [true, false] {
+        cluster.power("m-1", is_on);
+        cluster.settle();
+        assert!(cluster.repair_is_armed());
     }
 }

@@ -27,6 +27,11 @@ pub async fn prepare(
         0 => ("IPAddressesClaimed", "every claim is bound".to_owned()),
         _ => ("WaitingForIPAddress", format!("{unbound} of {} claims are not bound", claims.len())),
     };
+    // The original starts the clone in the pass that finds the last claim bound, and reports both in one write.
+    let conditions = status["providerStatus"]["conditions"].items();
+    if unbound == 0 && conditions.iter().any(|it| it["reason"] == "WaitingForIPAddress") {
+        record_creation(status, None);
+    }
     set_condition(&mut status["providerStatus"], "IPAddressClaimed", truth(unbound == 0), reason, &message);
 
     let addresses = written_addresses(machine).and_then(|mut addresses| {

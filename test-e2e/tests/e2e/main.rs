@@ -18,6 +18,7 @@ mod manifests;
 mod misbehaving;
 mod monitoring;
 mod oldest;
+mod on_premises;
 mod opt_out;
 mod repair;
 mod resizing;

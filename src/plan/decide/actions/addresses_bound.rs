@@ -7,7 +7,7 @@ use super::replacements_finished;
 use crate::plan::{
     decide::{
         action::{Action, Decisions, Outcome},
-        capacity, standing_down,
+        capacity, down_at_upgrade, standing_down,
     },
     evidence::{
         Master,
@@ -17,7 +17,8 @@ use crate::plan::{
     terms::{Kind, Step, StepReason, Wait, marks},
 };
 
-pub const ACTION: Action = Action { name: "AddressesBound", prerequisites: &[], reads: &[], run };
+pub const ACTION: Action =
+    Action { name: down_at_upgrade::NEWER_ACTION, prerequisites: &[], reads: &[], run };
 
 const API_VERSION: &str = "ipam.cluster.x-k8s.io/v1beta1";
 

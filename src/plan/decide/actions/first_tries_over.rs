@@ -85,8 +85,8 @@ fn advance(
         return Ok(None);
     }
     let asked_for = first_try::asked_for(facts);
-    let deadline =
-        clock::after(record.started_at, asked_for.map(|it| it.0.timeout().as_delta()).unwrap_or_default());
+    let timeout = facts.spec().repair.first_try.clone().unwrap_or_default().timeout();
+    let deadline = clock::after(record.started_at, timeout.as_delta());
     let request = facts.first_tries.in_force().find(|it| it.metadata.name == record.machine);
     if request.is_some() && record.state == FirstTryState::Starting {
         (record.state, record.count) = (FirstTryState::UnderWay, record.count.saturating_add(1));
@@ -102,7 +102,7 @@ fn advance(
         (Some(master), Some(kind)) if first_try::is_worth_curing(facts, master) => match record.state {
             FirstTryState::Starting if unreadable.is_none() => return start(facts, record, master, kind),
             // A remediator may try again, and would then delete the Node that has come back.
-            _ if master.node.is_some() && is_needed_by_installer(facts, master) => {
+            _ if master.node.is_some() && first_try::is_needed_by_installer(facts, master) => {
                 "etcd could not spare its Node now"
             }
             _ => {
@@ -126,7 +126,13 @@ fn advance(
     }
     // Metal3 finishes a reboot that it has begun, and the health check would take the deleted Node for a death.
     let lingers = facts.first_tries.requests().any(|it| it.metadata.name == record.machine);
-    if is_back && lingers && record.state == FirstTryState::UnderWay && !facts.clock.has_reached(deadline) {
+    let may_be_cured =
+        !facts.is_opting_out() && master.is_some_and(|it| first_try::is_worth_curing(facts, it));
+    if may_be_cured
+        && lingers
+        && record.state == FirstTryState::UnderWay
+        && !facts.clock.has_reached(deadline)
+    {
         let message =
             format!("{} {} is withdrawn, and its remediator is finishing.", record.kind, record.machine);
         return Err(Reason::FirstTry
@@ -141,11 +147,6 @@ fn advance(
     }
     record.state = ending;
     Ok(None)
-}
-
-fn is_needed_by_installer(facts: &Facts, master: &Master) -> bool {
-    disruption::check(facts, master, Disruption::Remediate)
-        .is_err_and(|wait| wait.reason == Reason::KeptForInstaller && wait.party != Party::Clock)
 }
 
 fn start(

@@ -6,7 +6,12 @@ use quorate_api::{Replacement, ReplacementStep, Time};
 use super::slot::Slot;
 use crate::{
     json,
-    plan::{decide::disruption, evidence::Master, facts::Facts, terms::clock},
+    plan::{
+        decide::{capacity, disruption},
+        evidence::Master,
+        facts::Facts,
+        terms::clock,
+    },
     platform::{self, essence},
 };
 
@@ -27,7 +32,9 @@ pub fn count(slot: Slot, record: &mut Replacement, new: &Master) {
         record.free_to_join_since = None;
     }
     // The bare-metal provider reports its wait for a host as an error.
-    if let Some(error) = provider_error(new).filter(|_| slot.facts.places.awaited_by(new).is_none()) {
+    let is_a_wait = slot.facts.places.awaited_by(new).is_some()
+        && new.machine.status.error_reason.as_deref() == Some("InsufficientResources");
+    if let Some(error) = provider_error(new).filter(|_| !is_a_wait) {
         record.last_error = error;
     }
 }
@@ -95,7 +102,7 @@ pub fn is_held_up(facts: &Facts, new: &Master) -> bool {
     // A voter that has died is repair's, like any other master.
     let is_dead_voter = new.is_voter() && new.down_since().is_some();
     is_dead_voter
-        || facts.places.awaited_by(new).is_some()
+        || capacity::holds_up(facts, new)
         || is_kept_out(facts, new)
         || installer_is_elsewhere(facts, new)
         || disruption::check_none_is_ahead_of(facts, new).is_err()

@@ -106,8 +106,13 @@ impl<'a> Records<'a> {
         // Nothing deletes the installer's IPAddresses.
         let is_left_over = |address: &ClaimedAddress| {
             let is_in_force = |claim: &AddressClaim| {
-                claim.bound_to() == Some(&address.metadata.name)
-                    && !is_claim_of(&claim.metadata.name, last_master)
+                let name = &claim.metadata.name;
+                let mut gone = roster.former.iter().map(|it| it.name.as_str()).chain([last_master]);
+                // Whoever makes an IPAddress binds the claim a moment later.
+                claim
+                    .bound_to()
+                    .map_or(*name == address.spec.claim_ref.name, |it| it == address.metadata.name)
+                    && !gone.any(|machine| is_claim_of(name, machine))
             };
             address.spec.pool_ref.api_group == INSTALLER_GROUP && !self.claims().any(is_in_force)
         };

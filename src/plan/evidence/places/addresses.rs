@@ -28,6 +28,8 @@ pub struct Addresses<'a> {
     entries: Vec<Entry<'a>>,
     /// Why entries of `spareAddresses` are refused.
     pub invalid: Option<Wait>,
+    /// The spares for a network that no master or set has, which a failure domain may yet bring.
+    pub unused: Vec<Fixed>,
     /// What status keeps.
     pub ledger: Vec<FixedAddress>,
     unknown: Option<Wait>,
@@ -86,7 +88,14 @@ impl<'a> Addresses<'a> {
     ) -> Self {
         let records = Records::of(snapshot);
         let unknown = records.check_readable().err();
-        let mut all = Self { records, entries: Vec::new(), invalid: None, ledger: stored.to_vec(), unknown };
+        let mut all = Self {
+            records,
+            entries: Vec::new(),
+            invalid: None,
+            unused: Vec::new(),
+            ledger: stored.to_vec(),
+            unknown,
+        };
         if all.unknown.is_some() {
             return all;
         }
@@ -124,7 +133,7 @@ impl<'a> Addresses<'a> {
     fn take_in(&mut self, spares: &[SpareAddress], roster: &Roster) -> Vec<Wait> {
         let specs = roster.masters.iter().map(|it| it.machine.provider_spec());
         let networks = networks_of(specs.chain(roster.sets.values().map(|set| set.provider_spec())));
-        let (mut refusals, mut listed, mut unused) = (Vec::new(), BTreeSet::new(), Vec::new());
+        let (mut refusals, mut listed, mut fresh) = (Vec::new(), BTreeSet::new(), Vec::new());
         for spare in spares {
             let peers: Vec<_> = self.entries.iter().map(|entry| &entry.fixed).collect();
             let judged = spares::read(spare, &networks, &peers).and_then(|fixed| {
@@ -141,7 +150,8 @@ impl<'a> Addresses<'a> {
             match judged {
                 Ok(fixed) => match self.entries.iter_mut().find(|it| it.fixed.ip() == fixed.ip()) {
                     Some(known) => (known.fixed, known.is_spare) = (fixed, true),
-                    None => unused.push(fixed),
+                    None if networks.contains(&fixed.network.as_str()) => fresh.push(fixed),
+                    None => self.unused.push(fixed),
                 },
                 Err(fault) => refusals.push(Wait::invalid_spec(
                     format!("{} in spec.spareAddresses {fault}.", spare.address),
@@ -149,7 +159,7 @@ impl<'a> Addresses<'a> {
                 )),
             }
         }
-        self.entries.splice(0..0, unused.into_iter().map(|fixed| Entry::new(fixed, "", true)));
+        self.entries.splice(0..0, fresh.into_iter().map(|fixed| Entry::new(fixed, "", true)));
         for entry in &mut self.entries {
             entry.is_withdrawn = entry.is_spare && !listed.contains(&entry.fixed.ip());
         }
@@ -175,8 +185,8 @@ impl<'a> Addresses<'a> {
         platform::pool_entries(master.machine.provider_spec()).any(|entry| {
             match self.records.claim(&entry.claim_name(master.name())) {
                 Some(claim) => claim.bound_to().is_none(),
-                // An error can keep the provider from coming as far as a claim.
-                None => master.machine.provider_error().is_none(),
+                // A providerSpec that is wrong keeps the provider from coming as far as a claim.
+                None => self.unknown.is_some(),
             }
         })
     }

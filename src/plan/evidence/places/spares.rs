@@ -56,6 +56,9 @@ pub fn read(spare: &SpareAddress, networks: &[&str], peers: &[&Fixed]) -> Result
         ip.is_ipv4() && subnet.prefix_len() < 31 && [subnet.network(), subnet.broadcast()].contains(&ip);
     let mut alike = peers.iter().filter(|it| it.network == network && it.ip().is_ipv4() == ip.is_ipv4());
     let usual_gateway = alike.clone().all(|it| it.gateway.is_some()).then(|| alike.next()?.gateway).flatten();
+    let other_familys_gateway =
+        (peers.iter().filter(|it| it.network == network && it.ip().is_ipv4() != ip.is_ipv4()))
+            .find_map(|it| it.gateway);
     match (fixed.gateway, usual_gateway) {
         _ if is_an_end || ip.is_unspecified() || ip.is_multicast() || subnet.prefix_len() == 0 => {
             Err("is not the address of a single host in a subnet".into())
@@ -65,6 +68,12 @@ pub fn read(spare: &SpareAddress, networks: &[&str], peers: &[&Fixed]) -> Result
         }
         (None, _) if !spare.gateway.is_empty() => {
             Err(format!("has the gateway {}, which is not a plain address of the same family", spare.gateway))
+        }
+        (Some(gateway), _) if ip.is_ipv4() && subnet.prefix_len() < 32 && !subnet.contains(&gateway) => {
+            Err(format!("has the gateway {gateway}, which is outside its subnet"))
+        }
+        (Some(_), None) if other_familys_gateway.is_some() => {
+            Err("has a gateway, but the provider gives a device only one, and the masters have that of the other family".into())
         }
         (None, Some(usual)) => Err(format!("has no gateway, and the masters use {usual}")),
         _ => Ok(fixed),

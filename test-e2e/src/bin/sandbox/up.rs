@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use quorate_e2e::{Addressing, Config, Power, Release, Remediator, Sandbox, StandIn, program};
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Platform {
@@ -78,10 +79,11 @@ pub async fn run(options: Options) -> Result<()> {
     println!("  export KUBECONFIG={}", sandbox.kubeconfig().display());
     println!("  alias kubectl={}", kubectl.display());
     println!("  kubectl get machines,nodes\n");
-    describe_platform(&sandbox, options.platform);
+    let mut control_plane = crate::control_plane(&sandbox);
+    describe_platform(&sandbox, options.platform, &mut control_plane["spec"]);
     if let Some(quorate) = &quorate {
         let manifest = sandbox.folder().join("controlplane.yaml");
-        let yaml = serde_saphyr::to_string(&crate::control_plane(&sandbox))?;
+        let yaml = serde_saphyr::to_string(&control_plane)?;
         std::fs::write(&manifest, &yaml)?;
         println!("Opt in with this ControlPlane:\n");
         yaml.lines().for_each(|line| println!("    {line}"));
@@ -114,7 +116,8 @@ pub async fn run(options: Options) -> Result<()> {
     }
 }
 
-fn describe_platform(sandbox: &Sandbox, platform: Platform) {
+/// Also puts the platform's settings into the ControlPlane's spec.
+fn describe_platform(sandbox: &Sandbox, platform: Platform, spec: &mut Value) {
     let remediator = match platform {
         Platform::Cloud => return,
         Platform::Vsphere => {
@@ -124,6 +127,7 @@ fn describe_platform(sandbox: &Sandbox, platform: Platform) {
                 spare.gateway
             );
             println!("  kubectl get ipaddressclaims,ipaddresses.ipam.cluster.x-k8s.io\n");
+            spec["spareAddresses"] = json!([{"address": spare.to_string(), "gateway": spare.gateway}]);
             Remediator::FenceAgents
         }
         Platform::Baremetal => {
@@ -132,6 +136,8 @@ fn describe_platform(sandbox: &Sandbox, platform: Platform) {
         }
     };
     let kind = remediator.template_kind();
+    let template = json!({"kind": kind.name, "name": Remediator::TEMPLATE});
+    spec["repair"]["firstTry"] = json!({"remediationTemplate": template, "timeout": "1m"});
     println!("The {} `{}`, of {}, reboots a master.\n", kind.name, Remediator::TEMPLATE, kind.api_version);
 }
 

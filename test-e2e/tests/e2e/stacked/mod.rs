@@ -2,6 +2,7 @@
 
 mod chaos;
 mod deletion;
+mod fixed_addresses;
 mod following;
 mod members;
 mod recovery;

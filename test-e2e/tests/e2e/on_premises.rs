@@ -1,0 +1,133 @@
+//! Fixed addresses, hosts and remediators, against their real kinds and the shipped roles.
+
+use std::{net::Ipv4Addr, time::Duration};
+
+use quorate_e2e::{Addressing, Cluster, Config, Kind, Object, Remediator, Sandbox};
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+pub fn spare(sandbox: &Sandbox) -> Value {
+    let spare = sandbox.spare_address(0);
+    json!({"address": spare.to_string(), "gateway": spare.gateway})
+}
+
+pub fn addresses_by_slot(cluster: &Cluster) -> Vec<Ipv4Addr> {
+    let machines = cluster.status()["machines"].items().iter();
+    machines.map(|machine| cluster.member_of(machine["name"].text()).unwrap().address).collect()
+}
+
+fn first_try(remediator: Remediator, timeout: &str) -> Value {
+    let template = json!({"kind": remediator.template_kind().name, "name": Remediator::TEMPLATE});
+    json!({"unhealthyAfter": "100s", "firstTry": {"remediationTemplate": template, "timeout": timeout}})
+}
+
+/// A Node may go only once the etcd operator must know of its master's death, which takes 90 s.
+async fn age_the_death_of(rig: &Rig, machine: &str) {
+    rig.wait_for("the Node to be missed", |cluster| {
+        cluster.node_of(machine).is_some_and(|node| !node.is("Ready"))
+    })
+    .await;
+    rig.wait_for("the guard to be missed", |cluster| {
+        cluster.guard_of(machine).is_some_and(|pod| !pod.is("Ready"))
+    })
+    .await;
+    rig.wait_for("the check to be paused", |cluster| cluster.health_check().annotation(PAUSED).is_some())
+        .await;
+    rig.backdate_outage(machine, Duration::from_secs(120)).await;
+}
+
+#[tokio::test]
+async fn pinned_masters_are_adopted_one_waits_for_a_spare_and_all_keep_their_addresses_after_opting_out() {
+    let rig = Rig::adopted(Config::light().vsphere(Addressing::IpAddrs), json!({})).await;
+    let [a, b, c] = rig.first_masters();
+    rig.wait_for_condition("RepairAllowed", "True Armed").await;
+    assert_eq!((rig.cluster().reads("UpToDate").as_str(), rig.churn()), ("True UpToDate", (0, vec![])));
+
+    rig.delete(Kind::MACHINE, a).await;
+    let new = rig.wait_for_new_master(1).await;
+    rig.wait_for_condition("Degraded", "True WaitingForAddress").await;
+    let in_use = rig.address_of(b);
+    rig.edit(json!({"spareAddresses": [{"address": in_use.to_string(), "gateway": in_use.gateway}]})).await;
+    let message = rig.wait_for_condition("Degraded", "True InvalidSpec").await;
+    assert!(
+        message.contains(&format!("{in_use} in spec.spareAddresses is in use by Machine {b}")),
+        "{message}"
+    );
+    rig.edit(json!({"spareAddresses": [spare(&rig)]})).await;
+    let cluster = rig.wait_until_replaced(&[a], 3).await;
+    let past = &cluster.status()["history"][0];
+    assert!(past["attempts"] == 1 && past["lastError"].is_null(), "{past}");
+
+    rig.delete(Kind::CONTROL_PLANE, "cluster").await;
+    rig.wait_for("the opt-out", |cluster| cluster.control_plane().is_null()).await;
+    let keeps_it = |cluster: &Cluster| {
+        cluster.address_bound_to(&format!("{new}-claim-0-0")).is_some()
+            && cluster.member_of(&new).unwrap().address == rig.spare_address(0).address
+    };
+    rig.holds_for("the new master keeps its address", A_WHILE, keeps_it).await;
+    assert_handed_back(&rig.cluster(), &[&new, b, c]);
+    rig.observations().assert_safe();
+}
+
+#[tokio::test]
+async fn a_bare_metal_master_that_a_reboot_cures_stays_and_one_that_it_does_not_is_replaced_on_its_own_host()
+{
+    let config = Config::light().bare_metal(0).remediator(Remediator::Metal3);
+    let rig = Rig::adopted(config, json!({"repair": first_try(Remediator::Metal3, "10m")})).await;
+    let [a, b, _] = rig.first_masters();
+    assert!(rig.wait_for_condition("RepairAllowed", "True Armed").await.contains("own host"));
+
+    rig.kill(a).await;
+    age_the_death_of(&rig, a).await;
+    rig.wait_for("A's cure", |cluster| {
+        cluster.status()["firstTries"][0]["state"] == "Cured" && cluster.is_whole(3)
+    })
+    .await;
+    rig.wait_for_condition("RepairAllowed", "True Armed").await;
+    assert_eq!((rig.times_powered_off(a), rig.churn()), (1, (0, vec![])));
+    assert!(rig.cluster().all(Kind::METAL3_REMEDIATION).is_empty());
+
+    rig.settle().await;
+    rig.kill_for_good(b).await;
+    age_the_death_of(&rig, b).await;
+    rig.wait_for("the remediator to delete B's Node", |cluster| cluster.node_of(b).is_none()).await;
+    rig.assert_untouched().await;
+    rig.edit(json!({"repair": {"firstTry": {"timeout": "1s"}}})).await;
+    let cluster = rig.wait_until_replaced(&[b], 3).await;
+    assert_eq!(cluster.host_of(&rig.wait_for_new_master(1).await).unwrap().name(), "master-1");
+    assert_eq!(rig.churn(), (1, vec![b.to_owned()]));
+    rig.observations().assert_safe();
+}
+
+#[tokio::test]
+async fn fence_agents_reboot_a_cloud_master_and_no_kind_of_another_platform_is_asked_for() {
+    let config = Config::light().remediator(Remediator::FenceAgents);
+    let rig = Rig::adopted(config, json!({"repair": first_try(Remediator::FenceAgents, "10m")})).await;
+    let [a, _, _] = rig.first_masters();
+    rig.kill(a).await;
+    age_the_death_of(&rig, a).await;
+    rig.wait_for_event("RemediationWithdrawn").await;
+    rig.wait_for_condition("RepairAllowed", "True Armed").await;
+    assert_eq!((rig.times_powered_off(a), rig.churn()), (1, (0, vec![])));
+
+    let unused =
+        [Kind::HOST, Kind::ADDRESS_CLAIM, Kind::ADDRESS, Kind::METAL3_REMEDIATION].map(|kind| kind.plural);
+    assert!(rig.proxy().requests().iter().all(|request| !unused.contains(&request.resource.as_str())));
+    assert!(!rig.quorate.log().contains("ERROR"), "{}", rig.quorate.log());
+}
+
+#[tokio::test]
+async fn a_spare_host_is_named_beforehand_and_so_is_the_host_that_a_person_must_power_off() {
+    let rig = Rig::adopted(Config::light().bare_metal(1).externally_provisioned(), json!({})).await;
+    let [a, _, _] = rig.first_masters();
+    assert!(rig.wait_for_condition("RepairAllowed", "True Armed").await.contains("BareMetalHost spare-0"));
+
+    rig.ask_to_replace(a).await;
+    assert!(rig.wait_until_held(a, "PowerOffNeeded").await.contains("BareMetalHost master-0"));
+    let command = shlex::split(rig.cluster().status_of(a)["waitingFor"]["command"].text()).unwrap();
+    rig.kubectl(&command[1..].iter().map(String::as_str).collect::<Vec<_>>()).await.success();
+    rig.wait_until_replaced(&[a], 3).await;
+    rig.wait_for_condition("RepairAllowed", "False NoSpareCapacity").await;
+    rig.observations().assert_safe();
+}
