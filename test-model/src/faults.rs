@@ -224,6 +224,7 @@ impl World {
             Fault::Slowness => self.pass_time(),
             Fault::Stall(sent) => self.stall_after(pass.clone(), sent),
         }
+        self.was_troubled |= self.needs_one_more_place();
     }
 
     /// The Node shows it at once, and a dead Node's pods with it. A step that quorate takes before that

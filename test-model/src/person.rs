@@ -101,7 +101,9 @@ impl World {
             // "Make room for one more master."
             ("SpareNeeded", _) if self.refuses_machines => self.refuses_machines = false,
             // "Add a BareMetalHost", or "Add one to spec.spareAddresses".
-            ("SpareNeeded" | "WaitingForHost" | "WaitingForAddress", _) => self.add_spare(),
+            ("SpareNeeded" | "WaitingForHost" | "WaitingForAddress", _) if !self.has_an_unused_place() => {
+                self.add_spare()
+            }
             // "Create a master Machine to take its place."
             ("SlotEmpty", _) => (0..self.slots)
                 .find(|slot| self.is_empty(*slot))

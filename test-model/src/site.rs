@@ -85,6 +85,20 @@ impl World {
         self.hosts.iter().any(|host| host.machine.is_some() && host.place == Some(place))
     }
 
+    pub fn has_an_unused_place(&self) -> bool {
+        (0..self.site.places).any(|place| {
+            self.hosts.iter().all(|host| host.place != Some(place))
+                && self.site.addresses.iter().all(|it| it.spec.address != address_of(place))
+        })
+    }
+
+    /// With every Running master deleting, the etcd operator removes no member, so no place comes free.
+    pub fn needs_one_more_place(&self) -> bool {
+        self.site.platform != Platform::Cloud
+            && !self.has_an_unused_place()
+            && self.hosts.iter().all(|host| host.place.is_none() || host.is_deleting())
+    }
+
     /// The place that the provider would give this Machine now.
     fn place_for(&self, machine: &Machine) -> Option<u8> {
         let mut places = 0..self.site.places;
@@ -114,7 +128,9 @@ impl World {
 
     pub fn place(&mut self, id: Id) {
         let Some(place) = self.host(id).undeleted().and_then(|it| self.place_for(it)) else { return };
-        let has_a_member = self.members().any(|host| host.place == Some(place));
+        // Nothing but etcd itself shows a learner, or a voter that is not listed yet.
+        let can_be_seen = |host: &&Host| host.is_listed || self.reads_members();
+        let has_a_member = self.members().filter(can_be_seen).any(|host| host.place == Some(place));
         if self.is_in_use(place) || (has_a_member && self.site.platform == Platform::VSphere) {
             self.breach.get_or_insert(format!("one address, one master: {id:?} got {}", address_of(place)));
         }

@@ -63,6 +63,14 @@ fn add_one(need: Need) -> &'static str {
     }
 }
 
+/// With another slot empty, the etcd operator keeps a master that has a successor until that slot has one too.
+fn end_the_wait(need: Need) -> &'static str {
+    match need {
+        Need::Host => "If that master cannot go, add a BareMetalHost.",
+        Need::Address => "If that master cannot go, add an address to spec.spareAddresses.",
+    }
+}
+
 /// Fails unless a master that is down, or else any master, could be repaired: on a spare, or in its own place.
 pub fn check_repair_has_room(facts: &Facts) -> Result<(), Wait> {
     let staying = || facts.roster.masters.iter().filter(|it| !it.is_deleting() && it.has_had_a_node());
@@ -139,7 +147,7 @@ fn await_place(facts: &Facts, subject: &Master, need: Need, place: &Place) -> Wa
     };
     match (&place.occupant, leaver(facts, &place.occupant), need) {
         (_, Some(old), _) => problem(&format!("{} has it, and is on its way out.", old.name()))
-            .waits_its_turn(Party::MachineAPI, facts.read_events_of(old))
+            .waits_its_turn(Party::MachineAPI, end_the_wait(need))
             .in_queue(Queue::Behind(old.into())),
         (Occupant::Passing(why), _, Need::Host) => problem(why)
             .waits_for(Party::Cloud, look_at_host(facts, &place.name))
@@ -205,7 +213,7 @@ pub fn check_has_its_place(facts: &Facts, new: &Master) -> Result<(), Wait> {
             if let Some(other) = successor_that_has_room(facts) {
                 let what =
                     format!("{what}, which may come once {} has replaced its predecessor", other.name());
-                return Err(problem(&what).waits_its_turn(Party::MachineAPI, facts.read_events_of(other)));
+                return Err(problem(&what).waits_its_turn(Party::MachineAPI, end_the_wait(need)));
             }
             let old = new.slot.and_then(|slot| facts.roster.in_slot(slot).find(|it| it.is_voter()));
             let remedy =

@@ -405,3 +405,12 @@ fn a_successor_does_not_time_out_behind_another_learner_that_is_not_ready() {
         assert_eq!(time_out(&mut cluster).contains(&format!("AttemptDiscarded {new}")), is_ready);
     }
 }
+
+#[test]
+fn a_successors_node_that_came_and_went_may_have_started_a_revision_so_the_old_node_stays() {
+    let (mut cluster, new) = two_voters(|_| ());
+    cluster.pass_time(90);
+    assert_eq!(cluster.gate("m-0"), "Departed");
+    cluster.machine(&new).status = from_json(json!({"phase": "Failed", "nodeRef": {"name": "gone"}}));
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+}

@@ -37,11 +37,14 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
     let released_at = master.released_at.unwrap_or(facts.clock.now());
     // A Node that the operator has yet to see starts a revision, whatever its quorum check would say.
     let mut nodes = facts.roster.masters.iter().filter_map(Master::node_name);
+    // So did a successor's Node that has gone again, and that revision may not show yet.
+    let lost_its_node = |new: &Master| new.slot == master.slot && new.has_had_a_node() && new.node.is_none();
+    let is_at_rest = !facts.rollouts.etcd_is_rolling() && !facts.roster.masters.iter().any(lost_its_node);
     if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other)) {
         check_installer_is_on_no_voter(facts, revisions, master)
     } else if master.is_voter() && master.node_is_ready() {
         keep_the_live_voter(facts, master, released_at)
-    } else if nodes.all(|node| revisions.is_at_latest(node)) && !facts.rollouts.etcd_is_rolling() {
+    } else if nodes.all(|node| revisions.is_at_latest(node)) && is_at_rest {
         check_operator_knows_of_the_loss(facts, master, released_at)
     } else {
         Err(keep_until_a_successor_has_a_node(facts, master, released_at))
