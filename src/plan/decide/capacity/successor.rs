@@ -1,67 +1,19 @@
-//! Whether a successor can get a host or its addresses, and what one waits for until it has.
+//! What a replacement waits for until its new master has a host or its addresses.
 
-use chrono::TimeDelta;
 use quorate_api::Party;
-use serde_json::Value;
 
-use crate::{
-    plan::{
-        evidence::{
-            Master,
-            places::{Accepts, Need, Occupant, Place, Room},
-        },
-        facts::Facts,
-        terms::{Queue, Reason, Remedy, Subject, Wait, list},
-    },
-    platform::{self, Platform, hosts},
+use super::{
+    hosts::look_at_host,
+    room::{add_one, is_spare, leaver, room_for},
 };
-
-const HOSTS_NAMED: usize = 5;
-const ERROR_CHARS_KEPT: usize = 1000;
-/// The provider powers some externally provisioned hosts off by itself.
-const POWER_OFF_TIME: TimeDelta = TimeDelta::minutes(2);
-
-/// Whether something else gives out the addresses, as it had to before quorate could.
-pub fn leaves_addresses_to_others(facts: &Facts) -> bool {
-    facts.spec().repair.assume_spare_capacity && facts.spec().spare_addresses.is_empty()
-}
-
-fn room_for<'a>(facts: &Facts<'a>, provider_spec: &Value, accepts: Accepts) -> Result<Room<'a>, Wait> {
-    let is_assumed = match Platform::of(provider_spec) {
-        Platform::BareMetal => facts.spec().repair.assume_spare_capacity,
-        _ => leaves_addresses_to_others(facts),
-    };
-    if is_assumed { Ok(Room::Found(Vec::new())) } else { facts.places.room_for(provider_spec, accepts) }
-}
-
-fn is_spare(occupant: &Occupant) -> bool {
-    matches!(occupant, Occupant::Nobody | Occupant::Passing(_))
-}
-
-/// A live member stays until its successor votes, so its master makes no room. Behind a hung kubelet a member looks
-/// dead, and only the etcd operator's leaving it alone shows otherwise.
-fn leaver<'a>(facts: &'a Facts, occupant: &Occupant) -> Option<&'a Master<'a>> {
-    let leaves = |it: &&Master| {
-        let Some(deleted_at) = it.machine.metadata.deletion_timestamp else { return false };
-        let is_kept = || {
-            it.is_voter()
-                && it.machine.spec.lifecycle_hooks.has_etcd_hook()
-                && facts.is_stuck_since(deleted_at)
-        };
-        let has_a_successor = || {
-            it.slot.is_some_and(|slot| facts.roster.in_slot(slot).any(|new| !new.is(it) && new.is_sound()))
-        };
-        !(it.is_sound() || is_kept()) || has_a_successor()
-    };
-    facts.roster.masters.iter().filter(leaves).find(|it| *occupant == Occupant::Master(it.name()))
-}
-
-fn add_one(need: Need) -> &'static str {
-    match need {
-        Need::Host => "Add a BareMetalHost",
-        Need::Address => "Add one to spec.spareAddresses",
-    }
-}
+use crate::plan::{
+    evidence::{
+        Master,
+        places::{Need, Occupant, Place, Room},
+    },
+    facts::Facts,
+    terms::{Queue, Reason, Remedy, Wait},
+};
 
 /// With another slot empty, the etcd operator keeps a master that has a successor until that slot has one too.
 fn end_the_wait(need: Need) -> &'static str {
@@ -69,27 +21,6 @@ fn end_the_wait(need: Need) -> &'static str {
         Need::Host => "If that master cannot go, add a BareMetalHost.",
         Need::Address => "If that master cannot go, add an address to spec.spareAddresses.",
     }
-}
-
-/// Fails unless a master that is down, or else any master, could be repaired: on a spare, or in its own place.
-pub fn check_repair_has_room(facts: &Facts) -> Result<(), Wait> {
-    let staying = || facts.roster.masters.iter().filter(|it| !it.is_deleting() && it.has_had_a_node());
-    let none_is_down = staying().all(|master| master.down_since().is_none());
-    for master in staying().filter(|master| none_is_down || master.down_since().is_some()) {
-        let accepts = |it: &Occupant| {
-            is_spare(it) || *it == Occupant::Master(master.name()) || leaver(facts, it).is_some()
-        };
-        let successor = platform::with_claims(facts.templates.successor_of(master));
-        if let Room::Lacking(need, what) = room_for(facts, &successor, &accepts)? {
-            let message = format!(
-                "A successor of {} needs {what}, and could not have that master's own.",
-                master.name()
-            );
-            let remedy = format!("{}.", add_one(need));
-            return Err(Reason::NoSpareCapacity.about(Subject::control_plane(), message).chosen(remedy));
-        }
-    }
-    Ok(())
 }
 
 /// Fails unless a successor could boot now, beside this master.
@@ -158,14 +89,6 @@ fn await_place(facts: &Facts, subject: &Master, need: Need, place: &Place) -> Wa
         _ => problem("It is being given that one.")
             .waits_for(Party::Quorate, Remedy::read_the_log(facts.namespace())),
     }
-}
-
-fn look_at_host(facts: &Facts, host: &str) -> Remedy {
-    Remedy::describe(
-        "Put right what that host's status names.",
-        facts.namespace(),
-        &format!("baremetalhost/{host}"),
-    )
 }
 
 fn room_of<'a>(facts: &Facts<'a>, new: &Master, counts_leavers: bool) -> Result<Room<'a>, Wait> {
@@ -238,69 +161,4 @@ pub fn check_has_its_place(facts: &Facts, new: &Master) -> Result<(), Wait> {
             .waits_for(Party::Person, "Check whatever binds its IPAddressClaims.")
             .since(new.created_at()),
     })
-}
-
-/// What the bare-metal provider waits for before it lets a deleting Machine go.
-pub fn check_host_is_given_back(facts: &Facts, master: &Master) -> Result<(), Wait> {
-    let Some(host) = facts.places.hosts.of(master) else { return Ok(()) };
-    let name = &host.metadata.name;
-    if host.spec.externally_provisioned && host.status.powered_on {
-        let message = format!(
-            "BareMetalHost {name} was provisioned externally, so Machine {} stays until that host is off.",
-            master.name()
-        );
-        let remedy = Remedy::power_off("Power it off.", facts.namespace(), name);
-        let patience = POWER_OFF_TIME.min(facts.spec().repair.stuck_after().as_delta());
-        return Err(Reason::PowerOffNeeded
-            .about(master, message)
-            .waits_for(Party::Person, remedy)
-            .lasting(patience));
-    }
-    if !host.status.error_message.is_empty() {
-        let error: String = host.status.error_message.chars().take(ERROR_CHARS_KEPT).collect();
-        let message = format!("BareMetalHost {name} has an error: {error}");
-        return Err(Reason::Removing
-            .about(master, message)
-            .waits_for(Party::Cloud, look_at_host(facts, name)));
-    }
-    if host.state() != "deprovisioning" {
-        return Ok(());
-    }
-    Err(Reason::Removing
-        .about(master, format!("BareMetalHost {name} is being wiped."))
-        .waits_for(Party::Cloud, look_at_host(facts, name))
-        .lasting(facts.startup_timeout().as_delta()))
-}
-
-pub struct NextHost {
-    pub message: String,
-    /// Whether the host may be one that is kept for a worker.
-    pub may_be_a_workers: bool,
-}
-
-/// On bare metal, which host this master's successor would take.
-pub fn next_host(facts: &Facts, master: &Master) -> Option<NextHost> {
-    let successor = facts.templates.successor_of(master);
-    let hosts = |accepts: Accepts| match facts.places.room_for(successor, accepts) {
-        Ok(Room::Found(places)) if Platform::of(successor) == Platform::BareMetal => Some(places),
-        _ => None,
-    };
-    let Some(spares) = hosts(&is_spare) else {
-        hosts(&|it| *it == Occupant::Master(master.name()))?;
-        let message = "No host is spare, so a dead master's own host is wiped for its successor.".into();
-        return Some(NextHost { message, may_be_a_workers: false });
-    };
-    let names = list(spares.iter().take(HOSTS_NAMED).map(|it| &it.name));
-    let which = match spares.len() {
-        1 => format!("BareMetalHost {names}"),
-        count @ ..=HOSTS_NAMED => format!("any of {count} BareMetalHosts: {names}"),
-        count => format!("any of {count} BareMetalHosts, such as {names}"),
-    };
-    let may_be_a_workers = hosts::takes_any_host(successor);
-    let caution = if may_be_a_workers {
-        " The masters have no hostSelector, so that may be a worker's spare."
-    } else {
-        ""
-    };
-    Some(NextHost { message: format!("A new master would take {which}.{caution}"), may_be_a_workers })
 }
