@@ -240,6 +240,7 @@ fn an_hours_wait_for_a_host_is_no_failed_attempt_and_status_says_host() {
     assert_eq!(plan.degraded()["reason"], "WaitingForHost");
     plan.assert_says("/waits/0/remedy", "BareMetalHost");
     plan.assert_says("/missing", "BareMetalHosts");
+    plan.assert_says("/status/safety", "AtRisk");
     let record = &plan.0["status"]["replacements"][0];
     assert!(
         record["attempt"] == 1 && record["step"] == "Provisioning" && record["lastError"].is_null(),

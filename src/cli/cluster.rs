@@ -33,12 +33,12 @@ pub struct ClusterState {
 #[derive(Clone)]
 pub enum Origin {
     /// None when the Lease cannot be read.
-    Live {
-        has_fresh_lease: Option<bool>,
-    },
+    Live { has_fresh_lease: Option<bool> },
     Files {
         time: Option<Time>,
         lacks: Vec<&'static str>,
+        /// Whether some of that is evidence about etcd.
+        lacks_evidence: bool,
     },
 }
 
@@ -118,6 +118,7 @@ impl ClusterState {
                 }
             }
         }
+        let lacks_evidence = !lacks.is_empty();
         let masters = listings.get(&Source::Machines).into_iter().flat_map(Listing::objects);
         let has_claims =
             masters.flat_map(|it| platform::pool_entries(&it["spec"]["providerSpec"]["value"])).count() > 0;
@@ -142,7 +143,7 @@ impl ClusterState {
             workers,
             scope,
             time.unwrap_or_else(Utc::now),
-            Origin::Files { time, lacks },
+            Origin::Files { time, lacks, lacks_evidence },
         )?;
         state.snapshot.events.clone_from(&dump.events);
         Ok(state)

@@ -179,7 +179,7 @@ impl PlanReport {
             preview.status.warnings.iter().filter(|it| !status.warnings.contains(it)).cloned().collect();
         status.warnings.extend(later);
         let (judged_at, missing) = match &current.origin {
-            Origin::Files { time, lacks } => (*time, lacks.clone()),
+            Origin::Files { time, lacks, .. } => (*time, lacks.clone()),
             Origin::Live { .. } => (None, Vec::new()),
         };
         let invalid_spec = preview.invalid_spec;
@@ -218,7 +218,7 @@ fn autoscaling(status: &ControlPlaneStatus) -> Option<String> {
 }
 
 fn safety(current: &ClusterState, status: &ControlPlaneStatus) -> Safety {
-    let lacks_evidence = matches!(&current.origin, Origin::Files { lacks, .. } if !lacks.is_empty());
+    let lacks_evidence = matches!(&current.origin, Origin::Files { lacks_evidence: true, .. });
     match status.condition(condition::AVAILABLE).map(|available| available.status) {
         _ if lacks_evidence => Safety::Unknown,
         Some(Truth::True) if status.tolerable_failures() > 0 => Safety::Safe,
