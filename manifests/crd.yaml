@@ -669,6 +669,10 @@ spec:
                     address:
                       description: The address with its prefix length.
                       type: string
+                    freed_at:
+                      description: When that Machine went, if it had booted and was never listed as a voter.
+                      format: date-time
+                      type: string
                     gateway:
                       description: Its gateway.
                       type: string

@@ -38,6 +38,9 @@ pub struct FixedAddress {
     /// Whether spec.spareAddresses has listed it. If so, it is given out again only while it is listed there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spare: bool,
+    /// When that Machine went, if it had booted and was never listed as a voter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub freed_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -86,7 +86,7 @@ impl<'a> Facts<'a> {
             templates: Templates::gather(control_plane, &roster, size.as_deref(), rollback.as_ref(), &clock),
             autoscaling,
             windows,
-            places: Places::gather(snapshot, control_plane, &roster, &members),
+            places: Places::gather(snapshot, control_plane, &roster, &members, &clock),
             first_tries: FirstTries::gather(snapshot, control_plane),
             members,
             balancers: Balancers::gather(snapshot, control_plane, &roster, &clock),

@@ -136,6 +136,11 @@ impl World {
                 .iter_mut()
                 .flat_map(|it| &mut it.unhealthy_since)
                 .for_each(|time| *time = LONG_AGO);
+            status
+                .fixed_addresses
+                .iter_mut()
+                .flat_map(|it| &mut it.freed_at)
+                .for_each(|time| *time = LONG_AGO);
             status.revisions.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
             // One that was overdue from its start stays as it is.
             let timed = status.waits.iter_mut().filter(|it| it.deadline != it.since);

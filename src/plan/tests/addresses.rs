@@ -423,3 +423,20 @@ fn a_successor_for_which_the_provider_makes_no_claim_times_out() {
 fn a_spare_for_a_network_that_no_master_has_is_a_warning() {
     assert_eq!(adopted(json!([{"address": "10.0.0.9/24", "network": "typo"}])).warnings(), ["UnusedAddress"]);
 }
+
+#[test]
+fn the_address_of_a_successor_that_booted_and_was_never_listed_rests_for_a_minute() {
+    let mut cluster = adopted(json!([spare(SPARE)]));
+    cluster.ask_to_replace("m-0");
+    cluster.settle();
+    let first = cluster.make_claims(0);
+    cluster.settle();
+    cluster.boot_at(&first, SPARE);
+    cluster.delete(&first);
+    cluster.settle();
+    cluster.terminate_with_claims(&first);
+    let second = cluster.make_claims(0);
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(59)], [NOTHING; 2]);
+    cluster.steps_after(1);
+    assert_eq!(cluster.addresses_of(&second), [SPARE]);
+}

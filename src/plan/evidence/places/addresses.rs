@@ -5,6 +5,7 @@
 
 use std::{collections::BTreeSet, fmt, net::IpAddr};
 
+use chrono::TimeDelta;
 use quorate_api::{FixedAddress, SpareAddress};
 use serde_json::Value;
 
@@ -17,10 +18,13 @@ use crate::{
     model::{AddressClaim, Machine, PoolRef, Snapshot},
     plan::{
         evidence::{master::Master, members::Members, roster::Roster},
-        terms::Wait,
+        terms::{Clock, Wait},
     },
     platform::{self, PoolEntry},
 };
+
+/// The voter list lags etcd. An entry that came once the address was given again would pass for the new master's vote.
+const MEMBER_SHOWS_WITHIN: TimeDelta = TimeDelta::seconds(60);
 
 pub struct Addresses<'a> {
     pub records: Records<'a>,
@@ -85,6 +89,7 @@ impl<'a> Addresses<'a> {
         stored: &[FixedAddress],
         roster: &Roster<'a>,
         members: &Members,
+        clock: &Clock,
     ) -> Self {
         let records = Records::of(snapshot);
         let unknown = records.check_readable().err();
@@ -102,11 +107,25 @@ impl<'a> Addresses<'a> {
         all.recall(stored, spares, roster);
         let refusals = all.take_in(spares, roster);
         all.invalid = Wait::all(&refusals);
-        for entry in all.entries.iter_mut().filter(|it| !it.is_withdrawn) {
-            entry.occupant = records.occupant(entry.fixed.ip(), &entry.last_master, roster, members);
+        all.ledger.clear();
+        for entry in &mut all.entries {
+            let (ip, last_master) = (entry.fixed.ip(), &entry.last_master);
+            let was_never_listed =
+                roster.former.iter().any(|it| it.name == *last_master && it.member.is_empty());
+            let known = stored.iter().find(|it| it.machine == *last_master).and_then(|it| it.freed_at);
+            let freed_at = was_never_listed.then(|| known.unwrap_or(clock.timestamp()));
+            entry.occupant = match records.occupant(ip, last_master, roster, members) {
+                _ if entry.is_withdrawn => Occupant::Stranger,
+                Occupant::Nobody if freed_at.is_some_and(|it| !clock.has_passed(it, MEMBER_SHOWS_WITHIN)) => {
+                    Occupant::Passing(format!(
+                        "{last_master} may have left a member there that is not listed yet."
+                    ))
+                }
+                occupant => occupant,
+            };
+            let record = FixedAddress { freed_at, ..entry.fixed.stored(last_master, entry.is_spare) };
+            all.ledger.extend((!last_master.is_empty()).then_some(record));
         }
-        let used = all.entries.iter().filter(|entry| !entry.last_master.is_empty());
-        all.ledger = used.map(|it| it.fixed.stored(&it.last_master, it.is_spare)).collect();
         all
     }
 

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{master::Master, members::Members, roster::Roster};
 use crate::{
     model::{ControlPlane, Snapshot},
-    plan::terms::Wait,
+    plan::terms::{Clock, Wait},
 };
 
 pub struct Places<'a> {
@@ -29,11 +29,12 @@ impl<'a> Places<'a> {
         control_plane: &'a ControlPlane,
         roster: &Roster<'a>,
         members: &Members,
+        clock: &Clock,
     ) -> Self {
         let (spares, stored) = (&control_plane.spec.spare_addresses, &control_plane.status);
         Self {
             hosts: Hosts::gather(snapshot),
-            addresses: Addresses::gather(snapshot, spares, &stored.fixed_addresses, roster, members),
+            addresses: Addresses::gather(snapshot, spares, &stored.fixed_addresses, roster, members, clock),
         }
     }
 

@@ -32,6 +32,7 @@ impl Fixed {
             network: self.network.clone(),
             machine: machine.into(),
             spare,
+            freed_at: None,
         }
     }
 }
