@@ -48,20 +48,21 @@ pub fn is_owed(facts: &Facts, master: &Master) -> bool {
         && count_of(facts, last) < MOST_IN_A_ROW
 }
 
+fn is_for_the_installer(wait: &Wait) -> bool {
+    wait.reason == Reason::KeptForInstaller && wait.party != Party::Clock
+}
+
 pub fn is_needed_by_installer(facts: &Facts, master: &Master) -> bool {
-    disruption::check(facts, master, Disruption::Remediate)
-        .is_err_and(|wait| wait.reason == Reason::KeptForInstaller && wait.party != Party::Clock)
+    disruption::check(facts, master, Disruption::Remediate).is_err_and(|wait| is_for_the_installer(&wait))
 }
 
 /// No revision ends beside a dead member. Any other obstacle may be a blip, and has `stuckAfter` to pass.
 pub fn is_ruled_out(facts: &Facts, master: &Master) -> bool {
+    let Err(wait) = disruption::check(facts, master, Disruption::Remediate) else { return false };
     let patience = facts.spec().repair.unhealthy_after().as_delta();
-    let has_lasted = |wait: Wait| {
-        wait.party != Party::Clock
-            && master.down_since().is_some_and(|it| facts.is_stuck_since(clock::after(it, patience)))
-    };
-    is_needed_by_installer(facts, master)
-        || disruption::check(facts, master, Disruption::Remediate).is_err_and(has_lasted)
+    let has_lasted =
+        || master.down_since().is_some_and(|it| facts.is_stuck_since(clock::after(it, patience)));
+    is_for_the_installer(&wait) || (wait.party != Party::Clock && has_lasted())
 }
 
 /// Fails while the health check would delete a master that has a first try, or is to get one.

@@ -28,9 +28,7 @@ impl<'a> FirstTries<'a> {
 
     /// Those of quorate's that are not withdrawn. Each has its Machine's name.
     pub fn in_force(&self) -> impl Iterator<Item = &'a Remediation> + use<'a> {
-        self.requests().filter(|it| {
-            it.metadata.label(marks::MANAGED_BY) == Some(marks::US) && !it.metadata.is_deleting()
-        })
+        self.requests().filter(|it| marks::is_managed_by_us(&it.metadata) && !it.metadata.is_deleting())
     }
 
     /// The Machines that a remediator may be at work on, for quorate.

@@ -21,8 +21,8 @@ pub fn is_our_set(owner: &OwnerReference, snapshot: &Snapshot) -> bool {
 
 pub fn is_our_health_check(check: &HealthCheck) -> bool {
     let meta = &check.metadata;
-    let is_marked = meta.label(marks::MANAGED_BY) == Some(marks::US)
-        || meta.controller().is_some_and(|owner| owner.kind == "ControlPlane");
+    let is_marked =
+        marks::is_managed_by_us(meta) || meta.controller().is_some_and(|owner| owner.kind == "ControlPlane");
     meta.name == names::HEALTH_CHECK && is_marked
 }
 
@@ -55,4 +55,9 @@ pub fn check_has_no_rival(snapshot: &Snapshot, master: &Master) -> Result<(), Wa
             .needs_a_person("Have its owner remove it."));
     }
     Ok(())
+}
+
+/// Whether quorate's check exists and nobody has paused it.
+pub fn health_check_is_armed(snapshot: &Snapshot) -> bool {
+    our_health_check(snapshot).is_some_and(|check| check.metadata.annotation(marks::PAUSED).is_none())
 }

@@ -109,7 +109,7 @@ impl Templates {
             });
             let (is_suspended, mut effective) = (put_back.is_some(), put_back.unwrap_or(&desired).clone());
             // Someone may have pasted a master's own providerSpec into its set.
-            for template in [&mut base, &mut desired, &mut effective] {
+            for template in [&mut desired, &mut effective] {
                 *template = platform::with_claims(template);
             }
             if let Some(live) =

@@ -6,7 +6,7 @@ use crate::plan::{
     evidence::{Master, majority, ownership},
     facts::Facts,
     intent::{Imbalance, adoption},
-    terms::{Reason, Wait, list, marks, sentences},
+    terms::{Reason, Wait, list, sentences},
 };
 
 struct Verdict {
@@ -213,14 +213,14 @@ fn repair_allowed(facts: &Facts, decisions: &Decisions) -> Judged {
             sentences([message].into_iter().chain(next_host.as_ref().map(|it| it.message.as_str()))),
         )
     };
-    Ok(match ownership::our_health_check(facts.snapshot) {
-        Some(check) if check.metadata.annotation(marks::PAUSED).is_none() => {
+    Ok(match () {
+        () if ownership::health_check_is_armed(facts.snapshot) => {
             armed("One dead master at a time is replaced.")
         }
-        _ if repair::stands_in_for_health_check(facts) => {
+        () if repair::stands_in_for_health_check(facts) => {
             armed("One dead master at a time is replaced, by quorate itself.")
         }
-        _ => Verdict::new(false, Reason::Working, "MachineHealthCheck control-plane is not armed yet."),
+        () => Verdict::new(false, Reason::Working, "MachineHealthCheck control-plane is not armed yet."),
     })
 }
 

@@ -10,10 +10,8 @@ use super::{
 use crate::plan::{
     decide::{calm, procedure::Run},
     facts::Facts,
-    terms::{Limit, Queue, Subject, Wait, clock, sentences},
+    terms::{Limit, Queue, Subject, Wait, clock, excerpt, sentences},
 };
-
-const EVENT_CHARS_KEPT: usize = 1000;
 
 /// What is overdue comes first, and of that, causes before effects.
 pub struct Waits(Vec<(Wait, WaitingFor)>);
@@ -137,5 +135,5 @@ fn latest_failure(facts: &Facts, subject: &Subject) -> Option<String> {
     });
     let event = events.max_by_key(|event| (event.last_seen(), &event.message))?;
     let text = format!("Its latest Event reads {}: {}", event.reason, event.message);
-    Some(text.chars().take(EVENT_CHARS_KEPT).collect())
+    Some(excerpt(&text))
 }

@@ -98,6 +98,8 @@ fn before_adoption(facts: &Facts) -> Vec<Warning> {
 
 /// Said before a change, and for as long as a worker's spare is at stake. `RepairAllowed` always has it.
 fn next_host(facts: &Facts) -> Option<Warning> {
+    // Finding the next master compares every template, which a cluster with no hosts can be spared.
+    facts.snapshot.on_premises.hosts.iter().flatten().next()?;
     let next = preflight::next_to_replace(facts).map(|(master, _)| master);
     let host = capacity::next_host(facts, next.or(facts.roster.masters.first())?)?;
     let is_news = host.may_be_a_workers || next.is_some() || !facts.roster.adoption_has_begun();

@@ -4,7 +4,7 @@
 use quorate_api::Time;
 use serde_json::Value;
 
-use crate::model::Labels;
+use crate::model::{Labels, Meta};
 
 /// On a Machine: when it got its slot label. Its set is made a pause later.
 pub const LABELLED_AT: &str = "controlplane.machine.openshift.io/labelled-at";
@@ -27,10 +27,14 @@ pub const SUSPENDED: &str = "controlplane.machine.openshift.io/overlay-suspended
 
 /// OpenShift's annotation, which pauses a MachineHealthCheck whatever its value.
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
-/// The label that marks the health check as quorate's.
+/// The label that marks the health check, an IPAddress or a remediator's request as quorate's.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The value of `MANAGED_BY`, and of a pause that is quorate's own.
 pub const US: &str = "quorate";
+
+pub fn is_managed_by_us(meta: &Meta) -> bool {
+    meta.label(MANAGED_BY) == Some(US)
+}
 
 pub fn read_spec(annotations: &Labels, key: &str) -> Option<Value> {
     serde_json::from_str(annotations.get(key)?).ok().filter(Value::is_object)

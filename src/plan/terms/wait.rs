@@ -268,3 +268,9 @@ pub fn sentences<'a>(messages: impl IntoIterator<Item = &'a str>) -> String {
 pub fn list(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
     names.into_iter().map(|name| name.to_string()).collect::<Vec<_>>().join(", ")
 }
+
+/// As much of another party's words as status keeps. A provider's error can be a whole HTTP reply.
+pub fn excerpt(text: &str) -> String {
+    const CHARS_KEPT: usize = 1000;
+    text.chars().take(CHARS_KEPT).collect()
+}

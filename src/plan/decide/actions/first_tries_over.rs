@@ -169,8 +169,7 @@ fn start(
         let message = format!("An earlier {} {name} is still there, so no new one can be made.", kind.kind);
         return Err(Reason::FirstTry.about(master, message).waits_for(Party::OpenShift, remedy));
     }
-    let is_armed = ownership::our_health_check(facts.snapshot)
-        .is_some_and(|it| it.metadata.annotation(marks::PAUSED).is_none());
+    let is_armed = ownership::health_check_is_armed(facts.snapshot);
     Ok((!is_armed).then(|| request(master, kind, template)))
 }
 

@@ -11,13 +11,12 @@ use crate::{
             places::{Accepts, Occupant, Room},
         },
         facts::Facts,
-        terms::{Reason, Remedy, Wait, list},
+        terms::{Reason, Remedy, Wait, excerpt, list},
     },
     platform::{Platform, hosts},
 };
 
 const HOSTS_NAMED: usize = 5;
-const ERROR_CHARS_KEPT: usize = 1000;
 /// The provider powers some externally provisioned hosts off by itself.
 const POWER_OFF_TIME: TimeDelta = TimeDelta::minutes(2);
 
@@ -46,7 +45,7 @@ pub fn check_host_is_given_back(facts: &Facts, master: &Master) -> Result<(), Wa
             .lasting(patience));
     }
     if !host.status.error_message.is_empty() {
-        let error: String = host.status.error_message.chars().take(ERROR_CHARS_KEPT).collect();
+        let error = excerpt(&host.status.error_message);
         let message = format!("BareMetalHost {name} has an error: {error}");
         return Err(Reason::Removing
             .about(master, message)

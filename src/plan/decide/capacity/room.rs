@@ -31,6 +31,10 @@ pub fn is_spare(occupant: &Occupant) -> bool {
     matches!(occupant, Occupant::Nobody | Occupant::Passing(_))
 }
 
+pub fn is_spare_or_own(occupant: &Occupant, master: &Master) -> bool {
+    is_spare(occupant) || *occupant == Occupant::Master(master.name())
+}
+
 /// A live member stays until its successor votes, so its master makes no room. Behind a hung kubelet a member looks
 /// dead, and only the etcd operator's leaving it alone shows otherwise.
 pub fn leaver<'a>(facts: &'a Facts, occupant: &Occupant) -> Option<&'a Master<'a>> {
@@ -61,9 +65,7 @@ pub fn check_repair_has_room(facts: &Facts) -> Result<(), Wait> {
     let staying = || facts.roster.masters.iter().filter(|it| !it.is_deleting() && it.has_had_a_node());
     let none_is_down = staying().all(|master| master.down_since().is_none());
     for master in staying().filter(|master| none_is_down || master.down_since().is_some()) {
-        let accepts = |it: &Occupant| {
-            is_spare(it) || *it == Occupant::Master(master.name()) || leaver(facts, it).is_some()
-        };
+        let accepts = |it: &Occupant| is_spare_or_own(it, master) || leaver(facts, it).is_some();
         let successor = platform::with_claims(facts.templates.successor_of(master));
         if let Room::Lacking(need, what) = room_for(facts, &successor, &accepts)? {
             let message = format!(

@@ -4,7 +4,7 @@ use quorate_api::Party;
 
 use super::{
     hosts::look_at_host,
-    room::{add_one, is_spare, leaver, room_for},
+    room::{add_one, is_spare, is_spare_or_own, leaver, room_for},
 };
 use crate::plan::{
     evidence::{
@@ -41,7 +41,7 @@ pub fn check_has_a_spare(facts: &Facts, master: &Master) -> Result<(), Wait> {
 
 /// It has no command, because a command is what a tired person runs first.
 fn spare_or_power_off(facts: &Facts, need: Need, old: &Master) -> String {
-    let own = |it: &Occupant| is_spare(it) || *it == Occupant::Master(old.name());
+    let own = |it: &Occupant| is_spare_or_own(it, old);
     if !matches!(room_for(facts, facts.templates.successor_of(old), &own), Ok(Room::Found(_))) {
         return format!("{}.", add_one(need));
     }
@@ -92,9 +92,7 @@ fn await_place(facts: &Facts, subject: &Master, need: Need, place: &Place) -> Wa
 }
 
 fn room_of<'a>(facts: &Facts<'a>, new: &Master, counts_leavers: bool) -> Result<Room<'a>, Wait> {
-    let accepts = |it: &Occupant| {
-        is_spare(it) || *it == Occupant::Master(new.name()) || (counts_leavers && leaver(facts, it).is_some())
-    };
+    let accepts = |it: &Occupant| is_spare_or_own(it, new) || (counts_leavers && leaver(facts, it).is_some());
     room_for(facts, new.machine.provider_spec(), &accepts)
 }
 
@@ -118,7 +116,10 @@ pub fn lack_of(facts: &Facts, new: &Master) -> Option<String> {
 
 /// Whether its time-out stands still. With a host free, a Machine that gets none has a fault of its own.
 pub fn holds_up(facts: &Facts, new: &Master) -> bool {
-    let has_one_free = || matches!(room_of(facts, new, false), Ok(Room::Found(hosts)) if hosts.iter().any(|it| it.occupant == Occupant::Nobody));
+    let has_one_free = || match room_of(facts, new, false) {
+        Ok(Room::Found(hosts)) => hosts.iter().any(|it| it.occupant == Occupant::Nobody),
+        _ => false,
+    };
     facts.places.awaited_by(new).is_some_and(|need| need == Need::Address || !has_one_free())
 }
 

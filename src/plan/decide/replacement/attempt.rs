@@ -10,15 +10,13 @@ use crate::{
         decide::{capacity, disruption},
         evidence::Master,
         facts::Facts,
-        terms::clock,
+        terms::{clock, excerpt},
     },
     platform::{self, essence},
 };
 
 const FIRST_BACK_OFF: TimeDelta = TimeDelta::seconds(10);
 const LONGEST_BACK_OFF: TimeDelta = TimeDelta::minutes(10);
-/// A provider's error can be a whole HTTP reply.
-const ERROR_CHARS_KEPT: usize = 1000;
 
 /// Notes the present attempt's Machine in the record. A new template starts the count again.
 pub fn count(slot: Slot, record: &mut Replacement, new: &Master) {
@@ -40,7 +38,7 @@ pub fn count(slot: Slot, record: &mut Replacement, new: &Master) {
 }
 
 fn provider_error(new: &Master) -> Option<String> {
-    Some(new.machine.provider_error()?.chars().take(ERROR_CHARS_KEPT).collect())
+    new.machine.provider_error().map(excerpt)
 }
 
 fn counts_for(slot: Slot, record: &Replacement) -> bool {

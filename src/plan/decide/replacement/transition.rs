@@ -18,7 +18,7 @@ use crate::{
         evidence::{Master, ownership},
         facts::Facts,
         intent::{adoption, request::Request},
-        terms::{Queue, Reason, Remedy, Step, StepReason, Subject, Wait, clock, marks},
+        terms::{Queue, Reason, Remedy, Step, StepReason, Subject, Wait, clock},
     },
 };
 
@@ -79,8 +79,7 @@ fn detach(facts: &Facts, record: &Replacement, old: &Master) -> Transition {
     {
         return Transition::Forget;
     }
-    let is_armed = ownership::our_health_check(facts.snapshot)
-        .is_some_and(|check| check.metadata.annotation(marks::PAUSED).is_none());
+    let is_armed = ownership::health_check_is_armed(facts.snapshot);
     let message =
         format!("Detached Machine {} from its MachineSet, which now makes its successor.", old.name());
     let detach = Step::edit(StepReason::MachineDetached, message, old.machine, |machine| {

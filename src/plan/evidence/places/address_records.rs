@@ -24,7 +24,7 @@ pub fn object_name(ip: IpAddr) -> String {
 }
 
 pub fn is_ours(address: &ClaimedAddress) -> bool {
-    address.metadata.label(marks::MANAGED_BY) == Some(marks::US)
+    marks::is_managed_by_us(&address.metadata)
 }
 
 fn is_claim_of(claim: &str, machine: &str) -> bool {
