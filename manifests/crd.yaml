@@ -340,6 +340,13 @@ spec:
                     - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
                 type: object
+              replicas:
+                description: "The number of masters: 3 or 5. They are added or retired one at a time. Unset keeps the number that there is, even 4."
+                enum:
+                - 3
+                - 5
+                format: int32
+                type: integer
               rollout:
                 description: How and when outdated masters are replaced.
                 properties:
@@ -726,6 +733,45 @@ spec:
                   - name
                   type: object
                 type: array
+              growth:
+                description: The growth to five masters, until it has succeeded or is no longer asked for.
+                properties:
+                  added:
+                    description: The slots that it has added. They are retired again if it fails.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                  rollback:
+                    description: Why it failed. It is not tried again while this is set.
+                    properties:
+                      changeDigest:
+                        description: >-
+                          A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
+                          retry annotation. The rollback also stands while this fits.
+                        type: string
+                      message:
+                        description: What happened, with the provider's last error.
+                        type: string
+                      reason:
+                        description: "Why it failed: AttemptsExhausted, BornOutdated or SuccessorDied."
+                        type: string
+                      requestDigest:
+                        description: >-
+                          A digest of the spec, apart from paused, and of the retry annotation. The
+                          rollback stands while it fits.
+                        type: string
+                      slot:
+                        description: The slot in which the change failed.
+                        format: int32
+                        type: integer
+                    required:
+                    - message
+                    - reason
+                    - requestDigest
+                    - slot
+                    type: object
+                type: object
               history:
                 description: The last ten replacements, newest first.
                 items:
@@ -736,7 +782,9 @@ spec:
                       format: int32
                       type: integer
                     cause:
-                      description: Deleted, Unhealthy, Outdated, Requested or Lost.
+                      description: >-
+                        Deleted, Unhealthy, Outdated, Requested or Lost, or for a slot that comes or
+                        goes, Added or Retired.
                       type: string
                     duration:
                       description: How long it took, such as 14m5s.
@@ -927,7 +975,9 @@ spec:
                       format: date-time
                       type: string
                     cause:
-                      description: Deleted, Unhealthy, Outdated, Requested or Lost.
+                      description: >-
+                        Deleted, Unhealthy, Outdated, Requested or Lost, or for a slot that comes or
+                        goes, Added or Retired.
                       type: string
                     freeToJoinSince:
                       description: >-
@@ -1046,7 +1096,9 @@ spec:
                     format: date-time
                     type: string
                   cause:
-                    description: Deleted, Unhealthy, Outdated, Requested or Lost.
+                    description: >-
+                      Deleted, Unhealthy, Outdated, Requested or Lost, or for a slot that comes or
+                      goes, Added or Retired.
                     type: string
                   freeToJoinSince:
                     description: >-
@@ -1149,6 +1201,14 @@ spec:
                 - requestDigest
                 - slot
                 type: object
+              slots:
+                description: >-
+                  The numbers of the slots, which need not follow one another. A new slot is
+                  listed once its master votes.
+                items:
+                  format: int32
+                  type: integer
+                type: array
               updatedReplicas:
                 description: The number of masters that are up to date and not being deleted.
                 format: int32
@@ -1227,4 +1287,7 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
       status: {}

@@ -18,6 +18,7 @@ use crate::{
     kind = "ControlPlane",
     namespaced,
     status = "ControlPlaneStatus",
+    scale(spec_replicas_path = ".spec.replicas", status_replicas_path = ".status.replicas"),
     derive = "Default",
     derive = "PartialEq",
     doc = "ControlPlane opts a cluster's master Machines in to quorate, which then recreates them when they are deleted, repairs them when they die and resizes them on request, without losing etcd quorum. Its name must be cluster. Deleting it opts out and leaves every master running.",
@@ -54,6 +55,11 @@ use crate::{
     },
 ]))]
 pub struct ControlPlaneSpec {
+    /// The number of masters: 3 or 5. They are added or retired one at a time. Unset keeps the number that there is,
+    /// even 4.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("enum" = [3, 5]))]
+    pub replicas: Option<i32>,
     /// When true, no master is ever deleted for being unhealthy, and the MachineHealthCheck is removed.
     #[serde(skip_serializing_if = "is_default")]
     pub disable_node_auto_repair: bool,

@@ -30,6 +30,13 @@ pub struct ControlPlaneStatus {
     /// The number of voters that etcd lists, healthy or not. It is 0 while the list cannot be trusted.
     #[serde(default)]
     pub voters: i32,
+    /// The numbers of the slots, which need not follow one another. A new slot is listed once its master votes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<i32>")]
+    pub slots: Vec<u8>,
+    /// The growth to five masters, until it has succeeded or is no longer asked for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub growth: Option<Growth>,
     /// One entry for each master Machine.
     #[serde(default, skip_serializing_if = "is_default")]
     pub machines: Vec<MachineStatus>,
@@ -101,9 +108,21 @@ impl ControlPlaneStatus {
         self.ready_replicas.saturating_sub(self.voters / 2 + 1).max(0)
     }
 
+    /// The change that failed, and the growth that did.
+    pub fn rollbacks(&self) -> impl Iterator<Item = &Rollback> {
+        self.rollback.iter().chain(self.growth.iter().flat_map(|growth| &growth.rollback))
+    }
+
     /// Every replacement under way, the longest-running first.
     pub fn replacements(&self) -> impl Iterator<Item = &Replacement> {
         self.replacement.iter().chain(&self.other_replacements)
+    }
+}
+
+impl Replacement {
+    /// Whether its slot goes: one that is retired, or a new one that is given up.
+    pub fn ends_its_slot(&self) -> bool {
+        self.cause == Cause::Retired || (self.cause == Cause::Added && self.undo_result.is_some())
     }
 }
 
@@ -261,7 +280,7 @@ pub struct Replacement {
     /// The Machine of the present attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub new_machine: String,
-    /// Deleted, Unhealthy, Outdated, Requested or Lost.
+    /// Deleted, Unhealthy, Outdated, Requested or Lost, or for a slot that comes or goes, Added or Retired.
     pub cause: Cause,
     /// Starting, Provisioning, Joining, BackingOff, Removing, Undoing or Settling.
     pub step: ReplacementStep,
@@ -302,7 +321,7 @@ pub struct PastReplacement {
     /// The Machine of the last attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub new_machine: String,
-    /// Deleted, Unhealthy, Outdated, Requested or Lost.
+    /// Deleted, Unhealthy, Outdated, Requested or Lost, or for a slot that comes or goes, Added or Retired.
     pub cause: Cause,
     /// Succeeded, RolledBack or Cancelled.
     pub result: ReplacementResult,
@@ -333,6 +352,17 @@ pub struct Rollback {
     /// also stands while this fits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub change_digest: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Growth {
+    /// The slots that it has added. They are retired again if it fails.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<i32>")]
+    pub added: Vec<u8>,
+    /// Why it failed. It is not tried again while this is set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollback: Option<Rollback>,
 }
 
 /// A master whose Machine is gone.

@@ -89,6 +89,10 @@ words! {
         Requested,
         /// Its Machine has the lost annotation.
         Lost,
+        /// `spec.replicas` asks for one more slot. There is no old master.
+        Added,
+        /// Its slot is one too many. There is no new master.
+        Retired,
     }
 }
 

@@ -190,6 +190,10 @@ spec:
         path: repair.upgradeTimeout
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
+      - description: "The number of masters: 3 or 5. They are added or retired one at a time. Unset keeps the number that there is, even 4."
+        displayName: Replicas
+        path: replicas
+        x-descriptors: []
       - description: How and when outdated masters are replaced.
         displayName: Rollout
         path: rollout

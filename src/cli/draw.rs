@@ -5,6 +5,7 @@ use quorate_api::{Party, TargetState, Time, Truth, WaitingFor, condition};
 use serde_json::Value;
 
 use super::{
+    draw_scaling,
     report::{Controller, MachineReport, PlanReport, Safety, StatusReport},
     screen::{Screen, Tone, columns},
 };
@@ -77,7 +78,11 @@ pub fn plan(screen: &mut Screen, report: &PlanReport) {
         screen.heading("The next steps, as their Events will read:");
     }
     report.steps.iter().for_each(|step| screen.hang(Tone::Plain, "  - ", &step.message));
+    report.scaling.iter().for_each(|preview| draw_scaling::scaling(screen, preview));
     turns(screen, report);
+    if report.status.refusals.is_empty() {
+        waits(screen, "That does not start yet:", report.not_starting.as_slice());
+    }
     waits(screen, "Waiting for:", &report.waits);
     warnings(screen, &report.status);
 }
@@ -244,6 +249,9 @@ fn machine_sets(screen: &mut Screen, sets: &[Value]) {
 }
 
 fn turns(screen: &mut Screen, report: &PlanReport) {
+    if report.to_replace.is_empty() && report.scaling.is_some() {
+        return;
+    }
     if report.to_replace.is_empty() {
         screen.gap();
         let other = if report.status.replacements.is_empty() { "" } else { "other " };
@@ -258,9 +266,6 @@ fn turns(screen: &mut Screen, report: &PlanReport) {
             &format!("{} ({slot}{})", turn.machine, turn.cause),
         );
         changes(screen, "     ~ ", &turn.changes);
-    }
-    if report.status.refusals.is_empty() {
-        waits(screen, "That does not start yet:", report.not_starting.as_slice());
     }
 }
 

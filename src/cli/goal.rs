@@ -15,6 +15,9 @@ pub enum Goal {
         machine: String,
         past: Vec<PastReplacement>,
     },
+    Scaled {
+        count: usize,
+    },
     Recovered {
         lost: Vec<String>,
     },
@@ -49,8 +52,19 @@ impl Goal {
                     result => (Exit::RolledBack, format!("{result}: {machine} stays. {}", ended.last_error)),
                 })
             }
+            Self::Scaled { count } => match status
+                .growth
+                .as_ref()
+                .and_then(|it| it.rollback.as_ref().zip(Some(it)))
+            {
+                Some((rollback, growth)) => {
+                    let is_undone = is_idle && growth.added.iter().all(|slot| !status.slots.contains(slot));
+                    is_undone.then(|| (Exit::RolledBack, rollback.message.clone()))
+                }
+                None => done(is_idle && status.slots.len() == *count, &format!("There are {count} masters.")),
+            },
             Self::RolledOut { past_rollback }
-                if past_rollback.is_some() && *past_rollback == status.rollback =>
+                if status.rollbacks().any(|it| Some(it) == past_rollback.as_ref()) =>
             {
                 None
             }

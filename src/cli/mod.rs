@@ -6,6 +6,7 @@ mod cluster;
 mod cluster_args;
 mod cpms;
 mod draw;
+mod draw_scaling;
 mod edit;
 mod exit;
 mod files;
@@ -21,6 +22,7 @@ mod recover;
 mod report;
 mod restore_steps;
 mod run;
+mod scale;
 mod screen;
 mod stand_in;
 mod status;
@@ -63,6 +65,8 @@ enum Command {
     OptOut(opt_out::OptOutArgs),
     /// Replace the masters with ones of another size
     Resize(steer::ResizeArgs),
+    /// Go to three masters or to five, one master at a time
+    Scale(scale::ScaleArgs),
     /// Replace one master, with its successor made first if it is healthy
     Replace(steer::ReplaceArgs),
     /// Try a rolled-back change again
@@ -120,6 +124,7 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::OptIn(args) => opt_in::opt_in(args, &live().await?).await,
         Command::OptOut(args) => opt_out::opt_out(args, &live().await?).await,
         Command::Resize(args) => steer::resize(args, &live().await?).await,
+        Command::Scale(args) => scale::scale(args, &live().await?).await,
         Command::Replace(args) => steer::replace(args, &live().await?).await,
         Command::Retry(args) => steer::retry(args, &live().await?).await,
         Command::Pause(args) => steer::set_paused(true, args, &live().await?).await,

@@ -83,7 +83,9 @@ impl<'a> Progress<'a> {
                 (status.condition(condition::ADOPTED)?.status == Truth::True, "adopted", "adopting")
             }
             Goal::RolledOut { .. } => (masters.all(|it| it.up_to_date), "up to date", "outdated"),
-            Goal::Paused | Goal::Recovered { .. } | Goal::HandedBack { .. } => return None,
+            Goal::Paused | Goal::Scaled { .. } | Goal::Recovered { .. } | Goal::HandedBack { .. } => {
+                return None;
+            }
         };
         Some(if is_done { (STAGES, done.into()) } else { (0, undone.into()) })
     }

@@ -14,6 +14,7 @@ use super::{
 use crate::plan::{
     StepReason,
     preview::{self, Turn},
+    scale_preview::ScalePreview,
 };
 
 #[derive(Serialize)]
@@ -94,6 +95,7 @@ pub struct PlanReport {
     pub machine_sets: Vec<Value>,
     pub steps: Vec<StepReport>,
     pub autoscaling: Option<String>,
+    pub scaling: Option<ScalePreview>,
     pub to_replace: Vec<Turn>,
     pub not_starting: Option<WaitingFor>,
     pub waits: Vec<WaitingFor>,
@@ -183,7 +185,8 @@ impl PlanReport {
             Origin::Live { .. } => (None, Vec::new()),
         };
         let invalid_spec = preview.invalid_spec;
-        let not_starting = preview.not_starting.filter(|_| !preview.turns.is_empty());
+        let not_starting =
+            preview.not_starting.filter(|_| !preview.turns.is_empty() || preview.scaling.is_some());
 
         let is_guesswork = !status.refusals.is_empty() || !missing.is_empty();
         let said: Vec<_> =
@@ -203,6 +206,7 @@ impl PlanReport {
             steps: steps.collect(),
             machine_sets: preview.new_sets,
             autoscaling: autoscaling(&preview.status),
+            scaling: preview.scaling,
             to_replace: preview.turns,
             judged_at,
             missing,

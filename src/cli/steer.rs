@@ -87,7 +87,7 @@ pub async fn retry(args: ChangeArgs, live: &Live) -> Result<Exit> {
         &mut proposed.control_plane.metadata,
         names::RETRY_ANNOTATION,
     );
-    let past_rollback = current.control_plane.status.rollback.clone();
+    let past_rollback = current.control_plane.status.rollbacks().next().cloned();
     let autoscaling = current.control_plane.status.autoscaling.as_ref();
     let has_none = past_rollback.is_none() && autoscaling.is_none_or(|it| it.rolled_back.is_empty());
     let mut change = begin(&current, &proposed, Goal::RolledOut { past_rollback });
@@ -163,7 +163,7 @@ pub fn begin(current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Cha
     change
 }
 
-fn refuse_invalid_spec(change: &mut Change) {
+pub fn refuse_invalid_spec(change: &mut Change) {
     change.refuse_if(
         change.plan.invalid_spec.is_some(),
         "The spec cannot be rolled out, for the reason above.",

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use quorate_api::{
-    Cause, ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Rollback, Truth, condition,
+    Cause, ControlPlaneStatus, Party, Replacement, ReplacementResult, ReplacementStep, Rollback, Truth,
+    condition,
 };
 use tokio::time::Instant;
 
@@ -128,14 +129,16 @@ pub fn set_gauges(plan: &Plan, status_is_refused: bool) {
 
 fn announce(before: &ControlPlaneStatus, after: &ControlPlaneStatus, events: &Events) {
     for record in after.replacements() {
-        let earlier = before
-            .replacements()
-            .find(|earlier| (earlier.slot, &earlier.machine) == (record.slot, &record.machine));
+        let earlier = before.replacements().find(|it| {
+            (it.slot, &it.machine, it.started_at) == (record.slot, &record.machine, record.started_at)
+        });
         if earlier.is_none() {
-            let message = format!(
-                "Replacing the master of slot {} ({}), cause {}.",
-                record.slot, record.machine, record.cause
-            );
+            let Replacement { slot, machine, cause, .. } = record;
+            let message = match cause {
+                Cause::Added => format!("Adding slot {slot}."),
+                Cause::Retired => format!("Retiring slot {slot} ({machine})."),
+                _ => format!("Replacing the master of slot {slot} ({machine}), cause {cause}."),
+            };
             events.normal("ReplacementStarted", &message);
         }
         if record.retry_at.is_some() && earlier.is_none_or(|earlier| earlier.retry_at.is_none()) {
@@ -155,8 +158,8 @@ fn announce(before: &ControlPlaneStatus, after: &ControlPlaneStatus, events: &Ev
             ),
         );
     }
-    let is_new = |now: &&Rollback| before.rollback.as_ref().is_none_or(|it| it.message != now.message);
-    if let Some(rollback) = after.rollback.as_ref().filter(is_new) {
+    let is_new = |now: &&Rollback| before.rollbacks().all(|it| it.message != now.message);
+    for rollback in after.rollbacks().filter(is_new) {
         events.warning(condition::ROLLED_BACK, &rollback.message);
     }
     for warning in after.warnings.iter().filter(|warning| !before.warnings.contains(warning)) {

@@ -1,5 +1,7 @@
 //! The evidence and the intent, worked out once for all the decisions.
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
 use quorate_api::{
     AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Duration, Repair, Rollback, Time,
@@ -11,8 +13,9 @@ use super::{
         ownership::our_health_check, places::Places,
     },
     intent::{
-        Adoption, Autoscaler, Templates, Windows,
+        Adoption, Autoscaler, Scaling, Templates, Windows,
         request::{self, RollbackState},
+        scaling,
     },
     terms::{Clock, Remedy, Subject, Wait},
 };
@@ -36,6 +39,7 @@ pub struct Facts<'a> {
     pub workers_check: Option<&'a NodeHealthCheck>,
 
     pub adoption: Adoption,
+    pub scaling: Scaling,
     /// The stored rollback, unless the admin has asked for something else since.
     pub rollback: Option<Rollback>,
     /// The Machine whose `replace` was rolled back and has been retried.
@@ -81,9 +85,19 @@ impl<'a> Facts<'a> {
         // A newly chosen size is a new request too.
         let rollback = rollback.filter(|_| size == earlier_size);
         let members = Members::gather(snapshot, control_plane, &roster, clock.timestamp());
+        let scaling = Scaling::of(control_plane, &roster);
+        let to_add = scaling.to_add(&roster);
         Self {
-            adoption: Adoption::assess(snapshot, &roster),
-            templates: Templates::gather(control_plane, &roster, size.as_deref(), rollback.as_ref(), &clock),
+            adoption: Adoption::assess(snapshot, &roster, scaling.replicas),
+            templates: Templates::gather(
+                control_plane,
+                &roster,
+                size.as_deref(),
+                rollback.as_ref(),
+                &to_add,
+                &clock,
+            ),
+            scaling,
             autoscaling,
             windows,
             places: Places::gather(snapshot, control_plane, &roster, &members, &clock),
@@ -134,6 +148,22 @@ impl<'a> Facts<'a> {
         self.clock.has_passed(since, self.spec().repair.unhealthy_after().as_delta())
     }
 
+    /// The slots that are yet to begin their retirement, in the order of their turns.
+    pub fn slots_to_retire(&self) -> Vec<u8> {
+        self.scaling.to_retire(&self.roster, &self.templates, &self.rollouts)
+    }
+
+    /// The slots that status stores.
+    pub fn live_slots(&self) -> Vec<u8> {
+        let given = self.adoption.new_slots.values().filter(|_| !self.is_opting_out());
+        self.roster.slots.live.iter().chain(given).copied().collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The number of voters that the etcd operator keeps, which is what the cluster was installed with.
+    pub fn installed_count(&self) -> Option<usize> {
+        self.snapshot.etcd_operator.iter().flatten().find_map(|operator| operator.desired_voters())
+    }
+
     pub fn is_opting_out(&self) -> bool {
         self.control_plane.metadata.is_deleting()
     }
@@ -162,6 +192,17 @@ impl<'a> Facts<'a> {
         Ok(())
     }
 
+    /// The API server refuses any other number, but a file can hold one.
+    fn check_replicas(&self) -> Result<(), Wait> {
+        match self.spec().replicas.filter(|count| !scaling::COUNTS.contains(count)) {
+            Some(count) => Err(Wait::invalid_spec(
+                format!("spec.replicas is {count}."),
+                "Write 3 or 5, or leave it out.",
+            )),
+            None => Ok(()),
+        }
+    }
+
     fn check_remediation_template(&self) -> Result<(), Wait> {
         let template = self.spec().repair.first_try.as_ref().map(|it| &it.remediation_template);
         let Some(template) = template.filter(|it| RequestKind::made_from(it).is_none()) else {
@@ -185,6 +226,7 @@ impl<'a> Facts<'a> {
         Wait::all(
             [
                 unreadable.as_ref(),
+                self.check_replicas().err().as_ref(),
                 self.check_repair_times().err().as_ref(),
                 self.check_remediation_template().err().as_ref(),
                 self.templates.invalid.as_ref(),

@@ -18,6 +18,8 @@ mod planner;
 
 pub mod in_memory;
 
+pub mod scale_preview;
+
 pub mod preview;
 
 #[cfg(test)]

@@ -39,6 +39,8 @@ impl Plan {
         new.claim != stored.claim
             || new.etcd.removing != stored.etcd.removing
             || !new.replacements().eq(stored.replacements())
+            || new.slots != stored.slots
+            || new.growth != stored.growth
             || new.history != stored.history
             || new.autoscaling != stored.autoscaling
             || new.rollback != stored.rollback

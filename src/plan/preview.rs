@@ -10,12 +10,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    decide::{may_be_marked, preflight},
+    decide::{may_be_marked, preflight, scaling},
     evidence::{balancers::Balancers, obstacles},
     facts::Facts,
     in_memory::{OpenShift, Projection},
     intent::adoption,
     planner::{Plan, plan_from},
+    scale_preview::ScalePreview,
     terms::{Kind, Step, Wait, Write, marks},
 };
 use crate::{
@@ -47,6 +48,8 @@ pub struct Preview {
     pub steps: Vec<Step>,
     /// The sets that adoption makes, or would make if it were not refused.
     pub new_sets: Vec<Value>,
+    /// Comes before the turns.
+    pub scaling: Option<ScalePreview>,
     /// In the order of their turns.
     pub turns: Vec<Turn>,
     pub invalid_spec: Option<WaitingFor>,
@@ -108,6 +111,7 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
         steps: if is_refused { Vec::new() } else { steps },
         invalid_spec: then.invalid_spec().as_ref().map(Into::into),
         not_starting: refusal.as_ref().map(Into::into).or(plan.not_starting),
+        scaling: ScalePreview::of(&then),
         turns: if then.is_opting_out() { Vec::new() } else { turns(then) },
     };
     // A new tier changes no template until its time has come, so the planner is asked about that time.
@@ -133,7 +137,7 @@ fn run_ahead(copy: &mut Projection, control_plane: &ControlPlane, despite_refusa
         let mut facts = gather_ahead(copy, control_plane);
         if despite_refusals && obstacles::check_machine_api(&copy.snapshot).is_ok() {
             facts.adoption.refusals.clear();
-            facts.adoption.new_slots = adoption::new_slots(&facts.roster);
+            facts.adoption.new_slots = adoption::new_slots(&facts.roster, facts.scaling.replicas);
         }
         let plan = plan(&facts);
         let free: Vec<_>;
@@ -159,7 +163,10 @@ fn let_sets_catch_up(copy: &mut Projection) {
 }
 
 fn turns(mut facts: Facts) -> Vec<Turn> {
-    let mut turns = Vec::new();
+    let (mut turns, retired) = (Vec::new(), facts.slots_to_retire());
+    if scaling::check_not_below_installed(&facts).is_ok() {
+        facts.roster.masters.retain(|master| master.slot.is_none_or(|slot| !retired.contains(&slot)));
+    }
     while let Some((master, cause)) = preflight::next_to_replace(&facts) {
         let templates = facts.templates.made_from(master).zip(facts.templates.of(master));
         let changes = templates.map(|(from, to)| changes(from, &to.desired)).unwrap_or_default();

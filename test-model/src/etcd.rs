@@ -47,7 +47,7 @@ impl World {
         let fault = match () {
             () if host.undeleted().is_some() => "its Machine is not deleting",
             () if live <= voters.max(2) / 2 => "the rest have no healthy majority",
-            () if host.is_live_voter() && live < self.slots => {
+            () if host.is_live_voter() && live < self.slots().len().max(3) => {
                 "it is alive, and a slot has no other live voter"
             }
             () => return,

@@ -99,9 +99,9 @@ impl World {
             || self.hosts.iter().any(|it| it.has_node && it.place.is_some() && it.place == host.place);
         let Some(machine) = &host.machine else { return host.is_listed && !is_taken_over() };
         let (voters, live) = (self.voters(), self.live_voters());
-        let may_shrink = voters >= self.slots && live > self.slots / 2;
+        let may_shrink = voters >= self.installed && live > self.installed / 2;
         let is_next = if self.members().all(Host::is_live_member) {
-            voters > self.slots
+            voters > self.installed
         } else {
             !host.is_live_member()
         };

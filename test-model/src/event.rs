@@ -136,7 +136,7 @@ impl World {
 pub fn report(start: &World, events: &[Event]) -> String {
     let mut moment = Moment::of(start.clone());
     let managed = if start.manages_members() { ", manageMembers" } else { "" };
-    let (slots, platform, operator) = (start.slots, start.site.platform, start.operator);
+    let (slots, platform, operator) = (start.installed, start.site.platform, start.operator);
     let mut lines = vec![format!("{slots} masters on {platform:?}, {operator:?} etcd operator{managed}:")];
     for event in events {
         let steps = match event {

@@ -29,11 +29,20 @@ pub struct Extent {
     holes: BTreeMap<Hole, (usize, Vec<Event>)>,
 }
 
-/// With `late_removals`, the first fault is a leader that stalls just before it calls etcd. The others are deaths and
-/// recoveries while that call is on its way.
-pub fn explore(stage: &World, opening: &Scenario, faults: u8, late_removals: bool) -> Result<Extent, String> {
+/// Which further faults are tried.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Focus {
+    /// All but those that have more states than the rest together: deleting every master, and edits of `replicas`
+    Usual,
+    /// A leader that stalls just before it calls etcd, and deaths and recoveries while that call is on its way
+    LateRemovals,
+    /// Edits of `replicas`
+    Replicas,
+}
+
+pub fn explore(stage: &World, opening: &Scenario, faults: u8, focus: Focus) -> Result<Extent, String> {
     let (path, start) = opening.play(stage, &mut Timetable::default())?;
-    let mut search = Search { seen: HashMap::new(), path, extent: Extent::default(), late_removals };
+    let mut search = Search { seen: HashMap::new(), path, extent: Extent::default(), focus };
     match search.visit(start, faults) {
         Ok(()) => Ok(Extent { states: search.seen.len(), ..search.extent }),
         Err(breach) => {
@@ -47,7 +56,7 @@ struct Search {
     seen: HashMap<u64, (u8, bool)>,
     path: Vec<Event>,
     extent: Extent,
-    late_removals: bool,
+    focus: Focus,
 }
 
 impl Search {
@@ -69,9 +78,11 @@ impl Search {
             moment.check_final()?;
         }
         let mut with_a_fault = if faults > 0 { moment.faults() } else { Vec::new() };
-        // It has more states than all the other faults together, so it is only ever an opening.
-        with_a_fault.retain(|fault| *fault != Event::Fault(Fault::DeleteAll));
-        with_a_fault.retain(|fault| !self.late_removals || bears_on_a_late_removal(&moment, *fault));
+        with_a_fault.retain(|fault| match self.focus {
+            Focus::Usual => !matches!(fault, Event::Fault(Fault::DeleteAll | Fault::Scale(_))),
+            Focus::LateRemovals => bears_on_a_late_removal(&moment, *fault),
+            Focus::Replicas => matches!(fault, Event::Fault(Fault::Scale(_))),
+        });
         for event in calm.into_iter().chain(with_a_fault) {
             self.path.push(event);
             let next = moment.after(event);

@@ -16,6 +16,8 @@ pub enum Fault {
     AskToReplace(Id),
     /// A rolling update to this size, or back to the sets' own.
     Resize(Option<&'static str>),
+    /// Sets `replicas`, or removes it.
+    Scale(Option<i32>),
     TogglePause,
     Retry,
     OptOut,
@@ -79,6 +81,7 @@ impl Fault {
             Delete(_)
                 | DeleteAll
                 | AskToReplace(_)
+                | Scale(_)
                 | TogglePause
                 | OptOut
                 | RepairMembers
@@ -104,8 +107,11 @@ impl World {
         for size in [None, Some(LARGER), Some(SOLD_OUT)] {
             offer(self.size_asked_for() != size, Resize(size));
         }
+        for replicas in [None, Some(3), Some(5)] {
+            offer(control_plane.spec.replicas != replicas, Scale(replicas));
+        }
         offer(true, TogglePause);
-        offer(control_plane.status.rollback.is_some(), Retry);
+        offer(control_plane.status.rollbacks().next().is_some(), Retry);
         offer(self.has_budget, BudgetGoes);
         offer(self.reads_members(), CertificateExpires);
         offer(true, Slowness);
@@ -180,6 +186,7 @@ impl World {
                         (Strategy::RollingUpdate, Some(2))
                 })
             }
+            Fault::Scale(replicas) => self.ask_for_count(replicas),
             Fault::TogglePause => self.edit_control_plane(|it| it.spec.paused ^= true),
             Fault::Retry => self.edit_control_plane(|it| {
                 it.metadata.annotations.entry(names::RETRY_ANNOTATION.into()).or_default().push('!')

@@ -22,7 +22,7 @@ impl World {
             Meta { name: names::CONTROL_PLANE.into(), resource_version: CURRENT.into(), ..Meta::default() };
         let mut world = Self {
             operator,
-            slots,
+            installed: slots,
             site: Site::new(platform, slots),
             hosts: Vec::new(),
             rollouts: Rollouts::at_rest(),
@@ -39,6 +39,8 @@ impl World {
             // Without a spare, a person has to hear of any request to replace a healthy master.
             was_troubled: platform != Platform::Cloud && spares == 0,
             was_helped: false,
+            was_scaled: false,
+            was_left_at_four: false,
             was_tampered_with: [false; 5],
             may_be_lost: [false; 5],
             breach: None,
@@ -89,7 +91,7 @@ impl World {
 
     pub fn machine_api_reactions(&self) -> Vec<Reaction> {
         use Reaction::*;
-        let mut reactions: Vec<_> = (0..self.slots)
+        let mut reactions: Vec<_> = (0..self.sets.len())
             .filter(|slot| self.sets[*slot].as_ref().is_some_and(|set| self.set_has_work(set)))
             .map(SetReconciles)
             .collect();

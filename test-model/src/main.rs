@@ -2,6 +2,7 @@
 //! `docs/safety.md` says what the model covers.
 
 mod api;
+mod count;
 mod etcd;
 mod etcd_operator;
 mod event;
@@ -66,9 +67,9 @@ enum Command {
         /// With etcd.manageMembers
         #[arg(long)]
         manage_members: bool,
-        /// Of the faults, only a stall before a removal, and deaths and recoveries while that is on its way
-        #[arg(long, requires = "manage_members")]
-        late_removals: bool,
+        /// Which further faults to try
+        #[arg(long, default_value = "usual")]
+        focus: explore::Focus,
         /// Also print a way into each known hole
         #[arg(long)]
         holes: bool,
@@ -99,7 +100,7 @@ fn main() -> ExitCode {
             platform,
             spares,
             manage_members,
-            late_removals,
+            focus,
             holes,
         } => {
             let operators = if operator.is_empty() { Operator::ALL.into() } else { operator };
@@ -113,7 +114,7 @@ fn main() -> ExitCode {
                             manage_members,
                         )
                     };
-                    let extent = explore::explore(&stage, opening, faults, late_removals)?;
+                    let extent = explore::explore(&stage, opening, faults, focus)?;
                     println!("{}, {operator:?} etcd operator: {extent}", opening.name);
                     if holes {
                         extent.traces(&stage).for_each(|trace| println!("{trace}"));

@@ -48,6 +48,10 @@ impl World {
                 self.run_in_etcd_pod(pod, line)
             }
             ["kubectl", "-n", _, "describe", object] => self.mend_what_the_events_name(object),
+            ["kubectl", "-n", _, "patch", "controlplane/cluster", "--type", "merge", "-p", patch] => {
+                assert_eq!(*patch, r#"{"spec":{"replicas":null}}"#);
+                self.ask_for_count(None)
+            }
             ["quorate", "recover"] => self.mark_the_lost(),
             _ if wait.remedy.starts_with("Keep the other masters") => self.help_to_rejoin(),
             _ if wait.remedy.starts_with("Mend its etcd, or else stop") => {
@@ -101,11 +105,12 @@ impl World {
             // "Make room for one more master."
             ("SpareNeeded", _) if self.refuses_machines => self.refuses_machines = false,
             // "Add a BareMetalHost", or "Add one to spec.spareAddresses".
+            ("SpareNeeded", None) => self.add_spare(),
             ("SpareNeeded" | "WaitingForHost" | "WaitingForAddress", _) if !self.has_an_unused_place() => {
                 self.add_spare()
             }
             // "Create a master Machine to take its place."
-            ("SlotEmpty", _) => (0..self.slots)
+            ("SlotEmpty", _) => (self.slots().into_iter())
                 .find(|slot| self.is_empty(*slot))
                 .into_iter()
                 .for_each(|slot| _ = self.add_master(slot, None)),

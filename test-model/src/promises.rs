@@ -62,7 +62,7 @@ impl World {
         else {
             return;
         };
-        if matches!(step.write, Write::Delete { .. }) && looks_well {
+        if matches!(step.write, Write::Delete { .. }) && looks_well && !self.may_retire(id) {
             self.check_cascade(id, "quorate", |other| {
                 other.member == Member::Voter && other.guard == GuardPod::Ready
             });
@@ -83,7 +83,8 @@ impl World {
         let status = &control_plane.status;
         let reads = |type_| self.reads(type_);
         let is_whole = !someone_ails
-            && self.hosts.len() == self.slots
+            && self.hosts.len() == self.slots().len()
+            && self.is_the_right_count(self.hosts.len())
             && self.hosts.iter().all(|host| host.is_live_voter() && host.undeleted().is_some());
         let is_at_rest =
             status.replacement.is_none() && status.claim.is_none() && !control_plane.metadata.is_deleting();
@@ -131,8 +132,11 @@ impl World {
         };
         let nothing_is_left =
             self.sets.iter().all(Option::is_none) && self.check.is_none() && self.hosts.iter().all(is_clean);
-        let kept = (0..self.slots).filter(|slot| !(self.may_be_lost[*slot] && self.is_empty(*slot))).count();
-        match nothing_is_left && self.hosts.len() == kept && (someone_ails || self.live_voters() == kept) {
+        let lost =
+            (0..self.sets.len()).filter(|slot| self.may_be_lost[*slot] && self.is_empty(*slot)).count();
+        let kept = self.hosts.len();
+        let is_whole = self.is_the_right_count(kept + lost) || (self.was_scaled && (3..=5).contains(&kept));
+        match nothing_is_left && is_whole && (someone_ails || self.live_voters() == kept) {
             true => Ok(()),
             false => Err("it finishes: opting out left something behind, or took a master".into()),
         }

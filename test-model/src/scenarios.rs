@@ -1,6 +1,6 @@
 //! Short stories, which are played in the usual order of events. Exploring begins where one ends.
 
-use quorate_api::condition;
+use quorate_api::{Truth, condition};
 
 use crate::{
     event::{Event, Moment},
@@ -30,6 +30,11 @@ const C: Id = (2, 0);
 /// A's first successor.
 const D: Id = (0, 1);
 
+/// The first masters of the fourth slot and the fifth, and the fifth's successor.
+const FOURTH: Id = (3, 0);
+const FIFTH: Id = (4, 0);
+const NEXT_FIFTH: Id = (4, 1);
+
 fn at_once(_: &World) -> bool {
     true
 }
@@ -56,6 +61,14 @@ fn d_has_timed_out(world: &World) -> bool {
     d_is(world, Host::is_deleting) || world.reads(condition::DEGRADED).1 == "LearnerStuck"
 }
 
+fn has(world: &World, id: Id, holds: fn(&Host) -> bool) -> bool {
+    world.hosts.iter().any(|host| host.id == id && holds(host))
+}
+
+fn has_grown(world: &World) -> bool {
+    world.voters() == 5 && world.reads(condition::UP_TO_DATE).0 == Truth::True
+}
+
 fn a_revision_rolls(world: &World) -> bool {
     world.any_node_is_behind() || !world.operator.has_revisions()
 }
@@ -80,6 +93,8 @@ const fn needs_a_remedy(name: &'static str, cues: &'static [Cue]) -> Scenario {
 }
 
 const RESIZE: Cue = (at_once, Resize(Some(LARGER)));
+const GROW: Cue = (at_once, Scale(Some(5)));
+const SHRINK: Cue = (has_grown, Scale(Some(3)));
 const A_DIES: Cue = (at_once, Dies(A));
 
 pub const ALL: &[Scenario] = &[
@@ -128,6 +143,43 @@ pub const ALL: &[Scenario] = &[
     needs_removal("the successor votes and dies", &[RESIZE, (d_votes, Dies(D))]),
     unaided("the successor votes and is terminated", &[RESIZE, (d_votes, InstanceTerminated(D))]),
     needs_removal("a kubelet hangs", &[(at_once, KubeletHangs(A))]),
+    unaided("grow", &[GROW]),
+    unaided("shrink", &[GROW, SHRINK]),
+    unaided("grow, and turn back", &[GROW, (|it| has(it, FIFTH, |it| it.has_node), Scale(Some(3)))]),
+    unaided(
+        "shrink, and turn back",
+        &[GROW, SHRINK, (|it| has(it, FIFTH, Host::is_deleting), Scale(Some(5)))],
+    ),
+    unaided(
+        "the fifth cannot be made",
+        &[
+            GROW,
+            (|it| has(it, FIFTH, |_| true), ProvisioningFails(FIFTH)),
+            (|it| has(it, NEXT_FIFTH, |_| true), ProvisioningFails(NEXT_FIFTH)),
+        ],
+    ),
+    needs_removal(
+        "the fourth's etcd never starts",
+        &[GROW, (|it| has(it, FOURTH, |it| it.has_node), EtcdFails(FOURTH))],
+    ),
+    unaided(
+        "one of five dies, and three are asked for",
+        &[GROW, (has_grown, Dies(A)), (at_once, Scale(Some(3)))],
+    ),
+    unaided(
+        "two of five die, and are deleted",
+        &[
+            GROW,
+            (has_grown, Dies(A)),
+            (at_once, Dies(B)),
+            (|it| !it.rollouts.cache_is_hopeful, Delete(A)),
+            (at_once, Delete(B)),
+        ],
+    ),
+    unaided(
+        "two of five die, and three are asked for",
+        &[GROW, (has_grown, Dies(A)), (at_once, Dies(B)), (at_once, Scale(Some(3)))],
+    ),
     needs_a_remedy("a drain keeps failing", &[(at_once, Delete(A)), (at_once, DrainFails(A))]),
     needs_a_remedy("admission refuses the successor", &[(at_once, AdmissionRefuses), (at_once, Delete(A))]),
 ];

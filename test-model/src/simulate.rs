@@ -37,7 +37,7 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
             let edits: Vec<_> = faults
                 .iter()
                 .copied()
-                .filter(|fault| matches!(fault, Event::Fault(Fault::Resize(_))))
+                .filter(|fault| matches!(fault, Event::Fault(Fault::Resize(_) | Fault::Scale(_))))
                 .collect();
             let choices = if random.u8(..4) == 0 { edits } else { faults };
             faults_left -= 1;

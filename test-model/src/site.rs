@@ -45,6 +45,10 @@ impl Site {
         }
     }
 
+    pub fn has_places_for(&self, masters: usize) -> bool {
+        self.platform == Platform::Cloud || usize::from(self.places) >= masters
+    }
+
     /// The model's sizes are `instanceType` on every platform.
     pub fn first_provider_spec(&self, place: Option<u8>) -> Value {
         let mut provider_spec = match (self.platform, place) {

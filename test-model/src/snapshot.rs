@@ -45,7 +45,8 @@ impl World {
         self.show_site(&mut snapshot);
         if self.operator.has_revisions() {
             let status = self.revisions(self.rollouts.latest, |host| host.revision, self.rollouts.target());
-            snapshot.etcd_operator = Ok(Some(EtcdOperator { status, ..EtcdOperator::default() }));
+            let spec = serde_json::json!({"observedConfig": {"controlPlane": {"replicas": self.installed}}});
+            snapshot.etcd_operator = Ok(Some(EtcdOperator { status, spec }));
             let latest = if self.rollouts.kube == KubePods::Calm { 1 } else { 2 };
             let status = self.revisions(
                 latest,
@@ -99,7 +100,7 @@ impl World {
             hosts,
             revisions,
             &self.site,
-            release,
+            (release, self.installed),
             &self.sets,
             &self.check,
             self.has_budget,

@@ -117,7 +117,8 @@ pub struct Unsent {
 #[derive(Clone, Debug)]
 pub struct World {
     pub operator: Operator,
-    pub slots: usize,
+    /// The number of masters at the install, which the etcd operator keeps.
+    pub installed: usize,
     pub site: Site,
     /// In the order of their IDs.
     pub hosts: Vec<Host>,
@@ -138,6 +139,9 @@ pub struct World {
     pub was_troubled: bool,
     /// Whether a person has carried out a remedy since the last fault.
     pub was_helped: bool,
+    /// Whether `replicas` has ever asked for another number.
+    pub was_scaled: bool,
+    pub was_left_at_four: bool,
     /// The slots whose set a person deleted or scaled, which excuses the deletion that follows.
     pub was_tampered_with: [bool; 5],
     /// The slots whose set a person deleted when no Machine was left to make it again from.
@@ -177,6 +181,7 @@ impl World {
             self.fingerprint_without_quorate(),
             (self.sets_made, &self.check, &self.control_plane, self.has_budget, self.etcd_is_out_of_reach),
             (self.was_troubled, self.was_helped, self.was_tampered_with, self.may_be_lost),
+            (self.was_scaled, self.was_left_at_four),
             &self.breach,
         ))
     }
@@ -186,7 +191,7 @@ impl World {
         let steps: Vec<_> = self.stalled.steps.iter().map(hash_of_step).collect();
         let stalled = (&self.stalled.status, steps, self.stalled.removal);
         hash_of((
-            self.operator,
+            (self.operator, self.installed),
             &self.site,
             &self.hosts,
             &self.rollouts,
@@ -222,6 +227,7 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
     hash_of_json((
         replacements,
         rollback,
+        (&status.slots, &status.growth),
         &status.claim,
         &status.etcd.removing,
         &status.former_machines,

@@ -7,7 +7,7 @@ use quorate_api::FirstTryStatus;
 use super::replacement::Progress;
 use crate::plan::{
     facts::Facts,
-    terms::{BalancerStep, MemberStep, Step, Wait},
+    terms::{BalancerStep, Limit, MemberStep, Step, Wait},
 };
 
 #[derive(Clone, Copy)]
@@ -35,6 +35,14 @@ pub struct Decisions {
     pub is_deleting_first: bool,
     /// The writes that must pass as dry runs before any step is taken.
     pub dry_runs: Vec<Step>,
+}
+
+impl Decisions {
+    /// Notes why something that is called for does not start. What waits for a person's choice is not due.
+    pub fn does_not_start(&mut self, wait: Wait) -> Result<Outcome, Wait> {
+        self.not_starting.get_or_insert(wait.clone());
+        if wait.limit == Limit::Chosen { Ok(Outcome::default()) } else { Err(wait) }
+    }
 }
 
 /// With nothing in it, the action's state holds.

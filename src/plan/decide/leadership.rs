@@ -17,8 +17,10 @@ pub fn move_off_leaver(facts: &Facts, steps: &[Step]) -> Option<MemberStep> {
     standing_down::check_no_restore(roster).ok()?;
     let master_of = |member: &MemberStatus| roster.masters_of(roster.voter(&member.id)?).next();
     let goes = |master: &Master| {
-        let is_deleted_now =
-            |step: &Step| step.reason == StepReason::OldMasterDeleted && step.name == master.name();
+        let is_deleted_now = |step: &Step| {
+            matches!(step.reason, StepReason::OldMasterDeleted | StepReason::MasterRetired)
+                && step.name == master.name()
+        };
         master.is_deleting() || steps.iter().any(is_deleted_now)
     };
     // Until a successor votes, no live member is removed.

@@ -14,9 +14,11 @@ pub mod preflight;
 pub mod procedure;
 pub mod repair;
 pub mod replacement;
+pub mod scaling;
+mod slot_sets;
 mod standing_down;
 mod upgrade;
 mod version;
 
 pub use standing_down::may_be_marked;
-pub use version::check_version;
+pub use version::{check_version, version_for};

@@ -20,7 +20,7 @@ use crate::{
 /// One that is deleted first blocks every other. Then come requests, then outdated masters: the unhealthy ones,
 /// one that an installer is stuck on, and the others in the order of their slots.
 pub fn next_to_replace<'a>(facts: &'a Facts) -> Option<(&'a Master<'a>, Cause)> {
-    (facts.roster.masters.iter().filter(|master| master.is_attached()))
+    (facts.roster.masters.iter().filter(|master| master.is_attached() && !facts.roster.is_retiring(master)))
         .filter_map(|master| Some((master, cause_to_replace(facts, master)?)))
         .min_by_key(|(master, cause)| {
             (
@@ -103,6 +103,11 @@ pub fn rolled_back(rollback: &Rollback) -> Wait {
     Reason::RolledBack.about(Subject::control_plane(), &rollback.message).accepted(remedy)
 }
 
+pub fn growth_failed(rollback: &Rollback) -> Wait {
+    let remedy = Remedy::quorate("Scale back to three, or remove the cause and try again:", &["retry"]);
+    Reason::RolledBack.about(Subject::control_plane(), &rollback.message).accepted(remedy)
+}
+
 fn check_rolling(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
     match &facts.rollback {
         _ if cause == Cause::Requested => Ok(()),
@@ -123,7 +128,8 @@ fn check_window(facts: &Facts, cause: Cause) -> Result<(), Wait> {
     if cause == Cause::Requested { Ok(()) } else { facts.windows.as_ref()?.check_open(&facts.clock) }
 }
 
-fn check_allowed(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
+/// Fails while nothing at all may start.
+pub fn check_not_held(facts: &Facts) -> Result<(), Wait> {
     if facts.is_opting_out() {
         return Err(Reason::OptingOut
             .about(Subject::control_plane(), "The ControlPlane is being deleted, so nothing starts.")
@@ -139,6 +145,11 @@ fn check_allowed(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wai
     facts.snapshot.health_checks.as_ref()?;
     facts.snapshot.node_health_checks.as_ref()?;
     facts.snapshot.control_plane_machine_set.as_ref()?;
+    Ok(())
+}
+
+fn check_allowed(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
+    check_not_held(facts)?;
     adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
     // Outside a window nothing is due, so what comes after this cannot be overdue.
     check_window(facts, cause)?;
@@ -147,7 +158,7 @@ fn check_allowed(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wai
     master.slot.map_or(Ok(()), |slot| facts.templates.check_in_force(&facts.roster, slot))
 }
 
-fn check_uncordoned(facts: &Facts) -> Result<(), Wait> {
+pub fn check_uncordoned(facts: &Facts) -> Result<(), Wait> {
     let mut nodes = facts.roster.masters.iter().filter_map(|master| master.node);
     let Some(node) = nodes.find(|node| node.spec.unschedulable) else { return Ok(()) };
     let name = &node.metadata.name;

@@ -7,7 +7,7 @@ use quorate_api::Party;
 use super::{
     action::{Action, Decisions, Outcome},
     actions,
-    version::{VERSION, check_version},
+    version::check_version,
 };
 use crate::plan::{
     facts::Facts,
@@ -41,10 +41,8 @@ pub struct Run {
 }
 
 impl Run {
-    /// The version whose form the cluster's objects are in, once they are all adopted.
-    pub fn version(&self) -> Option<i32> {
+    pub fn is_adopted(&self) -> bool {
         matches!(self.actions.get(actions::MACHINES_ADOPTED), Some(ActionState::Established))
-            .then_some(VERSION)
     }
 
     pub fn waits(&self) -> impl Iterator<Item = &Wait> {

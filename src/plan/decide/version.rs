@@ -2,13 +2,16 @@
 
 use std::ops::RangeInclusive;
 
+use quorate_api::{Cause, ControlPlaneStatus};
+
 use crate::plan::{
+    evidence::FEWEST_SLOTS,
     facts::Facts,
     terms::{Reason, Subject, Wait},
 };
 
-/// The form that this build puts them in.
-pub const VERSION: i32 = 1;
+/// The newest form that this build knows.
+const VERSION: i32 = 2;
 /// The forms that it can take over. 0 stands for a cluster that has none yet.
 const KNOWN: RangeInclusive<i32> = 0..=VERSION;
 
@@ -25,4 +28,18 @@ pub fn check_version(facts: &Facts) -> Result<(), Wait> {
     Err(Reason::NewerVersion
         .about(Subject::control_plane(), message)
         .needs_a_person("Install the newer quorate again."))
+}
+
+/// The version to store with this status. It becomes 2 only once a cluster holds what version 1 would misread, so a
+/// cluster that uses none of that can still go back to an older release.
+pub fn version_for(facts: &Facts, status: &ControlPlaneStatus, is_adopted: bool) -> i32 {
+    let stored = facts.stored_status().reconcile_version;
+    let slots = status.slots.as_slice();
+    let has_other_slots = slots.len() >= FEWEST_SLOTS && !matches!(slots, [0, 1, 2] | [0, 1, 2, 3, 4]);
+    let is_scaling = status.replacements().any(|it| matches!(it.cause, Cause::Added | Cause::Retired));
+    match () {
+        () if check_version(facts).is_err() => stored,
+        () if has_other_slots || is_scaling => VERSION,
+        () => stored.max(is_adopted.into()),
+    }
 }

@@ -13,6 +13,7 @@ pub mod places;
 mod predecessors;
 mod revisions;
 mod roster;
+mod slots;
 mod ties;
 mod times;
 
@@ -23,4 +24,5 @@ pub use master::Master;
 pub use members::{Members, SPLIT};
 pub use revisions::{Rollout, Rollouts};
 pub use roster::{Roster, Stray};
+pub use slots::FEWEST_SLOTS;
 pub use ties::MAX_SLOTS;

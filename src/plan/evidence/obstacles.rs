@@ -15,7 +15,7 @@ use crate::{
 };
 
 const OLDEST_OPENSHIFT: (u32, u32) = (4, 12);
-const FULL_MASTERS_ONLY: &str = "quorate needs three or five full masters, with no arbiter.";
+const FULL_MASTERS_ONLY: &str = "quorate needs three to five full masters, with no arbiter.";
 
 /// Fails unless every master and every set is known.
 pub fn check_machine_api(snapshot: &Snapshot) -> Result<(), Wait> {
@@ -123,15 +123,19 @@ pub fn refusals(snapshot: &Snapshot, roster: &Roster, has_cluster_id: bool) -> V
             message,
             FULL_MASTERS_ONLY,
         );
-    } else if count != 3 && count != 5 {
+    } else if !(3..=5).contains(&count) {
         let message = format!(
-            "Found {count} master Machines in namespace {}, and quorate needs three or five.",
+            "Found {count} master Machines in namespace {}, and quorate needs three to five.",
             snapshot.scope.namespace
         );
         let remedy = match count {
             2 => "Add a master first. Two masters and an arbiter are a topology that is not supported.",
             _ => "Add or remove masters first.",
         };
+        refuse(Reason::WrongMasterCount, Subject::control_plane(), message, remedy);
+    } else if let Some(odd) = odd_one_of_four(roster) {
+        let message = format!("Found 4 master Machines, of which {} is no etcd voter.", odd.name());
+        let remedy = "If it is joining, let it finish. If another has replaced it, delete it.";
         refuse(Reason::WrongMasterCount, Subject::control_plane(), message, remedy);
     }
     if count > 0 && !has_cluster_id {
@@ -156,6 +160,11 @@ pub fn refusals(snapshot: &Snapshot, roster: &Roster, has_cluster_id: bool) -> V
     ];
     refusals.extend(unreadable.into_iter().flatten().map(Wait::from));
     refusals
+}
+
+/// Four Machines are more often three masters and a replacement by hand, whose dead one must not be repaired.
+fn odd_one_of_four<'a>(roster: &'a Roster) -> Option<&'a Master<'a>> {
+    roster.masters.iter().find(|it| roster.masters.len() == 4 && roster.voters.is_ok() && !it.is_voter())
 }
 
 /// A Machine that an installer left over would be repaired, and its set would make a master beside the real ones.

@@ -132,6 +132,14 @@ impl<'a> Rollouts<'a> {
         self.stuck_kube().filter(is_on_it).map(Rollout::kind)
     }
 
+    /// Whether such an installer is stuck on this master, or has never reached it.
+    pub fn keep_a_pod_from(&self, master: &Master) -> bool {
+        let has_reached = |it: &Rollout| {
+            it.revisions.ok().zip(master.node_name()).is_none_or(|(it, node)| it.has_reached(node))
+        };
+        self.stuck_on(master).next().is_some() || !self.stuck_kube().all(has_reached)
+    }
+
     /// Whether a voter's guard is unready only because the installer restarts its etcd. The excuse runs from when
     /// the guard went unready, since the installer targets dead members too, with every new revision.
     pub fn explains_guard_of(&self, master: &Master, clock: &Clock) -> bool {

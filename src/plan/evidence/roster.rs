@@ -8,6 +8,7 @@ use super::{
     etcd::{self, Voter},
     master::Master,
     predecessors::{self, had_address},
+    slots::Slots,
     ties::{self, MAX_SLOTS},
 };
 use crate::{
@@ -20,6 +21,7 @@ pub struct Roster<'a> {
     /// By slot, and oldest first within one. Those with no slot come last, by name.
     pub masters: Vec<Master<'a>>,
     pub sets: BTreeMap<u8, &'a MachineSet>,
+    pub slots: Slots,
     pub former: Vec<FormerMachine>,
     /// Known only when the Machines, Nodes and guards are known too.
     pub voters: Result<Vec<Voter<'a>>, Wait>,
@@ -66,7 +68,11 @@ impl<'a> Roster<'a> {
         }
         let has_master =
             |node: &Node| masters.iter().any(|master| master.node.is_some_and(|own| own == node));
+        let is_taken = |slot: &u8| sets.contains_key(slot) || masters.iter().any(|it| it.slot == Some(*slot));
+        let taken: Vec<_> = (0..MAX_SLOTS).filter(is_taken).collect();
+        let is_known = snapshot.machines.is_ok() && snapshot.machine_sets.is_ok();
         Self {
+            slots: Slots::gather(stored, is_known.then_some(&taken), &masters),
             removing: still_a_member(&stored.etcd.removing, snapshot, &voters),
             stray_nodes: nodes.iter().filter(|node| !has_master(node)).collect(),
             former,
@@ -87,12 +93,25 @@ impl<'a> Roster<'a> {
     }
 
     pub fn adoption_has_begun(&self) -> bool {
-        self.slots().any(|slot| self.slot_is_taken(slot))
+        (0..MAX_SLOTS).any(|slot| self.slot_is_taken(slot))
     }
 
-    /// Three or five slots, even when one has lost both its set and its Machine.
-    pub fn slots(&self) -> std::ops::Range<u8> {
-        0..if (3..MAX_SLOTS).any(|slot| self.slot_is_taken(slot)) { MAX_SLOTS } else { 3 }
+    /// Those that should have a voter.
+    pub fn slots(&self) -> impl ExactSizeIterator<Item = u8> + Clone {
+        self.slots.held.iter().copied()
+    }
+
+    /// The master that votes for the slot, and of two the one that stays.
+    pub fn holder_of(&self, slot: u8) -> Option<&Master<'a>> {
+        self.in_slot(slot).max_by_key(|master| master.is_voter())
+    }
+
+    pub fn undeleted_in(&self, slot: u8) -> impl Iterator<Item = &Master<'a>> {
+        self.in_slot(slot).filter(|master| !master.is_deleting())
+    }
+
+    pub fn is_retiring(&self, master: &Master) -> bool {
+        master.slot.is_some_and(|slot| self.slots.retiring.contains(&slot))
     }
 
     pub fn masters_of(&self, voter: &Voter) -> impl Iterator<Item = &Master<'a>> {

@@ -26,7 +26,7 @@ pub struct Adoption {
 }
 
 impl Adoption {
-    pub fn assess(snapshot: &Snapshot, roster: &Roster) -> Self {
+    pub fn assess(snapshot: &Snapshot, roster: &Roster, replicas: Option<usize>) -> Self {
         let from_label =
             roster.masters.iter().find_map(|master| master.machine.metadata.label(CLUSTER_LABEL));
         let from_infrastructure =
@@ -41,7 +41,7 @@ impl Adoption {
             Ok(()) if has_begun => (Vec::new(), rivals),
             Ok(()) => ([rivals, refusals(snapshot, roster, cluster_id.is_some())].concat(), Vec::new()),
         };
-        let new_slots = if refusals.is_empty() { new_slots(roster) } else { BTreeMap::new() };
+        let new_slots = if refusals.is_empty() { new_slots(roster, replicas) } else { BTreeMap::new() };
         Self { refusals, rivals, new_slots, cluster_id }
     }
 }
@@ -99,10 +99,8 @@ pub fn check_all_adopted(adoption: &Adoption, roster: &Roster) -> Result<(), Wai
     Ok(())
 }
 
-/// Masters get slots when that makes three or five. The slot in a name is only a preference, since
-/// names repeat in real clusters.
-pub fn new_slots(roster: &Roster) -> BTreeMap<String, u8> {
-    let taken = (0..MAX_SLOTS).filter(|slot| roster.slot_is_taken(*slot)).count();
+/// The slot in a name is only a preference, since names repeat in real clusters.
+pub fn new_slots(roster: &Roster, replicas: Option<usize>) -> BTreeMap<String, u8> {
     let mut waiting: Vec<_> = (roster.masters.iter())
         .filter(|master| {
             master.slot.is_none()
@@ -111,11 +109,15 @@ pub fn new_slots(roster: &Roster) -> BTreeMap<String, u8> {
         })
         .collect();
     waiting.sort_by_key(|master| (master.is_deleting(), master.created_at()));
+    let mut free: Vec<u8> = roster.slots().filter(|slot| !roster.slot_is_taken(*slot)).collect();
     // Once there are sets, only a voter adds a slot. Otherwise two Machines that never joined would be repaired for ever.
-    let counts = |master: &&&Master| !master.is_deleting() && (master.is_voter() || roster.sets.is_empty());
-    let makes_five = taken + waiting.iter().filter(counts).count() == 5;
-    let slots = if makes_five { 0..MAX_SLOTS } else { roster.slots() };
-    let mut free: Vec<u8> = slots.filter(|slot| !roster.slot_is_taken(*slot)).collect();
+    let counts = |master: &&Master| !master.is_deleting() && (master.is_voter() || roster.sets.is_empty());
+    let beyond = waiting.iter().copied().filter(counts).count().saturating_sub(free.len());
+    let gained = slots_gained(roster, beyond, replicas);
+    if gained > 0 {
+        waiting.retain(counts);
+    }
+    free.extend(roster.slots.unused().take(gained));
     waiting.truncate(free.len());
 
     let mut given = BTreeMap::new();
@@ -128,6 +130,19 @@ pub fn new_slots(roster: &Roster) -> BTreeMap<String, u8> {
     });
     given.extend(waiting.iter().map(|master| master.name().to_owned()).zip(free));
     given
+}
+
+/// How many slots are added for this many masters that were made by hand, or that a backup did not know of. With
+/// `replicas: 3` they get none, since the shrink that followed would delete masters that nobody has offered up.
+fn slots_gained(roster: &Roster, masters: usize, replicas: Option<usize>) -> usize {
+    let (held, most) = (roster.slots().len(), usize::from(MAX_SLOTS));
+    match replicas {
+        _ if roster.slots.are_changing() => 0,
+        _ if !roster.adoption_has_begun() => masters.min(most - held),
+        Some(count) => masters.min(count.saturating_sub(held)),
+        None if held + masters == most => masters,
+        None => 0,
+    }
 }
 
 /// A set's Machine has the set's name and a random ending. An installer's ends in its number.

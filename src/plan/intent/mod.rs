@@ -8,11 +8,13 @@ mod in_place;
 mod overlay;
 mod patch;
 pub mod request;
+pub mod scaling;
 mod template;
 mod windows;
 
 pub use adoption::Adoption;
 pub use autoscaling::Autoscaler;
 pub use domains::{Imbalance, imbalance};
-pub use template::{SlotTemplate, Templates};
+pub use scaling::Scaling;
+pub use template::{NewSlot, SlotTemplate, Templates};
 pub use windows::Windows;

@@ -148,13 +148,12 @@ impl Overlay<'_> {
             ));
         }
         let Some(lack) = platform::too_small(provider_spec) else { return Ok(()) };
-        // A size that has worked in this slot may be replaced like for like, however small.
-        let working = self
-            .roster
-            .sets
-            .get(&slot)
-            .and_then(|set| marks::read_spec(&set.metadata.annotations, marks::LAST_WORKING));
-        if working.is_none_or(|working| platform::too_small(&working).as_ref() != Some(&lack)) {
+        // A size that has worked in this slot may be replaced like for like, however small. A new slot goes by all.
+        let sets = &self.roster.sets;
+        let own = sets.iter().filter(|(other, _)| **other == slot || !sets.contains_key(&slot));
+        let mut working =
+            own.filter_map(|(_, set)| marks::read_spec(&set.metadata.annotations, marks::LAST_WORKING));
+        if working.all(|working| platform::too_small(&working).as_ref() != Some(&lack)) {
             let problem = format!("{path}: {lack}.");
             return Err(Wait::invalid_spec(problem, "Choose a larger size."));
         }

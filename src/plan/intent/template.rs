@@ -35,8 +35,18 @@ pub struct SlotTemplate {
     pub failure_domain: Option<String>,
 }
 
+/// A slot that is yet to be added.
+pub struct NewSlot {
+    pub slot: u8,
+    /// The slot whose set it copies.
+    pub model: u8,
+    pub template: SlotTemplate,
+}
+
 pub struct Templates {
     pub slots: BTreeMap<u8, SlotTemplate>,
+    /// In the order in which they are added.
+    pub new_slots: Vec<NewSlot>,
     /// Why the overlay, or a base, cannot be rolled out.
     pub invalid: Option<Wait>,
     /// What each Machine in a slot was made from, by its name.
@@ -50,11 +60,13 @@ pub struct Templates {
 }
 
 impl Templates {
+    /// `to_add` has each new slot with its model.
     pub fn gather(
         control_plane: &ControlPlane,
         roster: &Roster,
         chosen_size: Option<&str>,
         rollback: Option<&Rollback>,
+        to_add: &[(u8, u8)],
         clock: &Clock,
     ) -> Self {
         let mut bases: BTreeMap<u8, Value> =
@@ -75,7 +87,8 @@ impl Templates {
             edits.insert(master.name().to_owned(), own_edits);
         }
         let spec = &control_plane.spec;
-        let overlaid = Overlay { spec, chosen_size, roster, made_from: &made_from }.apply(&bases);
+        let overlay = Overlay { spec, chosen_size, roster, made_from: &made_from };
+        let overlaid = overlay.apply(&bases);
         let is_frozen = control_plane.metadata.is_deleting() || control_plane.spec_error.is_some();
         let invalid = overlaid.as_ref().err().cloned();
         let mut overlaid = overlaid.ok().filter(|_| !is_frozen).unwrap_or_default();
@@ -135,6 +148,7 @@ impl Templates {
         // Creation times are whole seconds, so a finer cutoff would outdate a Machine made just after it.
         let cutoff = control_plane.spec.rollout.after.filter(|after| clock.has_reached(*after));
         Self {
+            new_slots: new_slots(&overlay, &slots, to_add),
             slots,
             invalid,
             made_from,
@@ -227,6 +241,31 @@ impl Templates {
         }
         Ok(())
     }
+}
+
+/// Each is placed beside the slots that there will be by then, so its set is born in its failure domain.
+fn new_slots(overlay: &Overlay, slots: &BTreeMap<u8, SlotTemplate>, to_add: &[(u8, u8)]) -> Vec<NewSlot> {
+    if to_add.is_empty() {
+        return Vec::new();
+    }
+    let mut bases: BTreeMap<_, _> = slots.iter().map(|(slot, it)| (*slot, it.base.clone())).collect();
+    let place = |&(slot, model): &(u8, u8)| {
+        let SlotTemplate { base, last_working, .. } = slots.get(&model)?;
+        bases.insert(slot, base.clone());
+        let (desired, failure_domain) = overlay.apply(&bases).ok()?.slots.remove(&slot)?;
+        let desired = platform::with_claims(&desired);
+        let template = SlotTemplate {
+            base: base.clone(),
+            effective: desired.clone(),
+            desired,
+            is_suspended: false,
+            last_working: last_working.clone(),
+            fallback: None,
+            failure_domain,
+        };
+        Some(NewSlot { slot, model, template })
+    };
+    to_add.iter().map_while(place).collect()
 }
 
 fn base_of(set: &MachineSet) -> Value {

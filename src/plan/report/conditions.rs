@@ -2,7 +2,13 @@ use quorate_api::{Cause, Condition, Management, Party, Truth, WaitingFor, condit
 
 use super::{notices, waits::Waits};
 use crate::plan::{
-    decide::{action::Decisions, capacity, check_version, first_try, procedure::Run, repair},
+    decide::{
+        action::Decisions,
+        capacity, check_version, first_try, preflight,
+        procedure::Run,
+        repair,
+        replacement::{self, Open},
+    },
     evidence::{Master, majority, ownership},
     facts::Facts,
     intent::{Imbalance, adoption},
@@ -136,12 +142,21 @@ fn up_to_date(facts: &Facts, decisions: &Decisions) -> Judged {
     let progress = &decisions.replacements;
     facts.invalid_spec().map_or(Ok(()), Err)?;
     check_version(facts)?;
-    if let Some(open) = progress.open.first() {
-        let message = format!("The master of slot {} is being replaced.", open.record.slot);
+    if let Some(Open { record, .. }) = progress.open.first() {
+        if matches!(record.cause, Cause::Added | Cause::Retired) {
+            return Err(replacement::scaling(facts, record));
+        }
+        let message = format!("The master of slot {} is being replaced.", record.slot);
         return Ok(Verdict::new(false, Reason::Replacing, message));
     }
     if let Some(verdict) = not_adopted(facts) {
         return Ok(verdict);
+    }
+    facts.scaling.rollback().map(preflight::growth_failed).map_or(Ok(()), Err)?;
+    let slots = facts.live_slots().len();
+    if let Some(replicas) = facts.scaling.replicas.filter(|replicas| *replicas != slots) {
+        let message = format!("There are {slots} slots, and spec.replicas is {replicas}.");
+        return Ok(Verdict::new(false, Reason::Scaling, message));
     }
     let is_asked_for =
         |it: &Master| it.is_asked_to_be_replaced() || facts.to_ask_again.as_deref() == Some(it.name());

@@ -1,6 +1,7 @@
 //! Writes down what the plan sees and waits for. It may import every layer, and nothing that it says is a step.
 
 mod conditions;
+mod count_warnings;
 mod deadline;
 mod notices;
 mod status;

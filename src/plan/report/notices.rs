@@ -28,14 +28,12 @@ pub fn extra_master(facts: &Facts, master: &Master) -> Option<Wait> {
     (gets_no_slot && !master.is_deleting() && !facts.is_opting_out()).then(|| {
         Reason::ExtraMaster
             .about(master, format!("{name} has no slot, so it is not replaced."))
-            .chosen("Delete it, or add masters to make five.")
+            .chosen("Delete it, or have it adopted with `quorate scale 5`.")
     })
 }
 
 pub fn imbalance<'a>(facts: &'a Facts) -> Option<Imbalance<'a>> {
-    // One master to a slot: the one that votes for it, and of two the one that stays.
-    let holder = |slot| facts.roster.in_slot(slot).max_by_key(|master| master.is_voter());
-    let masters = facts.roster.slots().filter_map(holder).map(|master| {
+    let masters = facts.roster.slots().filter_map(|slot| facts.roster.holder_of(slot)).map(|master| {
         let given = facts.templates.of(master).and_then(|template| template.failure_domain.as_deref());
         (master.name(), facts.templates.domain_of(master), given)
     });

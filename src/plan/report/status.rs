@@ -11,6 +11,7 @@ use crate::{
             action::Decisions,
             down_at_upgrade, member_outage,
             procedure::{ActionState, Run},
+            version_for,
         },
         evidence::Master,
         facts::Facts,
@@ -45,13 +46,15 @@ pub fn status(
         }
     };
     let mut records = progress.open.iter().map(|open| open.record.clone());
-    ControlPlaneStatus {
+    let mut status = ControlPlaneStatus {
         observed_generation: facts.control_plane.metadata.generation,
         phase: phase(facts, decisions, &conditions),
         replicas,
         ready_replicas: count(facts.roster.healthy_voters()),
         updated_replicas,
         voters: count(facts.roster.voters.iter().flatten().count()),
+        slots: facts.live_slots(),
+        growth: progress.growth.clone(),
         machines,
         etcd: EtcdStatus {
             members: facts.members.listed.clone(),
@@ -83,8 +86,10 @@ pub fn status(
             .iter()
             .map(|(name, state)| (name.to_string(), action_status(state)))
             .collect(),
-        reconcile_version: run.version().unwrap_or(stored.reconcile_version),
-    }
+        reconcile_version: stored.reconcile_version,
+    };
+    status.reconcile_version = version_for(facts, &status, run.is_adopted());
+    status
 }
 
 fn action_status(state: &ActionState) -> ActionStatus {

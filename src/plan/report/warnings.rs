@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use quorate_api::Warning;
 use serde_json::Value;
 
+use super::count_warnings;
 use crate::{
     json,
     plan::{
@@ -29,6 +30,7 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
     );
     warnings.extend(facts.members.warnings.iter().cloned());
     warnings.extend(before_adoption(facts));
+    warnings.extend(count_warnings::all(facts).map(|(reason, message)| warn(reason, message)));
     warnings.extend(facts.places.addresses.unused.iter().map(|spare| {
         let message = format!(
             "The spare {} is for network {}, which no master has. Check its spelling.",
@@ -236,11 +238,16 @@ fn without_balancers(facts: &Facts) -> Option<Warning> {
 fn shared_zone(facts: &Facts) -> Option<Warning> {
     let masters = &facts.roster.masters;
     let mut by_zone: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for master in masters.iter().filter(|_| [3, 5].contains(&masters.len())) {
+    let is_scaling = facts.scaling.target(&facts.roster) != facts.roster.slots().len()
+        || facts.roster.slots.are_changing();
+    let is_at_rest = (masters.len() == facts.live_slots().len() && !(is_scaling && masters.len() == 4))
+        || !facts.roster.adoption_has_begun();
+    for master in masters.iter().filter(|_| is_at_rest && (3..=5).contains(&masters.len())) {
         let zone = master.zone().or_else(|| master.node?.metadata.label("topology.kubernetes.io/zone"))?;
         by_zone.entry(zone).or_default().push(master.name());
     }
-    let (zone, names) = by_zone.into_iter().find(|(_, names)| names.len() >= majority(masters.len()))?;
+    let (zone, names) =
+        by_zone.into_iter().find(|(_, names)| masters.len() - names.len() < majority(masters.len()))?;
     let message = format!(
         "Zone {zone} holds {} of {} masters ({}), so losing it would cost quorum. spec.failureDomains can spread them.",
         names.len(),

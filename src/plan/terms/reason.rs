@@ -37,6 +37,7 @@ pub enum Reason {
     SlotEmpty,
     BrokenTemplate,
     QuorumCheckOff,
+    BelowInstalledCount,
 
     // Unhealthy masters
     TooManyUnhealthy,
@@ -86,6 +87,7 @@ pub enum Reason {
     BackingOff,
     Undoing,
     Replacing,
+    Scaling,
     Adopting,
     OptingOut,
     Working,
@@ -114,6 +116,9 @@ pub enum Reason {
     SmallerSize,
     SmallDisk,
     SharedZone,
+    FourMasters,
+    AboveInstalledCount,
+    UndocumentedScaling,
     NoLoadBalancer,
     NoHealthCheck,
     DeletedAtOnce,

@@ -59,6 +59,14 @@ impl Remedy {
         Self::run(advice, shell_line(&["kubectl", "patch", "etcd/cluster", "--type", "merge", "-p", &patch]))
     }
 
+    pub fn unset_replicas(advice: impl Into<String>, namespace: &str) -> Self {
+        let (object, patch) = ("controlplane/cluster", r#"{"spec":{"replicas":null}}"#);
+        Self::run(
+            advice,
+            shell_line(&["kubectl", "-n", namespace, "patch", object, "--type", "merge", "-p", patch]),
+        )
+    }
+
     pub fn power_off(advice: impl Into<String>, namespace: &str, host: &str) -> Self {
         let (object, patch) = (format!("baremetalhost/{host}"), r#"{"spec":{"online":false}}"#);
         Self::run(

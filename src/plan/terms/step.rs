@@ -56,6 +56,7 @@ pub enum StepReason {
     MachineReattached,
     AttemptDiscarded,
     OldMasterDeleted,
+    MasterRetired,
     UnhealthyMasterDeleted,
     DeadMasterDeleted,
     LostMasterDeleted,

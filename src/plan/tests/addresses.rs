@@ -440,3 +440,17 @@ fn the_address_of_a_successor_that_booted_and_was_never_listed_rests_for_a_minut
     cluster.steps_after(1);
     assert_eq!(cluster.addresses_of(&second), [SPARE]);
 }
+
+#[test]
+fn a_growth_starts_only_with_an_address_for_each_new_master_and_gives_each_its_own() {
+    let mut cluster = adopted(json!([spare(SPARE)]));
+    assert_eq!((cluster.scale(5), cluster.condition("Degraded").as_str()), (Vec::new(), "True SpareNeeded"));
+    cluster.control_plane.spec.spare_addresses.push(from_json(spare("10.0.0.51")));
+    for (slot, address) in [(3, SPARE), (4, "10.0.0.51")] {
+        cluster.settle();
+        let new = cluster.make_claims(slot);
+        cluster.settle();
+        assert_eq!(cluster.addresses_of(&new), [address]);
+        cluster.join_where_bound(&new);
+    }
+}

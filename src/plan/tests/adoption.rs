@@ -102,10 +102,10 @@ fn each_refusal_is_named_and_touches_no_machine() {
 
 #[test]
 fn every_refusal_is_listed_at_once() {
-    let mut cluster = Cluster::installed(4);
+    let mut cluster = Cluster::installed(6);
     cluster.snapshot.budget = Ok(None);
     let message = cluster.message("Adopted");
-    assert!(message.contains("three or five") && message.contains("etcd-guard-pdb"), "{message}");
+    assert!(message.contains("three to five") && message.contains("etcd-guard-pdb"), "{message}");
 }
 
 #[test]

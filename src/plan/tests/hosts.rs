@@ -237,3 +237,24 @@ fn upgrading_quorate_arms_repair_only_once_a_master_that_was_down_is_back() {
         assert!(cluster.repair_is_armed());
     }
 }
+
+#[test]
+fn four_masters_on_hosts_opt_in_as_they_are() {
+    let mut cluster = installed(json!({"matchLabels": {"role": "master"}}));
+    cluster.add_master("m-3");
+    cluster.join("m-3");
+    cluster.machine("m-3").spec.provider_spec = cluster.machine("m-0").spec.provider_spec.clone();
+    cluster.add_host("h-m-3", "master");
+    cluster.give_host("h-m-3", Some("m-3"), "provisioned");
+    let mut cluster = cluster.adopt();
+    assert_eq!((cluster.steps_after(86_400), cluster.live_sets().len()), (Vec::new(), 4));
+}
+
+#[test]
+fn a_growth_starts_only_with_a_host_for_each_new_master() {
+    let mut cluster = adopted();
+    cluster.add_host("one", "master");
+    assert_eq!((cluster.scale(5), cluster.condition("Degraded").as_str()), (Vec::new(), "True SpareNeeded"));
+    cluster.add_host("two", "master");
+    assert_eq!(cluster.steps_after(0), ["MachineSetCreated c-master-3-controlplane"]);
+}

@@ -62,12 +62,12 @@ fn an_action_that_cannot_read_its_objects_does_not_stop_the_gate() {
 #[test]
 fn a_newer_version_starts_nothing_but_runs_the_gate_and_opts_out() {
     let mut cluster = Cluster::adopted(3);
-    cluster.control_plane.status.reconcile_version = 2;
+    cluster.control_plane.status.reconcile_version = 3;
     cluster.set_spec(serde_json::json!({"template": {"instanceType": "m5.2xlarge"}, "rollout": {"strategy": "RollingUpdate"}}));
     assert_eq!(cluster.settle(), [""; 0]);
     assert_eq!(
         (cluster.condition("Degraded").as_str(), cluster.plan().status.reconcile_version),
-        ("True NewerVersion", 2)
+        ("True NewerVersion", 3)
     );
 
     cluster.delete("m-0");

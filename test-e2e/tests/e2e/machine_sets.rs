@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::rig::*;
 
-const POLICY: &str = include_str!("../../../manifests/machine-set-policy.yaml");
+pub const POLICY: &str = include_str!("../../../manifests/machine-set-policy.yaml");
 
 #[tokio::test]
 async fn the_policy_refuses_to_delete_or_scale_a_masters_set_and_leaves_workers_and_opting_out_alone() {

@@ -26,6 +26,7 @@ mod revisions;
 mod rig;
 mod samples;
 mod sandbox;
+mod scaling;
 mod stacked;
 mod stalls;
 mod upgrade;

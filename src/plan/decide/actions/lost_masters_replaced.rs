@@ -3,7 +3,7 @@
 
 use quorate_api::{Party, ReplacementStep, names};
 
-use super::replacements_finished;
+use super::{replacements_finished, slots_as_asked};
 use crate::plan::{
     decide::{
         action::{Action, Decisions, Outcome},
@@ -21,7 +21,7 @@ use crate::plan::{
 pub const ACTION: Action = Action {
     name: "LostMastersReplaced",
     prerequisites: &[],
-    reads: &[replacements_finished::ACTION.name],
+    reads: &[replacements_finished::ACTION.name, slots_as_asked::ACTION.name],
     run,
 };
 

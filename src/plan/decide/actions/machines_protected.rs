@@ -2,13 +2,13 @@
 
 use quorate_api::names;
 
-use super::{health_check_in_place, machine_sets_in_place};
+use super::health_check_in_place;
 use crate::{
     model::{DELETE_FIRST_ANNOTATIONS, Machine},
     plan::{
         decide::{
             action::{Action, Decisions, Outcome},
-            repair,
+            repair, slot_sets,
         },
         evidence::{Master, ownership},
         facts::Facts,
@@ -40,7 +40,7 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
 fn later_writes_of_adoption(facts: &Facts) -> impl Iterator<Item = Step> {
     let sets = facts.roster.masters.iter().filter_map(|master| {
         let slot = *facts.adoption.new_slots.get(master.name())?;
-        Some(machine_sets_in_place::create_from(facts, master, facts.adoption.cluster_id.as_ref()?, slot))
+        Some(slot_sets::create_from(facts, master, facts.adoption.cluster_id.as_ref()?, slot))
     });
     let makes_check = repair::wants_health_check(facts)
         && facts.check_repair_times().is_ok()

@@ -14,6 +14,7 @@ mod machines_protected;
 mod opt_out;
 mod replacements_finished;
 mod replacements_started;
+mod slots_as_asked;
 mod stuck_members_removed;
 mod voters_healthy;
 
@@ -32,6 +33,7 @@ pub const ALWAYS: &[Action] = &[
     lost_masters_replaced::ACTION,
     replacements_finished::ACTION,
     replacements_started::ACTION,
+    slots_as_asked::ACTION,
     stuck_members_removed::ACTION,
     voters_healthy::ACTION,
 ];

@@ -52,7 +52,7 @@ fn settle_replacements(facts: &Facts, decisions: &mut Decisions) -> Result<Outco
     replacements_finished::check_can_follow(facts)?;
     let roster = &facts.roster;
     // A replacement needs its set to the end.
-    let open = decisions.replacements.open.iter();
+    let open = decisions.replacements.open.iter().filter(|open| !open.record.ends_its_slot());
     let mut outcome: Outcome =
         open.map(|open| machine_sets_in_place::keep(facts, open.record.slot)).collect();
     outcome.steps.extend(

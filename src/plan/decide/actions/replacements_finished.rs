@@ -16,8 +16,12 @@ pub const ACTION: Action = Action { name: "ReplacementsFinished", prerequisites:
 
 fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
     let (stored, progress) = (facts.stored_status(), &mut decisions.replacements);
-    *progress =
-        Progress { open: Vec::new(), history: stored.history.clone(), rollback: facts.rollback.clone() };
+    *progress = Progress {
+        open: Vec::new(),
+        history: stored.history.clone(),
+        rollback: facts.rollback.clone(),
+        growth: facts.scaling.growth.clone(),
+    };
     if let Err(wait) = check_can_follow(facts) {
         let keep = |record: &Replacement| Open { record: record.clone(), wait: wait.clone() };
         progress.open = stored.replacements().map(keep).collect();
@@ -28,7 +32,7 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
     for record in stored.replacements().filter(|_| facts.snapshot.missing_kinds.is_empty()) {
         outcome.steps.extend(advance(facts, progress, record.clone()));
     }
-    for slot in facts.roster.slots() {
+    for slot in facts.roster.slots().chain(facts.roster.slots.adding.iter().copied()) {
         if progress.open.iter().all(|open| open.record.slot != slot)
             && let Some(record) = replacement::noticed_in(facts, slot)
         {
@@ -51,6 +55,10 @@ fn advance(facts: &Facts, progress: &mut Progress, mut record: Replacement) -> O
     let (wait, step) = match replacement::advance(facts, &mut record) {
         Transition::Wait(wait) => (wait, None),
         Transition::Act(step, wait) => (wait, step),
+        Transition::RollBack(rollback, wait) if record.ends_its_slot() => {
+            progress.growth.get_or_insert_default().rollback.get_or_insert(rollback);
+            (wait, None)
+        }
         Transition::RollBack(rollback, wait) => {
             progress.rollback.get_or_insert(rollback);
             (wait, None)

@@ -2,7 +2,7 @@
 
 use quorate_api::{ReplacementStep, names};
 
-use super::replacements_finished;
+use super::{replacements_finished, slots_as_asked};
 use crate::plan::{
     decide::{
         action::{Action, Decisions, Outcome},
@@ -10,21 +10,18 @@ use crate::plan::{
         replacement::{self, Open},
     },
     facts::Facts,
-    terms::{Limit, Step, StepReason, Wait},
+    terms::{Step, StepReason, Wait},
 };
 
 pub const ACTION: Action = Action {
     name: "ReplacementsStarted",
     prerequisites: &[],
-    reads: &[replacements_finished::ACTION.name],
+    reads: &[replacements_finished::ACTION.name, slots_as_asked::ACTION.name],
     run,
 };
 
 fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
-    start_next(facts, decisions).or_else(|wait| {
-        decisions.not_starting = Some(wait.clone());
-        if wait.limit == Limit::Chosen { Ok(Outcome::default()) } else { Err(wait) }
-    })
+    start_next(facts, decisions).or_else(|wait| decisions.does_not_start(wait))
 }
 
 fn start_next(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {

@@ -2,7 +2,7 @@
 //! and during a replacement: it is paused then, and would stop at the second unhealthy Machine anyway. It also goes by
 //! the Node alone, and so never sees a dead member.
 
-use quorate_api::Party;
+use quorate_api::{Cause, Party, Replacement};
 
 use super::{replacements_finished, replacements_started};
 use crate::plan::{
@@ -57,7 +57,8 @@ fn is_for_quorate_to_delete(facts: &Facts, progress: &Progress, master: &Master)
         || repair::stands_in_for_health_check(facts)
         || member_outage::down_since(facts, master).is_some();
     let is_in_charge = is_beyond_the_check && replacements_finished::check_can_follow(facts).is_ok();
-    is_in_charge && master.slot.is_some() && !is_an_attempt && (master.is_voter() || master.has_had_a_node())
+    let is_to_stay = master.slot.is_some() && !facts.roster.is_retiring(master);
+    is_in_charge && is_to_stay && !is_an_attempt && (master.is_voter() || master.has_had_a_node())
 }
 
 fn delete(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
@@ -164,5 +165,10 @@ fn wrongly_failed(facts: &Facts, progress: &Progress, master: &Master) -> Option
 fn is_still_joining(facts: &Facts, progress: &Progress, master: &Master) -> bool {
     let guard_stays_down = || master.ailing_since().is_some_and(|since| facts.is_stuck_since(since));
     let has_died = master.is_voter() && (master.down_since().is_some() || guard_stays_down());
-    !has_died && progress.active().any(|open| open.record.new_machine == master.name())
+    let is_its_own = |record: &Replacement| {
+        let has_no_old_master =
+            record.cause == Cause::Added || (record.ends_its_slot() && !master.is_voter());
+        record.new_machine == master.name() || (has_no_old_master && Some(record.slot) == master.slot)
+    };
+    !has_died && progress.active().any(|open| is_its_own(&open.record))
 }

@@ -20,11 +20,29 @@ pub fn leaves_addresses_to_others(facts: &Facts) -> bool {
 }
 
 pub fn room_for<'a>(facts: &Facts<'a>, provider_spec: &Value, accepts: Accepts) -> Result<Room<'a>, Wait> {
-    let is_assumed = match Platform::of(provider_spec) {
+    match is_assumed(facts, provider_spec) {
+        true => Ok(Room::Found(Vec::new())),
+        false => facts.places.room_for(provider_spec, accepts),
+    }
+}
+
+fn is_assumed(facts: &Facts, provider_spec: &Value) -> bool {
+    match Platform::of(provider_spec) {
         Platform::BareMetal => facts.spec().repair.assume_spare_capacity,
         _ => leaves_addresses_to_others(facts),
-    };
-    if is_assumed { Ok(Room::Found(Vec::new())) } else { facts.places.room_for(provider_spec, accepts) }
+    }
+}
+
+/// It asks for all the new masters at once, so that a growth does not stop at four for want of a place.
+pub fn check_has_room_to_grow(facts: &Facts) -> Result<(), Wait> {
+    let specs = facts.templates.new_slots.iter().map(|new| &new.template.effective);
+    let specs: Vec<_> = specs.filter(|it| !is_assumed(facts, it)).collect();
+    let Room::Lacking(need, what) = facts.places.room_for_all(&specs, &is_spare)? else { return Ok(()) };
+    let message =
+        format!("Five masters take {} more, each of which needs {what}, and there are too few.", specs.len());
+    Err(Reason::SpareNeeded
+        .about(Subject::control_plane(), message)
+        .needs_a_person(format!("{}.", add_one(need))))
 }
 
 pub fn is_spare(occupant: &Occupant) -> bool {
@@ -62,7 +80,13 @@ pub fn add_one(need: Need) -> &'static str {
 
 /// Fails unless a master that is down, or else any master, could be repaired: on a spare, or in its own place.
 pub fn check_repair_has_room(facts: &Facts) -> Result<(), Wait> {
-    let staying = || facts.roster.masters.iter().filter(|it| !it.is_deleting() && it.has_had_a_node());
+    let staying = || {
+        facts
+            .roster
+            .masters
+            .iter()
+            .filter(|it| !it.is_deleting() && it.has_had_a_node() && !facts.roster.is_retiring(it))
+    };
     let none_is_down = staying().all(|master| master.down_since().is_none());
     for master in staying().filter(|master| none_is_down || master.down_since().is_some()) {
         let accepts = |it: &Occupant| is_spare_or_own(it, master) || leaver(facts, it).is_some();

@@ -28,6 +28,10 @@ use crate::plan::{
 pub enum Disruption {
     /// Taking it out of its set, which makes a successor and so starts a revision.
     Detach,
+    /// Making a master like it in a new slot, which starts a revision too.
+    Copy,
+    /// Deleting it, as healthy, with no successor to come.
+    Retire,
     /// Deleting it once its successor votes.
     DeleteReplaced,
     /// Deleting it, as unhealthy, before it has a successor.
@@ -60,7 +64,7 @@ pub fn check(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&
 fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'static str, Wait> {
     let roster = &facts.roster;
     match disruption {
-        Disruption::Detach => {
+        Disruption::Detach | Disruption::Copy | Disruption::Retire => {
             standing_down::check(roster)?;
             quorum::check_whole(facts)?;
             Ok("every master is a healthy voter")
@@ -109,7 +113,7 @@ fn check_no_remediator_has_it(facts: &Facts, master: &Master, disruption: Disrup
         Disruption::Remediate | Disruption::RemoveMember | Disruption::Release | Disruption::Terminate => {
             false
         }
-        Disruption::Detach | Disruption::DeleteReplaced => true,
+        Disruption::Detach | Disruption::Copy | Disruption::Retire | Disruption::DeleteReplaced => true,
         Disruption::DeleteUnhealthy | Disruption::DeleteLost | Disruption::Discard => *name == master.name(),
     };
     let Some(name) = facts.first_tries.open().find(is_in_the_way) else { return Ok(()) };

@@ -1,7 +1,7 @@
 //! The records of replacements, as status keeps them.
 
 use quorate_api::{
-    Cause, Duration, PastReplacement, Replacement, ReplacementResult, ReplacementStep, Rollback,
+    Cause, Duration, Growth, PastReplacement, Replacement, ReplacementResult, ReplacementStep, Rollback,
 };
 
 use crate::plan::{
@@ -18,6 +18,7 @@ pub struct Progress {
     pub open: Vec<Open>,
     pub history: Vec<PastReplacement>,
     pub rollback: Option<Rollback>,
+    pub growth: Option<Growth>,
 }
 
 pub struct Open {
@@ -52,6 +53,9 @@ impl Progress {
 
 /// Finds a replacement that someone else began, or whose record was lost.
 pub fn noticed_in(facts: &Facts, slot: u8) -> Option<Replacement> {
+    if facts.roster.slots.adding.contains(&slot) {
+        return Some(new_record(facts, slot, None, Cause::Added, ReplacementStep::Provisioning));
+    }
     // The oldest Machine is the one that holds the slot. A younger one that is deleted was a spare.
     let holder =
         facts.roster.in_slot(slot).min_by_key(|master| (master.created_at(), !master.has_had_a_node()));

@@ -9,6 +9,8 @@ pub struct Slot<'a> {
     pub facts: &'a Facts<'a>,
     pub old: Option<&'a Master<'a>>,
     pub template: &'a SlotTemplate,
+    /// Whether it is being added, and the control plane can do without it.
+    pub is_dispensable: bool,
 }
 
 impl<'a> Slot<'a> {
@@ -26,7 +28,8 @@ impl<'a> Slot<'a> {
     /// Whether there is a master or a template to go back to. Without either, the only way is to keep trying.
     pub fn can_roll_back(&self) -> bool {
         let differs = |working| platform::differ_beyond_balancers(working, &self.template.effective);
-        self.old_to_keep().is_some()
+        self.is_dispensable
+            || self.old_to_keep().is_some()
             || (self.facts.rollback.is_none() && self.template.fallback.as_ref().is_some_and(differs))
     }
 }

@@ -4,8 +4,11 @@ use quorate_api::{Cause, Replacement, ReplacementStep};
 
 use super::{attempt, slot::Slot};
 use crate::plan::{
-    decide::repair::{self, Rung},
-    evidence::Master,
+    decide::{
+        repair::{self, Rung},
+        standing_down,
+    },
+    evidence::{FEWEST_SLOTS, Master},
     facts::Facts,
     intent::adoption,
     terms::{Reason, Wait},
@@ -14,6 +17,12 @@ use crate::plan::{
 pub enum Stage<'a> {
     /// The record is stored, and the old master is still in its set.
     Starting { old: &'a Master<'a> },
+    /// The record of a new slot is stored, and its set is yet to be made.
+    Opening,
+    /// The new slot is no longer asked for, and has no voter.
+    CalledOff,
+    /// The slot goes, with its set and its Machines.
+    Closing,
     /// The set has yet to make a Machine.
     AwaitingMachine { slot: Slot<'a> },
     /// The new Machine boots and joins etcd.
@@ -46,11 +55,19 @@ pub enum Stage<'a> {
 pub fn classify<'a>(facts: &'a Facts<'a>, record: &mut Replacement) -> Stage<'a> {
     let roster = &facts.roster;
     let old = roster.in_slot(record.slot).find(|master| master.name() == record.machine);
-    if old.is_some_and(|old| old.is_deleting() && old.is_marked_lost()) {
+    if old.is_some_and(|old| old.is_deleting() && old.is_marked_lost()) && !record.ends_its_slot() {
         record.cause = Cause::Lost;
     }
+    let is_added = record.cause == Cause::Added;
     match (record.step, old) {
         (ReplacementStep::Settling, _) => return Stage::Settling,
+        _ if record.ends_its_slot() => {
+            return if roster.slot_is_taken(record.slot) { Stage::Closing } else { Stage::Settling };
+        }
+        (ReplacementStep::Starting, _) if is_added && !roster.slot_is_taken(record.slot) => {
+            return Stage::Opening;
+        }
+        _ if is_no_longer_asked_for(facts, record.slot) => return Stage::CalledOff,
         (ReplacementStep::Starting, Some(old)) if old.is_attached() => return Stage::Starting { old },
         (ReplacementStep::Starting, Some(old)) if !old.is_detached() => return Stage::Withdrawn,
         (_, Some(old)) if old.is_attached() => return Stage::Undoing { old },
@@ -62,7 +79,9 @@ pub fn classify<'a>(facts: &'a Facts<'a>, record: &mut Replacement) -> Stage<'a>
             false => Stage::Abandoned,
         };
     };
-    let slot = Slot { facts, old, template };
+    let others = roster.slots().filter(|slot| *slot != record.slot).count();
+    let is_dispensable = is_added && facts.scaling.growth.is_some() && others >= FEWEST_SLOTS;
+    let slot = Slot { facts, old, template, is_dispensable };
     let new = roster.in_slot(record.slot).rfind(|master| master.is_attached());
     if let Some(new) = new {
         attempt::count(slot, record, new);
@@ -82,6 +101,14 @@ pub fn classify<'a>(facts: &'a Facts<'a>, record: &mut Replacement) -> Stage<'a>
         }
         None => Stage::AwaitingMachine { slot },
     }
+}
+
+/// A backup can bring a set back before its master's Machine, so nothing is called off while standing down.
+fn is_no_longer_asked_for(facts: &Facts, slot: u8) -> bool {
+    let roster = &facts.roster;
+    roster.slots.adding.contains(&slot)
+        && !facts.scaling.still_wants(roster, slot)
+        && standing_down::check_no_restore(roster).is_ok()
 }
 
 fn is_still_wanted(facts: &Facts, record: &Replacement, old: &Master) -> bool {

@@ -4,6 +4,8 @@ use quorate_api::{Party, Replacement, ReplacementResult, ReplacementStep, Rollba
 
 use super::{
     attempt,
+    outcome::{Transition, own_step},
+    scale,
     slot::Slot,
     stage::{self, Stage},
 };
@@ -18,19 +20,9 @@ use crate::{
         evidence::{Master, ownership},
         facts::Facts,
         intent::{adoption, request::Request},
-        terms::{Queue, Reason, Remedy, Step, StepReason, Subject, Wait, clock},
+        terms::{Queue, Reason, Remedy, Step, StepReason, Wait, clock},
     },
 };
-
-pub enum Transition {
-    Wait(Wait),
-    /// The wait is for the step to be taken.
-    Act(Option<Step>, Wait),
-    RollBack(Rollback, Wait),
-    End(ReplacementResult),
-    /// The request was withdrawn, or preflight now fails, before any Machine was touched.
-    Forget,
-}
 
 /// Changes the record to what status should store.
 pub fn advance(facts: &Facts, record: &mut Replacement) -> Transition {
@@ -39,6 +31,9 @@ pub fn advance(facts: &Facts, record: &mut Replacement) -> Transition {
     let was_settling = record.step == ReplacementStep::Settling;
     let transition = match stage::classify(facts, record) {
         Stage::Starting { old } => Ok(detach(facts, record, old)),
+        Stage::Opening => Ok(scale::open(facts, record)),
+        Stage::CalledOff => Err(scale::call_off(facts, record)),
+        Stage::Closing => scale::close(facts, record),
         Stage::AwaitingMachine { slot } => Err(await_machine(slot, record)),
         Stage::Joining { new } => await_vote(facts, record, new),
         Stage::Superseded { slot, new } => {
@@ -67,10 +62,6 @@ pub fn advance(facts: &Facts, record: &mut Replacement) -> Transition {
 
 pub fn starting(facts: &Facts, old: &Master) -> Wait {
     own_step(facts, Reason::Replacing, old, format!("The replacement of {} is starting.", old.name()))
-}
-
-fn own_step(facts: &Facts, reason: Reason, subject: impl Into<Subject>, message: String) -> Wait {
-    reason.about(subject, message).waits_for(Party::Quorate, Remedy::read_the_log(facts.namespace()))
 }
 
 fn detach(facts: &Facts, record: &Replacement, old: &Master) -> Transition {
@@ -213,15 +204,16 @@ fn hand_over(
 
 /// Rolls the change back, and the replacement too where the old Machine can stay.
 fn roll_back(slot: Slot, record: &mut Replacement, reason: Reason, error: String) -> Transition {
+    let change = if slot.is_dispensable { "growth to five masters" } else { "change" };
     let message = format!(
-        "The change was rolled back in slot {} after {} attempt(s). To try again, change the template, or give the \
+        "The {change} was rolled back in slot {} after {} attempt(s). To try again, change the template, or give the \
          annotation {} a new value. The cause: {error}",
         record.slot,
         record.attempt,
         names::RETRY_ANNOTATION,
     );
     record.last_error = error;
-    if slot.old_to_keep().is_some() {
+    if slot.old_to_keep().is_some() || slot.is_dispensable {
         (record.step, record.undo_result) = (ReplacementStep::Undoing, Some(ReplacementResult::RolledBack));
     }
     let wait = own_step(
@@ -282,7 +274,8 @@ fn settle(facts: &Facts, record: &mut Replacement, calm_since: Option<Time>) -> 
     let holder = if record.undo_result.is_some() { &record.machine } else { &record.new_machine };
     // What becomes of that master from here on is another replacement.
     let is_in_place = facts.roster.in_slot(record.slot).any(|it| it.name() == holder && it.is_attached());
-    if is_in_place && !facts.is_opting_out() {
+    let is_gone = record.ends_its_slot() && !facts.roster.slot_is_taken(record.slot);
+    if (is_in_place || is_gone) && !facts.is_opting_out() {
         record.calm_since = calm_since;
         calm::check_settled(facts, None, &mut record.calm_since)?;
     }

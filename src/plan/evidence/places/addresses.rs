@@ -210,8 +210,8 @@ impl<'a> Addresses<'a> {
         })
     }
 
-    pub(super) fn room_for(&self, provider_spec: &Value, accepts: Accepts) -> Result<Room<'a>, Wait> {
-        let wanted = self.wanted_by(provider_spec);
+    pub(super) fn room_for(&self, provider_specs: &[&Value], accepts: Accepts) -> Result<Room<'a>, Wait> {
+        let wanted: Vec<_> = provider_specs.iter().flat_map(|it| self.wanted_by(it)).collect();
         if wanted.is_empty() {
             return Ok(Room::Found(Vec::new()));
         }

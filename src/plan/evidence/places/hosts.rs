@@ -30,26 +30,28 @@ impl<'a> Hosts<'a> {
     }
 
     /// None on other platforms.
-    pub(super) fn room_for(&self, provider_spec: &Value, accepts: Accepts) -> Result<Option<Room<'a>>, Wait> {
-        if Platform::of(provider_spec) != Platform::BareMetal {
+    pub(super) fn room_for(
+        &self,
+        provider_specs: &[&Value],
+        accepts: Accepts,
+    ) -> Result<Option<Room<'a>>, Wait> {
+        if provider_specs.iter().all(|it| Platform::of(it) != Platform::BareMetal) {
             return Ok(None);
         }
-        let fitting = self
-            .snapshot
-            .on_premises
-            .hosts
-            .as_ref()?
-            .iter()
-            .filter(|it| hosts::could_take(provider_spec, it));
-        let places =
-            fitting.map(|host| Place { name: host.metadata.name.clone(), occupant: self.occupant(host) });
-        let found: Vec<_> = places.filter(|place| accepts(&place.occupant)).collect();
-        let selected =
-            if hosts::takes_any_host(provider_spec) { "" } else { " that its hostSelector selects" };
-        Ok(Some(match found.is_empty() {
-            true => Room::Lacking(Need::Host, format!("a free BareMetalHost{selected}")),
-            false => Room::Found(found),
-        }))
+        let all = self.snapshot.on_premises.hosts.as_ref()?.iter();
+        let accepted = all.filter(|host| accepts(&self.occupant(host)));
+        let found: Vec<_> =
+            accepted.filter(|host| provider_specs.iter().any(|it| hosts::could_take(it, host))).collect();
+        let has_one =
+            |provider_spec: &&Value| found.iter().any(|host| hosts::could_take(provider_spec, host));
+        if found.len() < provider_specs.len() || !provider_specs.iter().all(has_one) {
+            let takes_any = provider_specs.iter().all(|it| hosts::takes_any_host(it));
+            let selected = if takes_any { "" } else { " that its hostSelector selects" };
+            return Ok(Some(Room::Lacking(Need::Host, format!("a free BareMetalHost{selected}"))));
+        }
+        let place =
+            |host: &BareMetalHost| Place { name: host.metadata.name.clone(), occupant: self.occupant(host) };
+        Ok(Some(Room::Found(found.into_iter().map(place).collect())))
     }
 
     fn occupant(&self, host: &BareMetalHost) -> Occupant<'a> {

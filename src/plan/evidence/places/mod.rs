@@ -39,9 +39,14 @@ impl<'a> Places<'a> {
     }
 
     pub fn room_for(&self, provider_spec: &Value, accepts: Accepts) -> Result<Room<'a>, Wait> {
-        match self.hosts.room_for(provider_spec, accepts)? {
+        self.room_for_all(&[provider_spec], accepts)
+    }
+
+    /// For a Machine from each of these at once.
+    pub fn room_for_all(&self, provider_specs: &[&Value], accepts: Accepts) -> Result<Room<'a>, Wait> {
+        match self.hosts.room_for(provider_specs, accepts)? {
             Some(room) => Ok(room),
-            None => self.addresses.room_for(provider_spec, accepts),
+            None => self.addresses.room_for(provider_specs, accepts),
         }
     }
 

@@ -8,3 +8,4 @@ mod members;
 mod recovery;
 mod resizing;
 mod sandbox;
+mod scaling;

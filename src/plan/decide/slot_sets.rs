@@ -1,0 +1,136 @@
+//! What a slot's MachineSet holds.
+
+use quorate_api::names;
+use serde_json::json;
+
+use crate::{
+    model::{
+        CLUSTER_LABEL, DELETE_FIRST_ANNOTATIONS, ETCD_HOOK, Labels, Machine, MachineTemplate, ROLE_LABEL,
+        TemplateMeta,
+    },
+    plan::{
+        evidence::Master,
+        facts::Facts,
+        intent::{NewSlot, SlotTemplate},
+        terms::{Kind, Step, StepReason, marks},
+    },
+    platform::with_claims,
+};
+
+/// Labels and annotations that are about one Machine, or that would make a deployment tool prune its
+/// successors, by prefix.
+const NOT_CLONED: &[&str] = &[
+    names::PREFIX,
+    "machine.openshift.io/instance-type",
+    "machine.openshift.io/instance-state",
+    "machine.openshift.io/region",
+    "machine.openshift.io/zone",
+    DELETE_FIRST_ANNOTATIONS[0],
+    DELETE_FIRST_ANNOTATIONS[1],
+    "machine.openshift.io/exclude-node-draining",
+    "metal3.io/",
+    "host.metal3.io/",
+    "openstack-resourceId",
+    "kubectl.kubernetes.io/",
+    "argocd.argoproj.io/",
+    "app.kubernetes.io/instance",
+    "kustomize.toolkit.fluxcd.io/",
+];
+
+pub fn create_from(facts: &Facts, model: &Master, cluster_id: &str, slot: u8) -> Step {
+    let template = template_of(model.machine, slot);
+    // A Machine that never came up proves nothing, and the base once worked.
+    let proven = facts.roster.in_slot(slot).find(|master| master.has_had_a_node());
+    let last_working = match proven {
+        Some(master) => template_of(master.machine, slot).spec.provider_spec.value,
+        None => (marks::read_spec(&template.metadata.annotations, marks::BASE))
+            .unwrap_or_else(|| template.spec.provider_spec.value.clone()),
+    };
+    let annotations = Labels::from([(marks::LAST_WORKING.into(), last_working.to_string())]);
+    create(cluster_id, slot, &template, &annotations, &format!("from Machine {}", model.name()))
+}
+
+/// The set of a slot that is added. None until its model has one.
+pub fn create_new(facts: &Facts, new: &NewSlot) -> Option<Step> {
+    let model = facts.roster.sets.get(&new.model)?;
+    let (mut template, mut annotations) = (model.spec.template.clone(), Labels::new());
+    make_safe(&mut template, new.slot);
+    write_template(&new.template, &mut template, &mut annotations);
+    let origin = format!("as a copy of {}, to add a master", model.metadata.name);
+    Some(create(facts.adoption.cluster_id.as_ref()?, new.slot, &template, &annotations, &origin))
+}
+
+/// It has no ownerReference: with one, deleting the owner would delete the master.
+fn create(
+    cluster_id: &str,
+    slot: u8,
+    template: &MachineTemplate,
+    annotations: &Labels,
+    origin: &str,
+) -> Step {
+    let name = names::machine_set(cluster_id, slot);
+    let set = json!({
+        "apiVersion": "machine.openshift.io/v1beta1",
+        "kind": "MachineSet",
+        "metadata": {
+            "name": name,
+            "labels": {CLUSTER_LABEL: cluster_id, names::SLOT_LABEL: slot.to_string()},
+            "annotations": annotations,
+        },
+        "spec": {
+            "replicas": 1,
+            "deletePolicy": "Newest",
+            "selector": {"matchLabels": {names::SLOT_LABEL: slot.to_string()}},
+            "template": template,
+        },
+    });
+    let message = format!("Made MachineSet {name} {origin}.");
+    Step::create(StepReason::MachineSetCreated, message, Kind::MachineSet, &name, set)
+}
+
+fn template_of(machine: &Machine, slot: u8) -> MachineTemplate {
+    let cloned = |entries: &Labels| {
+        let mut entries = entries.clone();
+        entries.retain(|key, _| !NOT_CLONED.iter().any(|prefix| key.starts_with(prefix)));
+        entries
+    };
+    let meta = &machine.metadata;
+    let metadata = TemplateMeta { labels: cloned(&meta.labels), annotations: cloned(&meta.annotations) };
+    let mut template = MachineTemplate { metadata, spec: machine.spec.clone() };
+    let made_from = marks::read_spec(&meta.annotations, marks::MADE_FROM);
+    template.spec.provider_spec.value = with_claims(made_from.as_ref().unwrap_or(machine.provider_spec()));
+    let annotations = &mut template.metadata.annotations;
+    marks::write_spec(annotations, marks::MADE_FROM, Some(&template.spec.provider_spec.value));
+    marks::write_spec(annotations, marks::BASE, marks::read_spec(&meta.annotations, marks::BASE).as_ref());
+    make_safe(&mut template, slot);
+    template
+}
+
+/// What every new master must be born with, and without.
+pub fn make_safe(template: &mut MachineTemplate, slot: u8) {
+    template.metadata.labels.insert(names::SLOT_LABEL.into(), slot.to_string());
+    template.metadata.labels.insert(ROLE_LABEL.into(), "master".into());
+    template.spec.provider_id.clear();
+    template.spec.lifecycle_hooks.pre_drain.retain(|hook| hook.name != ETCD_HOOK);
+    template.spec.lifecycle_hooks.add_ours();
+}
+
+/// `annotations` are the set's own.
+pub fn write_template(wanted: &SlotTemplate, template: &mut MachineTemplate, annotations: &mut Labels) {
+    template.spec.provider_spec.value = wanted.effective.clone();
+    marks::write_spec(&mut template.metadata.annotations, marks::MADE_FROM, Some(&wanted.effective));
+    marks::write_spec(
+        &mut template.metadata.annotations,
+        marks::BASE,
+        Some(&wanted.base).filter(|base| **base != wanted.effective),
+    );
+    marks::write_spec(annotations, marks::LAST_WORKING, wanted.last_working.as_ref());
+    match &wanted.failure_domain {
+        Some(domain) => annotations.insert(marks::FAILURE_DOMAIN.into(), domain.clone()),
+        None => annotations.remove(marks::FAILURE_DOMAIN),
+    };
+    match wanted.is_suspended {
+        true => annotations.insert(marks::SUSPENDED.into(), "true".into()),
+        false => annotations.remove(marks::SUSPENDED),
+    };
+}
