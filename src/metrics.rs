@@ -22,6 +22,8 @@ pub struct Metrics {
     pub condition: IntGaugeVec,
     pub waits: IntGaugeVec,
     pub deletions_held: IntGaugeVec,
+    pub paused: IntGaugeVec,
+    pub last_replacement: IntGaugeVec,
     pub balancer_targets: IntGaugeVec,
     pub replacements: IntCounterVec,
     pub steps: IntCounterVec,
@@ -76,6 +78,12 @@ impl Metrics {
                 "quorate_deletions_held",
                 "Deleting masters that the gate holds.",
                 &["reason"],
+            )?,
+            paused: gauge("quorate_paused", "1 for each pause that is set.", &["reason"])?,
+            last_replacement: gauge(
+                "quorate_last_replacement_timestamp_seconds",
+                "When a master was last replaced, as far as status.history goes back.",
+                &["cause"],
             )?,
             balancer_targets: gauge(
                 "quorate_load_balancer_targets",

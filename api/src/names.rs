@@ -21,6 +21,8 @@ pub const REPLACE_ANNOTATION: &str = "controlplane.machine.openshift.io/replace"
 pub const LOST_ANNOTATION: &str = "controlplane.machine.openshift.io/lost";
 /// On the ControlPlane, with any new value: try a rolled-back change again.
 pub const RETRY_ANNOTATION: &str = "controlplane.machine.openshift.io/retry";
+/// On the ControlPlane, with its `metadata.generation`: what that spec asks for may start outside the windows.
+pub const START_NOW_ANNOTATION: &str = "controlplane.machine.openshift.io/start-now";
 /// On the ControlPlane, with any value: an admin's pause of repair, which outlasts the MachineHealthCheck.
 pub const REPAIR_PAUSED_ANNOTATION: &str = "controlplane.machine.openshift.io/repair-paused";
 

@@ -213,6 +213,9 @@ pub enum PatchVerb {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rollout {
+    /// When true, no rollout, request or scaling starts. Repair stays armed, and a replacement under way finishes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub paused: bool,
     /// OnDelete, the default, replaces a master only when someone deletes its Machine. RollingUpdate
     /// replaces outdated masters one at a time, and creates before it deletes.
     #[serde(skip_serializing_if = "is_default")]

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AutoscalingStatus, Cause, ControlPlane, EtcdStatus, FirstTryStatus, FixedAddress, Party, Phase,
-    ReplacementResult, ReplacementStep, TargetState, Time, Truth, is_default,
+    AutoscalingStatus, Cause, ControlPlane, Duration, EtcdStatus, FirstTryStatus, FixedAddress, Party, Phase,
+    ReplacementResult, ReplacementStep, TargetState, TemplateHistory, Time, Timeline, Truth, is_default,
 };
 
 /// What quorate sees and does. It is also all that quorate remembers, so do not edit it.
@@ -52,6 +52,9 @@ pub struct ControlPlaneStatus {
     /// The last ten replacements, newest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub history: Vec<PastReplacement>,
+    /// The last two templates, kept for `quorate undo`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub templates: TemplateHistory,
     /// The change that was rolled back. It is not tried again while this is set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rollback: Option<Rollback>,
@@ -123,6 +126,18 @@ impl Replacement {
     /// Whether its slot goes: one that is retired, or a new one that is given up.
     pub fn ends_its_slot(&self) -> bool {
         self.cause == Cause::Retired || (self.cause == Cause::Added && self.undo_result.is_some())
+    }
+
+    /// The record as far as decisions go by it.
+    pub fn without_timeline(&self) -> Self {
+        Self { timeline: Timeline::default(), ..self.clone() }
+    }
+}
+
+impl PastReplacement {
+    pub fn ended_at(&self) -> Time {
+        let duration = self.duration.parse::<Duration>().unwrap_or_default();
+        self.started_at.checked_add_signed(duration.as_delta()).unwrap_or(self.started_at)
     }
 }
 
@@ -306,6 +321,9 @@ pub struct Replacement {
     /// How an undo under way will be recorded: RolledBack or Cancelled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undo_result: Option<ReplacementResult>,
+    /// Why it began, and when each thing happened.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeline: Timeline,
 }
 
 /// A replacement that has ended.
@@ -334,6 +352,9 @@ pub struct PastReplacement {
     /// The last error on the way, if there was one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_error: String,
+    /// Why it began, and when each thing happened.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeline: Timeline,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

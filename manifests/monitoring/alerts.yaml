@@ -64,6 +64,22 @@ spec:
         summary: A load balancer does not match the masters.
         description: A balancer has been unreachable or wrong for 30 minutes. The condition LoadBalancersSynced names it.
         runbook: docs/runbook.md#quorateloadbalanceroutofstep
+    - alert: QuorateMasterReplaced
+      expr: time() - max by (namespace, cause) (quorate_last_replacement_timestamp_seconds{cause!~"Added|Retired"}) < 3600
+      labels: {severity: info}
+      annotations:
+        summary: A master was replaced.
+        description: A master was replaced in the last hour. `quorate history` says why, and how it went.
+        runbook: docs/runbook.md#quoratemasterreplaced
+    # The range bridges a change of leader, which would otherwise restart so long a clock.
+    - alert: QuoratePauseForgotten
+      expr: max by (namespace) (max_over_time(quorate_paused[10m])) == 1
+      for: 24h
+      labels: {severity: warning}
+      annotations:
+        summary: quorate has been paused for a day.
+        description: Rollouts or repair have been paused for 24 hours. `quorate status` says which, and how to resume.
+        runbook: docs/runbook.md#quoratepauseforgotten
     # Longer than a standby waits for a dead leader's Lease.
     - alert: QuorateNoLeader
       expr: absent(quorate_leader == 1)

@@ -83,6 +83,8 @@ fn reset_gauges() {
         &metrics.voters,
         &metrics.healthy_voters,
         &metrics.tolerable_failures,
+        &metrics.paused,
+        &metrics.last_replacement,
     ];
     counts
         .into_iter()
@@ -115,6 +117,14 @@ pub fn set_gauges(plan: &Plan, status_is_refused: bool) {
     }
     for reason in &plan.holds {
         METRICS.deletions_held.with_label_values(&[reason.to_string()]).inc();
+    }
+    plan.pauses.iter().for_each(|reason| METRICS.paused.with_label_values(&[reason.to_string()]).set(1));
+    // It comes from status, because the counter misses what a new leader finishes before its first scrape.
+    for past in status.history.iter().rev().filter(|past| past.result == ReplacementResult::Succeeded) {
+        METRICS
+            .last_replacement
+            .with_label_values(&[past.cause.to_string()])
+            .set(past.ended_at().timestamp());
     }
     for target in status.machines.iter().flat_map(|machine| &machine.load_balancers) {
         METRICS.balancer_targets.with_label_values(&[&target.name, &target.state.to_string()]).inc();

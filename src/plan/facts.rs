@@ -67,7 +67,7 @@ impl<'a> Facts<'a> {
             master.is_restarting = rollouts.explains_guard_of(master, &clock);
         }
         let RollbackState { rollback, to_ask_again } = request::follow_rollback(control_plane, &roster);
-        let windows = Windows::parse(&control_plane.spec.rollout.windows);
+        let windows = Windows::of(control_plane);
         let is_rolled_back = rollback.is_some() && to_ask_again.is_none();
         let autoscaler = Autoscaler {
             snapshot,

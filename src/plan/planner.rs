@@ -1,9 +1,9 @@
 //! From a snapshot to a plan: facts, decisions, report.
 
-use quorate_api::{ControlPlaneStatus, Time};
+use quorate_api::{ControlPlaneStatus, Replacement, Time};
 
 use super::{
-    decide::{action::Action, claim, leadership, procedure},
+    decide::{action::Action, claim, leadership, procedure, repair},
     facts::Facts,
     report,
     terms::{BalancerStep, MemberStep, Reason, Step},
@@ -26,6 +26,8 @@ pub struct Plan {
     pub holds: Vec<Reason>,
     /// Why the next replacement that is called for does not start, as in `status.waits`.
     pub not_starting: Option<quorate_api::WaitingFor>,
+    /// Each pause that a person has set.
+    pub pauses: Vec<Reason>,
     /// The number of workers that autoscaling went by.
     pub workers: Option<usize>,
     /// When the plan could change though nothing else has.
@@ -38,7 +40,7 @@ impl Plan {
         let new = &self.status;
         new.claim != stored.claim
             || new.etcd.removing != stored.etcd.removing
-            || !new.replacements().eq(stored.replacements())
+            || !decisive(new).eq(decisive(stored))
             || new.slots != stored.slots
             || new.growth != stored.growth
             || new.history != stored.history
@@ -50,6 +52,10 @@ impl Plan {
             || new.reconcile_version != stored.reconcile_version
             || !identities(new).eq(identities(stored))
     }
+}
+
+fn decisive(status: &ControlPlaneStatus) -> impl Iterator<Item = Replacement> {
+    status.replacements().map(Replacement::without_timeline)
 }
 
 fn identities(status: &ControlPlaneStatus) -> impl Iterator<Item = impl PartialEq> {
@@ -78,9 +84,22 @@ pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
         steps,
         holds: run.decisions.held.values().map(|wait| wait.reason).collect(),
         not_starting: run.decisions.not_starting.as_ref().map(|wait| waits.shown(wait)),
+        pauses: pauses(facts),
         workers: facts.snapshot.workers.clone().and_then(Result::ok),
         balancer_steps: run.balancer_steps,
         dry_runs: run.decisions.dry_runs,
         expires_at: facts.clock.next_deadline(),
     }
+}
+
+fn pauses(facts: &Facts) -> Vec<Reason> {
+    let by_admin =
+        repair::check_not_paused_by_admin(facts).is_err_and(|it| it.reason == Reason::PausedByAdmin);
+    let spec = facts.spec();
+    let all = [
+        (spec.paused, Reason::Paused),
+        (spec.rollout.paused, Reason::RolloutPaused),
+        (by_admin, Reason::PausedByAdmin),
+    ];
+    all.into_iter().filter_map(|(is_set, reason)| is_set.then_some(reason)).collect()
 }

@@ -220,7 +220,7 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
         .collect();
     let members = &status.etcd.members;
     let ailing: Vec<_> = members.iter().filter_map(|it| Some((&it.id, it.unhealthy_since?))).collect();
-    let replacements = (&status.replacement, &status.other_replacements);
+    let replacements: Vec<_> = status.replacements().map(|it| it.without_timeline()).collect();
     let rolled_back =
         status.rollback.as_ref().and_then(|it| status.history.iter().find(|past| past.slot == it.slot));
     let rollback = (&status.rollback, rolled_back.map(|past| (&past.machine, past.cause, past.result)));

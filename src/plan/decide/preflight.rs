@@ -98,6 +98,19 @@ pub fn paused() -> Wait {
     Reason::Paused.about(Subject::control_plane(), "spec.paused is set, so nothing starts.").accepted(remedy)
 }
 
+pub fn check_not_paused(facts: &Facts) -> Result<(), Wait> {
+    if facts.spec().paused {
+        return Err(paused());
+    }
+    if !facts.spec().rollout.paused {
+        return Ok(());
+    }
+    let message =
+        "spec.rollout.paused is set, so no rollout, request or scaling starts. That does not hold repair.";
+    let remedy = Remedy::quorate("When the reason for the pause is over:", &["resume"]);
+    Err(Reason::RolloutPaused.about(Subject::control_plane(), message).accepted(remedy))
+}
+
 pub fn rolled_back(rollback: &Rollback) -> Wait {
     let remedy = Remedy::quorate("Change the template, or remove the cause and try again:", &["retry"]);
     Reason::RolledBack.about(Subject::control_plane(), &rollback.message).accepted(remedy)
@@ -138,9 +151,7 @@ pub fn check_not_held(facts: &Facts) -> Result<(), Wait> {
     if let Some(obstacle) = facts.invalid_spec().or_else(|| facts.adoption.rivals.first().cloned()) {
         return Err(obstacle);
     }
-    if facts.spec().paused {
-        return Err(paused());
-    }
+    check_not_paused(facts)?;
     // A rival may be behind what cannot be read.
     facts.snapshot.health_checks.as_ref()?;
     facts.snapshot.node_health_checks.as_ref()?;

@@ -246,7 +246,7 @@ fn end_of_shared_outage(roster: &Roster, down_since: Time) -> Option<Time> {
         .max()
 }
 
-fn check_not_paused_by_admin(facts: &Facts) -> Result<(), Wait> {
+pub fn check_not_paused_by_admin(facts: &Facts) -> Result<(), Wait> {
     facts.snapshot.health_checks.as_ref()?;
     if facts.control_plane.metadata.annotation(names::REPAIR_PAUSED_ANNOTATION).is_some() {
         return Err(Reason::PausedByAdmin.about(Subject::control_plane(), "Someone paused repair.").chosen(

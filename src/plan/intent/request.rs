@@ -21,7 +21,8 @@ pub struct Request {
 
 impl Request {
     pub fn of(control_plane: &ControlPlane) -> Self {
-        let spec = ControlPlaneSpec { paused: false, ..control_plane.spec.clone() };
+        let mut spec = ControlPlaneSpec { paused: false, ..control_plane.spec.clone() };
+        spec.rollout.paused = false;
         let retry = control_plane.metadata.annotation(names::RETRY_ANNOTATION);
         let sizes = spec.autoscaling.as_ref().map(|autoscaling| &autoscaling.sizes);
         let change = json!([spec.template, spec.failure_domains, spec.rollout.after, sizes]);

@@ -52,10 +52,12 @@ impl Scaling {
         }
     }
 
-    /// For a new slot that has no voter yet.
+    /// For a new slot that has no voter yet. A master with a Node may vote before the list shows it, and only
+    /// `replicas: 3` or a failure may cost a voter.
     pub fn still_wants(&self, roster: &Roster, slot: u8) -> bool {
         let ahead = roster.slots.adding.iter().filter(|other| **other < slot).count();
-        self.is_unreadable || roster.slots().len() + ahead < self.target(roster)
+        let may_vote = self.replicas.is_none() && roster.undeleted_in(slot).any(Master::has_had_a_node);
+        self.is_unreadable || may_vote || roster.slots().len() + ahead < self.target(roster)
     }
 
     /// For a slot whose retirement has begun.

@@ -6,9 +6,12 @@ use croner::{
     Cron,
     parser::{CronParser, Seconds, Year},
 };
-use quorate_api::{Time, Window};
+use quorate_api::{Time, Window, names};
 
-use crate::plan::terms::{Clock, Reason, Subject, Wait, clock};
+use crate::{
+    model::ControlPlane,
+    plan::terms::{Clock, Reason, Remedy, Subject, Wait, clock},
+};
 
 pub struct Windows(Vec<Recurrence>);
 
@@ -19,6 +22,18 @@ struct Recurrence {
 }
 
 impl Windows {
+    /// Always open while the annotation `start-now` holds.
+    pub fn of(control_plane: &ControlPlane) -> Result<Self, Wait> {
+        let windows = Self::parse(&control_plane.spec.rollout.windows)?;
+        Ok(if Self::are_waived(control_plane) { Self(Vec::new()) } else { windows })
+    }
+
+    /// The annotation names a generation, so that it lets no later edit through.
+    pub fn are_waived(control_plane: &ControlPlane) -> bool {
+        let meta = &control_plane.metadata;
+        meta.annotation(names::START_NOW_ANNOTATION).is_some_and(|value| value.parse() == Ok(meta.generation))
+    }
+
     pub fn parse(windows: &[Window]) -> Result<Self, Wait> {
         let parse = |(index, window): (usize, &Window)| {
             let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build();
@@ -65,7 +80,7 @@ impl Windows {
             None => "No window will open again.".into(),
         };
         let problem = Reason::OutsideWindow.about(Subject::control_plane(), message);
-        Err(problem.accepted("To start sooner, change spec.rollout.windows."))
+        Err(problem.accepted(Remedy::quorate("Wait for it, or run this one change now:", &["start-now"])))
     }
 }
 

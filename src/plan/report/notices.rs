@@ -18,7 +18,7 @@ pub fn all(facts: &Facts, decisions: &Decisions) -> Vec<Wait> {
 /// Why nothing would start, if something were called for.
 pub fn standstill(facts: &Facts, decisions: &Decisions) -> Option<Wait> {
     let rolled_back = decisions.replacements.rollback.as_ref().map(preflight::rolled_back);
-    rolled_back.or_else(|| facts.spec().paused.then(preflight::paused))
+    rolled_back.or_else(|| preflight::check_not_paused(facts).err())
 }
 
 pub fn extra_master(facts: &Facts, master: &Master) -> Option<Wait> {

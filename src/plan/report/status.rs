@@ -1,6 +1,6 @@
 use quorate_api::{
     ActionStatus, Cause, Claim, Condition, ControlPlaneStatus, EtcdStatus, FormerMachine, MachineStatus,
-    Phase, TargetStatus, Truth, WaitingFor, condition,
+    Phase, Replacement, TargetStatus, TemplateHistory, Truth, WaitingFor, condition,
 };
 
 use super::{conditions, notices, waits::Waits, warnings};
@@ -11,6 +11,7 @@ use crate::{
             action::Decisions,
             down_at_upgrade, member_outage,
             procedure::{ActionState, Run},
+            replacement::timeline,
             version_for,
         },
         evidence::Master,
@@ -45,7 +46,8 @@ pub fn status(
             (stored.replicas, stored.updated_replicas)
         }
     };
-    let mut records = progress.open.iter().map(|open| open.record.clone());
+    let mut records = (progress.open.iter())
+        .map(|open| Replacement { timeline: timeline::of(facts, &open.record), ..open.record.clone() });
     let mut status = ControlPlaneStatus {
         observed_generation: facts.control_plane.metadata.generation,
         phase: phase(facts, decisions, &conditions),
@@ -67,6 +69,7 @@ pub fn status(
         replacement: records.next(),
         other_replacements: records.collect(),
         history: progress.history.clone(),
+        templates: template_history(facts),
         autoscaling: facts.autoscaling.clone(),
         rollback: progress.rollback.clone(),
         former_machines: (facts.roster.former.iter())
@@ -90,6 +93,18 @@ pub fn status(
     };
     status.reconcile_version = version_for(facts, &status, run.is_adopted());
     status
+}
+
+/// A patch's tests are not bounded by the size of what it writes, and status must stay storable.
+fn template_history(facts: &Facts) -> TemplateHistory {
+    const LONGEST_KEPT: usize = 128 * 1024;
+    let (stored, template) = (&facts.stored_status().templates, &facts.spec().template);
+    let current = serde_json::json!(template).to_string();
+    let is_valid = facts.control_plane.spec_error.is_none() && facts.templates.invalid.is_none();
+    if !is_valid || current == stored.current || current.len() > LONGEST_KEPT {
+        return stored.clone();
+    }
+    TemplateHistory { current, previous: stored.current.clone() }
 }
 
 fn action_status(state: &ActionState) -> ActionStatus {

@@ -95,6 +95,7 @@ pub enum Reason {
     // What holds repair or a rollout
     Disabled,
     Paused,
+    RolloutPaused,
     PausedByAdmin,
     NoSpareCapacity,
     DownAtUpgrade,

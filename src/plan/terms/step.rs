@@ -52,6 +52,7 @@ pub enum StepReason {
     RepairResumed,
     PauseKept,
     RequestRenewed,
+    WindowsRestored,
     MachineDetached,
     MachineReattached,
     AttemptDiscarded,

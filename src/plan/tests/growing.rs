@@ -255,7 +255,19 @@ fn a_set_that_a_stalled_leader_makes_late_is_taken_away_again() {
 }
 
 #[test]
-fn opting_out_halfway_deletes_only_the_master_that_has_yet_to_join() {
+fn removing_the_field_halfway_lets_a_master_that_has_a_node_join_and_adds_no_other() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.scale(5);
+    let new = cluster.newest(3);
+    cluster.boot(&new);
+    cluster.control_plane.spec.replicas = None;
+    assert_eq!(cluster.steps_after(60), NOTHING);
+    cluster.promote(&new);
+    assert_eq!((cluster.steps_after(60), cluster.warnings()[0].as_str()), (Vec::new(), "FourMasters"));
+}
+
+#[test]
+fn opting_out_halfway_deletes_only_a_master_that_has_no_node() {
     let mut cluster = Cluster::adopted(3);
     cluster.scale(5);
     cluster.fill(3);

@@ -30,6 +30,8 @@ mod sizes;
 mod slot_counts;
 mod stalls;
 mod static_pods;
+mod steering;
+mod timeline;
 mod undo;
 mod unknowns;
 mod windows;

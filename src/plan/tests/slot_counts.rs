@@ -63,8 +63,9 @@ fn slots_that_do_not_follow_one_another_survive_the_loss_of_status() {
     let mut cluster = grown();
     ["m-0", "m-1"].into_iter().for_each(|name| cluster.delete(name));
     cluster.scale(3);
-    cluster.see_off("m-1");
-    cluster.see_off("m-0");
+    for name in [cluster.newest(0), cluster.newest(1), "m-1".into(), "m-0".into()] {
+        cluster.see_off(&name);
+    }
     cluster.control_plane.status = ControlPlaneStatus::default();
     assert_eq!(cluster.settle(), NOTHING);
     let status = cluster.plan().status;

@@ -81,11 +81,16 @@ async fn the_leader_serves_every_metric_that_an_alert_or_a_panel_names_and_a_sta
     rig.eventually("the replacement to be counted", async || rig.quorate.metric(replaced).await == Some(1.0))
         .await;
     let after = rig.quorate.metrics().await;
+    rig.edit(json!({"rollout": {"paused": true}})).await;
+    let pause = r#"quorate_paused{reason="RolloutPaused"}"#;
+    rig.eventually("the pause to show", async || rig.quorate.metric(pause).await == Some(1.0)).await;
+    let paused = rig.quorate.metrics().await;
+    assert!(!after.contains("quorate_paused") && !during.contains("quorate_last_replacement"));
 
-    for text in [&during, &after] {
+    for text in [&during, &paused] {
         promtool(&["check", "metrics"], text).await;
     }
-    let lines = during.lines().chain(after.lines());
+    let lines = during.lines().chain(paused.lines());
     let samples = lines.filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n");
     for query in alerts().iter().chain(&panel_queries()).map(|source| source["expr"].text()) {
         let named = metric_names(query);

@@ -17,6 +17,7 @@ mod replacements_started;
 mod slots_as_asked;
 mod stuck_members_removed;
 mod voters_healthy;
+mod windows_in_force;
 
 use super::action::Action;
 
@@ -44,6 +45,7 @@ pub const OPTED_IN: &[Action] = &[
     machine_sets_in_place::ACTION,
     machines_adopted::ACTION,
     health_check_in_place::ACTION,
+    windows_in_force::ACTION,
 ];
 
 pub const OPTING_OUT: &[Action] = opt_out::ACTIONS;

@@ -11,6 +11,7 @@ mod record;
 mod scale;
 mod slot;
 mod stage;
+pub mod timeline;
 mod transition;
 
 pub use outcome::Transition;

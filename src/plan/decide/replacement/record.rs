@@ -4,6 +4,7 @@ use quorate_api::{
     Cause, Duration, Growth, PastReplacement, Replacement, ReplacementResult, ReplacementStep, Rollback,
 };
 
+use super::timeline;
 use crate::plan::{
     evidence::{Master, ownership},
     facts::Facts,
@@ -36,6 +37,7 @@ impl Progress {
         let seconds =
             u32::try_from((facts.clock.timestamp() - record.started_at).num_seconds()).unwrap_or_default();
         let past = PastReplacement {
+            timeline: timeline::end(facts, &record),
             slot: record.slot,
             machine: record.machine,
             new_machine: record.new_machine,
