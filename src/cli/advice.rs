@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::cluster::ClusterState;
 use crate::plan::Reason;
 
-pub const INSTALL_CRD: &str = "quorate crd | kubectl apply -f -";
+pub const INSTALL_CRD: &str = "quorate install --image REF";
 
 #[derive(Default, Serialize)]
 pub struct Advice {

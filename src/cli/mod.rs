@@ -12,6 +12,7 @@ mod exit;
 mod files;
 mod gitops;
 mod goal;
+mod install;
 mod last_seen;
 mod opt_in;
 mod opt_out;
@@ -27,6 +28,7 @@ mod screen;
 mod stand_in;
 mod status;
 mod steer;
+mod usage;
 mod wait;
 
 use std::{path::Path, process::ExitCode};
@@ -77,6 +79,10 @@ enum Command {
     Resume(ChangeArgs),
     /// After quorum is lost: print the steps that restore it, and then have the lost masters replaced
     Recover(recover::RecoverArgs),
+    /// Install the controller in the cluster, or upgrade it. This changes no master
+    Install(install::InstallArgs),
+    /// Remove the controller, once the cluster has opted out
+    Uninstall(install::UninstallArgs),
     /// Run the controller
     Run(Box<run::RunArgs>),
     /// Print the ControlPlane's CustomResourceDefinition
@@ -86,7 +92,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let matches = Cli::command().bin_name(invoked_as()).get_matches();
+    let matches = Cli::command()
+        .bin_name(invoked_as())
+        .try_get_matches()
+        .unwrap_or_else(|error| usage::harmless(error).exit());
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match dispatch(cli) {
         Ok(exit) => ExitCode::from(exit as u8),
@@ -130,6 +139,8 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::Pause(args) => steer::set_paused(true, args, &live().await?).await,
         Command::Resume(args) => steer::set_paused(false, args, &live().await?).await,
         Command::Recover(args) => recover::recover(args, cluster).await,
+        Command::Install(args) => install::install(args, &live().await?).await,
+        Command::Uninstall(args) => install::uninstall(args, &live().await?).await,
         Command::Run(args) => run::run(*args, cluster).await.map(|()| Exit::Done),
         Command::Crd => print(&serde_saphyr::to_string(&quorate_api::crd())?).map(|()| Exit::Done),
         Command::Completion { shell } => {

@@ -159,6 +159,13 @@ impl Client {
         .await
     }
 
+    /// A server-side apply that fails on a field which the cluster does not know. Unless it is forced, it also fails
+    /// on one that someone else has set otherwise.
+    pub async fn apply(&self, query: &Query, object: &Value, force: bool) -> Result<Value, ApiError> {
+        let params = PatchParams { force, ..self.patch_params().validation_strict() };
+        self.write("patch", query, request(query).patch(name(query), &params, &Patch::Apply(object))).await
+    }
+
     pub async fn patch_status(&self, query: &Query, patch: &Value) -> Result<Value, ApiError> {
         let built = request(query).patch_subresource(
             "status",
@@ -184,6 +191,16 @@ impl Client {
             Dependents::Collect => DeleteParams::background(),
         };
         let params = DeleteParams { dry_run: self.is_dry_run, ..params.preconditions(preconditions) };
+        self.write("delete", query, request(query).delete(name(query), &params)).await
+    }
+
+    /// Deletes the object with this UID, and what it owns, however it has changed.
+    pub async fn delete_any_version(&self, query: &Query, uid: &str) -> Result<Value, ApiError> {
+        let preconditions = Preconditions { uid: Some(uid.into()), resource_version: None };
+        let params = DeleteParams {
+            dry_run: self.is_dry_run,
+            ..DeleteParams::background().preconditions(preconditions)
+        };
         self.write("delete", query, request(query).delete(name(query), &params)).await
     }
 

@@ -25,7 +25,9 @@ pub mod preview;
 #[cfg(test)]
 mod tests;
 
+pub use decide::VERSION as RECONCILE_VERSION;
 pub use evidence::balancers::{WantedBalancers, do_without_balancers, wanted_balancers};
+pub use evidence::obstacles::OLDEST_OPENSHIFT;
 pub use planner::{Plan, plan};
 pub use report::wanted_events;
 pub use terms::{BalancerStep, Kind, MemberChange, MemberStep, Reason, Step, StepReason, Write};

@@ -21,4 +21,4 @@ mod upgrade;
 mod version;
 
 pub use standing_down::may_be_marked;
-pub use version::{check_version, version_for};
+pub use version::{VERSION, check_version, version_for};

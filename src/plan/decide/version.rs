@@ -11,7 +11,7 @@ use crate::plan::{
 };
 
 /// The newest form that this build knows.
-const VERSION: i32 = 2;
+pub const VERSION: i32 = 2;
 /// The forms that it can take over. 0 stands for a cluster that has none yet.
 const KNOWN: RangeInclusive<i32> = 0..=VERSION;
 

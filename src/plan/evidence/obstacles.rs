@@ -14,7 +14,7 @@ use crate::{
     platform,
 };
 
-const OLDEST_OPENSHIFT: (u32, u32) = (4, 12);
+pub const OLDEST_OPENSHIFT: (u32, u32) = (4, 12);
 const FULL_MASTERS_ONLY: &str = "quorate needs three to five full masters, with no arbiter.";
 
 /// Fails unless every master and every set is known.

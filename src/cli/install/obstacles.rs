@@ -1,0 +1,142 @@
+//! Why an install must not go ahead. Each reason ends with what to do.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{component::Component, kinds, site::Site};
+use crate::{
+    model::Scope,
+    plan::{OLDEST_OPENSHIFT, RECONCILE_VERSION},
+};
+
+const OWN_CREDENTIALS: &str = "quorate-cloud-credentials";
+
+/// What rules out these objects for this cluster, whoever applies them.
+pub fn to_manifests(site: &Site, scope: &Scope, components: &BTreeSet<Component>) -> Option<String> {
+    other_scope(scope)
+        .or_else(|| unsupported_cluster(site))
+        .or_else(|| components.iter().find_map(|component| missing_kind(site, *component)))
+        .or_else(|| site.control_planes.iter().find_map(|it| newer_release(site, it)))
+        .or_else(|| site.control_planes.iter().find_map(|it| component_in_use(site, it, components)))
+}
+
+/// What rules out applying them from here, now.
+pub fn to_applying(site: &Site) -> Option<String> {
+    managed_by_olm(site).or_else(|| deletion_under_way(site))
+}
+
+fn deletion_under_way(site: &Site) -> Option<String> {
+    let (place, _) = site.stored().find(|(_, object)| !object["metadata"]["deletionTimestamp"].is_null())?;
+    let remedy = match place.resource == kinds::CRDS && !site.control_planes.is_empty() {
+        true => "Let that end with `quorate opt-out --force`, and then install again.",
+        false => "Install again once it is gone.",
+    };
+    Some(format!("{} is being deleted. {remedy}", kinds::title(place)))
+}
+
+pub fn other_scope(scope: &Scope) -> Option<String> {
+    let usual = Scope::default();
+    (scope.namespace != usual.namespace || scope.budget.to_string() != usual.budget.to_string()).then(|| {
+        format!(
+            "The built-in manifests are for the namespace {} and the budget {}. Leave out --namespace and \
+             --guard-pdb, or use a kustomize overlay.",
+            usual.namespace, usual.budget
+        )
+    })
+}
+
+pub fn managed_by_olm(site: &Site) -> Option<String> {
+    let owners = site.deployment()?["metadata"]["ownerReferences"].as_array()?;
+    let is_olm = owners.iter().any(|owner| owner["kind"] == "ClusterServiceVersion");
+    is_olm.then(|| "OLM installed this quorate, and would undo the change. Use its Subscription.".into())
+}
+
+fn unsupported_cluster(site: &Site) -> Option<String> {
+    let Some(version) = &site.version else {
+        return Some("This cluster has no ClusterVersion, so it is not OpenShift. Check the context.".into());
+    };
+    let (major, minor) = OLDEST_OPENSHIFT;
+    version.is_older_than(OLDEST_OPENSHIFT).then(|| {
+        format!("This is OpenShift {}. Update it to {major}.{minor} or newer first.", version.running())
+    })
+}
+
+fn missing_kind(site: &Site, component: Component) -> Option<String> {
+    let (kind, name) = (site.lacks_for(component)?, component.name());
+    Some(format!(
+        "The component {name} needs {kind}, which this cluster does not serve. Pass --without {name}."
+    ))
+}
+
+/// An older controller would start nothing. An older CRD would drop fields, and so could end a pause.
+fn newer_release(site: &Site, control_plane: &Value) -> Option<String> {
+    let stored = control_plane["status"]["reconcileVersion"].as_i64().unwrap_or_default();
+    if stored > RECONCILE_VERSION.into() {
+        return Some(format!(
+            "The ControlPlane's status.reconcileVersion is {stored}, and this release knows none above \
+             {RECONCILE_VERSION}, so it would repair no master. Use the command line of the newer release."
+        ));
+    }
+    let crd = &site.entries.iter().find(|it| it.manifest.place.resource == kinds::CRDS)?.manifest.object;
+    let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    let field = unknown_field(&control_plane["spec"], schema)?;
+    Some(format!(
+        "The ControlPlane sets spec{field}, which this release's CRD would drop. Unset it first, if you mean to \
+         go back. Otherwise, use the command line of the newer release."
+    ))
+}
+
+/// The path of the first field that the API server would prune under this schema.
+fn unknown_field(value: &Value, schema: &Value) -> Option<String> {
+    match value {
+        _ if schema["x-kubernetes-preserve-unknown-fields"] == true => None,
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| Some(format!("[{index}]{}", unknown_field(item, &schema["items"])?))),
+        Value::Object(fields) => fields.iter().find_map(|(name, field)| {
+            match schema["properties"].get(name).or(schema.get("additionalProperties")) {
+                Some(schema) => Some(format!(".{name}{}", unknown_field(field, schema)?)),
+                None => Some(format!(".{name}")),
+            }
+        }),
+        _ => None,
+    }
+}
+
+fn component_in_use(site: &Site, control_plane: &Value, kept: &BTreeSet<Component>) -> Option<String> {
+    let spec = &control_plane["spec"];
+    let uses = [
+        (Component::EtcdAccess, "etcd.manageMembers", spec["etcd"]["manageMembers"] == true),
+        (
+            Component::CloudCredentials,
+            "loadBalancers.credentialsSecret",
+            spec["loadBalancers"]["credentialsSecret"]["name"] == OWN_CREDENTIALS,
+        ),
+    ];
+    let there = site.components();
+    let (component, field, _) =
+        uses.into_iter().find(|(it, _, is_used)| *is_used && there.contains(it) && !kept.contains(it))?;
+    Some(format!("The ControlPlane needs the component {}. Unset spec.{field} first.", component.name()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_field_is_unknown_only_where_the_schema_would_prune_it() {
+        let schema = json!({"properties": {
+            "list": {"items": {"properties": {"known": {}}}},
+            "map": {"additionalProperties": {"type": "string"}},
+            "open": {"x-kubernetes-preserve-unknown-fields": true},
+        }});
+        let mut value = json!({"list": [{"known": 1}], "map": {"any": "x"}, "open": {"any": {"thing": 1}}});
+        assert_eq!(unknown_field(&value, &schema), None);
+        value["list"] = json!([{"known": 1}, {"newer": 2}]);
+        assert_eq!(unknown_field(&value, &schema).as_deref(), Some(".list[1].newer"));
+    }
+}

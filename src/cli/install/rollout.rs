@@ -1,0 +1,128 @@
+//! Waits for the cluster to follow an install or an uninstall, and says what holds it up.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use kube::core::Expression;
+use quorate_api::names;
+use serde_json::Value;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{dialogue::Dialogue, kinds, site};
+use crate::{
+    cli::exit::Exit,
+    client::{ApiError, Client, Query, Resource},
+};
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// `hold_up` gives None once the wait is over. A wait that is cut short gives the exit code, and why.
+pub async fn wait(
+    dialogue: Dialogue,
+    timeout: Option<quorate_api::Duration>,
+    hold_up: impl AsyncFn() -> Result<Option<String>>,
+) -> Result<Option<(Exit, String)>> {
+    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
+    let timeout = timeout.and_then(|it| it.as_delta().to_std().ok()).unwrap_or(USUAL_TIMEOUT);
+    let mut last = String::new();
+    let follow = async {
+        loop {
+            let now = match hold_up().await {
+                Ok(None) => return Ok(()),
+                Ok(Some(now)) => now,
+                Err(error) if error.downcast_ref().is_some_and(ApiError::is_passing) => error.to_string(),
+                Err(error) => return Err(error),
+            };
+            if now != last {
+                dialogue.note(&now)?;
+                last = now;
+            }
+            tokio::time::sleep(BETWEEN_LOOKS).await;
+        }
+    };
+    let (exit, words) = tokio::select! {
+        outcome = follow => return outcome.map(|()| None),
+        _ = interrupt.recv() => (Exit::Interrupted, "Stopped waiting."),
+        () = tokio::time::sleep(timeout) => (Exit::TimedOut, "Timed out waiting."),
+    };
+    Ok(Some((exit, format!("{words} {last}"))))
+}
+
+/// None once every pod is of the Deployment's present template, and available.
+pub async fn of_pods(client: &Client) -> Result<Option<String>> {
+    let place = Query::all(kinds::DEPLOYMENTS).within(names::NAMESPACE).named("quorate");
+    let deployment = site::find(client, &place).await?;
+    let deployment = deployment.context("the Deployment was deleted meanwhile; install again")?;
+    let Some(progress) = progress(&deployment) else { return Ok(None) };
+    let label = Expression::Equal("app.kubernetes.io/name".into(), "quorate".into());
+    let pods = Query::all(Resource::PODS).within(names::NAMESPACE).labelled(label);
+    let pods = site::list(client, &pods).await?.unwrap_or_default();
+    let trouble = condition(&deployment, "ReplicaFailure", "True")
+        .map(|failure| format!("No pod can be made: {}", text(&failure["message"])))
+        .or_else(|| pods.iter().find_map(trouble_of));
+    Ok(Some(trouble.map_or(progress.clone(), |trouble| format!("{progress} {trouble}"))))
+}
+
+fn progress(deployment: &Value) -> Option<String> {
+    let count = |field: &str| deployment["status"][field].as_i64().unwrap_or_default();
+    let wanted = deployment["spec"]["replicas"].as_i64().unwrap_or(1);
+    if count("observedGeneration") < deployment["metadata"]["generation"].as_i64().unwrap_or_default() {
+        return Some("Waiting for the Deployment's rollout to begin.".into());
+    }
+    let (all, updated, available) = (count("replicas"), count("updatedReplicas"), count("availableReplicas"));
+    // Old pods stay Ready while a new one fails, so they must not count.
+    match all > updated {
+        true => Some("Waiting for new pods to replace the old ones.".into()),
+        false => {
+            (available < wanted).then(|| format!("Waiting for the pods: {available} of {wanted} are Ready."))
+        }
+    }
+}
+
+fn trouble_of(pod: &Value) -> Option<String> {
+    let (name, container) = (text(&pod["metadata"]["name"]), &pod["status"]["containerStatuses"][0]);
+    if !pod["metadata"]["deletionTimestamp"].is_null() {
+        return None;
+    }
+    if let Some(unscheduled) = condition(pod, "PodScheduled", "False") {
+        return Some(format!("Pod {name} has no Node: {}", text(&unscheduled["message"])));
+    }
+    let waiting = &container["state"]["waiting"];
+    let reason = waiting["reason"].as_str().filter(|reason| *reason != "ContainerCreating")?;
+    // The controller's last words name the permission or the flag that it lacks.
+    let last_words = container["lastState"]["terminated"]["message"].as_str();
+    let cause = last_words.filter(|_| reason == "CrashLoopBackOff").unwrap_or(text(&waiting["message"]));
+    Some(format!("Pod {name} is in {reason}: {cause}"))
+}
+
+fn condition<'a>(object: &'a Value, kind: &str, status: &str) -> Option<&'a Value> {
+    object["status"]["conditions"].as_array()?.iter().find(|it| it["type"] == kind && it["status"] == status)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_rollout_is_over_only_when_the_new_pods_alone_are_available() {
+        let is_over = |observed, all, updated, available| {
+            let status = json!({
+                "observedGeneration": observed, "replicas": all, "updatedReplicas": updated, "availableReplicas": available,
+            });
+            progress(&json!({"metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status}))
+                .is_none()
+        };
+        assert!(is_over(2, 2, 2, 2));
+        assert_eq!(
+            [is_over(1, 2, 2, 2), is_over(2, 3, 1, 2), is_over(2, 3, 2, 2), is_over(2, 2, 2, 1)],
+            [false; 4]
+        );
+    }
+}

@@ -1,0 +1,123 @@
+//! What a cluster is, and what it has of quorate's already.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    component::Component,
+    kinds,
+    manifests::{self, Manifest},
+};
+use crate::{
+    client::{Client, Query, Resource},
+    model::ClusterVersion,
+};
+
+pub struct Site {
+    /// None if this is not OpenShift.
+    pub version: Option<ClusterVersion>,
+    /// From every namespace, since they all go with the CRD.
+    pub control_planes: Vec<Value>,
+    /// One for each object that any install could have made, in the order to apply them.
+    pub entries: Vec<Entry>,
+}
+
+pub struct Entry {
+    pub manifest: Manifest,
+    /// Whether the cluster has the kind.
+    pub is_served: bool,
+    pub stored: Option<Value>,
+}
+
+impl Site {
+    pub async fn read(client: &Client) -> Result<Self> {
+        // Alone, so that a wrong address or an expired login costs one request.
+        let versions = list(client, &Query::all(Resource::CLUSTER_VERSIONS).named("version")).await;
+        let version = versions.context("cannot read the cluster; check the kubeconfig and its context")?;
+        let version =
+            version.iter().flatten().next().map(|it| ClusterVersion::deserialize(it).unwrap_or_default());
+        let entry = async |manifest: Manifest| {
+            let found = list(client, &manifest.place).await?;
+            anyhow::Ok(Entry {
+                manifest,
+                is_served: found.is_some(),
+                stored: found.and_then(|mut it| it.pop()),
+            })
+        };
+        let entries = try_join_all(manifests::build(Component::optional())?.into_iter().map(entry)).await?;
+        Ok(Self { version, control_planes: control_planes(client).await?, entries })
+    }
+
+    pub fn stored(&self) -> impl Iterator<Item = (&Query, &Value)> {
+        self.entries.iter().filter_map(|entry| Some((&entry.manifest.place, entry.stored.as_ref()?)))
+    }
+
+    pub fn stored_at(&self, place: &Query) -> Option<&Value> {
+        self.stored().find(|(own, _)| *own == place).map(|(_, object)| object)
+    }
+
+    pub fn deployment(&self) -> Option<&Value> {
+        self.stored().find(|(place, _)| place.resource == kinds::DEPLOYMENTS).map(|(_, object)| object)
+    }
+
+    pub fn is_older_than(&self, release: (u32, u32)) -> bool {
+        self.version.as_ref().is_some_and(|version| version.is_older_than(release))
+    }
+
+    /// A kind that the component needs, and that the cluster does not have.
+    pub fn lacks_for(&self, component: Component) -> Option<Resource> {
+        self.entries_of(component).find(|entry| !entry.is_served).map(|entry| entry.manifest.place.resource)
+    }
+
+    /// What an install has when no flag says otherwise.
+    pub fn components(&self) -> BTreeSet<Component> {
+        let is_there = |component: &Component| self.entries_of(*component).any(|it| it.stored.is_some());
+        let mut components: BTreeSet<_> = Component::optional().filter(is_there).collect();
+        let can_monitor = self.lacks_for(Component::Monitoring).is_none();
+        let has_policies =
+            self.entries.iter().any(|it| it.manifest.place.resource == kinds::POLICIES && it.is_served);
+        let rules = [
+            // An upgrade must not bring back what someone left out.
+            (Component::Monitoring, can_monitor && self.deployment().is_none()),
+            // During the update to 4.17, only some API servers have the kind.
+            (Component::Before4_17, !has_policies || self.is_older_than((4, 17))),
+            (Component::Before4_13, self.is_older_than((4, 13))),
+        ];
+        components.extend(rules.into_iter().filter_map(|(component, holds)| holds.then_some(component)));
+        components
+    }
+
+    pub fn entries_of(&self, component: Component) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| entry.manifest.component == Some(component))
+    }
+}
+
+pub async fn control_planes(client: &Client) -> Result<Vec<Value>> {
+    Ok(list(client, &Query::all(Resource::CONTROL_PLANES)).await?.unwrap_or_default())
+}
+
+/// None if the cluster does not have the kind.
+pub async fn list(client: &Client, query: &Query) -> Result<Option<Vec<Value>>> {
+    match client.list(query).await {
+        Ok(list) => Ok(Some(list["items"].as_array().cloned().unwrap_or_default())),
+        Err(error) if error.is_not_found() => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub async fn find(client: &Client, query: &Query) -> Result<Option<Value>> {
+    Ok(list(client, query).await?.and_then(|mut found| found.pop()))
+}
+
+/// Deletes what is there now, unless it has been made anew since it was seen.
+pub async fn delete(client: &Client, place: &Query, seen: &Value) -> Result<()> {
+    let uid = seen["metadata"]["uid"].as_str().unwrap_or_default();
+    match client.delete_any_version(place, uid).await {
+        Err(error) if !error.is_not_found() => Err(error.into()),
+        _ => Ok(()),
+    }
+}
