@@ -1,5 +1,6 @@
 //! What a sandbox starts with.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -60,6 +61,8 @@ pub struct Config {
     pub(crate) absent_crds: Vec<Kind>,
     pub(crate) extra_crds: Vec<Value>,
     pub(crate) quorate_crd: bool,
+    pub(crate) runs_pods: bool,
+    pub(crate) image_binary: Option<PathBuf>,
     pub(crate) node_grace: Duration,
     pub(crate) deadline: Duration,
 }
@@ -86,6 +89,8 @@ impl Config {
             absent_crds: Vec::new(),
             extra_crds: Vec::new(),
             quorate_crd: false,
+            runs_pods: false,
+            image_binary: None,
             node_grace: Duration::from_millis(300),
             deadline: Duration::from_secs(150),
         }
@@ -230,6 +235,17 @@ impl Config {
     /// Installs what `quorate crd` prints, as [`Config::crd`] does.
     pub fn quorate_crd(self) -> Self {
         Self { quorate_crd: true, ..self }
+    }
+
+    /// Starts with nothing of quorate's, not even its account, and runs the pods of the Deployment that
+    /// `quorate install` makes.
+    pub fn running_pods(self) -> Self {
+        Self { runs_pods: true, ..self }
+    }
+
+    /// As [`Config::running_pods`], with this binary in the image in place of the one that cargo built.
+    pub fn running_pods_of(self, binary: PathBuf) -> Self {
+        Self { image_binary: Some(binary), ..self.running_pods() }
     }
 
     /// How long a dead master's Node and guard stay Ready.

@@ -51,6 +51,7 @@ pub struct Faults {
     holds: HashMap<(EtcdStep, Option<String>), bool>,
     pub removal_order: Vec<String>,
     pub budget_is_suppressed: bool,
+    pub pods_are_held: bool,
 }
 
 impl Faults {

@@ -61,6 +61,8 @@ pub struct Instance {
     pub(crate) api_server_crashes_in_next_revision: bool,
     pub(crate) api_server_is_crashing: bool,
     pub(crate) relay: Option<AbortHandle>,
+    /// The processes of the Deployment's pods that it runs.
+    pub(crate) containers: Vec<Process>,
 }
 
 /// What a platform on premises decides about a new instance. A cloud decides none of it.
@@ -202,6 +204,7 @@ impl World {
             api_server_crashes_in_next_revision: false,
             api_server_is_crashing: false,
             relay: None,
+            containers: Vec::new(),
         });
         drop(hardware);
         self.changed();
@@ -269,6 +272,7 @@ impl World {
             instance.power = power;
             instance.kill_etcd();
             instance.kill_api_server();
+            instance.containers.drain(..).for_each(|process| process.kill());
             instance.relay.take().inspect(AbortHandle::abort);
             if power == Power::Terminated {
                 let _ = std::fs::remove_dir_all(self.host.data_folder.join(instance.member_name()));

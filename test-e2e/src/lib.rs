@@ -20,6 +20,7 @@ mod observer;
 mod on_premises;
 mod operand;
 mod pace;
+mod practice;
 mod proxy;
 mod quorate;
 mod reboot;

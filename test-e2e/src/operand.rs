@@ -10,11 +10,14 @@ use crate::{Cluster, Kind, Object};
 /// The revision that the first masters run.
 pub const FIRST_REVISION: u64 = 7;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Operand {
     Etcd,
+    #[value(name = "kube-apiserver")]
     ApiServer,
+    #[value(name = "kube-controller-manager")]
     ControllerManager,
+    #[value(name = "kube-scheduler")]
     Scheduler,
 }
 

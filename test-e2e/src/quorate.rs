@@ -100,7 +100,7 @@ impl Sandbox {
 
     /// A token of the ServiceAccount in `manifests/rbac.yaml`.
     pub fn quorate_token(&self) -> &str {
-        self.quorate_token.get().expect("a sandbox that has started has quorate's account")
+        self.quorate_token.get().expect("a sandbox has quorate's account, unless it runs pods")
     }
 
     /// Starts quorate as its own account behind [`Sandbox::proxy`], and waits until its `/healthz` answers.

@@ -94,10 +94,16 @@ impl Sandbox {
         self.start_api(masters).await?;
         reached("the API is up");
         futures::future::try_join_all(crds.iter().map(|crd| self.try_install_crd(crd))).await?;
-        world.host.start_controller_manager(&self.kubeconfig, !world.config.remediators.is_empty())?;
+        let more_controllers = [
+            (!world.config.remediators.is_empty()).then_some("clusterrole-aggregation"),
+            world.config.runs_pods.then_some("deployment,replicaset"),
+        ];
+        world.host.start_controller_manager(&self.kubeconfig, more_controllers.into_iter().flatten())?;
         reached("the CRDs are served");
         self.seed(masters).await?;
-        self.install_quorate_account().await?;
+        if !world.config.runs_pods {
+            self.install_quorate_account().await?;
+        }
         cache::start(world);
         world.switches.set(StandIn::Balancer, !world.config.switched_off.contains(&StandIn::Balancer)).await;
         self.catch_up().await?;

@@ -129,12 +129,16 @@ impl Host {
         self.start(name, command)
     }
 
-    pub fn start_controller_manager(&self, kubeconfig: &Path, aggregates_roles: bool) -> Result<Process> {
-        let aggregation = if aggregates_roles { ",clusterrole-aggregation" } else { "" };
+    pub fn start_controller_manager(
+        &self,
+        kubeconfig: &Path,
+        more: impl Iterator<Item = &'static str>,
+    ) -> Result<Process> {
+        let more: String = more.map(|names| format!(",{names}")).collect();
         let mut command = self.kubernetes_command("kube-controller-manager")?;
         command.arg("--kubeconfig").arg(kubeconfig).args([
             // The old names, which every version knows.
-            &format!("--controllers=disruption,garbagecollector{aggregation}"),
+            &format!("--controllers=disruption,garbagecollector{more}"),
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=500",

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{etcd_members, first_error};
+use super::{etcd_members, first_error, is_deployed};
 use crate::api::Call;
 use crate::cluster::guard_name;
 use crate::object::{MASTER_NODE_LABEL, set_condition, truth};
@@ -133,8 +133,13 @@ pub fn owes_a_ready_guard(world: &World, cluster: &Cluster) -> bool {
 
 async fn tend_pod(world: &World, cluster: &Cluster, instance: &Instance, pod: &Value) -> Result<()> {
     let is_on = instance.power == Power::On;
-    if cluster.find(Kind::NODE, &instance.node).is_none() || pod.is_deleting() && is_on {
+    // A pod that has a process is left to the stand-in that runs it.
+    let has_process = world.config.runs_pods && is_deployed(pod);
+    if cluster.find(Kind::NODE, &instance.node).is_none() || pod.is_deleting() && is_on && !has_process {
         return world.delete(Kind::POD, pod, Some(0)).await;
+    }
+    if has_process {
+        return Ok(());
     }
     let probe_passes = pod.name() != guard_name(&instance.node) || guard_passes(world, instance, pod);
     let mut status = pod["status"].clone();

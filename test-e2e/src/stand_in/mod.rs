@@ -4,6 +4,7 @@
 mod balancer;
 mod bare_metal;
 mod cloud_controller;
+mod containers;
 mod drain;
 mod etcd_members;
 mod etcd_operator;
@@ -13,11 +14,13 @@ mod health_check;
 mod hosts;
 mod installer;
 mod kubelet;
+mod launch;
 mod machine_set;
 mod metal3_remediator;
 mod provider;
 mod quorum_check;
 mod revisions;
+mod scheduler;
 mod vsphere;
 
 use std::sync::Arc;
@@ -27,6 +30,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::Mutex;
 
+pub use containers::is_deployed;
 pub use etcd_operator::HOOK as ETCD_HOOK;
 
 use crate::world::World;
@@ -60,9 +64,15 @@ pub enum StandIn {
     /// An admin who keeps HAProxy's servers in step. It is off unless asked for.
     #[value(skip)]
     Balancer,
+    /// Gives a Deployment's pods their Nodes.
+    #[value(skip)]
+    Scheduler,
+    /// Runs a Deployment's pods.
+    #[value(skip)]
+    Containers,
 }
 
-const ALL: [StandIn; 11] = [
+const ALL: [StandIn; 13] = [
     StandIn::Provider,
     StandIn::MachineSets,
     StandIn::HealthChecks,
@@ -74,6 +84,8 @@ const ALL: [StandIn; 11] = [
     StandIn::Metal3Remediator,
     StandIn::FenceAgents,
     StandIn::Balancer,
+    StandIn::Scheduler,
+    StandIn::Containers,
 ];
 
 #[derive(Default)]
@@ -116,6 +128,7 @@ fn running(config: &Config) -> impl Iterator<Item = StandIn> {
         StandIn::Metal3Remediator => config.asks_for(Kind::METAL3_REMEDIATION),
         StandIn::FenceAgents => config.asks_for(Kind::FENCE_REMEDIATION),
         StandIn::CloudController => !config.platform.is_bare_metal(),
+        StandIn::Scheduler | StandIn::Containers => config.runs_pods,
         _ => true,
     })
 }
@@ -127,6 +140,7 @@ async fn run(world: Arc<World>, stand_in: StandIn) {
     let mut rollouts = Default::default();
     let mut host_timers = hosts::Timers::default();
     let mut agent_runs = fence_agents::Runs::default();
+    let mut containers = containers::Containers::default();
     let mut last_error = String::new();
     loop {
         changes.mark_unchanged();
@@ -144,6 +158,8 @@ async fn run(world: Arc<World>, stand_in: StandIn) {
             StandIn::Metal3Remediator => metal3_remediator::pass(&world).await,
             StandIn::FenceAgents => fence_agents::pass(&world, &mut agent_runs).await,
             StandIn::Balancer => balancer::pass(&world).await,
+            StandIn::Scheduler => scheduler::pass(&world).await,
+            StandIn::Containers => containers::pass(&world, &mut containers).await,
         };
         drop(turn);
         switch.passes.fetch_add(1, Ordering::SeqCst);

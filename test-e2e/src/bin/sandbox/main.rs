@@ -1,8 +1,13 @@
 //! Runs the sandbox by hand.
 
+mod banner;
 mod bench;
+mod control;
 mod demo;
+mod faults;
 mod up;
+
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
@@ -20,11 +25,19 @@ enum Command {
     Demo,
     /// Measures quorate, and a peer beside it, on one API server.
     Bench(bench::Options),
+    #[command(flatten)]
+    Fault(faults::Fault),
 }
 
 #[tokio::main]
-async fn main() -> Result<()> {
-    let command = Command::parse();
+async fn main() -> ExitCode {
+    let outcome = perform(Command::parse()).await;
+    outcome
+        .inspect_err(|error| eprintln!("error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+async fn perform(command: Command) -> Result<()> {
     let ends_by_itself = !matches!(command, Command::Up(_));
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let run = async {
@@ -32,6 +45,7 @@ async fn main() -> Result<()> {
             Command::Up(options) => up::run(options).await,
             Command::Demo => demo::run().await,
             Command::Bench(options) => bench::run(options).await,
+            Command::Fault(_) => control::send().await,
         }
     };
     // Dropping `run` drops the sandbox, so all is clean before this process ends.

@@ -1,12 +1,13 @@
 //! A cluster to try things on.
 
-use std::collections::HashSet;
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use quorate_e2e::{Addressing, Config, Power, Release, Remediator, Sandbox, StandIn, program};
+use anyhow::{Result, ensure};
+use quorate_e2e::{Addressing, Config, Release, Remediator, Sandbox, StandIn, program, quorate_binary};
 use serde_json::{Value, json};
+
+use crate::banner::{self, Quorate};
+use crate::control;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Platform {
@@ -35,6 +36,9 @@ pub struct Options {
     /// Switch a stand-in off, to attach the real controller. Can be repeated.
     #[arg(long, value_name = "STAND-IN")]
     without: Vec<StandIn>,
+    /// Leave `quorate install` to you.
+    #[arg(long, conflicts_with = "no_quorate")]
+    not_installed: bool,
     /// Neither run quorate nor install its CRD. The sandbox then keeps HAProxy's servers itself.
     #[arg(long)]
     no_quorate: bool,
@@ -51,9 +55,15 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let kubectl = program("kubectl")?;
+    program("kubectl")?;
+    let quorate = match (options.no_quorate, options.not_installed) {
+        (true, _) => Quorate::Unwanted,
+        (_, true) => Quorate::NotInstalled,
+        _ => Quorate::Installed,
+    };
     let mut config = if options.light { Config::light().haproxy() } else { Config::stacked() };
-    config = if options.no_quorate { config.managed_haproxy() } else { config.quorate_crd() };
+    config =
+        if options.no_quorate { config.managed_haproxy() } else { config.running_pods_of(quorate_binary()?) };
     config = options.without.into_iter().fold(config.masters(options.masters.into()), Config::without);
     config = config.release(options.release);
     config = match options.platform {
@@ -69,89 +79,64 @@ pub async fn run(options: Options) -> Result<()> {
     }
     eprintln!("Starting the sandbox...");
     let sandbox = Sandbox::start(config).await?;
-    let quorate = if options.no_quorate { None } else { Some(sandbox.start_quorate().await) };
-    let switches = sandbox.folder().join("power-off");
-    std::fs::create_dir(&switches)?;
-
-    let masters = sandbox.cluster().master_names();
-    let (first, last) = (&masters[0], &masters[masters.len() - 1]);
-    println!("The sandbox is up. In another terminal:\n");
-    println!("  export KUBECONFIG={}", sandbox.kubeconfig().display());
-    println!("  alias kubectl={}", kubectl.display());
-    println!("  kubectl get machines,nodes\n");
-    let mut control_plane = crate::control_plane(&sandbox);
-    describe_platform(&sandbox, options.platform, &mut control_plane["spec"]);
-    if let Some(quorate) = &quorate {
-        let manifest = sandbox.folder().join("controlplane.yaml");
-        let yaml = serde_saphyr::to_string(&control_plane)?;
-        std::fs::write(&manifest, &yaml)?;
-        println!("Opt in with this ControlPlane:\n");
-        yaml.lines().for_each(|line| println!("    {line}"));
-        println!("\n  kubectl apply -f {}", manifest.display());
-        println!("  kubectl get controlplane,machinesets,machinehealthchecks");
-        println!("  tail -f {}\n", quorate.log_path().display());
+    let listener = control::listen(&sandbox)?;
+    if quorate == Quorate::Installed {
+        install(&sandbox).await?;
     }
-    println!(
-        "Delete a master:\n\n  kubectl delete machine {first} --wait=false\n  kubectl get machines --watch\n"
-    );
-    println!(
-        "Kill a master, and remove the file to power it on again:\n\n  touch {}\n",
-        switches.join(last).display()
-    );
-    println!("To go through HAProxy, use {}.", sandbox.haproxy().kubeconfig.display());
-    println!("Logs are in {}. Ctrl-C stops and removes everything.\n", sandbox.folder().display());
+    let mut control_plane = crate::control_plane(&sandbox);
+    let platform = describe_platform(&sandbox, options.platform, &mut control_plane["spec"]);
+    std::fs::write(sandbox.folder().join("controlplane.yaml"), serde_saphyr::to_string(&control_plane)?)?;
+    let size = matches!(options.platform, Platform::Cloud).then_some("m6i.2xlarge");
+    banner::print(&sandbox, quorate, &platform, size)?;
+    tokio::join!(control::serve(&listener, &sandbox), tell_events(&sandbox));
+    Ok(())
+}
 
+async fn install(sandbox: &Sandbox) -> Result<()> {
+    let output = sandbox.run_quorate(&["install", "--image", banner::IMAGE, "--yes", "--timeout=100s"]).await;
+    if !output.status.success() {
+        sandbox.keep_logs();
+    }
+    ensure!(output.status.success(), "`quorate install` failed: {}", output.stderr);
+    Ok(())
+}
+
+async fn tell_events(sandbox: &Sandbox) {
     let mut told = 0;
-    let mut switched_off = HashSet::new();
     loop {
-        follow_power_switches(&sandbox, &switches, &mut switched_off);
         let events = sandbox.observations().events;
         events[told..].iter().for_each(|event| println!("{}: {:?}", event.machine, event.step));
         told = events.len();
-        if let Some(status) = quorate.as_ref().and_then(|quorate| quorate.exit_status()) {
-            sandbox.keep_logs();
-            bail!("quorate ended with {status}");
-        }
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }
 
 /// Also puts the platform's settings into the ControlPlane's spec.
-fn describe_platform(sandbox: &Sandbox, platform: Platform, spec: &mut Value) {
-    let remediator = match platform {
-        Platform::Cloud => return,
+fn describe_platform(sandbox: &Sandbox, platform: Platform, spec: &mut Value) -> String {
+    let (remediator, room) = match platform {
+        Platform::Cloud => return String::new(),
         Platform::Vsphere => {
             let spare = sandbox.spare_address(0);
-            println!(
-                "A new master boots once its claim is bound. A spare address is {spare}, with the gateway {}.\n",
+            spec["spareAddresses"] = json!([{"address": spare.to_string(), "gateway": spare.gateway}]);
+            let room = format!(
+                "A new master boots once its claim is bound. A spare address is {spare}, with the gateway {}.\n\n  \
+                 kubectl get ipaddressclaims,ipaddresses.ipam.cluster.x-k8s.io",
                 spare.gateway
             );
-            println!("  kubectl get ipaddressclaims,ipaddresses.ipam.cluster.x-k8s.io\n");
-            spec["spareAddresses"] = json!([{"address": spare.to_string(), "gateway": spare.gateway}]);
-            Remediator::FenceAgents
+            (Remediator::FenceAgents, room)
         }
-        Platform::Baremetal => {
-            println!("A new master needs an available host.\n\n  kubectl get baremetalhosts\n");
-            Remediator::Metal3
-        }
+        Platform::Baremetal => (
+            Remediator::Metal3,
+            "A new master needs an available host.\n\n  kubectl get baremetalhosts".into(),
+        ),
     };
     let kind = remediator.template_kind();
     let template = json!({"kind": kind.name, "name": Remediator::TEMPLATE});
     spec["repair"]["firstTry"] = json!({"remediationTemplate": template, "timeout": "1m"});
-    println!("The {} `{}`, of {}, reboots a master.\n", kind.name, Remediator::TEMPLATE, kind.api_version);
-}
-
-/// Files work as switches even when the API is down. Only a change counts, since remediators switch too.
-fn follow_power_switches(sandbox: &Sandbox, switches: &Path, switched_off: &mut HashSet<String>) {
-    for instance in sandbox.cluster().instances.iter().filter(|instance| instance.power != Power::Terminated)
-    {
-        let machine = &instance.machine;
-        if switches.join(machine).exists() {
-            if switched_off.insert(machine.clone()) {
-                sandbox.power_off(machine);
-            }
-        } else if switched_off.remove(machine) {
-            sandbox.power_on(machine);
-        }
-    }
+    format!(
+        "{room}\n\nThe {} `{}`, of {}, reboots a master.\n\n",
+        kind.name,
+        Remediator::TEMPLATE,
+        kind.api_version
+    )
 }
