@@ -3,7 +3,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # End-to-end tests mostly wait, so more of them than there are cores can run at once.
 RUST_TEST_THREADS ?= $(shell echo $$(( $$(nproc) * 3 )))
 
-.PHONY: build tools test test-stacked demo sandbox generate bundle image test-image model soak mutants bench acceptance
+.PHONY: build tools test test-stacked demo sandbox generate bundle image test-image dist test-dist model soak mutants bench acceptance
 
 build:
 	cargo build --workspace --locked
@@ -41,6 +41,13 @@ image:
 
 test-image: image build
 	QUORATE_IMAGE=$(abspath $(TARGET)/image.tar) cargo test --workspace --locked --test e2e -- --ignored image::
+
+# The command line's archive, the image and their checksums, in target/dist.
+dist: image
+	hack/build-dist
+
+test-dist: dist tools build
+	hack/check-dist
 
 # The real planner in a model of its surroundings. docs/safety.md has the bounds.
 model:

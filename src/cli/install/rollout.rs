@@ -111,6 +111,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_crashing_pod_is_explained_by_its_last_words_and_one_that_is_starting_not_at_all() {
+        let pod = |reason| {
+            let last = json!({"terminated": {"message": "cannot list pods"}});
+            let container =
+                json!({"state": {"waiting": {"reason": reason, "message": "back-off"}}, "lastState": last});
+            json!({"metadata": {"name": "q"}, "status": {"containerStatuses": [container]}})
+        };
+        assert_eq!(
+            trouble_of(&pod("CrashLoopBackOff")).unwrap(),
+            "Pod q is in CrashLoopBackOff: cannot list pods"
+        );
+        assert_eq!(trouble_of(&pod("ImagePullBackOff")).unwrap(), "Pod q is in ImagePullBackOff: back-off");
+        assert_eq!([trouble_of(&pod("ContainerCreating")), trouble_of(&json!(7))], [None, None]);
+    }
+
+    #[test]
     fn a_rollout_is_over_only_when_the_new_pods_alone_are_available() {
         let is_over = |observed, all, updated, available| {
             let status = json!({

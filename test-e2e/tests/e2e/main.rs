@@ -20,6 +20,7 @@ mod monitoring;
 mod oldest;
 mod on_premises;
 mod opt_out;
+mod practice;
 mod repair;
 mod resizing;
 mod revisions;

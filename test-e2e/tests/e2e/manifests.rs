@@ -23,16 +23,20 @@ pub fn overlay(sandbox: &Sandbox, components: &[&str]) -> String {
     folder.display().to_string()
 }
 
-fn monitoring_crd(kind: &str) -> Value {
+pub fn monitoring_crds() -> [Value; 2] {
+    ["ServiceMonitor", "PrometheusRule"].map(|kind| open_crd("monitoring.coreos.com", kind))
+}
+
+pub fn open_crd(group: &str, kind: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
     let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": open}}});
     json!({
         "apiVersion": Kind::CRD.api_version,
         "kind": Kind::CRD.name,
-        "metadata": {"name": format!("{plural}.monitoring.coreos.com")},
+        "metadata": {"name": format!("{plural}.{group}")},
         "spec": {
-            "group": "monitoring.coreos.com",
+            "group": group,
             "scope": "Namespaced",
             "names": {"kind": kind, "plural": plural},
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
@@ -43,7 +47,7 @@ fn monitoring_crd(kind: &str) -> Value {
 #[tokio::test]
 async fn the_manifests_pass_a_strict_apply_under_restricted_pod_security_and_deleting_them_deletes_no_master()
 {
-    let config = Config::light().crd(monitoring_crd("ServiceMonitor")).crd(monitoring_crd("PrometheusRule"));
+    let config = monitoring_crds().into_iter().fold(Config::light(), Config::crd);
     let sandbox = config.start().await;
     let levels = json!({"pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/warn": "restricted"});
     sandbox.patch(Kind::NAMESPACE, NAMESPACE, json!({"metadata": {"labels": levels}})).await;

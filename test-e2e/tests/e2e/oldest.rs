@@ -11,6 +11,9 @@ async fn on_kubernetes_1_25_the_manifests_install_and_a_master_is_adopted_and_re
     assert!(sandbox.kubectl(&["get", "--raw", "/version"]).await.success().contains("\"v1.25."));
     let manifests = overlay(&sandbox, &["before-4.17", "before-4.13"]);
     sandbox.kubectl(&["apply", "--server-side", "--validate=strict", "-k", &manifests]).await.success();
+    let upgrade = ["install", "--image", "registry.example.com/quorate", "--dry-run"];
+    let plan = sandbox.run_quorate(&upgrade).await.success();
+    assert!(plan.contains("Every object is already as asked."), "{plan}");
     let crd = format!("crd/{}", Kind::CONTROL_PLANE.crd_name());
     sandbox.kubectl(&["wait", "--for=condition=Established", &crd]).await.success();
 

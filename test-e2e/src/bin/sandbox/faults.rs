@@ -10,6 +10,7 @@ use serde_json::Value;
 const QUORATE: &str = "quorate";
 const SLOT_LABELS: [&str; 2] =
     ["controlplane.machine.openshift.io/slot", "controlplane.machine.openshift.io/replacing-slot"];
+const TAKEOVER: &str = " Its leader was on a master that is down, so the standby takes over within 137 s.";
 /// How long a command waits for the API to show what it did. Without quorum, the API never will.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -105,8 +106,6 @@ async fn start_quorate(sandbox: &Sandbox) -> Result<String> {
     let delay = sandbox.leading_node().await.ok().filter(is_dead).map_or("", |_| TAKEOVER);
     Ok(format!("quorate is running.{delay} See `quorate status`."))
 }
-
-const TAKEOVER: &str = " Its leader was on a master that is down, so the standby takes over within 137 s.";
 
 async fn bring_down(sandbox: &Sandbox, name: &str, power: Power, a_reboot_cures: bool) -> Result<String> {
     let before = sandbox.cluster();

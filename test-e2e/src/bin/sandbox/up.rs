@@ -134,7 +134,7 @@ fn describe_platform(sandbox: &Sandbox, platform: Platform, spec: &mut Value) ->
     let template = json!({"kind": kind.name, "name": Remediator::TEMPLATE});
     spec["repair"]["firstTry"] = json!({"remediationTemplate": template, "timeout": "1m"});
     format!(
-        "{room}\n\nThe {} `{}`, of {}, reboots a master.\n\n",
+        "{room}\n\nThe {} `{}`, of {}, reboots a master that has been down for 90 s.\n\n",
         kind.name,
         Remediator::TEMPLATE,
         kind.api_version

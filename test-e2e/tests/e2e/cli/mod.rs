@@ -1,8 +1,10 @@
 //! The command line, as its users run it.
 
 mod commands;
+mod dist;
 mod dump;
 mod files;
+mod install;
 mod previews;
 mod recover;
 mod samples;

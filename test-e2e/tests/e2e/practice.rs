@@ -1,0 +1,88 @@
+//! `make sandbox`, as a newcomer uses it from a second terminal.
+
+use std::{
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use quorate_e2e::Config;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::Command,
+};
+
+const SANDBOX: &str = env!("CARGO_BIN_EXE_sandbox");
+const PATIENCE: Duration = Duration::from_secs(150);
+
+/// A shell that has run the banner's `source` line.
+struct Terminal(String);
+
+impl Terminal {
+    async fn try_run(&self, line: &str) -> (Option<i32>, String) {
+        let mut shell = Command::new("bash");
+        shell.env_clear().env("HOME", "/nonexistent").env("PATH", "/usr/bin:/bin").kill_on_drop(true);
+        let output = shell.args(["-c", &format!("{} && {line}", self.0)]).stdin(Stdio::null()).output();
+        let output = tokio::time::timeout(PATIENCE, output).await.expect(line).unwrap();
+        let all = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        (output.status.code(), all.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
+    async fn expect(&self, line: &str, code: i32, words: &str) {
+        let (ended, said) = self.try_run(line).await;
+        assert!(ended == Some(code) && said.contains(words), "{line} ended with {ended:?}: {said}");
+    }
+
+    async fn repeat_until(&self, line: &str, words: &str) {
+        let started = Instant::now();
+        while let Some(said) = Some(self.try_run(line).await.1).filter(|said| !said.contains(words)) {
+            assert!(started.elapsed() < PATIENCE, "{line} never said {words:?}: {said}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn by_the_banner_one_installs_opts_in_and_loses_a_master_with_the_controller_down() {
+    // Holds a place among the running sandboxes, so that the child does not slow a stacked test.
+    let _place = Config::light().masters(0).start().await;
+    let mut up = Command::new(SANDBOX);
+    up.args(["up", "--light", "--not-installed"]).stdout(Stdio::piped()).kill_on_drop(true);
+    let mut up = up.spawn().unwrap();
+    let (mut lines, mut banner) = (BufReader::new(up.stdout.take().unwrap()).lines(), Vec::<String>::new());
+    while !banner.last().is_some_and(|line| line.starts_with("Ctrl-C")) {
+        banner.push(lines.next_line().await.unwrap().expect("the sandbox prints its banner"));
+    }
+    let advised =
+        |start: &str| banner.iter().map(|line| line.trim()).find(|it| it.starts_with(start)).expect(start);
+    let terminal = Terminal(advised("source").into());
+
+    terminal.expect(advised("sandbox stop quorate"), 1, "run `quorate install` first").await;
+    terminal.expect("sandbox kill master", 1, "several masters fit").await;
+    terminal.expect("sandbox kill 7", 1, "no master fits").await;
+    terminal.expect("sandbox stop 1 && kubectl get nodes", 0, "NotReady").await;
+    terminal.expect("sandbox revive 1", 0, "master-1 is up").await;
+    terminal.expect(advised("sandbox revision"), 0, "of etcd has started").await;
+
+    terminal.expect(&format!("{} --yes", advised("quorate install")), 0, "quorate is running").await;
+    terminal.expect(&format!("{} --yes", advised("quorate opt-in")), 0, "Opted in").await;
+    terminal.expect(advised("sandbox fail-size"), 0, "m6i.4xlarge").await;
+    terminal.expect("quorate resize m6i.4xlarge --yes", 0, "").await;
+    terminal.repeat_until("quorate status", "InsufficientInstanceCapacity").await;
+    terminal.expect("quorate resize m6i.xlarge --yes --wait", 0, "up to date").await;
+
+    terminal.expect(advised("sandbox stop quorate"), 0, "quorate is down").await;
+    terminal.expect(advised("sandbox kill 2"), 0, "master-2 is down").await;
+    terminal.expect("quorate status -o json", 0, r#""controller": "NotRunning""#).await;
+    terminal.expect("sandbox fail-size m6i.xlarge && sandbox mend-sizes", 0, "boots again").await;
+    terminal.expect("sandbox start quorate", 0, "quorate is running").await;
+    terminal.expect("kubectl wait --for=delete machine/sandbox-k4x9t-master-2 --timeout=2m", 0, "").await;
+    terminal.repeat_until("quorate status -o json", r#""safety": "Safe""#).await;
+    assert_eq!(up.try_wait().unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_command_with_no_sandbox_says_how_to_get_one() {
+    let nowhere = Terminal("true".into());
+    for start in ["", "QUORATE_SANDBOX=/nonexistent"] {
+        nowhere.expect(&format!("{start} '{SANDBOX}' kill 1"), 1, "run `make sandbox`").await;
+    }
+}
