@@ -49,13 +49,22 @@ spec:
             properties:
               autoscaling:
                 description: >-
-                  Chooses the masters' size from the number of workers. It needs the
-                  RollingUpdate strategy, and excludes template.instanceType.
+                  Chooses the masters' size from the number of workers and their own load. It
+                  needs the RollingUpdate strategy, and excludes template.instanceType.
                 properties:
+                  maxLoadPercent:
+                    description: >-
+                      Masters whose mean use of CPU or memory stays above this percentage of what
+                      their Nodes can allocate go up one size. The figures are those of metrics.k8s.io.
+                      When unset, the load never makes the masters larger.
+                    format: int32
+                    maximum: 99.0
+                    minimum: 1.0
+                    type: integer
                   scaleDownAfter:
                     description: >-
-                      How long it must stay in a smaller tier. When unset, the masters never get
-                      smaller.
+                      How long the workers must stay in a smaller tier. When unset, the masters never
+                      get smaller.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -63,8 +72,8 @@ spec:
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
                   scaleUpAfter:
                     description: >-
-                      How long the number of workers must stay in a larger tier before the masters
-                      follow. The default is 15m.
+                      How long the number of workers must stay in a larger tier, or the load over
+                      maxLoadPercent, before the masters follow. The default is 15m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -83,25 +92,127 @@ spec:
                           minLength: 1
                           type: string
                         maxWorkers:
-                          description: >-
-                            The most workers that this size serves. Every Node that is not a master counts
-                            as a worker.
+                          description: The most workers that this size serves.
                           format: int32
                           minimum: 0.0
                           type: integer
-                      required:
-                      - instanceType
+                        name:
+                          description: What status calls the size. It is needed with a providerSpecPatch.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        providerSpecPatch:
+                          description: >-
+                            A JSON patch that gives a providerSpec this size, such as vSphere's numCPUs and
+                            memoryMiB. It is applied after the template's patch, and before instanceType.
+                          items:
+                            description: One operation of a JSON patch.
+                            properties:
+                              from:
+                                description: Where move and copy take their value from.
+                                maxLength: 1024
+                                type: string
+                              op:
+                                description: What to do.
+                                enum:
+                                - add
+                                - remove
+                                - replace
+                                - move
+                                - copy
+                                - test
+                                type: string
+                              path:
+                                description: >-
+                                  A JSON pointer into the providerSpec's value, such as
+                                  /blockDevices/0/ebs/volumeSize.
+                                maxLength: 1024
+                                type: string
+                              value:
+                                description: The value for add, replace and test.
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - op
+                            - path
+                            type: object
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                       type: object
+                      x-kubernetes-validations:
+                      - message: a size needs an instanceType or a providerSpecPatch
+                        rule: has(self.instanceType) || has(self.providerSpecPatch)
+                      - message: a size with a providerSpecPatch needs a name
+                        rule: "!has(self.providerSpecPatch) || has(self.name)"
                     maxItems: 16
                     minItems: 1
                     type: array
                     x-kubernetes-validations:
                     - message: every size but the last needs maxWorkers
-                      rule: self.all(tier, has(tier.maxWorkers) || tier == self[size(self) - 1])
+                      rule: "[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i >= size(self) || has(self[i - 1].maxWorkers))"
                     - message: list the sizes with maxWorkers rising
                       rule: "[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i >= size(self) || !has(self[i].maxWorkers) || has(self[i - 1].maxWorkers) && self[i - 1].maxWorkers <= self[i].maxWorkers)"
-                    - message: list each instanceType once
-                      rule: self.all(tier, self.exists_one(other, other.instanceType == tier.instanceType))
+                    - message: list each instanceType once, or give the sizes names
+                      rule: >-
+                        self.all(tier, has(tier.name) || !has(tier.instanceType) ||
+                        self.exists_one(other, !has(other.name) && has(other.instanceType) && other.instanceType ==
+                        tier.instanceType))
+                    - message: list each name once
+                      rule: >-
+                        self.all(tier, !has(tier.name) || self.exists_one(other, has(other.name) &&
+                        other.name == tier.name))
+                  workers:
+                    description: >-
+                      Which Nodes count as workers. By default every Node that is not a master does,
+                      Ready or not.
+                    properties:
+                      readyOnly:
+                        description: When true, a Node counts only while it is Ready.
+                        type: boolean
+                      selector:
+                        description: Only Nodes with these labels count. A master never does.
+                        properties:
+                          matchExpressions:
+                            description: >-
+                              matchExpressions is a list of label selector requirements. The requirements are
+                              ANDed.
+                            items:
+                              description: >-
+                                A label selector requirement is a selector that contains values, a key, and an
+                                operator that relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector applies to.
+                                  type: string
+                                operator:
+                                  description: >-
+                                    operator represents a key's relationship to a set of values. Valid operators
+                                    are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: >-
+                                    values is an array of string values. If the operator is In or NotIn, the values
+                                    array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                    array must be empty. This array is replaced during a strategic merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: >-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                              matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                              "key", the operator is "In", and the values array contains only "value". The
+                              requirements are ANDed.
+                            type: object
+                        type: object
+                    type: object
                 required:
                 - sizes
                 type: object
@@ -493,20 +604,95 @@ spec:
                       can be named.
                     format: date-time
                     type: string
+                  cause:
+                    description: "What drove the choice: Workers or Load. It is unset for the size that the masters had at the start."
+                    type: string
                   changeDigest:
                     description: >-
                       As in status.rollback. The sizes that were rolled back are kept while either
                       digest fits.
                     type: string
+                  counted:
+                    description: Which Nodes count as workers, for people.
+                    type: string
+                  explanation:
+                    description: When the size was chosen, with the figures of that moment, for people.
+                    type: string
                   instanceType:
                     description: The size that is chosen, and laid over every slot.
                     type: string
+                  load:
+                    description: What the masters' load calls for.
+                    properties:
+                      actsAt:
+                        description: >-
+                          When the next size is chosen, if the load stays there. It is unset while no
+                          time can be named.
+                        format: date-time
+                        type: string
+                      message:
+                        description: What happens next, for people.
+                        type: string
+                      shrinkStoppedAt:
+                        description: The same for the wait for a smaller size.
+                        format: date-time
+                        type: string
+                      since:
+                        description: Since when the load has been over maxLoadPercent.
+                        format: date-time
+                        type: string
+                      stoppedAt:
+                        description: >-
+                          When the wait for a larger size was last broken off. It starts again a third of
+                          scaleUpAfter later at the soonest.
+                        format: date-time
+                        type: string
+                    type: object
                   message:
                     description: What happens next, for people.
                     type: string
-                  nextInstanceType:
-                    description: The size of the tier that the workers are in, while that is another one.
+                  name:
+                    description: The chosen size's name, if it has one.
                     type: string
+                  nextInstanceType:
+                    description: The size that the workers call for, while that is another one.
+                    type: string
+                  nextName:
+                    description: The name of the size that the workers call for, if it has one.
+                    type: string
+                  providerSpecPatch:
+                    description: The chosen size's patch, if it has one.
+                    items:
+                      description: One operation of a JSON patch.
+                      properties:
+                        from:
+                          description: Where move and copy take their value from.
+                          maxLength: 1024
+                          type: string
+                        op:
+                          description: What to do.
+                          enum:
+                          - add
+                          - remove
+                          - replace
+                          - move
+                          - copy
+                          - test
+                          type: string
+                        path:
+                          description: >-
+                            A JSON pointer into the providerSpec's value, such as
+                            /blockDevices/0/ebs/volumeSize.
+                          maxLength: 1024
+                          type: string
+                        value:
+                          description: The value for add, replace and test.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - op
+                      - path
+                      type: object
+                    type: array
                   requestDigest:
                     description: What rolledBack holds for, as in rollback.requestDigest.
                     type: string

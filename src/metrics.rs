@@ -50,11 +50,7 @@ impl Metrics {
             leader: gauge("quorate_leader", "1 on the replica that acts, 0 on a standby.", &[])?,
             replicas: gauge("quorate_replicas", "Master Machines.", &[])?,
             updated_replicas: gauge("quorate_updated_replicas", "Masters that match their template.", &[])?,
-            workers: gauge(
-                "quorate_workers",
-                "Nodes that are not masters, while autoscaling counts them.",
-                &[],
-            )?,
+            workers: gauge("quorate_workers", "Nodes that count as workers, while autoscaling is on.", &[])?,
             voters: gauge("quorate_voters", "Voters that etcd lists.", &[])?,
             healthy_voters: gauge(
                 "quorate_healthy_voters",

@@ -19,6 +19,8 @@ pub const REPLACING_SLOT_LABEL: &str = "controlplane.machine.openshift.io/replac
 pub const REPLACE_ANNOTATION: &str = "controlplane.machine.openshift.io/replace";
 /// On a Machine, with any value: its master did not survive a loss of quorum, so replace it even while standing down.
 pub const LOST_ANNOTATION: &str = "controlplane.machine.openshift.io/lost";
+/// On a Machine, with a size: replace it with one of that size, though the masters' present use would overload that.
+pub const ALLOW_OVERLOAD_ANNOTATION: &str = "controlplane.machine.openshift.io/allow-overload";
 /// On the ControlPlane, with any new value: try a rolled-back change again.
 pub const RETRY_ANNOTATION: &str = "controlplane.machine.openshift.io/retry";
 /// On the ControlPlane, with any value: an admin's pause of repair, which outlasts the MachineHealthCheck.

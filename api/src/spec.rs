@@ -86,7 +86,7 @@ pub struct ControlPlaneSpec {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 64))]
     pub spare_addresses: Vec<SpareAddress>,
-    /// Chooses the masters' size from the number of workers. It needs the RollingUpdate strategy, and
+    /// Chooses the masters' size from the number of workers and their own load. It needs the RollingUpdate strategy, and
     /// excludes template.instanceType.
     #[serde(skip_serializing_if = "is_default")]
     pub autoscaling: Option<Autoscaling>,

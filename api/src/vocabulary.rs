@@ -93,6 +93,16 @@ words! {
 }
 
 words! {
+    /// What made autoscaling choose a size.
+    SizeCause {
+        /// The number of workers.
+        Workers,
+        /// The masters' own use of CPU or memory.
+        Load,
+    }
+}
+
+words! {
     /// How one of etcd's members answers quorate.
     MemberState {
         /// A voter that has a quorum, or a learner that runs.

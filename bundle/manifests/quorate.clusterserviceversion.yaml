@@ -22,21 +22,29 @@ spec:
       name: controlplanes.machine.openshift.io
       specDescriptors:
       - description: >-
-          Chooses the masters' size from the number of workers. It needs the
-          RollingUpdate strategy, and excludes template.instanceType.
+          Chooses the masters' size from the number of workers and their own load. It
+          needs the RollingUpdate strategy, and excludes template.instanceType.
         displayName: Autoscaling
         path: autoscaling
         x-descriptors: []
       - description: >-
-          How long it must stay in a smaller tier. When unset, the masters never get
-          smaller.
+          Masters whose mean use of CPU or memory stays above this percentage of what
+          their Nodes can allocate go up one size. The figures are those of metrics.k8s.io.
+          When unset, the load never makes the masters larger.
+        displayName: "Autoscaling: max load percent"
+        path: autoscaling.maxLoadPercent
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: >-
+          How long the workers must stay in a smaller tier. When unset, the masters never
+          get smaller.
         displayName: "Autoscaling: scale down after"
         path: autoscaling.scaleDownAfter
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
       - description: >-
-          How long the number of workers must stay in a larger tier before the masters
-          follow. The default is 15m.
+          How long the number of workers must stay in a larger tier, or the load over
+          maxLoadPercent, before the masters follow. The default is 15m.
         displayName: "Autoscaling: scale up after"
         path: autoscaling.scaleUpAfter
         x-descriptors:
@@ -46,6 +54,35 @@ spec:
           applies, or else the last.
         displayName: "Autoscaling: sizes"
         path: autoscaling.sizes
+        x-descriptors: []
+      - description: >-
+          Which Nodes count as workers. By default every Node that is not a master does,
+          Ready or not.
+        displayName: "Autoscaling: workers"
+        path: autoscaling.workers
+        x-descriptors: []
+      - description: When true, a Node counts only while it is Ready.
+        displayName: "Autoscaling: workers: ready only"
+        path: autoscaling.workers.readyOnly
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Only Nodes with these labels count. A master never does.
+        displayName: "Autoscaling: workers: selector"
+        path: autoscaling.workers.selector
+        x-descriptors: []
+      - description: >-
+          matchExpressions is a list of label selector requirements. The requirements are
+          ANDed.
+        displayName: "Autoscaling: workers: selector: match expressions"
+        path: autoscaling.workers.selector.matchExpressions
+        x-descriptors: []
+      - description: >-
+          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+          "key", the operator is "In", and the values array contains only "value". The
+          requirements are ANDed.
+        displayName: "Autoscaling: workers: selector: match labels"
+        path: autoscaling.workers.selector.matchLabels
         x-descriptors: []
       - description: >-
           When true, no master is ever deleted for being unhealthy, and the
@@ -317,6 +354,12 @@ spec:
           verbs:
           - list
           - watch
+        - apiGroups:
+          - metrics.k8s.io
+          resources:
+          - nodes
+          verbs:
+          - list
         - apiGroups:
           - operator.openshift.io
           resourceNames:

@@ -2,14 +2,14 @@
 
 use anyhow::{Result, anyhow};
 use chrono::{TimeDelta, Utc};
-use quorate_api::{Time, names};
+use quorate_api::{Time, Workers, names};
 use serde_json::Value;
 
 use super::{cluster_args::ClusterArgs, files::Dump, last_seen::LastSeen};
 use crate::{
     client::{Client, Query, Resource},
     controller::LEASE_NAME,
-    model::{ControlPlane, Meta, Observed, Scope, Snapshot, Unreadable},
+    model::{ControlPlane, Meta, Scope, Snapshot},
     observe::{self, Listing, Listings, Source},
     plan::preview,
     platform,
@@ -69,23 +69,32 @@ impl Live {
     }
 
     pub async fn read_state(&self) -> Result<ClusterState> {
-        let lease = self.lease();
-        let (listings, lease, workers) = tokio::join!(
+        let (lease, every_worker) = (self.lease(), Workers::default());
+        let (listings, lease, workers, node_metrics) = tokio::join!(
             self.listings(),
             Listing::read(&self.client, &lease),
-            observe::count_workers(&self.client)
+            observe::count_workers(&self.client, &every_worker),
+            observe::read_load(&self.client)
         );
         let has_fresh_lease = lease.resource_version().map(|_| lease.objects().any(is_fresh));
         let mut state =
-            ClusterState::of(&listings, workers, &self.scope, Utc::now(), Origin::Live { has_fresh_lease })
-                .map_err(|error| {
-                anyhow!("{error} Check that the kubeconfig and its context lead to the cluster.")
-            })?;
+            ClusterState::of(&listings, &self.scope, Utc::now(), Origin::Live { has_fresh_lease }).map_err(
+                |error| anyhow!("{error} Check that the kubeconfig and its context lead to the cluster."),
+            )?;
+        (state.snapshot.workers, state.snapshot.node_metrics) = (Some(workers), node_metrics);
+        if state.counted() != every_worker {
+            self.count_workers(&mut state).await;
+        }
         // It is only a help to `recover`, and a home folder that cannot be written must not fail a command.
         drop(LastSeen::of(&state.snapshot).map(|seen| seen.save(self.client.server())));
         let status = preview::overview(&state.as_controller_sees_it(), &state.control_plane).status;
         state.snapshot.events = observe::read_events(&self.client, &self.scope, &status).await;
         Ok(state)
+    }
+
+    /// Counts the Nodes that the state's spec asks for.
+    pub async fn count_workers(&self, state: &mut ClusterState) {
+        state.snapshot.workers = Some(observe::count_workers(&self.client, &state.counted()).await);
     }
 }
 
@@ -102,6 +111,11 @@ impl ClusterState {
     pub fn as_controller_sees_it(&self) -> Snapshot {
         let workers = self.control_plane.spec.autoscaling.as_ref().and(self.snapshot.workers.clone());
         Snapshot { workers, ..self.snapshot.clone() }
+    }
+
+    /// Which Nodes count as workers.
+    pub fn counted(&self) -> Workers {
+        self.control_plane.spec.autoscaling.as_ref().map(|it| it.workers.clone()).unwrap_or_default()
     }
 
     pub fn of_dump(dump: &Dump, scope: &Scope, at: Option<Time>) -> Result<Self> {
@@ -133,30 +147,19 @@ impl ClusterState {
             }
         }
         let time = at.or(dump.time);
-        let workers =
-            dump.nodes().saturating_sub(listings.get(&Source::Nodes).map_or(0, |it| it.objects().count()));
-        let workers = Some(workers)
-            .filter(|workers| *workers > 0)
-            .ok_or(Unreadable("The files hold no worker Nodes to count.".into()));
         let mut state = Self::of(
             &listings,
-            workers,
             scope,
             time.unwrap_or_else(Utc::now),
             Origin::Files { time, lacks, lacks_evidence },
         )?;
+        state.snapshot.workers = Some(dump.count_workers(&state.counted()));
         state.snapshot.events.clone_from(&dump.events);
         Ok(state)
     }
 
-    fn of(
-        listings: &Listings,
-        workers: Observed<usize>,
-        scope: &Scope,
-        now: Time,
-        origin: Origin,
-    ) -> Result<Self> {
-        let snapshot = Snapshot { workers: Some(workers), ..observe::snapshot(listings, scope, now) };
+    fn of(listings: &Listings, scope: &Scope, now: Time, origin: Origin) -> Result<Self> {
+        let snapshot = observe::snapshot(listings, scope, now);
         let stored = snapshot.control_plane.clone().map_err(|unreadable| anyhow!(unreadable.0))?;
         let metadata = Meta {
             name: names::CONTROL_PLANE.into(),

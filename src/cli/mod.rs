@@ -15,6 +15,7 @@ mod last_seen;
 mod opt_in;
 mod opt_out;
 mod output;
+mod overload;
 mod plan;
 mod progress;
 mod recover;

@@ -29,14 +29,23 @@ pub struct PlanArgs {
     output: Output,
 }
 
+enum Source {
+    Cluster(Live),
+    Files(Dump),
+}
+
 pub async fn plan(args: PlanArgs, cluster: &ClusterArgs) -> Result<Exit> {
     let piped = args.from.iter().chain(&args.filename).filter(|path| files::is_standard_input(path));
     ensure!(piped.count() <= 1, "standard input can be read only once. Save one of the inputs to a file");
     let scope = cluster.scope();
     let manifest = args.filename.map(|path| files::read_manifest(&path, &scope)).transpose()?;
-    let current = match args.from.is_empty() {
-        true => Live::connect(cluster).await?.read_state().await?,
-        false => ClusterState::of_dump(&Dump::read(&args.from, &scope)?, &scope, args.at)?,
+    let source = match args.from.is_empty() {
+        true => Source::Cluster(Live::connect(cluster).await?),
+        false => Source::Files(Dump::read(&args.from, &scope)?),
+    };
+    let current = match &source {
+        Source::Cluster(live) => live.read_state().await?,
+        Source::Files(dump) => ClusterState::of_dump(dump, &scope, args.at)?,
     };
     let mut proposed = current.clone();
     if let Some(manifest) = manifest {
@@ -50,6 +59,12 @@ pub async fn plan(args: PlanArgs, cluster: &ClusterArgs) -> Result<Exit> {
         }
         proposed.control_plane.metadata.annotations.extend(manifest.annotations);
         (proposed.control_plane.spec, proposed.control_plane.spec_error) = (manifest.spec, None);
+    }
+    if proposed.counted() != current.counted() {
+        match &source {
+            Source::Cluster(live) => live.count_workers(&mut proposed).await,
+            Source::Files(dump) => proposed.snapshot.workers = Some(dump.count_workers(&proposed.counted())),
+        }
     }
     let report = PlanReport::of(&current, &proposed);
     print(&args.output.render(&report, |screen| draw::plan(screen, &report))?)?;

@@ -214,7 +214,7 @@ impl PlanReport {
 }
 
 fn autoscaling(status: &ControlPlaneStatus) -> Option<String> {
-    Some(status.autoscaling.as_ref()?.message.clone()).filter(|message| !message.is_empty())
+    Some(status.autoscaling.as_ref()?.summary()).filter(|message| !message.is_empty())
 }
 
 fn safety(current: &ClusterState, status: &ControlPlaneStatus) -> Safety {

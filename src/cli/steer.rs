@@ -12,6 +12,7 @@ use super::{
     edit::Edit,
     exit::Exit,
     goal::Goal,
+    overload,
     report::{MachineReport, StatusReport},
 };
 use crate::{client::Resource, model::Meta};
@@ -24,6 +25,9 @@ pub struct ResizeArgs {
     /// The spec.rollout.strategy to set with it
     #[arg(long, default_value = "RollingUpdate", ignore_case = true)]
     strategy: StrategyArg,
+    /// Shrink even if the masters' present use would overload the size
+    #[arg(long)]
+    allow_overload: bool,
     #[command(flatten)]
     change: ChangeArgs,
 }
@@ -58,7 +62,9 @@ pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
         StrategyArg::RollingUpdate => Strategy::RollingUpdate,
         StrategyArg::OnDelete => Strategy::OnDelete,
     };
+    let insisting = if args.allow_overload { overload::allow(live, &mut proposed) } else { Vec::new() };
     let mut change = begin(&current, &proposed, Goal::RolledOut { past_rollback: None });
+    change.edits.extend(insisting);
     change.refuse_if(
         current.control_plane.spec.autoscaling.is_some(),
         "spec.autoscaling chooses the masters' size. Change its sizes, or remove it to resize by hand.",

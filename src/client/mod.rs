@@ -100,19 +100,23 @@ impl Client {
     }
 
     /// One page of the objects' metadata.
-    pub async fn list_metadata(
+    pub async fn list_metadata<Page: DeserializeOwned>(
         &self,
         query: &Query,
         limit: u32,
         after: Option<&str>,
-    ) -> Result<Value, ApiError> {
-        let params = ListParams {
-            label_selector: query.label_selector(),
-            limit: Some(limit),
-            continue_token: after.map(str::to_owned),
-            ..Default::default()
-        };
-        self.send("list", query, request(query).list_metadata(&params)).await
+    ) -> Result<Page, ApiError> {
+        self.send("list", query, request(query).list_metadata(&page(query, limit, after))).await
+    }
+
+    /// One page of whole objects.
+    pub async fn list_page<Page: DeserializeOwned>(
+        &self,
+        query: &Query,
+        limit: u32,
+        after: Option<&str>,
+    ) -> Result<Page, ApiError> {
+        self.send("list", query, request(query).list(&page(query, limit, after))).await
     }
 
     pub async fn watch(
@@ -222,6 +226,15 @@ pub enum Dependents {
 
 fn request(query: &Query) -> Request {
     Request::new(query.resource.path(query.namespace.as_deref()))
+}
+
+fn page(query: &Query, limit: u32, after: Option<&str>) -> ListParams {
+    ListParams {
+        label_selector: query.label_selector(),
+        limit: Some(limit),
+        continue_token: after.map(str::to_owned),
+        ..Default::default()
+    }
 }
 
 fn name(query: &Query) -> &str {

@@ -79,7 +79,8 @@ impl Pacing {
         let step = earlier.map_or(FIRST_BACK_OFF, |earlier| (earlier.step * 2).min(LONGEST_BACK_OFF));
         let asked = error.retry_after.unwrap_or_default();
         let (now, delay) = (Instant::now(), asked.max(step / 2) + step.mul_f64(fastrand::f64() / 2.0));
-        if error.code.is_some() {
+        // The metrics have a server of their own, whose trouble must not slow the reads that the gate goes by.
+        if error.code.is_some() && resource != Resource::NODE_METRICS {
             if state.troubled_until.is_none_or(|until| until <= now) {
                 tracing::warn!("backing off, because the API server is in trouble. {error}");
             }

@@ -30,6 +30,7 @@ impl Resource {
     pub const NODE_HEALTH_CHECKS: Self =
         Self::new("remediation.medik8s.io", "v1alpha1", "NodeHealthCheck", "nodehealthchecks");
     pub const NODES: Self = Self::new("", "v1", "Node", "nodes");
+    pub const NODE_METRICS: Self = Self::new("metrics.k8s.io", "v1beta1", "NodeMetrics", "nodes");
     pub const PODS: Self = Self::new("", "v1", "Pod", "pods");
     pub const CONFIG_MAPS: Self = Self::new("", "v1", "ConfigMap", "configmaps");
     pub const SECRETS: Self = Self::new("", "v1", "Secret", "secrets");

@@ -162,11 +162,15 @@ fn announce(before: &ControlPlaneStatus, after: &ControlPlaneStatus, events: &Ev
     for warning in after.warnings.iter().filter(|warning| !before.warnings.contains(warning)) {
         events.warning(&warning.reason, &warning.message);
     }
-    let chosen = |status: &ControlPlaneStatus| Some(status.autoscaling.as_ref()?.instance_type.clone());
-    if let Some((from, to)) =
-        chosen(before).zip(chosen(after)).filter(|(from, to)| from != to && !from.is_empty())
+    // A size that was renamed is no choice, and keeps its explanation.
+    if let Some((from, to)) = before.autoscaling.as_ref().zip(after.autoscaling.as_ref())
+        && from.size() != to.size()
+        && from.explanation != to.explanation
     {
-        events.normal("SizeChosen", &format!("Autoscaling takes the masters from {from} to {to}."));
+        let from = Some(from.size()).filter(|size| !size.is_empty()).unwrap_or("their own size");
+        let (size, cause) = (to.size(), to.cause.unwrap_or_default());
+        let message = format!("Autoscaling takes the masters from {from} to {size}, cause {cause}.");
+        events.normal("SizeChosen", &format!("{message} {}", to.explanation));
     }
     let crowded = |status: &ControlPlaneStatus| {
         status

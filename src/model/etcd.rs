@@ -28,6 +28,7 @@ pub struct NodeSpec {
 #[serde(default)]
 pub struct NodeState {
     pub addresses: Vec<Address>,
+    pub allocatable: BTreeMap<String, serde_json::Value>,
     pub capacity: BTreeMap<String, serde_json::Value>,
     pub conditions: Conditions,
 }

@@ -4,6 +4,7 @@
 mod balancer;
 mod etcd;
 mod event;
+mod load;
 mod machine_api;
 mod members;
 mod meta;
@@ -16,6 +17,7 @@ mod static_pods;
 pub use balancer::*;
 pub use etcd::*;
 pub use event::*;
+pub use load::*;
 pub use machine_api::*;
 pub use members::*;
 pub use meta::*;

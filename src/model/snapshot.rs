@@ -62,8 +62,9 @@ pub struct Snapshot {
     pub on_premises: OnPremises,
     /// None unless a first try is asked for, or is open.
     pub remediator: Option<Remediator>,
-    /// How many Nodes are not masters. They are counted only for autoscaling.
+    /// How many Nodes count as workers. They are counted only for autoscaling.
     pub workers: Option<Observed<usize>>,
+    pub node_metrics: NodeMetrics,
     /// None unless etcd has been asked.
     pub members: Option<Observed<Membership>>,
     /// A balancer that has not answered yet has no entry.

@@ -52,6 +52,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
             requests: decoder.all(Source::Remediations),
         }),
         workers: None,
+        node_metrics: Default::default(),
         members: None,
         balancers: BTreeMap::new(),
         events: Vec::new(),

@@ -1,95 +1,134 @@
-//! Counts the workers without reading them.
+//! Counts the workers, a page at a time, and keeps none of them.
 
 use std::time::Duration;
 
-use quorate_api::Autoscaling;
-use serde_json::Value;
-use tokio::sync::watch;
+use kube::core::{Expression, Selector};
+use quorate_api::{Autoscaling, Workers};
+use serde::Deserialize;
 
-use super::source::master_nodes;
+use super::{
+    poll::{Poll, USUAL_INTERVAL, interval_for},
+    source::master_nodes,
+};
 use crate::{
     client::{ApiError, Client, Query, Resource},
-    model::{Observed, Unreadable},
-    task::Task,
+    model::{MASTER_NODE_LABEL, Observed, Unreadable},
 };
 
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
-const LONGEST_INTERVAL: Duration = Duration::from_secs(30);
-/// For a server that does not say how many objects are left.
-const FALLBACK_PAGE: u32 = 500;
+const PAGE_OF_METADATA: u32 = 500;
+/// Only a whole Node says whether it is Ready, and with its list of images it can take 20 kB.
+const PAGE_OF_NODES: u32 = 100;
+const INTERVAL_FOR_WHOLE_NODES: Duration = Duration::from_secs(120);
 
-/// Every Node that is not a master. The API server says how long an unfiltered list is on its first page,
-/// so this costs the same for any number of them.
-pub async fn count_workers(client: &Client) -> Observed<usize> {
-    let masters = master_nodes();
-    let counts = futures::future::try_join(
-        count(client, &Query::all(Resource::NODES), 1),
-        count(client, &masters, FALLBACK_PAGE),
-    )
-    .await;
-    counts.map(|(all, masters)| all.saturating_sub(masters)).map_err(|error| Unreadable(error.to_string()))
+#[derive(Deserialize)]
+struct Page {
+    metadata: PageMeta,
+    items: Option<Vec<Readiness>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageMeta {
+    remaining_item_count: Option<usize>,
+    r#continue: Option<String>,
+}
+
+/// All that is kept of a Node, and only until its page is counted.
+#[derive(Deserialize)]
+pub struct Readiness {
+    status: Option<Status>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    conditions: Option<Vec<Condition>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+impl Readiness {
+    pub fn is_ready(&self) -> bool {
+        let mut conditions = self.status.iter().flat_map(|status| &status.conditions).flatten();
+        conditions.any(|it| it.r#type == "Ready" && it.status == "True")
+    }
+}
+
+/// The labels of the Nodes that count. A master never does.
+pub fn worker_selector(workers: &Workers) -> Observed<Selector> {
+    let mut selector = Selector::try_from(workers.selector.clone().unwrap_or_default()).map_err(|error| {
+        Unreadable(format!("spec.autoscaling.workers.selector cannot be read: {error}. Correct it."))
+    })?;
+    selector.extend([Expression::DoesNotExist(MASTER_NODE_LABEL.into())]);
+    Ok(selector)
+}
+
+pub async fn count_workers(client: &Client, workers: &Workers) -> Observed<usize> {
+    let nodes = Query::all(Resource::NODES);
+    let counted = if *workers == Workers::default() {
+        // The API server says how long an unfiltered list is on its first page, so this costs the same for any number.
+        let masters = master_nodes();
+        let counts =
+            futures::future::try_join(count(client, &nodes, 1), count(client, &masters, PAGE_OF_METADATA));
+        counts.await.map(|(all, masters)| all.saturating_sub(masters))
+    } else if workers.ready_only {
+        count_ready(client, &nodes.labelled(worker_selector(workers)?)).await
+    } else {
+        count(client, &nodes.labelled(worker_selector(workers)?), PAGE_OF_METADATA).await
+    };
+    counted.map_err(|error| Unreadable(error.to_string()))
 }
 
 async fn count(client: &Client, query: &Query, first_page: u32) -> Result<usize, ApiError> {
-    let mut page = client.list_metadata(query, first_page, None).await?;
-    let mut counted = 0;
+    let (mut counted, mut limit, mut after) = (0, first_page, None);
     loop {
-        counted += page["items"].as_array().map_or(0, Vec::len);
-        let remaining =
-            page["metadata"]["remainingItemCount"].as_u64().and_then(|count| usize::try_from(count).ok());
-        match (remaining, &page["metadata"]["continue"]) {
-            (None, Value::String(token)) if !token.is_empty() => {
-                page = client.list_metadata(query, FALLBACK_PAGE, Some(token)).await?
-            }
-            _ => return Ok(counted.saturating_add(remaining.unwrap_or_default())),
+        let Page { metadata, items } = client.list_metadata(query, limit, after.as_deref()).await?;
+        counted += items.map_or(0, |items| items.len());
+        (limit, after) = (PAGE_OF_METADATA, metadata.r#continue.filter(|token| !token.is_empty()));
+        if after.is_none() || metadata.remaining_item_count.is_some() {
+            return Ok(counted.saturating_add(metadata.remaining_item_count.unwrap_or_default()));
+        }
+    }
+}
+
+async fn count_ready(client: &Client, query: &Query) -> Result<usize, ApiError> {
+    let (mut counted, mut after) = (0, None);
+    loop {
+        let Page { metadata, items } = client.list_page(query, PAGE_OF_NODES, after.as_deref()).await?;
+        counted += items.iter().flatten().filter(|node| node.is_ready()).count();
+        after = metadata.r#continue.filter(|token| !token.is_empty());
+        if after.is_none() {
+            return Ok(counted);
         }
     }
 }
 
 /// Counts at intervals, while autoscaling is on.
 #[derive(Default)]
-pub struct WorkerCounter(Option<Counting>);
-
-struct Counting {
-    interval: Duration,
-    count: watch::Receiver<Option<Observed<usize>>>,
-    _task: Task,
-}
+pub struct WorkerCounter(Poll<Workers, Observed<usize>>);
 
 impl WorkerCounter {
     pub fn follow(&mut self, client: &Client, autoscaling: Option<&Autoscaling>) {
-        // Several counts within the shorter delay, so that a dip in between is noticed.
-        let interval = autoscaling.map(|spec| {
-            let delay =
-                spec.scale_down_after.map_or(spec.scale_up_after(), |down| down.min(spec.scale_up_after()));
-            (delay.as_delta().to_std().unwrap_or_default() / 4).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL)
+        let wanted = autoscaling.map(|spec| {
+            let longest = if spec.workers.ready_only { INTERVAL_FOR_WHOLE_NODES } else { USUAL_INTERVAL };
+            (spec.workers.clone(), interval_for(spec, longest))
         });
-        if self.0.as_ref().map(|counting| counting.interval) == interval {
-            return;
-        }
-        self.0 = interval.map(|interval| {
-            let (client, (publisher, count)) = (client.clone(), watch::channel(None));
-            let task = Task::spawn(async move {
-                loop {
-                    let count = Some(count_workers(&client).await);
-                    publisher.send_if_modified(|known| std::mem::replace(known, count.clone()) != count);
-                    tokio::time::sleep(interval).await;
-                }
-            });
-            Counting { interval, count, _task: task }
+        let client = client.clone();
+        self.0.follow(wanted, move |workers, _| {
+            let client = client.clone();
+            async move { count_workers(&client, &workers).await }
         });
     }
 
     pub fn count(&self) -> Option<Observed<usize>> {
-        self.0.as_ref()?.count.borrow().clone()
+        self.0.answer()
     }
 
     pub async fn changed(&mut self) {
-        if let Some(counting) = &mut self.0
-            && counting.count.changed().await.is_ok()
-        {
-            return;
-        }
-        std::future::pending().await
+        self.0.changed().await;
     }
 }

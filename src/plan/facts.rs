@@ -7,11 +7,12 @@ use quorate_api::{
 
 use super::{
     evidence::{
-        FirstTries, Master, Members, Rollouts, Roster, balancers::Balancers, node_checks,
-        ownership::our_health_check, places::Places,
+        FirstTries, Load, Master, Members, NoLoad, Rollouts, Roster, balancers::Balancers, is_at_rest,
+        node_checks, ownership::our_health_check, places::Places,
     },
     intent::{
-        Adoption, Autoscaler, Templates, Windows,
+        Adoption, Size, Templates, Windows,
+        autoscaling::{self, Situation},
         request::{self, RollbackState},
     },
     terms::{Clock, Remedy, Subject, Wait},
@@ -32,6 +33,9 @@ pub struct Facts<'a> {
     pub balancers: Balancers<'a>,
     pub places: Places<'a>,
     pub first_tries: FirstTries<'a>,
+    pub load: Result<Load<'a>, NoLoad>,
+    /// Whether that load is the masters' usual one.
+    pub is_at_rest: bool,
     /// A NodeHealthCheck that quorate's own health check would switch off.
     pub workers_check: Option<&'a NodeHealthCheck>,
 
@@ -41,6 +45,7 @@ pub struct Facts<'a> {
     /// The Machine whose `replace` was rolled back and has been retried.
     pub to_ask_again: Option<String>,
     pub autoscaling: Option<AutoscalingStatus>,
+    pub autoscaling_wants_load: bool,
     pub templates: Templates,
     pub windows: Result<Windows, Wait>,
 }
@@ -62,29 +67,42 @@ impl<'a> Facts<'a> {
                 master.failure_in_doubt_until().is_some_and(|it| clock.has_reached(it));
             master.is_restarting = rollouts.explains_guard_of(master, &clock);
         }
-        let RollbackState { rollback, to_ask_again } = request::follow_rollback(control_plane, &roster);
+        let RollbackState { mut rollback, to_ask_again } = request::follow_rollback(control_plane, &roster);
         let windows = Windows::parse(&control_plane.spec.rollout.windows);
         let is_rolled_back = rollback.is_some() && to_ask_again.is_none();
-        let autoscaler = Autoscaler {
-            snapshot,
+        let load = Load::gather(&snapshot.node_metrics, &roster, &clock);
+        let is_at_rest = is_at_rest(snapshot, &control_plane.status, &roster, &rollouts);
+        let size_of = |status: &Option<AutoscalingStatus>| {
+            status.as_ref().map(Size::chosen_in).filter(|it| !it.is_empty())
+        };
+        let earlier_size = size_of(&control_plane.status.autoscaling);
+        let mut templates =
+            Templates::gather(control_plane, &roster, earlier_size.as_ref(), rollback.as_ref(), &clock);
+        let choice = autoscaling::choose(&Situation {
             control_plane,
             roster: &roster,
+            workers: &snapshot.workers,
+            load: &load,
+            is_at_rest,
+            templates: &templates,
             windows: &windows,
             clock: &clock,
             is_rolled_back,
-        };
-        let autoscaling = autoscaler.choose();
-        let size_of = |status: &Option<AutoscalingStatus>| {
-            Some(status.as_ref()?.instance_type.clone()).filter(|size| !size.is_empty())
-        };
-        let (size, earlier_size) = (size_of(&autoscaling), size_of(&control_plane.status.autoscaling));
-        // A newly chosen size is a new request too.
-        let rollback = rollback.filter(|_| size == earlier_size);
+        });
+        let size = size_of(&choice.status);
+        if size != earlier_size {
+            // A newly chosen size is a new request too.
+            rollback = None;
+            templates = Templates::gather(control_plane, &roster, size.as_ref(), None, &clock);
+        }
         let members = Members::gather(snapshot, control_plane, &roster, clock.timestamp());
         Self {
             adoption: Adoption::assess(snapshot, &roster),
-            templates: Templates::gather(control_plane, &roster, size.as_deref(), rollback.as_ref(), &clock),
-            autoscaling,
+            templates,
+            autoscaling: choice.status,
+            autoscaling_wants_load: choice.wants_load,
+            load,
+            is_at_rest,
             windows,
             places: Places::gather(snapshot, control_plane, &roster, &members, &clock),
             first_tries: FirstTries::gather(snapshot, control_plane),

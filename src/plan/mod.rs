@@ -24,6 +24,7 @@ pub mod preview;
 mod tests;
 
 pub use evidence::balancers::{WantedBalancers, do_without_balancers, wanted_balancers};
+pub use intent::autoscaling::would_be_misread_by_version_1;
 pub use planner::{Plan, plan};
 pub use report::wanted_events;
 pub use terms::{BalancerStep, Kind, MemberChange, MemberStep, Reason, Step, StepReason, Write};

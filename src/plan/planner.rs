@@ -3,7 +3,7 @@
 use quorate_api::{ControlPlaneStatus, Time};
 
 use super::{
-    decide::{action::Action, claim, leadership, procedure},
+    decide::{action::Action, claim, leadership, procedure, shrinking},
     facts::Facts,
     report,
     terms::{BalancerStep, MemberStep, Reason, Step},
@@ -28,6 +28,8 @@ pub struct Plan {
     pub not_starting: Option<quorate_api::WaitingFor>,
     /// The number of workers that autoscaling went by.
     pub workers: Option<usize>,
+    /// Whether the masters' load is to be read.
+    pub wants_load: bool,
     /// When the plan could change though nothing else has.
     pub expires_at: Option<Time>,
 }
@@ -77,6 +79,7 @@ pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
         holds: run.decisions.held.values().map(|wait| wait.reason).collect(),
         not_starting: run.decisions.not_starting.as_ref().map(|wait| waits.shown(wait)),
         workers: facts.snapshot.workers.clone().and_then(Result::ok),
+        wants_load: shrinking::wants_load(facts),
         balancer_steps: run.balancer_steps,
         dry_runs: run.decisions.dry_runs,
         expires_at: facts.clock.next_deadline(),

@@ -5,22 +5,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_api::{Cause, ControlPlaneStatus, Party, WaitingFor, condition};
+use quorate_api::{Cause, ControlPlaneStatus, Party, Time, WaitingFor, condition};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    decide::{may_be_marked, preflight},
+    decide::{may_be_marked, preflight, shrinking::Shrink},
     evidence::{balancers::Balancers, obstacles},
     facts::Facts,
     in_memory::{OpenShift, Projection},
     intent::adoption,
     planner::{Plan, plan_from},
-    terms::{Kind, Step, Wait, Write, marks},
+    terms::{Kind, Step, Wait, Write, clock, marks},
 };
 use crate::{
     json,
-    model::{ControlPlane, Snapshot},
+    model::{ControlPlane, NodeMetrics, Snapshot},
 };
 
 /// Adoption with a template, the longest chain of steps, takes about half of these.
@@ -111,9 +111,12 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
         turns: if then.is_opting_out() { Vec::new() } else { turns(then) },
     };
     // A new tier changes no template until its time has come, so the planner is asked about that time.
-    let pending = preview.status.autoscaling.as_ref().and_then(|it| Some((it.acts_at?, it.message.clone())));
+    let pending = preview.status.autoscaling.as_ref().and_then(|it| {
+        let clocks = [(it.acts_at, &it.message), (it.load.acts_at, &it.load.message)];
+        clocks.into_iter().filter_map(|(acts_at, message)| Some((acts_at?, message.clone()))).min()
+    });
     if let Some((acts_at, message)) = pending.filter(|_| preview.turns.is_empty()) {
-        copy.snapshot.now = acts_at;
+        carry_forward(&mut copy.snapshot, acts_at);
         preview.turns = turns(gather_ahead(&copy, control_plane));
         preview.not_starting = Some(WaitingFor {
             reason: AUTOSCALING.into(),
@@ -124,6 +127,26 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
         });
     }
     preview
+}
+
+/// The same cluster, under the same load, at a later time.
+fn carry_forward(snapshot: &mut Snapshot, time: Time) {
+    let span = time - std::mem::replace(&mut snapshot.now, time);
+    if let NodeMetrics::Read { samples, .. } = &mut snapshot.node_metrics {
+        samples.values_mut().for_each(|sample| sample.time = clock::after(sample.time, span));
+    }
+}
+
+/// The size that each master would shrink to, by its name, where nobody has insisted on that yet.
+pub fn shrinks_not_insisted_on(
+    snapshot: &Snapshot,
+    control_plane: &ControlPlane,
+) -> BTreeMap<String, String> {
+    let facts = gather(snapshot, control_plane);
+    Shrink::all(&facts)
+        .filter(|it| !it.is_insisted_on())
+        .map(|it| (it.master.name().into(), it.size))
+        .collect()
 }
 
 fn run_ahead(copy: &mut Projection, control_plane: &ControlPlane, despite_refusals: bool) -> Vec<Step> {

@@ -6,6 +6,7 @@ use super::{
     Platform, size,
     size_names::{Shape, shape_named},
 };
+use crate::model;
 
 const MIN_CPUS: f64 = 4.0;
 const MIN_GIB: f64 = 16.0;
@@ -61,6 +62,16 @@ pub fn cpus(provider_spec: &Value, size: &str) -> Option<f64> {
     shape_named(Platform::of(provider_spec), size)?.cpus
 }
 
+/// The fields that state the size, on a platform that names none.
+pub fn size_numbers(provider_spec: &Value) -> &'static [&'static str] {
+    match Platform::of(provider_spec) {
+        Platform::VSphere => &["numCPUs", "numCoresPerSocket", "memoryMiB"],
+        Platform::Nutanix => &["vcpuSockets", "vcpusPerSocket", "memorySize"],
+        Platform::PowerVs => &["processors", "memoryGiB"],
+        _ => &[],
+    }
+}
+
 /// The JSON pointer of the boot disk's size.
 pub fn disk_field(provider_spec: &Value) -> Option<String> {
     let position =
@@ -89,20 +100,7 @@ pub fn disk_gib(provider_spec: &Value) -> Option<f64> {
 
 /// Reads a Kubernetes quantity of bytes.
 pub fn gibibytes(quantity: &str) -> Option<f64> {
-    const KI: f64 = 1024.0;
-    let units = [
-        ("Ki", KI),
-        ("Mi", KI * KI),
-        ("Gi", KI.powi(3)),
-        ("Ti", KI.powi(4)),
-        ("M", 1e6),
-        ("G", 1e9),
-        ("", 1.0),
-    ];
-    let bytes = units
-        .into_iter()
-        .find_map(|(unit, bytes)| Some(quantity.strip_suffix(unit)?.parse::<f64>().ok()? * bytes));
-    Some(bytes? / KI.powi(3))
+    Some(model::quantity(quantity)? / model::GIB)
 }
 
 #[cfg(test)]

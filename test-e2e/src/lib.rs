@@ -38,6 +38,7 @@ pub use api::Reply;
 pub use cache::UNWATCHED_LABEL;
 pub use cluster::Cluster;
 pub use config::{Config, EtcdMode, Mode, Release};
+pub use crds::minimal as minimal_crd;
 pub use etcd::RaftPosition;
 pub use faults::{EtcdStep, Provisioning};
 pub use haproxy::{HaProxy, HaProxySetup, LoneHaProxy, Server};

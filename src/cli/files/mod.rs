@@ -17,14 +17,14 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use chrono::DateTime;
 use kube::core::SelectorExt;
-use quorate_api::Time;
+use quorate_api::{Time, Workers};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
     client::{Query, Resource},
-    model::{CLUSTER_LABEL, Event, Labels, ROLE_LABEL, Scope},
-    observe::{self, Listing, Listings, Source},
+    model::{CLUSTER_LABEL, Event, Labels, Observed, ROLE_LABEL, Scope, Unreadable},
+    observe::{self, Listing, Listings, Readiness, Source},
 };
 
 use read::{name_of, objects_in};
@@ -116,10 +116,22 @@ impl Dump {
         listings
     }
 
-    /// Masters and workers alike.
-    pub fn nodes(&self) -> usize {
+    /// Files with no worker at all were made without them, which is not to say that there are none.
+    pub fn count_workers(&self, workers: &Workers) -> Observed<usize> {
         let nodes = self.objects.iter().filter(|object| object["kind"] == Resource::NODES.kind);
-        nodes.map(|node| node["metadata"]["name"].as_str()).collect::<BTreeSet<_>>().len()
+        let by_name: BTreeMap<_, _> = nodes.map(|node| (node["metadata"]["name"].as_str(), node)).collect();
+        let count = |workers: &Workers| {
+            let selector = observe::worker_selector(workers)?;
+            let counts = |node: &&&Value| {
+                selector.matches(&Labels::deserialize(&node["metadata"]["labels"]).unwrap_or_default())
+                    && (!workers.ready_only || Readiness::deserialize(**node).is_ok_and(|it| it.is_ready()))
+            };
+            Ok(by_name.values().filter(counts).count())
+        };
+        match count(&Workers::default())? {
+            0 => Err(Unreadable("The files hold no worker Nodes to count.".into())),
+            _ => count(workers),
+        }
     }
 
     fn take_in(&mut self, path: &Path, objects: Vec<Value>, queries: &[Query]) -> Result<usize> {

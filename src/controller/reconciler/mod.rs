@@ -21,7 +21,7 @@ use crate::{
     execute::{Executor, Supervisor},
     metrics::METRICS,
     model::{ControlPlane, Scope},
-    observe::{self, Cache, EventReader, Listing, Listings, Source, WorkerCounter},
+    observe::{self, Cache, EventReader, Listing, Listings, LoadReader, Source, WorkerCounter},
     plan::{self, Kind, Plan, Step, Write},
 };
 
@@ -37,6 +37,7 @@ pub struct Reconciler {
     balancers: Balancers,
     members: etcd::Watcher,
     workers: WorkerCounter,
+    load: LoadReader,
     machine_events: EventReader,
     executor: Arc<Executor>,
     events: Events,
@@ -56,6 +57,7 @@ impl Reconciler {
             balancers: Balancers::new(client.clone(), &scope.namespace),
             members: etcd::Watcher::default(),
             workers: WorkerCounter::default(),
+            load: LoadReader::default(),
             machine_events: EventReader::default(),
             executor: Arc::new(Executor::new(client.clone(), &scope.namespace)),
             events: Events::new(client.clone(), &scope.namespace),
@@ -82,6 +84,7 @@ impl Reconciler {
                 }),
                 () = self.members.changed() => {}
                 () = self.workers.changed() => {}
+                () = self.load.changed() => {}
                 () = self.machine_events.changed() => {}
                 () = self.mandate.changed() => {}
                 () = sleep_until(Instant::now() + pause) => {}
@@ -173,6 +176,7 @@ impl Reconciler {
                 self.balancers.follow(Default::default());
                 self.members.stop();
                 self.workers.follow(&self.client, None);
+                self.load.follow(&self.client, false, None);
                 self.machine_events.follow(&self.client, &self.scope, &Default::default());
                 self.telemetry.idle(listings.get(&Source::ControlPlane), self.mandate.is_held());
                 return None;
@@ -185,11 +189,13 @@ impl Reconciler {
         snapshot.members = self.members.reading();
         self.workers.follow(&self.client, control_plane.spec.autoscaling.as_ref());
         snapshot.workers = self.workers.count();
+        snapshot.node_metrics = self.load.reading();
         self.machine_events.follow(&self.client, &self.scope, &control_plane.status);
         snapshot.events = self.machine_events.events();
         snapshot.failed_steps = self.failures.messages();
         snapshot.contests = self.contests.reported(Instant::now());
         let plan = plan::plan(&snapshot, &control_plane);
+        self.load.follow(&self.client, plan.wants_load, control_plane.spec.autoscaling.as_ref());
         Some((control_plane, plan))
     }
 

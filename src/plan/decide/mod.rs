@@ -14,6 +14,7 @@ pub mod preflight;
 pub mod procedure;
 pub mod repair;
 pub mod replacement;
+pub mod shrinking;
 mod standing_down;
 mod upgrade;
 mod version;

@@ -5,7 +5,7 @@ use quorate_api::{Cause, Party, Rollback, Strategy, names};
 use super::{
     calm, capacity,
     disruption::{self, Disruption},
-    repair, upgrade,
+    repair, shrinking, upgrade,
 };
 use crate::{
     model::{EtcdOperator, NO_QUORUM_CHECK},
@@ -66,6 +66,7 @@ pub fn check(facts: &Facts, master: &Master, cause: Cause) -> Result<(), Wait> {
     check_quorum_check_is_on(facts)?;
     calm::check_revisions(facts, Some(master))?;
     check_uncordoned(facts)?;
+    shrinking::check_successor_has_room(facts, master)?;
     facts.balancers.check_reachable()
 }
 

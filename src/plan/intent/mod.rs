@@ -2,17 +2,18 @@
 //! `evidence`.
 
 pub mod adoption;
-mod autoscaling;
+pub mod autoscaling;
 mod domains;
 mod in_place;
 mod overlay;
 mod patch;
 pub mod request;
+mod size;
 mod template;
 mod windows;
 
 pub use adoption::Adoption;
-pub use autoscaling::Autoscaler;
 pub use domains::{Imbalance, imbalance};
+pub use size::Size;
 pub use template::{SlotTemplate, Templates};
 pub use windows::Windows;

@@ -4,11 +4,12 @@
 use std::collections::BTreeMap;
 
 use quorate_api::{ControlPlaneSpec, FailureDomain};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     domains::{self, SlotPlace},
     patch::patched,
+    size::Size,
 };
 use crate::{
     plan::{
@@ -21,7 +22,7 @@ use crate::{
 pub struct Overlay<'a> {
     pub spec: &'a ControlPlaneSpec,
     /// The size that autoscaling has chosen.
-    pub chosen_size: Option<&'a str>,
+    pub chosen_size: Option<&'a Size>,
     pub roster: &'a Roster<'a>,
     /// What each Machine was made from, by its name.
     pub made_from: &'a BTreeMap<String, Value>,
@@ -111,16 +112,11 @@ impl Overlay<'_> {
         for (index, tier) in
             self.spec.autoscaling.iter().flat_map(|autoscaling| &autoscaling.sizes).enumerate()
         {
-            self.with_size(
-                &patched,
-                &tier.instance_type,
-                slot,
-                &format!("spec.autoscaling.sizes[{index}].instanceType"),
-            )?;
+            self.with_size(&patched, &tier.into(), slot, &format!("spec.autoscaling.sizes[{index}]"))?;
         }
         match (&template.instance_type, self.chosen_size) {
-            (Some(size), _) => self.with_size(&patched, size, slot, "spec.template.instanceType"),
-            (None, Some(size)) => self.with_size(&patched, size, slot, "status.autoscaling.instanceType"),
+            (Some(size), _) => self.with_size(&patched, &Size::of_type(size), slot, "spec.template"),
+            (None, Some(size)) => self.with_size(&patched, size, slot, "status.autoscaling"),
             (None, None) => {
                 let own = format!("The providerSpec of slot {slot}'s MachineSet");
                 self.check_size(&patched, slot, if patched == *base { &own } else { path }).map(|()| patched)
@@ -128,15 +124,10 @@ impl Overlay<'_> {
         }
     }
 
-    fn with_size(&self, provider_spec: &Value, size: &str, slot: u8, path: &str) -> Result<Value, Wait> {
-        let mut sized = provider_spec.clone();
-        let Some((field, fields)) = platform::size_field(provider_spec).zip(sized.as_object_mut()) else {
-            let problem =
-                format!("{path}: a providerSpec of kind {} has no named size.", provider_spec["kind"]);
-            return Err(Wait::invalid_spec(problem, "Use spec.template.providerSpecPatch instead."));
-        };
-        fields.insert(field.into(), json!(size));
-        self.check_size(&sized, slot, path).map(|()| sized)
+    fn with_size(&self, provider_spec: &Value, size: &Size, slot: u8, path: &str) -> Result<Value, Wait> {
+        let sized = size.laid_over(provider_spec, path, slot)?;
+        let field = if size.instance_type.is_empty() { "providerSpecPatch" } else { "instanceType" };
+        self.check_size(&sized, slot, &format!("{path}.{field}")).map(|()| sized)
     }
 
     fn check_size(&self, provider_spec: &Value, slot: u8, path: &str) -> Result<(), Wait> {

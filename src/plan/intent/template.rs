@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{
     in_place::Edits,
     overlay::{self, Overlay},
+    size::Size,
 };
 use crate::{
     json,
@@ -53,7 +54,7 @@ impl Templates {
     pub fn gather(
         control_plane: &ControlPlane,
         roster: &Roster,
-        chosen_size: Option<&str>,
+        chosen_size: Option<&Size>,
         rollback: Option<&Rollback>,
         clock: &Clock,
     ) -> Self {

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod deadline;
+mod load;
 mod notices;
 mod status;
 mod waits;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use quorate_api::Warning;
 use serde_json::Value;
 
+use super::load;
 use crate::{
     json,
     plan::{
@@ -29,6 +30,7 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
     );
     warnings.extend(facts.members.warnings.iter().cloned());
     warnings.extend(before_adoption(facts));
+    warnings.extend(load::warnings(facts));
     warnings.extend(facts.places.addresses.unused.iter().map(|spare| {
         let message = format!(
             "The spare {} is for network {}, which no master has. Check its spelling.",
@@ -193,7 +195,7 @@ fn sizing(facts: &Facts, master: &Master) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let tiers =
         facts.spec().autoscaling.iter().flat_map(|it| &it.sizes).map(|tier| tier.instance_type.as_str());
-    for size in platform::size(next).into_iter().chain(tiers) {
+    for size in platform::size(next).into_iter().chain(tiers.filter(|size| !size.is_empty())) {
         if Some(size) != platform::size(now) && !platform::knows_size(next, size) {
             let message = format!(
                 "quorate does not know the size {size}. Check its spelling, and that it has 4 vCPUs and 16 GiB."

@@ -54,6 +54,19 @@ impl Remedy {
         Self::run(advice, line.map(|line| line + " --wait=false"))
     }
 
+    /// `annotation` is `key=value`.
+    pub fn annotate_machines<'a>(
+        advice: impl Into<String>,
+        namespace: &str,
+        names: impl Iterator<Item = &'a str>,
+        annotation: &str,
+    ) -> Self {
+        let machines: Vec<_> = names.map(|name| format!("machine/{name}")).collect();
+        let mut words = vec!["kubectl", "-n", namespace, "annotate", "--overwrite"];
+        words.extend(machines.iter().map(String::as_str).chain([annotation]));
+        Self::run(advice, shell_line(&words))
+    }
+
     pub fn drop_etcd_override(advice: impl Into<String>, name: &str) -> Self {
         let patch = serde_json::json!({"spec": {"unsupportedConfigOverrides": {name: null}}}).to_string();
         Self::run(advice, shell_line(&["kubectl", "patch", "etcd/cluster", "--type", "merge", "-p", &patch]))

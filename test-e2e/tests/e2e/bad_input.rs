@@ -23,6 +23,10 @@ async fn the_api_server_refuses_a_bad_control_plane_with_the_field_and_the_remed
     let scaled = |sizes| json!({"rollout": {"strategy": "RollingUpdate"}, "autoscaling": {"sizes": sizes}});
     let mut with_a_size = scaled(vec![tier(None, "a")]);
     with_a_size["template"] = json!({"instanceType": "b"});
+    let mut with_no_headroom = scaled(vec![tier(None, "a")]);
+    with_no_headroom["autoscaling"]["maxLoadPercent"] = json!(100);
+    let patch = json!([{"op": "add", "path": "/numCPUs", "value": 8}]);
+    let named = |max_workers: Option<u32>| json!({"name": "a", "maxWorkers": max_workers, "providerSpecPatch": patch});
     cases.extend([
         (
             "cluster",
@@ -33,6 +37,10 @@ async fn the_api_server_refuses_a_bad_control_plane_with_the_field_and_the_remed
         ("cluster", scaled(vec![tier(None, "a"), tier(None, "b")]), "but the last needs maxWorkers"),
         ("cluster", scaled(vec![tier(Some(9), "a"), tier(Some(3), "b")]), "maxWorkers rising"),
         ("cluster", scaled(vec![tier(Some(3), "a"), tier(None, "a")]), "each instanceType once"),
+        ("cluster", scaled(vec![json!({"name": "a"})]), "needs an instanceType or a providerSpecPatch"),
+        ("cluster", scaled(vec![json!({"providerSpecPatch": patch})]), "needs a name"),
+        ("cluster", scaled(vec![named(Some(3)), named(None)]), "each name once"),
+        ("cluster", with_no_headroom, "spec.autoscaling.maxLoadPercent"),
         ("cluster", json!({"failureDomains": [{"name": "a"}, {"name": "a"}]}), "Duplicate value"),
     ]);
     for duration in ["5 minutes", "300", "0s", "-5m", "1d", "", "99999999h"] {

@@ -13,6 +13,7 @@ mod haproxy;
 mod health_check;
 mod image;
 mod leadership;
+mod load;
 mod machine_sets;
 mod manifests;
 mod misbehaving;

@@ -22,6 +22,15 @@ async fn on_kubernetes_1_25_the_manifests_install_and_a_master_is_adopted_and_re
         json!({"spec": {"rollout": {"strategy": "RollingUpdate"}, "autoscaling": {"sizes": sizes}}});
     let reply = sandbox.try_patch(Kind::CONTROL_PLANE, "cluster", falling).await;
     assert!(reply.message().contains("maxWorkers rising"), "{reply:?}");
+    let patch = json!([{"op": "add", "path": "/blockDevices/0/ebs/volumeSize", "value": 200}]);
+    let sizes = json!([
+        {"maxWorkers": 8, "instanceType": "m6i.xlarge"},
+        {"maxWorkers": 9, "name": "disk", "providerSpecPatch": patch},
+        {"name": "both", "instanceType": "m6i.xlarge", "providerSpecPatch": patch},
+    ]);
+    let patches =
+        json!({"spec": {"rollout": {"strategy": "RollingUpdate"}, "autoscaling": {"sizes": sizes}}});
+    sandbox.patch(Kind::CONTROL_PLANE, "cluster", patches).await;
 
     let [a, _, _] = sandbox.first_masters();
     sandbox.delete(Kind::MACHINE, a).await;

@@ -1,0 +1,107 @@
+//! No master gives way to a smaller one that the present use would overload, unless a person insists.
+
+use quorate_api::{Party, names};
+use serde_json::Value;
+
+use crate::{
+    plan::{
+        evidence::{Dimension, Load, Master, NoLoad},
+        facts::Facts,
+        intent::autoscaling::overload_limit,
+        terms::{Reason, Remedy, Subject, Wait},
+    },
+    platform,
+};
+
+/// A master that is due to be replaced by one that is known to have less CPU or less memory.
+pub struct Shrink<'a> {
+    pub master: &'a Master<'a>,
+    /// The successor's size in one word, which is also what a person insists on.
+    pub size: String,
+    /// What the successor has, where that is less.
+    less: Vec<(Dimension, f64)>,
+}
+
+impl<'a> Shrink<'a> {
+    fn of(facts: &'a Facts, master: &'a Master<'a>) -> Option<Self> {
+        let (own, successor) = (master.machine.provider_spec(), facts.templates.successor_of(master));
+        let if_less = |dimension: Dimension| {
+            let now = dimension.of_size(own).or_else(|| dimension.of_node(master.node?))?;
+            dimension.of_size(successor).filter(|then| *then < now).map(|then| (dimension, then))
+        };
+        let less: Vec<_> = Dimension::BOTH.into_iter().filter_map(if_less).collect();
+        let is_due = || master.is_asked_to_be_replaced() || facts.templates.is_outdated(master);
+        (!less.is_empty() && master.is_attached() && is_due()).then(|| Self {
+            master,
+            size: in_one_word(successor),
+            less,
+        })
+    }
+
+    pub fn all(facts: &'a Facts) -> impl Iterator<Item = Self> {
+        facts.roster.masters.iter().filter_map(|master| Self::of(facts, master))
+    }
+
+    pub fn would_overload(&self, load: &Load, limit: f64) -> bool {
+        self.less.iter().any(|(dimension, amount)| load.of(*dimension).would_overload(*amount, limit))
+    }
+
+    /// The annotation goes with its Machine and names the size, so it cannot let a later change through.
+    pub fn is_insisted_on(&self) -> bool {
+        self.master.machine.metadata.annotation(names::ALLOW_OVERLOAD_ANNOTATION) == Some(&self.size)
+    }
+
+    /// It has no figure of the use, which would change with every reading.
+    pub fn danger(&self, limit: i32) -> String {
+        format!(
+            "The masters' present use of CPU or memory would overload {}, where their mean may be {limit}% at most.",
+            self.size
+        )
+    }
+}
+
+fn in_one_word(provider_spec: &Value) -> String {
+    let units = [(Dimension::Cpu, "cpu"), (Dimension::Memory, "gib")];
+    let amounts =
+        units.into_iter().filter_map(|(it, unit)| Some(format!("{}{unit}", it.of_size(provider_spec)?)));
+    platform::size(provider_spec).map_or_else(|| amounts.collect::<Vec<_>>().join("-"), str::to_owned)
+}
+
+/// Fails if this master's successor would be overloaded. Use that is unknown holds nothing.
+pub fn check_successor_has_room(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let Some(shrink) = Shrink::of(facts, master).filter(|it| !it.is_insisted_on()) else { return Ok(()) };
+    let limit = overload_limit(facts.spec().autoscaling.as_ref());
+    let was_held =
+        || facts.stored_status().waits.iter().any(|it| it.reason == Reason::WouldOverload.to_string());
+    match &facts.load {
+        Ok(load) if shrink.would_overload(load, limit.into()) => Err(hold(facts, &shrink, limit)),
+        // A restart changes nothing.
+        Err(NoLoad::Pending) if was_held() => Err(hold(facts, &shrink, limit)),
+        // The edit that asks for the smaller size is also what sets off the first reading.
+        Err(NoLoad::Pending) => Err(Reason::ReadingLoad
+            .about(
+                Subject::control_plane(),
+                format!("The masters' use is read before they go to {}.", shrink.size),
+            )
+            .waits_for(Party::Quorate, Remedy::read_the_log(facts.namespace()))),
+        _ => Ok(()),
+    }
+}
+
+fn hold(facts: &Facts, shrink: &Shrink, limit: i32) -> Wait {
+    let alike = Shrink::all(facts).filter(|it| it.size == shrink.size).map(|it| it.master.name());
+    let remedy = Remedy::annotate_machines(
+        "Choose a larger size, or wait for the use to fall. To shrink all the same, annotate the Machines.",
+        facts.namespace(),
+        alike,
+        &format!("{}={}", names::ALLOW_OVERLOAD_ANNOTATION, shrink.size),
+    );
+    Reason::WouldOverload
+        .about(Subject::control_plane(), shrink.danger(limit))
+        .waits_for(Party::Person, remedy)
+}
+
+/// Whether any decision depends on the masters' load. It is not read otherwise.
+pub fn wants_load(facts: &Facts) -> bool {
+    facts.autoscaling_wants_load || (!facts.is_opting_out() && Shrink::all(facts).next().is_some())
+}

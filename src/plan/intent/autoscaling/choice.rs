@@ -1,0 +1,96 @@
+//! One pass of autoscaling: from the stored status to the next one.
+
+use kube::core::Selector;
+use quorate_api::{Autoscaling, AutoscalingStatus, SizeCause, Workers};
+
+use super::{by_load, by_workers, situation::Situation, table::Table};
+use crate::{
+    model::ControlPlane,
+    plan::intent::{request::Request, size::Size},
+};
+
+#[derive(Default)]
+pub struct Choice {
+    pub status: Option<AutoscalingStatus>,
+    /// Whether a choice depends on the masters' load.
+    pub wants_load: bool,
+}
+
+pub fn choose(situation: &Situation) -> Choice {
+    let control_plane = situation.control_plane;
+    let stored = &control_plane.status.autoscaling;
+    if control_plane.spec_error.is_some() || control_plane.metadata.is_deleting() {
+        return Choice { status: stored.clone(), wants_load: false };
+    }
+    let Some(spec) = &control_plane.spec.autoscaling else { return Choice::default() };
+    let table = Table::new(spec, situation);
+    let mut status =
+        AutoscalingStatus { counted: describe(&spec.workers), ..stored.clone().unwrap_or_default() };
+    let size = match Size::chosen_in(&status) {
+        size if size.is_empty() => table.size_in_use(situation.roster),
+        size => Some(table.as_listed(size)),
+    };
+    if let Some(size) = size {
+        size.store_in(&mut status);
+        note_rollback(situation, &mut status);
+        follow_both(situation, &table, &mut status);
+    }
+    let wants_load = spec.max_load_percent.is_some() || by_workers::would_shrink(situation, &table, &status);
+    Choice { status: Some(status), wants_load }
+}
+
+/// The workers go first, since their tier may be several sizes up.
+fn follow_both(situation: &Situation, table: &Table, status: &mut AutoscalingStatus) {
+    by_workers::follow(situation, table, status);
+    let size = Size::chosen_in(status);
+    by_load::follow(situation, table, status);
+    if Size::chosen_in(status) != size {
+        // What the workers call for is relative to the chosen size, and a wait for a smaller one starts over.
+        let is_still_larger =
+            table.next_in(status).is_some_and(|next| table.compare(&next, &Size::chosen_in(status)).is_gt());
+        status.since = status.since.filter(|_| is_still_larger);
+        by_workers::follow(situation, table, status);
+    }
+}
+
+fn note_rollback(situation: &Situation, status: &mut AutoscalingStatus) {
+    let (request, size) = (Request::of(situation.control_plane), Size::chosen_in(status));
+    if !request.is_the_one_with(&status.request_digest, &status.change_digest) {
+        status.rolled_back.clear();
+    }
+    let mut voters = situation.roster.masters.iter().filter(|master| master.is_voter());
+    let has_failed =
+        situation.is_rolled_back && voters.any(|master| !size.is_that_of(master.machine.provider_spec()));
+    if has_failed && !status.rolled_back.iter().any(|label| label == size.label()) {
+        status.rolled_back.push(size.label().into());
+    }
+    (status.request_digest, status.change_digest) = match status.rolled_back.is_empty() {
+        true => Default::default(),
+        false => (request.spec_digest, request.change_digest),
+    };
+}
+
+fn describe(workers: &Workers) -> String {
+    let selector = workers.selector.clone().and_then(|selector| Selector::try_from(selector).ok());
+    let matching = selector.filter(|it| !it.selects_all()).map(|it| format!(" and matches {it}"));
+    let readiness = if workers.ready_only { "while it is Ready" } else { "Ready or not" };
+    format!(
+        "Every Node that is not a master{} counts as a worker, {readiness}.",
+        matching.unwrap_or_default()
+    )
+}
+
+/// Whether a release that knows only version 1 of the procedure would resize the masters wrongly. It would drop a
+/// tier's patch, count other Nodes, or take a size that the load chose back down to the workers' tier.
+pub fn would_be_misread_by_version_1(control_plane: &ControlPlane) -> bool {
+    let in_spec = |spec: &Autoscaling| {
+        spec.max_load_percent.is_some()
+            || spec.workers != Workers::default()
+            || spec.sizes.iter().any(|tier| !tier.provider_spec_patch.is_empty())
+    };
+    let in_status = |status: &AutoscalingStatus| {
+        status.cause == Some(SizeCause::Load) || !status.provider_spec_patch.is_empty()
+    };
+    control_plane.spec.autoscaling.as_ref().is_some_and(in_spec)
+        || control_plane.status.autoscaling.as_ref().is_some_and(in_status)
+}

@@ -1,0 +1,14 @@
+//! Chooses the masters' size from the number of workers and from the masters' load. The choice is only another
+//! overlay: the rollout that follows is the ordinary one.
+
+mod by_load;
+mod by_workers;
+mod choice;
+mod room;
+mod situation;
+mod table;
+mod timing;
+
+pub use choice::{choose, would_be_misread_by_version_1};
+pub use room::overload_limit;
+pub use situation::Situation;

@@ -1,0 +1,24 @@
+//! What a size is chosen from.
+
+use crate::{
+    model::{ControlPlane, Observed},
+    plan::{
+        evidence::{Load, NoLoad, Roster},
+        intent::{template::Templates, windows::Windows},
+        terms::{Clock, Wait},
+    },
+};
+
+pub struct Situation<'a> {
+    pub control_plane: &'a ControlPlane,
+    pub roster: &'a Roster<'a>,
+    /// None until they are counted, as after a restart, which must change nothing.
+    pub workers: &'a Option<Observed<usize>>,
+    pub load: &'a Result<Load<'a>, NoLoad>,
+    pub is_at_rest: bool,
+    /// With the size that status has.
+    pub templates: &'a Templates,
+    pub windows: &'a Result<Windows, Wait>,
+    pub clock: &'a Clock,
+    pub is_rolled_back: bool,
+}
