@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use chrono::Utc;
-use quorate_api::Autoscaling;
+use quorate_api::{Autoscaling, Time};
 
 use super::{
     listing::name_of,
@@ -19,25 +19,34 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub async fn read_load(client: &Client) -> NodeMetrics {
-    read_over(client, BTreeMap::new()).await
-}
-
-/// A Node that the answer leaves out keeps its last sample, until that is too old.
-async fn read_over(client: &Client, mut samples: BTreeMap<String, Sample>) -> NodeMetrics {
     let resource = Resource::NODE_METRICS;
     let query = Query::all(resource).labelled(master_nodes().labels);
-    samples.retain(|_, sample| (Utc::now() - sample.time).abs() < SAMPLE_LASTS);
     let error = match tokio::time::timeout(PATIENCE, client.list(&query)).await {
         Ok(Ok(list)) => {
             let items = list["items"].as_array().into_iter().flatten();
-            samples.extend(items.filter_map(|item| Some((name_of(item).to_owned(), Sample::of(item)?))));
-            None
+            let samples = items.filter_map(|item| Some((name_of(item).to_owned(), Sample::of(item)?)));
+            return NodeMetrics::Read { samples: samples.collect(), error: None };
         }
-        Ok(Err(error)) if error.is_not_found() => Some(format!("The cluster does not serve {resource}.")),
-        Ok(Err(error)) => Some(error.to_string()),
-        Err(_) => Some(format!("Cannot list {resource}: no answer came in {PATIENCE:?}.")),
+        Ok(Err(error)) if error.is_not_found() => format!("The cluster does not serve {resource}."),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => format!("Cannot list {resource}: no answer came in {PATIENCE:?}."),
     };
-    NodeMetrics::Read { samples, error: error.map(Unreadable) }
+    NodeMetrics::Read { samples: BTreeMap::new(), error: Some(Unreadable(error)) }
+}
+
+/// A Node that the new reading leaves out keeps its last sample, until that is too old. Masters that are overloaded
+/// answer badly, and one failed request must not keep them small.
+fn bridge(last: Option<NodeMetrics>, mut reading: NodeMetrics, now: Time) -> NodeMetrics {
+    if let (Some(NodeMetrics::Read { samples: earlier, .. }), NodeMetrics::Read { samples, .. }) =
+        (last, &mut reading)
+    {
+        for (node, sample) in
+            earlier.into_iter().filter(|(_, sample)| (now - sample.time).abs() < SAMPLE_LASTS)
+        {
+            samples.entry(node).or_insert(sample);
+        }
+    }
+    reading
 }
 
 /// Reads at intervals, while the plan wants the load.
@@ -50,11 +59,7 @@ impl LoadReader {
         let client = client.clone();
         self.0.follow(is_wanted.then_some(((), interval)), move |(), last| {
             let client = client.clone();
-            let samples = match last {
-                Some(NodeMetrics::Read { samples, .. }) => samples,
-                _ => BTreeMap::new(),
-            };
-            async move { read_over(&client, samples).await }
+            async move { bridge(last, read_load(&client).await, Utc::now()) }
         });
     }
 
@@ -64,5 +69,29 @@ impl LoadReader {
 
     pub async fn changed(&mut self) {
         self.0.changed().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+
+    use super::*;
+
+    #[test]
+    fn a_node_that_a_reading_leaves_out_keeps_its_last_sample_while_that_is_fresh() {
+        let now = Utc::now();
+        let reading = |ages: &[(&str, i64)]| {
+            let sample = |age| Sample {
+                time: now - TimeDelta::seconds(age),
+                window: TimeDelta::zero(),
+                cpus: 1.0,
+                gib: 1.0,
+            };
+            let samples = ages.iter().map(|(node, age)| (node.to_string(), sample(*age))).collect();
+            NodeMetrics::Read { samples, error: None }
+        };
+        let last = reading(&[("a", 30), ("b", 179), ("c", 180)]);
+        assert_eq!(bridge(Some(last), reading(&[("a", 0)]), now), reading(&[("a", 0), ("b", 179)]));
     }
 }

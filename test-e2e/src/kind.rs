@@ -61,7 +61,6 @@ kinds! {
     FENCE_TEMPLATE:
         FENCE_AGENTS, "FenceAgentsRemediationTemplate", "fenceagentsremediationtemplates", Some(NAMESPACE);
     NODE: "v1", "Node", "nodes", None;
-    NODE_METRICS: "metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", None;
     NAMESPACE: "v1", "Namespace", "namespaces", None;
     POD: "v1", "Pod", "pods", Some(ETCD_NAMESPACE);
     CONFIG_MAP: "v1", "ConfigMap", "configmaps", Some(ETCD_NAMESPACE);

@@ -5,30 +5,38 @@ use serde_json::{Value, json};
 
 use crate::rig::*;
 
+const METRICS: Kind =
+    Kind { api_version: "metrics.k8s.io/v1beta1", name: "NodeMetrics", plural: "nodes", namespace: None };
+
+/// The sandbox's own writes wait for its cache, which has none of these objects.
+async fn apply_unwatched(rig: &Rig, items: impl Iterator<Item = Value>) {
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": items.collect::<Value>()});
+    let arguments = ["apply", "--validate=false", "-f", "-"];
+    rig.kubectl_with_input(&arguments, &list.to_string()).await.success();
+}
+
 /// A CRD stands in for the aggregated API, at the same path and with the same fields.
 async fn serve_metrics(rig: &Rig) {
-    let mut crd = quorate_e2e::minimal_crd(Kind::NODE_METRICS);
+    let mut crd = quorate_e2e::minimal_crd(METRICS);
     crd["metadata"]["annotations"] = json!({"api-approved.kubernetes.io": "unapproved, for tests"});
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-preserve-unknown-fields"] =
         true.into();
     rig.install_crd(&crd).await;
 }
 
-/// Each Node can allocate 7.5 vCPUs and 31 GiB, and uses 6 and 8.
+/// Each Node uses 6 vCPUs and 8 GiB.
 async fn post_samples(rig: &Rig, nodes: &[Value]) {
-    for node in nodes {
-        let allocatable = json!({"allocatable": {"cpu": "7500m", "memory": "32505856Ki"}});
-        rig.patch_status(Kind::NODE, node.name(), allocatable).await;
-        rig.apply(&json!({
-            "apiVersion": Kind::NODE_METRICS.api_version,
-            "kind": Kind::NODE_METRICS.name,
+    let sample = |node: &Value| {
+        json!({
+            "apiVersion": METRICS.api_version,
+            "kind": METRICS.name,
             "metadata": {"name": node.name(), "labels": node["metadata"]["labels"]},
             "timestamp": quorate_e2e::now(),
             "window": "0.062s",
             "usage": {"cpu": "6000000001n", "memory": "8388608Ki"},
-        }))
-        .await;
-    }
+        })
+    };
+    apply_unwatched(rig, nodes.iter().map(sample)).await;
 }
 
 /// Gives why the preview says that nothing starts.
@@ -45,6 +53,10 @@ async fn served_metrics_hold_a_shrink_until_a_person_insists_and_take_the_master
     // No new master comes, so the three keep their Nodes.
     rig.break_provisioning_where(|_| true, Provisioning::Held);
     let nodes = rig.list(Kind::NODE).await;
+    for node in &nodes {
+        let allocatable = json!({"allocatable": {"cpu": "7500m", "memory": "32505856Ki"}});
+        rig.patch_status(Kind::NODE, node.name(), allocatable).await;
+    }
     serve_metrics(&rig).await;
     post_samples(&rig, &nodes).await;
     let has_read_metrics = || rig.proxy().requests().iter().any(|it| it.path.contains("metrics.k8s.io"));
@@ -79,14 +91,14 @@ async fn only_the_nodes_that_the_spec_asks_for_are_counted_over_several_pages() 
     let autoscaling = json!({"sizes": [{"instanceType": "m6i.xlarge"}]});
     let spec = json!({"rollout": {"strategy": "RollingUpdate"}, "autoscaling": autoscaling});
     let rig = Rig::adopted(Config::light(), spec).await;
-    for number in 0..104 {
+    let node = |number| {
         let role = if number < 2 { "infra" } else { "worker" };
         let ready = json!([{"type": "Ready", "status": if number == 50 { "Unknown" } else { "True" }}]);
         let labels = json!({"role": role, quorate_e2e::UNWATCHED_LABEL: "worker"});
         let metadata = json!({"name": format!("node-{number}"), "labels": labels});
-        rig.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"conditions": ready}}))
-            .await;
-    }
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"conditions": ready}})
+    };
+    apply_unwatched(&rig, (0..104).map(node)).await;
     let no_infra = json!({"matchExpressions": [{"key": "role", "operator": "NotIn", "values": ["infra"]}]});
     for (workers, count) in
         [(json!({"selector": no_infra}), 102.0), (json!({"readyOnly": true}), 101.0), (Value::Null, 104.0)]

@@ -34,6 +34,28 @@ async fn a_new_tier_previews_as_a_resize_of_every_master_at_its_time() {
 }
 
 #[tokio::test]
+async fn a_preview_counts_the_nodes_that_the_new_spec_asks_for() {
+    let (scratch, mut objects) = (Scratch::new("counted"), cluster(&ZONES, 4));
+    let worker = objects.iter_mut().find(|object| object.name() == "worker-0").unwrap();
+    worker["metadata"]["labels"] = json!({"role": "infra"});
+    worker["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    let sizes = json!([{"maxWorkers": 1, "instanceType": "m6i.xlarge"}, {"instanceType": "m6i.4xlarge"}]);
+    for (workers, turns, said) in [
+        (json!({}), 3, "Ready or not"),
+        (json!({"selector": {"matchLabels": {"role": "infra"}}}), 0, "matches role=infra"),
+        (json!({"readyOnly": true}), 0, "while it is Ready"),
+    ] {
+        let autoscaling = json!({"sizes": sizes, "workers": workers});
+        let spec = json!({"rollout": {"strategy": "RollingUpdate"}, "autoscaling": autoscaling});
+        let plan = preview(&scratch, &objects, spec).await;
+        assert!(
+            plan["toReplace"].items().len() == turns && plan["autoscaling"].text().contains(said),
+            "{plan:#}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_removed_domain_previews_as_a_move_of_its_masters_alone() {
     let scratch = Scratch::new("domain");
     let spec = |zones: &[&str]| {
