@@ -1,7 +1,7 @@
 //! The masters' own load takes them up a size, and keeps them from one that is too small.
 
 use chrono::TimeDelta;
-use quorate_api::{AutoscalingStatus, SizeCause};
+use quorate_api::{AutoscalingStatus, SizeCause, names};
 use serde_json::{Value, json};
 
 use super::{
@@ -146,8 +146,22 @@ fn workers_that_call_for_more_than_the_load_does_get_it_in_one_step() {
 
 #[test]
 fn a_load_that_is_not_the_usual_one_stops_the_clock() {
-    let spoilers: [(&str, Spoil); 10] = [
-        ("a master is down", |cluster| cluster.power("m-1", false)),
+    let spoilers: [(&str, Spoil); 12] = [
+        ("a master is down", |cluster| {
+            // From before the clock started, or the time of the change alone would stop it.
+            cluster.pass_time(-3600);
+            cluster.power("m-1", false);
+            cluster.pass_time(3600);
+        }),
+        ("a master is detached", |cluster| {
+            let labels = &mut cluster.machine("m-1").metadata.labels;
+            labels.remove(names::SLOT_LABEL);
+            labels.insert(names::REPLACING_SLOT_LABEL.into(), "1".into());
+        }),
+        ("the template is refused", |cluster| {
+            let patch = json!([{"op": "remove", "path": "/nothing"}]);
+            cluster.control_plane.spec.template.provider_spec_patch = from_json(patch);
+        }),
         ("a master is cordoned", |cluster| cluster.node("m-1").spec.unschedulable = true),
         ("a master is deleted", |cluster| cluster.delete("m-1")),
         ("a slot is empty", |cluster| {

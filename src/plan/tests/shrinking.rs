@@ -119,6 +119,13 @@ fn under_on_delete_a_request_is_held_and_a_deletion_is_only_warned_of() {
 }
 
 #[test]
+fn a_machine_that_only_claims_a_larger_size_has_no_metrics_read_for_it() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.machine("m-0").spec.provider_spec.value["instanceType"] = json!("m5.4xlarge");
+    assert!(!cluster.plan().wants_load);
+}
+
+#[test]
 fn max_load_percent_is_the_limit_where_it_is_set() {
     for (limit, reason) in [(66, "WouldOverload"), (76, "")] {
         let mut cluster = Cluster::sized(json!({"instanceType": "m5.2xlarge"}));
