@@ -145,6 +145,22 @@ fn workers_that_call_for_more_than_the_load_does_get_it_in_one_step() {
 }
 
 #[test]
+fn the_plan_that_chooses_for_one_cause_ends_the_others_clock() {
+    for (workers_lag, cause) in [(0, SizeCause::Workers), (300, SizeCause::Load)] {
+        let mut cluster = running(SIZES[0]);
+        cluster.under_load(&[8.0], LITTLE_MEMORY, 0);
+        cluster.pass_time(workers_lag);
+        cluster.snapshot.workers = Some(Ok(26));
+        cluster.under_load(&[8.0], LITTLE_MEMORY, 0);
+        cluster.pass_time(15 * 60 - workers_lag);
+        cluster.measure(&[8.0], LITTLE_MEMORY);
+        let status = cluster.plan().status.autoscaling.unwrap();
+        assert_eq!((status.size(), status.cause), (SIZES[1], Some(cause)));
+        assert_eq!((status.since, status.load.since), (None, None));
+    }
+}
+
+#[test]
 fn a_load_that_is_not_the_usual_one_stops_the_clock() {
     let spoilers: [(&str, Spoil); 12] = [
         ("a master is down", |cluster| {
