@@ -3,7 +3,7 @@
 use quorate_api::{ControlPlaneStatus, Replacement, Time};
 
 use super::{
-    decide::{action::Action, claim, leadership, procedure, repair},
+    decide::{action::Action, claim, downsizing, leadership, procedure, repair},
     facts::Facts,
     report,
     terms::{BalancerStep, MemberStep, Reason, Step},
@@ -30,6 +30,8 @@ pub struct Plan {
     pub pauses: Vec<Reason>,
     /// The number of workers that autoscaling went by.
     pub workers: Option<usize>,
+    /// Whether the masters' load is to be read.
+    pub wants_load: bool,
     /// When the plan could change though nothing else has.
     pub expires_at: Option<Time>,
 }
@@ -86,6 +88,7 @@ pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
         not_starting: run.decisions.not_starting.as_ref().map(|wait| waits.shown(wait)),
         pauses: pauses(facts),
         workers: facts.snapshot.workers.clone().and_then(Result::ok),
+        wants_load: downsizing::wants_load(facts),
         balancer_steps: run.balancer_steps,
         dry_runs: run.decisions.dry_runs,
         expires_at: facts.clock.next_deadline(),

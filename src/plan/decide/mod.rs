@@ -7,6 +7,7 @@ pub mod capacity;
 pub mod claim;
 mod disruption;
 pub mod down_at_upgrade;
+pub mod downsizing;
 pub mod first_try;
 pub mod leadership;
 pub mod member_outage;

@@ -7,6 +7,7 @@ use quorate_api::{Cause, ControlPlaneStatus};
 use crate::plan::{
     evidence::FEWEST_SLOTS,
     facts::Facts,
+    intent::autoscaling::would_be_misread_by_version_1,
     terms::{Reason, Subject, Wait},
 };
 
@@ -37,9 +38,11 @@ pub fn version_for(facts: &Facts, status: &ControlPlaneStatus, is_adopted: bool)
     let slots = status.slots.as_slice();
     let has_other_slots = slots.len() >= FEWEST_SLOTS && !matches!(slots, [0, 1, 2] | [0, 1, 2, 3, 4]);
     let is_scaling = status.replacements().any(|it| matches!(it.cause, Cause::Added | Cause::Retired));
+    let has_new_sizing =
+        would_be_misread_by_version_1(facts.spec().autoscaling.as_ref(), status.autoscaling.as_ref());
     match () {
         () if check_version(facts).is_err() => stored,
-        () if has_other_slots || is_scaling => VERSION,
+        () if has_other_slots || is_scaling || has_new_sizing => VERSION,
         () => stored.max(is_adopted.into()),
     }
 }

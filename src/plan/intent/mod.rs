@@ -2,19 +2,20 @@
 //! `evidence`.
 
 pub mod adoption;
-mod autoscaling;
+pub mod autoscaling;
 mod domains;
 mod in_place;
 mod overlay;
 mod patch;
 pub mod request;
 pub mod scaling;
+mod size;
 mod template;
 mod windows;
 
 pub use adoption::Adoption;
-pub use autoscaling::Autoscaler;
 pub use domains::{Imbalance, imbalance};
 pub use scaling::Scaling;
+pub use size::Size;
 pub use template::{NewSlot, SlotTemplate, Templates};
 pub use windows::Windows;

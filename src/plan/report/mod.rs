@@ -3,6 +3,7 @@
 mod conditions;
 mod count_warnings;
 mod deadline;
+mod load;
 mod notices;
 mod status;
 mod waits;

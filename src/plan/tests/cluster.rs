@@ -258,6 +258,13 @@ impl Cluster {
             .map_or_else(|| step().unwrap().reason.to_string(), |it| it.reason.to_string())
     }
 
+    /// Whatever it has needed before.
+    pub fn needs_version_2(&self) -> bool {
+        let mut control_plane = self.control_plane.clone();
+        control_plane.status.reconcile_version = 1;
+        plan::plan(&self.snapshot, &control_plane).status.reconcile_version == 2
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         self.plan().status.warnings.into_iter().map(|warning| warning.reason).collect()
     }

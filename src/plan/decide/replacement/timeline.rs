@@ -8,9 +8,9 @@ use crate::{
     plan::{
         evidence::{Master, majority},
         facts::Facts,
-        terms::{clock, excerpt, list},
+        terms::{clock, excerpt, list, sentences},
     },
-    platform::essence,
+    platform::{self, essence},
 };
 
 const STEPS_KEPT: usize = 20;
@@ -97,13 +97,18 @@ fn why_outdated(facts: &Facts, old: &Master) -> String {
     let templates = &facts.templates;
     let Some((from, to)) = templates.made_from(old).zip(templates.of(old)) else { return String::new() };
     let (from, to) = (essence(from), essence(&to.desired));
+    let is_resized = platform::size(&from) != platform::size(&to)
+        || platform::has_less(&from, &to).or(platform::has_less(&to, &from)).is_some();
+    let choice = facts.autoscaling.as_ref().filter(|_| is_resized).map_or("", |it| it.explanation.as_str());
     let changed = json::leaves(&to).into_iter().filter(|(path, value)| from.pointer(path) != Some(value));
     let said = changed.take(FIELDS_NAMED).map(|(path, value)| match from.pointer(&path) {
         Some(before) => format!("{path} from {before} to {value}"),
         None => format!("{path} to {value}"),
     });
     match (list(said), facts.spec().rollout.after.filter(|_| templates.is_too_old(old))) {
-        (fields, _) if !fields.is_empty() => format!("Its template changed {fields}."),
+        (fields, _) if !fields.is_empty() => {
+            sentences([format!("Its template changed {fields}.").as_str(), choice])
+        }
         (_, Some(after)) => format!("It was older than spec.rollout.after, {}.", clock::show(after)),
         _ => "Its template lost a field.".into(),
     }
