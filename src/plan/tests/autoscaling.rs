@@ -43,7 +43,7 @@ fn the_masters_follow_once_the_workers_have_stayed_in_a_tier_and_status_says_whe
     assert_eq!(after(&mut cluster, 26, 1).instance_type, "m5.4xlarge");
     (0..3).for_each(|slot| finish(&mut cluster, slot));
     let because = cluster.plan().status.history.remove(0).timeline.because;
-    assert!(because.contains("26 workers"), "{because}");
+    assert!(because.contains("the workers numbered 26"), "{because}");
     assert!(cluster.plan().status.machines.iter().all(|machine| machine.instance_type == "m5.4xlarge"));
 }
 
