@@ -8,6 +8,8 @@ spec:
   names:
     kind: ControlPlane
     plural: controlplanes
+    shortNames:
+    - cp
     singular: controlplane
   scope: Namespaced
   versions:
@@ -30,6 +32,9 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Progressing")].reason
       name: Progress
+      type: string
+    - jsonPath: .status.size
+      name: Size
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -1149,6 +1154,11 @@ spec:
                 - requestDigest
                 - slot
                 type: object
+              size:
+                description: >-
+                  The masters' size, such as m6i.xlarge or 4cpu-16Gi. While they differ, it lists
+                  each size once.
+                type: string
               updatedReplicas:
                 description: The number of masters that are up to date and not being deleted.
                 format: int32

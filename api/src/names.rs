@@ -23,6 +23,8 @@ pub const LOST_ANNOTATION: &str = "controlplane.machine.openshift.io/lost";
 pub const RETRY_ANNOTATION: &str = "controlplane.machine.openshift.io/retry";
 /// On the ControlPlane, with any value: an admin's pause of repair, which outlasts the MachineHealthCheck.
 pub const REPAIR_PAUSED_ANNOTATION: &str = "controlplane.machine.openshift.io/repair-paused";
+/// On the Lease: the version of the controller that last wrote it.
+pub const VERSION_ANNOTATION: &str = "controlplane.machine.openshift.io/version";
 
 /// The owner of both lifecycle hooks.
 pub const HOOK_OWNER: &str = "quorate";

@@ -17,6 +17,7 @@ use crate::{
     version = "v1beta1",
     kind = "ControlPlane",
     namespaced,
+    shortname = "cp",
     status = "ControlPlaneStatus",
     derive = "Default",
     derive = "PartialEq",
@@ -40,6 +41,7 @@ use crate::{
         type_ = "string",
         json_path = ".status.conditions[?(@.type==\"Progressing\")].reason"
     ),
+    printcolumn(name = "Size", type_ = "string", json_path = ".status.size"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(default, rename_all = "camelCase")]

@@ -30,6 +30,9 @@ pub struct ControlPlaneStatus {
     /// The number of voters that etcd lists, healthy or not. It is 0 while the list cannot be trusted.
     #[serde(default)]
     pub voters: i32,
+    /// The masters' size, such as m6i.xlarge or 4cpu-16Gi. While they differ, it lists each size once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub size: String,
     /// One entry for each master Machine.
     #[serde(default, skip_serializing_if = "is_default")]
     pub machines: Vec<MachineStatus>,

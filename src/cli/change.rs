@@ -8,15 +8,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
+    backup::Backup,
     cluster::{ClusterState, Live},
     draw,
     edit::Edit,
     exit::Exit,
     gitops,
     goal::Goal,
+    hand_back,
+    identity::Identity,
     output::{Output, print, write},
     report::PlanReport,
-    screen::Tone,
+    screen::{Tone, printable},
     wait,
 };
 use crate::plan::preview;
@@ -53,11 +56,16 @@ pub struct Change {
     pub goal: Goal,
     /// What `-o` prints in place of the report, unless the change is refused.
     pub document: Option<Value>,
+    /// Saved before the first edit.
+    pub backup: Option<Backup>,
+    /// The write that activates a ControlPlaneMachineSet. It is planned again, and sent, once the goal is reached.
+    pub hand_back: Option<Edit>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ChangeReport<'a> {
+    cluster: &'a Identity,
     result: Exit,
     message: &'a str,
     changed: bool,
@@ -70,7 +78,16 @@ impl Change {
     pub fn new(current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Self {
         let plan = PlanReport::of(current, proposed);
         let warnings = draw::controller_warning(&plan.status).into_iter().map(Into::into).collect();
-        Self { plan, edits: Vec::new(), warnings, refusal: None, goal, document: None }
+        Self {
+            plan,
+            edits: Vec::new(),
+            warnings,
+            refusal: None,
+            goal,
+            document: None,
+            backup: None,
+            hand_back: None,
+        }
     }
 
     /// The first refusal stands.
@@ -83,13 +100,14 @@ impl Change {
     pub async fn carry_out(mut self, args: ChangeArgs, live: &Live) -> Result<Exit> {
         let output = args.output;
         if self.refusal.is_some() {
-            self.edits.clear();
+            (self.edits, self.backup, self.hand_back) = (Vec::new(), None, None);
         }
         self.show(output, live).await?;
-        if !(self.edits.is_empty() || args.dry_run || args.yes) {
-            self.refusal = ask()?;
+        let has_edits = self.all_edits().next().is_some();
+        if has_edits && !(args.dry_run || args.yes) {
+            self.refusal = ask(&self.plan.cluster)?;
         }
-        let changed = self.refusal.is_none() && !args.dry_run && !self.edits.is_empty();
+        let changed = self.refusal.is_none() && !args.dry_run && has_edits;
         let (result, message) = match &self.refusal {
             Some(why) => (Exit::Refused, format!("Refused: {why} Nothing was changed.")),
             None if args.dry_run => (Exit::Done, "This was a dry run. Nothing was changed.".into()),
@@ -104,8 +122,9 @@ impl Change {
             write(std::io::stderr(), screen.text())?;
         }
         if output.format.is_some() {
-            let edits = self.edits.iter().map(Edit::describe).collect();
+            let edits = self.all_edits().map(Edit::describe).collect();
             let report = ChangeReport {
+                cluster: &self.plan.cluster,
                 result,
                 message: &message,
                 changed,
@@ -122,13 +141,23 @@ impl Change {
         Ok(result)
     }
 
+    fn all_edits(&self) -> impl Iterator<Item = &Edit> {
+        self.edits.iter().chain(&self.hand_back)
+    }
+
     async fn show(&mut self, output: Output, live: &Live) -> Result<()> {
         let mut screen = output.screen();
         let is_telling = self.refusal.is_none() || self.plan.invalid_spec.is_some();
         if matches!(self.goal, Goal::Adopted) || (self.plan.status.opted_in && is_telling) {
             draw::plan(&mut screen, &self.plan);
+        } else {
+            screen.line(Tone::Strong, &self.plan.cluster.to_string());
         }
-        for edit in &self.edits {
+        if let Some(backup) = &self.backup {
+            screen.heading("This will save a copy of what it deletes, in:");
+            screen.line(Tone::Plain, &format!("  {}", backup.path.display()));
+        }
+        for edit in self.edits.iter().chain(&self.hand_back) {
             let (verb, query) = edit.target();
             let name = format!("{} {}", query.resource.kind, query.name.as_deref().unwrap_or_default());
             let stored = live.get(query).await?.unwrap_or_default();
@@ -165,29 +194,45 @@ impl Change {
     }
 
     async fn send_and_wait(&mut self, args: ChangeArgs, live: &Live) -> Result<(Exit, String)> {
+        self.backup.iter().try_for_each(Backup::save)?;
         for (index, edit) in self.edits.iter().enumerate() {
             edit.send(live).await.with_context(|| match index {
                 0 => "the change failed",
                 _ => "the change is half made, which harms no master; run the command again once this is put right",
             })?;
         }
+        if self.hand_back.is_some() && !self.plan.status.opted_in {
+            return hand_back::finish(live).await;
+        }
+        if self.hand_back.is_some() {
+            return match wait::until(&self.goal, args.timeout, args.output, live).await? {
+                (Exit::Done, _) => hand_back::finish(live).await,
+                (exit, message) => Ok((exit, format!("{message} {}", hand_back::TO_FINISH))),
+            };
+        }
         if args.wait || args.timeout.is_some() {
             return wait::until(&self.goal, args.timeout, args.output, live).await;
         }
         let message = match self.edits.is_empty() {
             true => "The cluster is already as asked. Nothing was changed.",
-            false => "Done. The controller takes it from here: see `quorate status --watch`.",
+            false if draw::controller_warning(&self.plan.status).is_some() => {
+                "Done. Nothing comes of it until a controller runs."
+            }
+            false => &format!(
+                "Done. The controller takes it from here: see `{}`.",
+                live.identity.aim("quorate status --watch")
+            ),
         };
         Ok((Exit::Done, message.into()))
     }
 }
 
 /// Gives the reason not to go on, if there is one.
-fn ask() -> Result<Option<String>> {
+fn ask(cluster: &Identity) -> Result<Option<String>> {
     if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
         return Ok(Some("There is no terminal to ask on, so pass --yes.".into()));
     }
-    write(std::io::stderr(), "Go ahead? [y/N] ")?;
+    write(std::io::stderr(), &format!("{}\nGo ahead? [y/N] ", printable(&cluster.to_string())))?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer).context("cannot read the answer")?;
     let agrees = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");

@@ -1,13 +1,21 @@
 //! The state of a cluster at one moment, live or from files.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use chrono::{TimeDelta, Utc};
 use quorate_api::{Time, names};
 use serde_json::Value;
+use tokio::time::Instant;
 
-use super::{cluster_args::ClusterArgs, files::Dump, last_seen::LastSeen};
+use super::{
+    cluster_args::ClusterArgs,
+    files::Dump,
+    identity::{Identity, without_login},
+    last_seen::LastSeen,
+    output::tell,
+    reach::{self, Unreachable},
+};
 use crate::{
-    client::{Client, Query, Resource},
+    client::{Client, Connection, Query, Resource},
     controller::LEASE_NAME,
     model::{ControlPlane, Meta, Observed, Scope, Snapshot, Unreadable},
     observe::{self, Listing, Listings, Source},
@@ -18,10 +26,13 @@ use crate::{
 pub struct Live {
     pub client: Client,
     pub scope: Scope,
+    /// Its infrastructure name is the one that was last seen, if any.
+    pub identity: Identity,
 }
 
 #[derive(Clone)]
 pub struct ClusterState {
+    pub identity: Identity,
     pub snapshot: Snapshot,
     /// The stored one or, before opting in, an empty one.
     pub control_plane: ControlPlane,
@@ -43,8 +54,43 @@ pub enum Origin {
 }
 
 impl Live {
+    /// Fails within seconds, and with the likely cause, if the cluster does not answer.
     pub async fn connect(cluster: &ClusterArgs) -> Result<Self> {
-        Ok(Self { client: Client::connect(&cluster.connection()).await?, scope: cluster.scope() })
+        let live = Self::open(&cluster.connection(), cluster.scope()).await?;
+        live.reach_aloud()
+            .await
+            .map_err(|it| it.with_remedy(&live.identity))
+            .with_context(|| live.identity.to_string())?;
+        Ok(live)
+    }
+
+    /// Sends no request.
+    pub async fn open(connection: &Connection, scope: Scope) -> Result<Self> {
+        let client = Client::connect(connection).await?;
+        let kubeconfig =
+            connection.kubeconfig.iter().map(|path| ["--kubeconfig".into(), path.display().to_string()]);
+        let context = connection.context.iter().map(|name| ["--context".into(), name.clone()]);
+        let identity = Identity {
+            context: client.context().map(Into::into),
+            server: Some(without_login(client.server())),
+            infrastructure_name: LastSeen::load(client.server())
+                .ok()
+                .map(|seen| seen.cluster)
+                .filter(|it| !it.is_empty()),
+            flags: kubeconfig.chain(context).flatten().collect(),
+        };
+        Ok(Self { client, scope, identity })
+    }
+
+    pub async fn reach(&self, deadline: Instant, when_slow: impl FnOnce()) -> Result<(), Unreachable> {
+        reach::check(&self.client, &self.control_plane(), deadline, when_slow).await
+    }
+
+    /// Says what it is trying, unless the answer comes at once.
+    pub async fn reach_aloud(&self) -> Result<(), Unreachable> {
+        let (identity, seconds) = (&self.identity, reach::PATIENCE.as_secs());
+        let say = || tell(&format!("Waiting up to {seconds} s for an answer: {identity}"));
+        self.reach(Instant::now() + reach::PATIENCE, say).await
     }
 
     pub fn query(&self, resource: Resource, name: &str) -> Query {
@@ -78,9 +124,8 @@ impl Live {
         let has_fresh_lease = lease.resource_version().map(|_| lease.objects().any(is_fresh));
         let mut state =
             ClusterState::of(&listings, workers, &self.scope, Utc::now(), Origin::Live { has_fresh_lease })
-                .map_err(|error| {
-                anyhow!("{error} Check that the kubeconfig and its context lead to the cluster.")
-            })?;
+                .with_context(|| self.identity.to_string())?;
+        state.identity = self.identity.clone().named_by(&state.snapshot);
         // It is only a help to `recover`, and a home folder that cannot be written must not fail a command.
         drop(LastSeen::of(&state.snapshot).map(|seen| seen.save(self.client.server())));
         let status = preview::overview(&state.as_controller_sees_it(), &state.control_plane).status;
@@ -165,6 +210,7 @@ impl ClusterState {
             ..Meta::default()
         };
         Ok(Self {
+            identity: Identity::default().named_by(&snapshot),
             is_opted_in: stored.is_some(),
             control_plane: stored.unwrap_or(ControlPlane { metadata, ..ControlPlane::default() }),
             has_crd: listings.get(&Source::ControlPlane) != Some(&Listing::NotServed),

@@ -26,7 +26,7 @@ pub struct ClusterArgs {
 
 impl ClusterArgs {
     pub fn connection(&self) -> Connection {
-        Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+        Connection::new(self.kubeconfig.clone(), self.context.clone())
     }
 
     pub fn scope(&self) -> Scope {

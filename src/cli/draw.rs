@@ -1,56 +1,37 @@
 //! Lays the reports out as screens.
 
-use chrono::SecondsFormat;
-use quorate_api::{Party, TargetState, Time, Truth, WaitingFor, condition};
+use quorate_api::{Party, TargetState, WaitingFor};
 use serde_json::Value;
 
 use super::{
+    incident,
     report::{Controller, MachineReport, PlanReport, Safety, StatusReport},
     screen::{Screen, Tone, columns},
+    tense,
+    times::{moment, with_age},
 };
 use crate::{
     plan::preview::{self, FieldChange},
     platform,
 };
 
+pub use super::incident::controller_warning;
+
 pub fn status(screen: &mut Screen, report: &StatusReport) {
     verdict(screen, report);
-    let repair = report.condition(condition::REPAIR_ALLOWED).map(|repair| match repair.status {
-        Truth::True => "Repair is armed.".into(),
-        _ if report.waits.iter().any(|wait| wait.deadline.is_some() && wait.reason == repair.reason) => {
-            "Repair is not armed.".into()
-        }
-        _ => format!("Repair is not armed: {}", repair.message),
-    });
-    match report.phase {
-        Some(phase) => screen.say(Tone::Plain, &format!("Phase {phase}. {}", repair.unwrap_or_default())),
-        None => screen.say(Tone::Plain, "Not opted in, so quorate leaves the masters alone."),
-    }
-    if let Some(warning) = controller_warning(report).filter(|_| report.opted_in) {
-        screen.say(Tone::Caution, warning);
-    }
+    incident::outlook(screen, report);
     report.autoscaling.iter().for_each(|it| screen.hang(Tone::Plain, "Autoscaling: ", it));
     machines(screen, report);
-    under_way(screen, report);
+    incident::down(screen, report);
+    incident::under_way(screen, report);
+    incident::queued(screen, report);
     refusals(screen, report);
-    waits(screen, "Waiting for:", &report.waits);
+    waits(screen, waiting_heading(report), &report.waits, report);
     warnings(screen, report);
     screen.gap();
     screen.hang(Tone::Strong, "Next: ", &report.next.message);
     if let Some(command) = &report.next.command {
         screen.line(Tone::Plain, &format!("      {command}"));
-    }
-}
-
-pub fn controller_warning(report: &StatusReport) -> Option<&'static str> {
-    match report.controller {
-        Controller::NotRunning => Some(
-            "No controller seems to be running: the stored status is stale, and Lease quorate is not fresh.",
-        ),
-        Controller::NoLease => Some(
-            "No controller seems to be running, unless with --leader-elect=false: Lease quorate is not fresh.",
-        ),
-        Controller::Running | Controller::Unknown => None,
     }
 }
 
@@ -70,19 +51,24 @@ pub fn plan(screen: &mut Screen, report: &PlanReport) {
         screen.hang(Tone::Plain, "Autoscaling: ", autoscaling);
     }
     refusals(screen, &report.status);
-    waits(screen, "The spec cannot be rolled out:", report.invalid_spec.as_slice());
+    waits(screen, "The spec cannot be rolled out:", report.invalid_spec.as_slice(), &report.status);
     machine_sets(screen, &report.machine_sets);
-    under_way(screen, &report.status);
+    incident::under_way(screen, &report.status);
     if !report.steps.is_empty() {
-        screen.heading("The next steps, as their Events will read:");
+        screen.heading(if report.lacks_controller {
+            "Once a controller runs, it will:"
+        } else {
+            "quorate will:"
+        });
     }
-    report.steps.iter().for_each(|step| screen.hang(Tone::Plain, "  - ", &step.message));
+    report.steps.iter().for_each(|step| screen.hang(Tone::Plain, "  - ", &tense::to_come(&step.message)));
     turns(screen, report);
-    waits(screen, "Waiting for:", &report.waits);
+    waits(screen, waiting_heading(&report.status), &report.waits, &report.status);
     warnings(screen, &report.status);
 }
 
 fn verdict(screen: &mut Screen, report: &StatusReport) {
+    screen.line(Tone::Strong, &report.cluster.to_string());
     let voters = format!("{} of {} etcd voters are healthy.", report.healthy_voters, report.voters);
     let spare = report.tolerable_failures.unwrap_or_default();
     let (tone, text) = match report.safety {
@@ -143,7 +129,7 @@ fn cells(machine: &MachineReport, report: &StatusReport) -> [String; 8] {
         machine.name.clone(),
         or_dash(&machine.node),
         or_dash(&machine.zone),
-        or_dash(&machine.instance_type),
+        or_dash(&machine.size),
         known(if machine.voter { "yes" } else { "no" }),
         if machine.guard_ready { "Ready".into() } else { known("down") },
         match machine.load_balancers.len() {
@@ -161,27 +147,20 @@ fn serves(state: TargetState) -> bool {
     matches!(state, TargetState::Healthy | TargetState::Registered)
 }
 
-fn under_way(screen: &mut Screen, report: &StatusReport) {
-    if !report.replacements.is_empty() {
-        screen.heading("Being replaced:");
-    }
-    for it in &report.replacements {
-        let error =
-            if it.last_error.is_empty() { String::new() } else { format!("Last error: {}", it.last_error) };
-        let text = format!(
-            "Slot {}: {} ({}), {}, attempt {}. {error}",
-            it.slot, it.machine, it.cause, it.step, it.attempt
-        );
-        screen.hang(Tone::Plain, "  - ", &text);
-    }
-}
-
 fn refusals(screen: &mut Screen, report: &StatusReport) {
     let heading = if report.opted_in { "In the way of adoption:" } else { "Opting in would be refused:" };
-    waits(screen, heading, &report.refusals);
+    waits(screen, heading, &report.refusals, report);
 }
 
-fn waits(screen: &mut Screen, heading: &str, waits: &[WaitingFor]) {
+fn waiting_heading(report: &StatusReport) -> &'static str {
+    match (report.safety, report.controller) {
+        (Safety::NoQuorum, _) => "Not until quorum is back, since these need the API:",
+        (_, Controller::NotRunning) => "Once a controller runs, it will wait for:",
+        _ => "Waiting for:",
+    }
+}
+
+fn waits(screen: &mut Screen, heading: &str, waits: &[WaitingFor], report: &StatusReport) {
     if !waits.is_empty() {
         screen.heading(heading);
     }
@@ -189,20 +168,19 @@ fn waits(screen: &mut Screen, heading: &str, waits: &[WaitingFor]) {
         let tone = if wait.overdue { Tone::Caution } else { Tone::Plain };
         screen.hang(tone, "  - ", &format!("{}: {}", wait.reason, wait.message));
         if let Some((since, deadline)) = wait.since.zip(wait.deadline) {
-            let show = |time: Time| time.to_rfc3339_opts(SecondsFormat::Secs, true);
             let outlook = match wait.overdue {
                 true => "It is overdue.".into(),
-                false => format!("The deadline is {}.", show(deadline)),
+                false => format!("The deadline is {}.", moment(deadline)),
             };
-            let party = name_of(wait.party);
-            screen.hang(
-                Tone::Plain,
-                "    ",
-                &format!("{} waits for {party}, since {}. {outlook}", wait.subject, show(since)),
-            );
+            screen.hang(Tone::Plain, "    ", &format!("{} waits for {}.", wait.subject, name_of(wait.party)));
+            screen.line(Tone::Plain, &format!("    Since {}. {outlook}", with_age(since, report.now)));
         }
-        if wait.overdue && wait.behind.is_empty() && !wait.command.is_empty() {
-            screen.line(Tone::Plain, &format!("      {}", wait.command));
+        if wait.overdue
+            && wait.behind.is_empty()
+            && !wait.command.is_empty()
+            && report.safety != Safety::NoQuorum
+        {
+            screen.line(Tone::Plain, &format!("      {}", report.cluster.aim(&wait.command)));
         }
     }
 }
@@ -236,10 +214,9 @@ fn machine_sets(screen: &mut Screen, sets: &[Value]) {
     screen.heading("MachineSets to make, each from the master that it adopts:");
     screen.lines(&columns(sets.iter().map(|set| {
         let provider_spec = &set["spec"]["template"]["spec"]["providerSpec"]["value"];
-        let cells =
-            [set["metadata"]["name"].as_str(), platform::zone(provider_spec), platform::size(provider_spec)];
-        let [name, zone, size] = cells.map(|cell| cell.unwrap_or_default().to_owned());
-        (Tone::Plain, [String::new(), name, zone, size])
+        let cells = [set["metadata"]["name"].as_str(), platform::zone(provider_spec)];
+        let [name, zone] = cells.map(|cell| cell.unwrap_or_default().to_owned());
+        (Tone::Plain, [format!("  {name}"), zone, platform::size_label(provider_spec).unwrap_or_default()])
     })));
 }
 
@@ -251,16 +228,11 @@ fn turns(screen: &mut Screen, report: &PlanReport) {
     }
     screen.heading("Masters to replace, one at a time:");
     for (index, turn) in report.to_replace.iter().enumerate() {
-        let slot = turn.slot.map(|slot| format!("slot {slot}, ")).unwrap_or_default();
-        screen.hang(
-            Tone::Plain,
-            &format!("  {}. ", index + 1),
-            &format!("{} ({slot}{})", turn.machine, turn.cause),
-        );
+        screen.hang(Tone::Plain, &format!("  {}. ", index + 1), &incident::describe(turn));
         changes(screen, "     ~ ", &turn.changes);
     }
     if report.status.refusals.is_empty() {
-        waits(screen, "That does not start yet:", report.not_starting.as_slice());
+        waits(screen, "That does not start yet:", report.not_starting.as_slice(), &report.status);
     }
 }
 

@@ -5,5 +5,7 @@ pub enum Exit {
     Refused = 3,
     RolledBack = 4,
     TimedOut = 5,
+    /// For `--check`.
+    NotWell = 6,
     Interrupted = 130,
 }

@@ -1,5 +1,5 @@
-//! What the command line keeps of a cluster, so that `recover` can name its hosts while the API is down. Nothing else
-//! reads it.
+//! What the command line keeps of a cluster, so that while the API is down `recover` can name its hosts, and an
+//! error can say that the address was right. No plan reads it.
 
 use std::{env, fs, io::Write, net::IpAddr, os::unix::fs::OpenOptionsExt, path::PathBuf};
 
@@ -61,8 +61,8 @@ impl LastSeen {
     pub fn save(&self, server: &str) -> Result<()> {
         let path = path_for(server)?;
         fs::create_dir_all(path.with_file_name(""))?;
-        // Another command may be reading it.
-        let draft = path.with_extension(std::process::id().to_string());
+        // Another command may be reading it, and another context of the same server writing it.
+        let draft = path.with_extension(fastrand::u64(..).to_string());
         let mut file =
             fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
         file.write_all(&serde_json::to_vec_pretty(self)?)?;

@@ -1,22 +1,32 @@
 //! The command line.
 
 mod advice;
+mod backup;
 mod change;
+mod check;
 mod cluster;
 mod cluster_args;
 mod cpms;
+mod dimensions;
 mod draw;
 mod edit;
 mod exit;
 mod files;
+mod find;
+mod fleet;
+mod gather;
 mod gitops;
 mod goal;
+mod hand_back;
+mod identity;
+mod incident;
 mod last_seen;
 mod opt_in;
 mod opt_out;
 mod output;
 mod plan;
 mod progress;
+mod reach;
 mod recover;
 mod report;
 mod restore_steps;
@@ -25,6 +35,8 @@ mod screen;
 mod stand_in;
 mod status;
 mod steer;
+mod tense;
+mod times;
 mod wait;
 
 use std::{path::Path, process::ExitCode};
@@ -38,8 +50,7 @@ use cluster_args::ClusterArgs;
 use exit::Exit;
 use output::print;
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 done, 1 failed, 2 bad usage, 3 refused, 4 rolled back, 5 timed out, 130 interrupted";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 3 refused, 4 rolled back, 5 timed out, 6 --check failed, 130 interrupted";
 
 /// Replaces, repairs and resizes OpenShift masters without losing etcd quorum
 #[derive(Parser)]
@@ -73,6 +84,8 @@ enum Command {
     Resume(ChangeArgs),
     /// After quorum is lost: print the steps that restore it, and then have the lost masters replaced
     Recover(recover::RecoverArgs),
+    /// Save what a bug report needs, with no Secret, in a folder that `plan --from` reads
+    Gather(gather::GatherArgs),
     /// Run the controller
     Run(Box<run::RunArgs>),
     /// Print the ControlPlane's CustomResourceDefinition
@@ -115,7 +128,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
 async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
     let live = || Live::connect(cluster);
     match command {
-        Command::Status(args) => status::status(args, &live().await?).await,
+        Command::Status(args) => status::status(args, cluster).await,
         Command::Plan(args) => plan::plan(args, cluster).await,
         Command::OptIn(args) => opt_in::opt_in(args, &live().await?).await,
         Command::OptOut(args) => opt_out::opt_out(args, &live().await?).await,
@@ -125,6 +138,7 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::Pause(args) => steer::set_paused(true, args, &live().await?).await,
         Command::Resume(args) => steer::set_paused(false, args, &live().await?).await,
         Command::Recover(args) => recover::recover(args, cluster).await,
+        Command::Gather(args) => gather::gather(args, &live().await?).await,
         Command::Run(args) => run::run(*args, cluster).await.map(|()| Exit::Done),
         Command::Crd => print(&serde_saphyr::to_string(&quorate_api::crd())?).map(|()| Exit::Done),
         Command::Completion { shell } => {

@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use quorate_api::{Strategy, names};
 use serde_json::{Value, json};
 
 use super::{
     advice,
+    backup::Backup,
     change::{Change, ChangeArgs},
     cluster::{ClusterState, Live},
     cpms,
@@ -17,7 +18,7 @@ use super::{
 };
 use crate::{
     client::{Dependents, Resource},
-    model::ControlPlaneMachineSet,
+    model::{ControlPlaneMachineSet, is_object_name},
 };
 
 #[derive(Args)]
@@ -25,6 +26,9 @@ pub struct OptInArgs {
     /// Take over from the Active ControlPlaneMachineSet, with its strategy, size and failure domains
     #[arg(long)]
     from_cpms: bool,
+    /// Where to save the set before it is deleted [default: controlplanemachineset-CLUSTER.yaml]
+    #[arg(long, value_name = "FILE", requires = "from_cpms")]
+    save_to: Option<PathBuf>,
     /// Opt in with the ControlPlane in this file
     #[arg(short, long, value_name = "FILE", conflicts_with = "from_cpms")]
     filename: Option<PathBuf>,
@@ -56,6 +60,9 @@ pub async fn opt_in(args: OptInArgs, live: &Live) -> Result<Exit> {
     });
     if let Some(set) = predecessor {
         refuse_unsettled(&mut change, set, &proposed);
+        if !set.metadata.is_deleting() {
+            change.backup = Some(backup(set, args.save_to, &current, live).await?);
+        }
         change.edits.extend((!set.metadata.is_deleting()).then(|| Edit::Delete {
             query: live.query(Resource::CONTROL_PLANE_MACHINE_SETS, &set.metadata.name),
             seen: set.metadata.clone(),
@@ -64,6 +71,22 @@ pub async fn opt_in(args: OptInArgs, live: &Live) -> Result<Exit> {
     }
     change.document = Some(object);
     change.carry_out(args.change, live).await
+}
+
+async fn backup(
+    set: &ControlPlaneMachineSet,
+    path: Option<PathBuf>,
+    current: &ClusterState,
+    live: &Live,
+) -> Result<Backup> {
+    let stored = live.get(&live.query(Resource::CONTROL_PLANE_MACHINE_SETS, &set.metadata.name)).await?;
+    let stored = stored.context("the ControlPlaneMachineSet has just gone. Run the command again")?;
+    // The name comes from the cluster, and must not lead to another folder.
+    let cluster = current.identity.infrastructure_name.as_deref().filter(|name| is_object_name(name));
+    let path = path
+        .unwrap_or_else(|| format!("controlplanemachineset-{}.yaml", cluster.unwrap_or("cluster")).into());
+    let comment = "Applied again, this set replaces every master that differs from it. `quorate opt-out --to-cpms` replaces none.";
+    Backup::of(&stored, comment, path)
 }
 
 /// Makes `proposed` the cluster as it is once the set has let go of its Machines.

@@ -1,12 +1,16 @@
 //! Where output goes, and in which form.
 
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
+use console::Term;
 use serde::Serialize;
 
-use super::screen::{Screen, Tone, is_unsafe, printable};
+use super::{
+    screen::{Screen, Tone, is_unsafe, printable},
+    times::moment,
+};
 
 const WIDTH_OFF_TERMINAL: usize = 80;
 
@@ -24,8 +28,13 @@ pub enum Format {
 }
 
 impl Output {
+    /// Where text for people goes.
+    pub fn terminal(self) -> Term {
+        if self.format.is_some() { Term::stderr() } else { Term::stdout() }
+    }
+
     pub fn is_terminal(self) -> bool {
-        if self.format.is_some() { std::io::stderr().is_terminal() } else { std::io::stdout().is_terminal() }
+        self.terminal().is_term()
     }
 
     pub fn can_redraw(self) -> bool {
@@ -33,8 +42,7 @@ impl Output {
     }
 
     pub fn screen(self) -> Screen {
-        let size = terminal_size::terminal_size().filter(|_| self.is_terminal());
-        let width = size.map_or(WIDTH_OFF_TERMINAL, |(width, _)| width.0.into());
+        let width = self.terminal().size_checked().map_or(WIDTH_OFF_TERMINAL, |(_, width)| width.into());
         Screen::new(width, may_colour(self.can_redraw()))
     }
 
@@ -46,6 +54,11 @@ impl Output {
         let mut screen = self.screen();
         screen.say(tone, text);
         self.show(screen.text())
+    }
+
+    /// One line, after the time.
+    pub fn log(self, text: &str) -> Result<()> {
+        self.show(&format!("{} {}\n", moment(chrono::Utc::now()), printable(text)))
     }
 
     /// The document if one was asked for, and otherwise the screen.
@@ -68,6 +81,11 @@ impl Output {
 
 pub fn print(text: &str) -> Result<()> {
     write(std::io::stdout(), text).map(drop)
+}
+
+/// One line on standard error, where a failure to write has nowhere to be told.
+pub fn tell(text: &str) {
+    drop(write(std::io::stderr(), &(printable(text) + "\n")));
 }
 
 /// Says whether anyone still reads. A reader that has seen enough and closed the pipe is no error.

@@ -5,6 +5,7 @@ use clap::Args;
 use quorate_api::{Time, condition};
 
 use super::{
+    check,
     cluster::{ClusterState, Live},
     cluster_args::ClusterArgs,
     draw,
@@ -25,6 +26,9 @@ pub struct PlanArgs {
     /// Judge the files at this time, such as 2027-01-09T02:00:00Z [default: their own]
     #[arg(long, value_name = "TIME", requires = "from")]
     at: Option<Time>,
+    /// Exit with 6 unless every voter is healthy and nothing stands in the way
+    #[arg(long)]
+    check: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -51,7 +55,7 @@ pub async fn plan(args: PlanArgs, cluster: &ClusterArgs) -> Result<Exit> {
         proposed.control_plane.metadata.annotations.extend(manifest.annotations);
         (proposed.control_plane.spec, proposed.control_plane.spec_error) = (manifest.spec, None);
     }
-    let report = PlanReport::of(&current, &proposed);
-    print(&args.output.render(&report, |screen| draw::plan(screen, &report))?)?;
-    Ok(Exit::Done)
+    let checked = check::plan(PlanReport::of(&current, &proposed));
+    print(&args.output.render(&checked, |screen| draw::plan(screen, &checked.report))?)?;
+    Ok(checked.exit(args.check))
 }

@@ -1,27 +1,76 @@
-//! Shows a change as it goes: a bar per slot on a terminal, and elsewhere a line for each thing that is new.
+//! Shows a change as it goes: a bar per slot on a terminal, and elsewhere a line with its time for each thing that is new.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use chrono::Utc;
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use quorate_api::{ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Truth, condition};
 
-use super::{goal::Goal, output::Output, screen::Tone};
+use super::{goal::Goal, output::Output, screen::printable, times::moment};
 
-const STAGES: usize = 5;
-const STAGE_WIDTH: usize = 4;
+const STAGES: u64 = 5;
+
+/// Each slot's stage, and its words.
+type Stages = BTreeMap<u8, (u64, String)>;
 
 pub struct Progress<'a> {
     output: Output,
     goal: &'a Goal,
-    /// Each slot's stage, and its words.
-    slots: BTreeMap<u8, (usize, String)>,
+    slots: Stages,
     said: BTreeSet<String>,
-    lines_drawn: usize,
+    /// None off a terminal.
+    bars: Option<Bars>,
+}
+
+struct Bars {
+    all: MultiProgress,
+    of_slot: BTreeMap<u8, ProgressBar>,
+    note: ProgressBar,
+}
+
+impl Bars {
+    fn new(output: Output) -> Result<Self> {
+        let all = MultiProgress::with_draw_target(ProgressDrawTarget::term_like(Box::new(output.terminal())));
+        Ok(Self { note: all.add(bar("{msg}")?), of_slot: BTreeMap::new(), all })
+    }
+
+    fn draw(&mut self, slots: &Stages, is_new: impl Fn(&str) -> bool, note: &str) -> Result<()> {
+        self.of_slot
+            .extract_if(.., |slot, _| !slots.contains_key(slot))
+            .for_each(|(_, bar)| self.all.remove(&bar));
+        for (index, (slot, (stage, words))) in slots.iter().enumerate() {
+            if !self.of_slot.contains_key(slot) {
+                let bar = bar("Slot {prefix} [{bar:20}] {msg}")?.with_prefix(slot.to_string());
+                self.of_slot.insert(*slot, self.all.insert(index, bar));
+            }
+            if let Some(bar) = self.of_slot.get(slot).filter(|_| is_new(&line(*slot, words))) {
+                bar.set_position(*stage);
+                bar.set_message(format!("{words}, at {}", moment(Utc::now())));
+            }
+        }
+        self.note.set_message(printable(note));
+        Ok(())
+    }
+}
+
+/// It stays on the screen when the waiting ends.
+fn bar(template: &str) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template(template)?.progress_chars("#-");
+    let bar = ProgressBar::with_draw_target(Some(STAGES), ProgressDrawTarget::hidden());
+    Ok(bar.with_style(style).with_finish(ProgressFinish::Abandon))
+}
+
+fn line(slot: u8, words: &str) -> String {
+    format!("Slot {slot}: {words}")
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(output: Output, goal: &'a Goal) -> Self {
-        Self { output, goal, slots: BTreeMap::new(), said: BTreeSet::new(), lines_drawn: 0 }
+    pub fn new(output: Output, goal: &'a Goal) -> Result<Self> {
+        // Opting out with --force prints its steps in between.
+        let has_bars = output.can_redraw() && !matches!(goal, Goal::HandedBack { .. });
+        let bars = has_bars.then(|| Bars::new(output)).transpose()?;
+        Ok(Self { output, goal, slots: Stages::new(), said: BTreeSet::new(), bars })
     }
 
     pub fn show(&mut self, status: &ControlPlaneStatus) -> Result<()> {
@@ -34,33 +83,19 @@ impl<'a> Progress<'a> {
     }
 
     pub fn note(&mut self, note: &str) -> Result<()> {
-        let mut screen = self.output.screen();
-        // Opting out with --force prints its steps in between.
-        if !self.output.can_redraw() || matches!(self.goal, Goal::HandedBack { .. }) {
-            let slots = self.slots.iter().map(|(slot, (_, words))| format!("Slot {slot}: {words}"));
-            let lines: Vec<_> = slots.chain([note.to_owned()]).filter(|line| !line.is_empty()).collect();
-            lines
-                .iter()
-                .filter(|line| !self.said.contains(*line))
-                .for_each(|line| screen.say(Tone::Plain, line));
-            self.said = lines.into_iter().collect();
-            return self.output.show(screen.text());
+        let slots = self.slots.iter().map(|(slot, (_, words))| line(*slot, words));
+        let lines: Vec<_> = slots.chain([note.to_owned()]).filter(|line| !line.is_empty()).collect();
+        let is_new = |line: &str| !self.said.contains(line);
+        match &mut self.bars {
+            Some(bars) => bars.draw(&self.slots, is_new, note)?,
+            None => lines.iter().filter(|line| is_new(line)).try_for_each(|line| self.output.log(line))?,
         }
-        for (slot, (stage, words)) in &self.slots {
-            let bar = format!("{:-<1$}", "#".repeat(stage * STAGE_WIDTH), STAGES * STAGE_WIDTH);
-            let tone = if *stage == STAGES { Tone::Good } else { Tone::Plain };
-            screen.hang(tone, &format!("Slot {slot} [{bar}] "), words);
-        }
-        screen.say(Tone::Plain, note);
-        // Up to the first line drawn, and erase from there. A long line would wrap and spoil the count.
-        let back =
-            if self.lines_drawn > 0 { format!("\x1b[{}F\x1b[J", self.lines_drawn) } else { String::new() };
-        self.lines_drawn = screen.text().lines().count();
-        self.output.show(&format!("{back}\x1b[?7l{}\x1b[?7h", screen.text()))
+        self.said = lines.into_iter().collect();
+        Ok(())
     }
 
     /// Nothing for a slot that the change is not about.
-    fn stage(&self, status: &ControlPlaneStatus, slot: u8) -> Option<(usize, String)> {
+    fn stage(&self, status: &ControlPlaneStatus, slot: u8) -> Option<(u64, String)> {
         if let Some(replacement) = status.replacements().find(|it| it.slot == slot) {
             let stage = match replacement.step {
                 ReplacementStep::Provisioning | ReplacementStep::BackingOff => 2,

@@ -1,6 +1,6 @@
 //! `recover`. With the API down it prints the steps that restore quorum, and with it back it marks the lost masters.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use chrono::{SecondsFormat, Utc};
@@ -15,16 +15,15 @@ use super::{
     exit::Exit,
     files::Dump,
     goal::Goal,
+    identity::Identity,
     last_seen::LastSeen,
     output::{Output, print},
+    reach::PATIENCE,
     restore_steps::{self, Place, RestoreStep},
     screen::{Screen, Tone},
     steer,
 };
 use crate::{client::Resource, model::minor_release, observe, plan::preview};
-
-/// An API server without etcd takes the connection, and then hangs.
-const PATIENCE: Duration = Duration::from_secs(8);
 
 #[derive(Args)]
 pub struct RecoverArgs {
@@ -45,6 +44,7 @@ fn version(text: &str) -> Result<String, &'static str> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Guide {
+    cluster: Identity,
     /// Null for files.
     api_error: Option<String>,
     last_seen: LastSeen,
@@ -52,34 +52,51 @@ struct Guide {
 }
 
 pub async fn recover(args: RecoverArgs, cluster: &ClusterArgs) -> Result<Exit> {
-    let (mut last_seen, api_error) = if args.from.is_empty() {
-        let live = Live::connect(cluster).await?;
-        let silent = |_| Err(anyhow!("It gave no answer in {} s.", PATIENCE.as_secs()));
-        let error = match tokio::time::timeout(PATIENCE, live.read_state()).await.unwrap_or_else(silent) {
+    let (mut last_seen, api_error, identity) = if args.from.is_empty() {
+        let live = Live::open(&cluster.connection(), cluster.scope()).await?;
+        let error = match read(&live).await {
             Ok(state) => return mark_the_lost(&state, args.change, &live).await,
-            Err(error) => format!("{error:#}"),
+            Err(error) => error,
         };
         let advice = format!(
-            "the API cannot be read. {error}\nNo earlier command has kept this cluster's hosts either, so pass a \
-             must-gather or a file with its Nodes to --from"
+            "{}: the API cannot be read. {error}\nNo earlier command has kept this cluster's hosts either, so pass a \
+             must-gather or a file with its Nodes to --from",
+            live.identity
         );
-        (LastSeen::load(live.client.server()).context(advice)?, Some(error))
+        (LastSeen::load(live.client.server()).context(advice)?, Some(error), live.identity)
     } else {
         let (scope, dump) = (cluster.scope(), Dump::read(&args.from, &cluster.scope())?);
         let snapshot = observe::snapshot(&dump.listings(&scope), &scope, dump.time.unwrap_or_else(Utc::now));
         snapshot.nodes.as_ref().map_err(|unreadable| anyhow!(unreadable.0.clone()))?;
         let seen = LastSeen::of(&snapshot).map(|seen| LastSeen { seen_at: dump.time, ..seen });
-        (seen.context("the files name no master's host. Add the master Nodes or Machines")?, None)
+        (
+            seen.context("the files name no master's host. Add the master Nodes or Machines")?,
+            None,
+            Identity::default().named_by(&snapshot),
+        )
     };
     last_seen.version = args.openshift_version.unwrap_or(last_seen.version);
-    let guide = Guide { api_error, steps: restore_steps::for_cluster(&last_seen), last_seen };
+    let mut steps = restore_steps::for_cluster(&last_seen);
+    let own =
+        steps.iter_mut().filter(|step| matches!(step.place, Place::Here)).flat_map(|step| &mut step.commands);
+    own.for_each(|command| *command = identity.aim(command));
+    let guide = Guide { cluster: identity, api_error, steps, last_seen };
     print(&args.change.output.render(&guide, |screen| draw(screen, &guide))?)?;
     // A script that asked for the lost masters to be replaced must not take the steps for that.
     let was_meant_to_act = guide.api_error.is_some() && (args.change.yes || args.change.wait);
     Ok(if was_meant_to_act { Exit::Refused } else { Exit::Done })
 }
 
-fn draw(screen: &mut Screen, Guide { api_error, last_seen: seen, steps }: &Guide) {
+async fn read(live: &Live) -> Result<ClusterState, String> {
+    live.reach_aloud().await.map_err(|unreachable| unreachable.message)?;
+    match tokio::time::timeout(PATIENCE, live.read_state()).await {
+        Ok(state) => state.map_err(|error| error.root_cause().to_string()),
+        Err(_) => Err(format!("It gave no answer in {} s.", PATIENCE.as_secs())),
+    }
+}
+
+fn draw(screen: &mut Screen, Guide { cluster, api_error, last_seen: seen, steps }: &Guide) {
+    screen.line(Tone::Strong, &cluster.to_string());
     api_error.iter().for_each(|error| screen.say(Tone::Bad, &format!("The API cannot be read. {error}")));
     let or_unknown = |text: &str| if text.is_empty() { "unknown".to_owned() } else { text.to_owned() };
     screen.gap();
@@ -140,6 +157,7 @@ async fn mark_the_lost(current: &ClusterState, args: ChangeArgs, live: &Live) ->
 
 fn show_fates(current: &ClusterState, overview: &preview::Overview, output: Output) -> Result<()> {
     let mut screen = output.screen();
+    screen.line(Tone::Strong, &current.identity.to_string());
     screen.say(Tone::Strong, "The API answers, so etcd has a quorum.");
     for master in &overview.status.machines {
         let mut nodes = current.snapshot.nodes.iter().flatten();

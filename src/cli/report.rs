@@ -10,15 +10,20 @@ use serde_json::Value;
 use super::{
     advice::{self, Advice, Standing},
     cluster::{ClusterState, Origin},
+    identity::Identity,
 };
-use crate::plan::{
-    StepReason,
-    preview::{self, Turn},
+use crate::{
+    plan::{
+        StepReason,
+        preview::{self, Turn},
+    },
+    platform,
 };
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusReport {
+    pub cluster: Identity,
     pub opted_in: bool,
     pub phase: Option<Phase>,
     pub safety: Safety,
@@ -28,6 +33,8 @@ pub struct StatusReport {
     pub controller: Controller,
     pub machines: Vec<MachineReport>,
     pub replacements: Vec<Replacement>,
+    /// The masters whose replacement has yet to start, in order.
+    pub queued: Vec<Turn>,
     /// What autoscaling does next.
     pub autoscaling: Option<String>,
     pub conditions: Vec<Condition>,
@@ -35,6 +42,15 @@ pub struct StatusReport {
     pub waits: Vec<WaitingFor>,
     pub warnings: Vec<Warning>,
     pub next: Advice,
+    /// The moment that ages are counted to.
+    #[serde(skip)]
+    pub now: Time,
+    /// Whether OpenShift's health check would delete a dead master's Machine with no help from quorate.
+    #[serde(skip)]
+    pub health_check_is_armed: bool,
+    /// The slots whose replacement a controller has stored.
+    #[serde(skip)]
+    pub recorded_slots: Vec<u8>,
 }
 
 /// It has no time, which would be that of the reading wherever the controller has not stored one.
@@ -47,7 +63,7 @@ pub struct Condition {
     pub message: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Safety {
     Safe,
     AtRisk,
@@ -65,7 +81,7 @@ pub enum Controller {
     Unknown,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct MachineReport {
     pub name: String,
@@ -73,10 +89,15 @@ pub struct MachineReport {
     pub zone: String,
     pub failure_domain: String,
     pub instance_type: String,
+    /// The instance type or, where sizes have no names, the vCPUs and memory.
+    pub size: String,
     pub node: String,
     pub voter: bool,
     pub guard_ready: bool,
     pub ready: bool,
+    /// What keeps it from being a healthy voter, unless it is joining or leaving.
+    pub ailment: Option<&'static str>,
+    pub down_since: Option<Time>,
     pub up_to_date: bool,
     pub load_balancers: Vec<TargetStatus>,
     pub waiting_for: Option<WaitingFor>,
@@ -85,6 +106,7 @@ pub struct MachineReport {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanReport {
+    pub cluster: Identity,
     /// The moment at which files were judged.
     pub judged_at: Option<Time>,
     /// The evidence that files lack.
@@ -97,6 +119,9 @@ pub struct PlanReport {
     pub to_replace: Vec<Turn>,
     pub not_starting: Option<WaitingFor>,
     pub waits: Vec<WaitingFor>,
+    /// Whether the steps wait for a controller that does not seem to run.
+    #[serde(skip)]
+    pub lacks_controller: bool,
 }
 
 #[derive(Serialize)]
@@ -112,7 +137,16 @@ impl StatusReport {
         let overview = preview::overview(&current.as_controller_sees_it(), &current.control_plane);
         let status = &overview.status;
         let safety = safety(current, status);
+        let is_joining = |name: &String| status.replacements().any(|it| it.new_machine == *name);
+        let ailing = |name: &String| overview.ailing.get(name).filter(|_| !is_joining(name));
+        let size_of = |name: &String| {
+            let machine = current.snapshot.machines.iter().flatten().find(|it| it.metadata.name == *name)?;
+            platform::size_label(machine.provider_spec())
+        };
         let machines = status.machines.iter().cloned().map(|machine| MachineReport {
+            ailment: ailing(&machine.name).map(|(ailment, _)| *ailment),
+            down_since: ailing(&machine.name).and_then(|(_, since)| *since),
+            size: size_of(&machine.name).unwrap_or_default(),
             guard_ready: overview.guarded.contains(&machine.name),
             name: machine.name,
             slot: machine.slot,
@@ -130,7 +164,17 @@ impl StatusReport {
             Condition { type_: it.type_, status: it.status, reason: it.reason, message: it.message }
         });
         let refusals: Vec<_> = overview.refusals.clone();
+        let is_under_way = |turn: &Turn| status.replacements().any(|it| it.machine == turn.machine);
         let mut report = Self {
+            cluster: current.identity.clone(),
+            queued: overview
+                .turns
+                .into_iter()
+                .filter(|it| current.is_opted_in && !is_under_way(it))
+                .collect(),
+            recorded_slots: current.control_plane.status.replacements().map(|it| it.slot).collect(),
+            now: current.snapshot.now,
+            health_check_is_armed: overview.health_check_is_armed,
             opted_in: current.is_opted_in,
             phase: current.is_opted_in.then_some(status.phase),
             safety,
@@ -153,6 +197,7 @@ impl StatusReport {
                 phase: report.phase,
                 has_no_quorum: safety == Safety::NoQuorum,
                 is_left_alone: report.controller == Controller::NotRunning,
+                may_be_left_alone: report.controller == Controller::NoLease,
                 refusals: &report.refusals,
                 waits: &report.waits,
             },
@@ -195,6 +240,7 @@ impl PlanReport {
             message: step.message,
         });
         Self {
+            cluster: current.identity.clone(),
             waits: if is_guesswork && !current.is_opted_in {
                 Vec::new()
             } else {
@@ -204,6 +250,7 @@ impl PlanReport {
             machine_sets: preview.new_sets,
             autoscaling: autoscaling(&preview.status),
             to_replace: preview.turns,
+            lacks_controller: matches!(status.controller, Controller::NotRunning | Controller::NoLease),
             judged_at,
             missing,
             status,

@@ -2,7 +2,9 @@
 
 use std::io::IsTerminal;
 
-use unicode_width::UnicodeWidthStr;
+use comfy_table::{Table, presets};
+use console::{Style, measure_text_width};
+use textwrap::{WordSeparator, WordSplitter};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
@@ -49,33 +51,28 @@ impl Screen {
 
     /// Wraps the text to the right of the lead. A word is never split, so that names can be copied.
     pub fn hang(&mut self, tone: Tone, lead: &str, text: &str) {
-        let (mut line, mut is_fresh) = (lead.to_owned(), true);
-        for word in text.split_whitespace().map(printable) {
-            if !is_fresh && line.width() + 1 + word.width() > self.width {
-                self.line(tone, &line);
-                (line, is_fresh) = (" ".repeat(lead.width()), true);
-            }
-            line.push_str(if is_fresh { "" } else { " " });
-            line.push_str(&word);
-            is_fresh = false;
-        }
-        self.line(tone, &line);
+        let words: Vec<_> = text.split_whitespace().map(printable).collect();
+        let indent = " ".repeat(measure_text_width(lead));
+        let options = textwrap::Options::new(self.width)
+            .initial_indent(lead)
+            .subsequent_indent(&indent)
+            .break_words(false)
+            .word_separator(WordSeparator::AsciiSpace)
+            .word_splitter(WordSplitter::NoHyphenation);
+        textwrap::wrap(&words.join(" "), options).iter().for_each(|line| self.line(tone, line));
     }
 
     /// One line, as it is.
     pub fn line(&mut self, tone: Tone, text: &str) {
-        let text = printable(text.trim_end());
-        let code = match tone {
-            Tone::Strong => "1",
-            Tone::Good => "32",
-            Tone::Caution => "33",
-            Tone::Bad => "31",
-            Tone::Plain => "",
+        let style = Style::new().force_styling(self.has_colour);
+        let style = match tone {
+            Tone::Strong => style.bold(),
+            Tone::Good => style.green(),
+            Tone::Caution => style.yellow(),
+            Tone::Bad => style.red(),
+            Tone::Plain => style,
         };
-        self.text += &match self.has_colour && tone != Tone::Plain {
-            true => format!("\x1b[{code}m{text}\x1b[0m\n"),
-            false => format!("{text}\n"),
-        };
+        self.text += &format!("{}\n", style.apply_to(printable(text.trim_end())));
     }
 
     /// Lines that were laid out with `columns`, each with its tone.
@@ -84,20 +81,19 @@ impl Screen {
     }
 
     pub fn fits(&self, lines: &[(Tone, String)]) -> bool {
-        lines.iter().all(|(_, line)| line.width() <= self.width)
+        lines.iter().all(|(_, line)| measure_text_width(line) <= self.width)
     }
 }
 
 pub fn columns<const N: usize>(rows: impl IntoIterator<Item = (Tone, [String; N])>) -> Vec<(Tone, String)> {
-    let rows: Vec<_> = rows.into_iter().map(|(tone, cells)| (tone, cells.map(|it| printable(&it)))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|(_, cells)| cells[column].width()).max().unwrap_or(0));
-    let lay_out = |cells: &[String; N]| {
-        let padded =
-            cells.iter().zip(widths).map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.width()));
-        padded.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(|(tone, cells)| (*tone, lay_out(cells))).collect()
+    let (mut table, mut tones) = (Table::new(), Vec::new());
+    for (tone, cells) in rows {
+        table.add_row(cells.map(|cell| printable(&cell)));
+        tones.push(tone);
+    }
+    table.load_style(presets::NOTHING).column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    let lines = table.lines().map(|line| line.trim_end().to_owned());
+    tones.into_iter().chain(std::iter::repeat(Tone::Plain)).zip(lines).collect()
 }
 
 /// Control codes, and the marks that reorder or break a line.
@@ -115,4 +111,24 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_stays_on_its_line_and_wide_letters_keep_the_columns_straight() {
+        let rows = [["a\n\x1b", "x"], ["東京", "y"]].map(|cells| (Tone::Plain, cells.map(String::from)));
+        let lines: Vec<_> = columns(rows).into_iter().map(|(_, line)| line).collect();
+        assert_eq!(lines, ["a\\u000a\\u001b  x", "東京           y"]);
+        assert!(columns([(Tone::Plain, ["x".repeat(70_000), "y".into()])])[0].1.ends_with('y'));
+    }
+
+    #[test]
+    fn a_name_is_never_split_however_narrow_the_screen() {
+        let mut screen = Screen::new(3, false);
+        screen.hang(Tone::Bad, "  - ", "master-0 is\x07");
+        assert_eq!(screen.text(), "  - master-0\n    is\\u0007\n");
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{cluster::Live, output::Output, screen::Tone};
+use super::{cluster::Live, output::Output};
 use crate::{
     client::ApiError,
     execute::{Executor, Supervisor},
@@ -64,7 +64,7 @@ impl Supervisor for UntilAnError {
             Err(error) => Err(error.into()),
             // The command's last line says that.
             Ok(()) if step.kind == Kind::ControlPlane => Ok(()),
-            Ok(()) => self.output.say(Tone::Plain, &step.message),
+            Ok(()) => self.output.log(&step.message),
         };
     }
 }

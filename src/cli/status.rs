@@ -8,9 +8,12 @@ use tokio::{
 };
 
 use super::{
+    check::{self, Checked},
     cluster::Live,
+    cluster_args::ClusterArgs,
     draw,
     exit::Exit,
+    fleet,
     output::{Format, Output, print, write},
     report::StatusReport,
     screen::printable,
@@ -31,21 +34,38 @@ pub struct StatusArgs {
     /// Keep running, and show each change
     #[arg(short, long)]
     watch: bool,
+    /// Exit with 6 unless all is well
+    #[arg(long, conflicts_with = "watch")]
+    check: bool,
+    /// Show a row for each context of the kubeconfig
+    #[arg(long, conflicts_with_all = ["watch", "context"])]
+    all_contexts: bool,
+    /// How long each context has to answer
+    #[arg(long, value_name = "DURATION", default_value = "10s", requires = "all_contexts")]
+    timeout: quorate_api::Duration,
     #[command(flatten)]
     output: Output,
 }
 
-pub async fn status(StatusArgs { watch, output }: StatusArgs, live: &Live) -> Result<Exit> {
-    let report = StatusReport::of(&live.read_state().await?);
-    if watch {
-        return keep_showing(report, output, live).await;
+pub async fn status(args: StatusArgs, cluster: &ClusterArgs) -> Result<Exit> {
+    if args.all_contexts {
+        return fleet::status(cluster, args.timeout.as_delta().to_std()?, args.check, args.output).await;
     }
-    print(&output.render(&report, |screen| draw::status(screen, &report))?)?;
-    Ok(Exit::Done)
+    let live = Live::connect(cluster).await?;
+    let checked = check::status(&live.read_state().await?);
+    if args.watch {
+        return keep_showing(checked, args.output, &live).await;
+    }
+    print(&render(&checked, args.output)?)?;
+    Ok(checked.exit(args.check))
+}
+
+fn render(checked: &Checked<StatusReport>, output: Output) -> Result<String> {
+    output.render(checked, |screen| draw::status(screen, &checked.report))
 }
 
 /// The watches only say when to read again, so that each screen is one consistent state.
-async fn keep_showing(first: StatusReport, output: Output, live: &Live) -> Result<Exit> {
+async fn keep_showing(first: Checked<StatusReport>, output: Output, live: &Live) -> Result<Exit> {
     let (changed, listings) = (Arc::new(Notify::new()), live.listings().await);
     let queries =
         Source::ALL.iter().filter_map(|source| source.query(&live.scope, &listings)).chain([live.lease()]);
@@ -57,7 +77,7 @@ async fn keep_showing(first: StatusReport, output: Output, live: &Live) -> Resul
     let (mut latest, mut shown) = (Ok::<_, anyhow::Error>(first), String::new());
     loop {
         let (text, is_error) = match latest {
-            Ok(report) => (output.render(&report, |screen| draw::status(screen, &report))?, false),
+            Ok(checked) => (render(&checked, output)?, false),
             // API servers come and go while masters are replaced.
             Err(error) => (format!("{} Trying again.\n", printable(&format!("{error:#}"))), true),
         };
@@ -77,6 +97,6 @@ async fn keep_showing(first: StatusReport, output: Output, live: &Live) -> Resul
         }
         drop(timeout(LONGEST_PAUSE, changed.notified()).await);
         sleep(SHORTEST_PAUSE).await;
-        latest = live.read_state().await.map(|state| StatusReport::of(&state));
+        latest = live.read_state().await.map(|state| check::status(&state));
     }
 }

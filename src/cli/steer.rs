@@ -2,25 +2,33 @@
 
 use anyhow::Result;
 use chrono::{SecondsFormat, Utc};
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 use quorate_api::{Strategy, names};
 use serde_json::json;
 
 use super::{
     change::{Change, ChangeArgs},
     cluster::{ClusterState, Live},
+    dimensions::DimensionArgs,
     edit::Edit,
     exit::Exit,
+    find,
     goal::Goal,
     report::{MachineReport, StatusReport},
 };
-use crate::{client::Resource, model::Meta};
+use crate::{client::Resource, model::Meta, platform::Platform};
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("wish").required(true).multiple(true))]
 pub struct ResizeArgs {
     /// The platform's name for the size, such as m6i.2xlarge
-    #[arg(value_parser = size)]
-    size: String,
+    #[arg(value_parser = size, group = "wish")]
+    size: Option<String>,
+    #[command(flatten)]
+    dimensions: DimensionArgs,
+    /// Remove spec.autoscaling in the same edit
+    #[arg(long, requires = "size")]
+    stop_autoscaling: bool,
     /// The spec.rollout.strategy to set with it
     #[arg(long, default_value = "RollingUpdate", ignore_case = true)]
     strategy: StrategyArg,
@@ -37,7 +45,7 @@ enum StrategyArg {
 
 #[derive(Args)]
 pub struct ReplaceArgs {
-    /// The master's Machine, Node or slot
+    /// The master's Machine, Node or slot, or a part of its Machine's name that fits no other
     #[arg(value_name = "MACHINE|NODE|SLOT")]
     master: String,
     #[command(flatten)]
@@ -52,16 +60,33 @@ fn size(text: &str) -> Result<String, &'static str> {
 pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
     let current = live.read_state().await?;
     let mut proposed = current.clone();
+    let misfit = args.dimensions.apply(&mut proposed).err();
     let spec = &mut proposed.control_plane.spec;
-    spec.template.instance_type = Some(args.size);
+    spec.template.instance_type = args.size.clone().or(spec.template.instance_type.take());
+    spec.autoscaling.take_if(|_| args.stop_autoscaling);
     spec.rollout.strategy = match args.strategy {
         StrategyArg::RollingUpdate => Strategy::RollingUpdate,
         StrategyArg::OnDelete => Strategy::OnDelete,
     };
     let mut change = begin(&current, &proposed, Goal::RolledOut { past_rollback: None });
+    misfit.into_iter().for_each(|why| change.refuse_if(true, why));
+    let spec = &proposed.control_plane.spec;
+    // Removing it on its own would bring back the size that the masters were installed with.
     change.refuse_if(
-        current.control_plane.spec.autoscaling.is_some(),
-        "spec.autoscaling chooses the masters' size. Change its sizes, or remove it to resize by hand.",
+        spec.autoscaling.is_some() && args.size.is_some(),
+        "spec.autoscaling chooses the masters' size. Change its sizes, or pass --stop-autoscaling to put this size in \
+         its place.",
+    );
+    change.refuse_if(
+        spec.autoscaling.is_some() && spec.rollout.strategy == Strategy::OnDelete,
+        "spec.autoscaling needs RollingUpdate. Leave out --strategy.",
+    );
+    let mut masters =
+        current.snapshot.machines.iter().flatten().map(|machine| Platform::of(machine.provider_spec()));
+    change.refuse_if(
+        args.size.is_some()
+            && masters.any(|it| matches!(it, Platform::VSphere | Platform::Nutanix | Platform::PowerVs)),
+        "This platform has no names for sizes. Pass --cpu and --memory.",
     );
     refuse_invalid_spec(&mut change);
     change.edits.extend(Edit::of_spec(live, &current, &proposed));
@@ -99,7 +124,7 @@ pub async fn retry(args: ChangeArgs, live: &Live) -> Result<Exit> {
 pub async fn replace(args: ReplaceArgs, live: &Live) -> Result<Exit> {
     let current = live.read_state().await?;
     let status = StatusReport::of(&current);
-    let found = find_master(&status, &args.master);
+    let found = find_master(&status, &current, &args.master);
     let name = found.as_ref().map(|master| master.name.clone()).unwrap_or_default();
     let is_under_way = status.replacements.iter().any(|it| it.machine == name);
     let mut proposed = current.clone();
@@ -118,31 +143,20 @@ pub async fn replace(args: ReplaceArgs, live: &Live) -> Result<Exit> {
     change.carry_out(args.change, live).await
 }
 
-fn find_master<'a>(status: &'a StatusReport, wanted: &str) -> Result<&'a MachineReport, String> {
-    // `kubectl get -o name` puts the kind in front.
-    let name = wanted.rsplit('/').next().unwrap_or(wanted);
-    let is_meant = |it: &&MachineReport| {
-        !name.is_empty()
-            && (it.name == name || it.node == name || it.slot.is_some_and(|slot| name.parse() == Ok(slot)))
-    };
-    let names = |masters: &mut dyn Iterator<Item = &MachineReport>| {
-        masters.map(|master| master.name.as_str()).collect::<Vec<_>>().join(", ")
-    };
-    let meant: Vec<_> = status.machines.iter().filter(is_meant).collect();
-    match meant[..] {
-        [] => Err(format!(
-            "No master has the Machine, Node or slot {wanted}. The masters are {}.",
-            names(&mut status.machines.iter())
-        )),
-        [master] if master.slot.is_none() => Err(format!(
+fn find_master<'a>(
+    status: &'a StatusReport,
+    current: &ClusterState,
+    wanted: &str,
+) -> Result<&'a MachineReport, String> {
+    match find::master(&status.machines, &current.control_plane.status, wanted)? {
+        master if master.slot.is_none() => Err(format!(
             "{} has no slot, so nothing would make its successor. See `quorate status`.",
             master.name
         )),
-        [master] if status.replacements.iter().any(|it| it.new_machine == master.name) => {
+        master if status.replacements.iter().any(|it| it.new_machine == master.name) => {
             Err(format!("{} is the new Machine of a replacement under way. Let that end first.", master.name))
         }
-        [master] => Ok(master),
-        _ => Err(format!("{wanted} fits {}. Name one Machine.", names(&mut meant.iter().copied()))),
+        master => Ok(master),
     }
 }
 

@@ -32,8 +32,11 @@ pub async fn until(
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
     let is_ours = matches!(goal, Goal::HandedBack { by_us: true });
     let sequel = match is_ours {
-        true => "No master is harmed. Run `quorate opt-out --force` again to finish.",
-        false => "The change itself goes on: see `quorate status --watch`, or `quorate pause`.",
+        true => "No master is harmed. Run the same command again to finish.".into(),
+        false => {
+            let [status, pause] = ["quorate status --watch", "quorate pause"].map(|it| live.identity.aim(it));
+            format!("The change itself goes on: see `{status}`, or `{pause}`.")
+        }
     };
     let time_out = async {
         match timeout.and_then(|timeout| timeout.as_delta().to_std().ok()) {
@@ -53,7 +56,7 @@ async fn follow_status(goal: &Goal, output: Output, live: &Live) -> Result<Endin
     let (sender, mut updates) = mpsc::unbounded_channel();
     let _watch =
         Task::spawn(follow(live.client.clone(), live.control_plane(), move |it| drop(sender.send(it))));
-    let mut progress = Progress::new(output, goal);
+    let mut progress = Progress::new(output, goal)?;
     while let Some(update) = updates.recv().await {
         let listing = match update {
             Update::Listed(listing) => listing,

@@ -65,6 +65,16 @@ impl Client {
         &self.shared.transport.server
     }
 
+    /// The kubeconfig's context, unless this is a pod's own account.
+    pub fn context(&self) -> Option<&str> {
+        self.shared.transport.context.as_deref()
+    }
+
+    /// The code and text of a path such as `/readyz`, if it is answered. A login could be what fails, so it sends none.
+    pub async fn get_anonymously(&self, path: &str) -> Option<(u16, String)> {
+        tokio::time::timeout(REQUEST_TIMEOUT, self.shared.transport.get_anonymously(path)).await.ok()?.ok()
+    }
+
     /// Its writes pass admission, and are not stored.
     pub fn for_dry_runs(&self) -> Self {
         Self { is_dry_run: true, ..self.clone() }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Mutex, time::Duration};
 
 use anyhow::Context;
 use http::{HeaderValue, Response, header};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,12 +12,18 @@ use serde_json::Value;
 use super::{ApiError, REQUEST_TIMEOUT, Resource, lock};
 use crate::metrics::METRICS;
 
+const MAX_HEALTH_BYTES: usize = 64 * 1024;
+
 pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 pub struct Transport {
     pub client: kube::Client,
     pub token: Option<TokenFile>,
     pub server: String,
+    /// None for a pod's own account.
+    pub context: Option<String>,
+    /// The same server, with no login.
+    pub anonymous: kube::Config,
 }
 
 /// kube's own sends a final newline along, and reads the file again by the wall clock, which can step back.
@@ -52,6 +58,13 @@ impl TokenFile {
 }
 
 impl Transport {
+    pub async fn get_anonymously(&self, path: &str) -> anyhow::Result<(u16, String)> {
+        let request = http::Request::get(path).body(Body::empty())?;
+        let (head, body) = kube::Client::try_from(self.anonymous.clone())?.send(request).await?.into_parts();
+        let body = Limited::new(body, MAX_HEALTH_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
+        Ok((head.status.as_u16(), String::from_utf8_lossy(&body.to_bytes()).into()))
+    }
+
     pub async fn json<T: DeserializeOwned>(
         &self,
         verb: &'static str,

@@ -241,18 +241,23 @@ impl Candidate {
     }
 
     async fn write(&self, lease: Option<&Value>, spec: Value) -> bool {
+        let annotations = json!({quorate_api::names::VERSION_ANNOTATION: env!("CARGO_PKG_VERSION")});
         let reply = match lease {
             Some(lease) => {
                 let field = |name: &str| lease["metadata"][name].as_str().unwrap_or_default();
                 self.client
                     .patch(
                         &self.lease,
-                        &guarded(json!({"spec": spec}), field("uid"), field("resourceVersion")),
+                        &guarded(
+                            json!({"metadata": {"annotations": annotations}, "spec": spec}),
+                            field("uid"),
+                            field("resourceVersion"),
+                        ),
                     )
                     .await
             }
             None => {
-                let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": LEASE_NAME}, "spec": spec});
+                let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": LEASE_NAME, "annotations": annotations}, "spec": spec});
                 self.client.create(&self.lease, &lease).await
             }
         };

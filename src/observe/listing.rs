@@ -136,7 +136,7 @@ pub fn name_of(object: &Value) -> &str {
 
 /// An API server that has just restarted answers 429 until its cache of the kind is filled, and every replacement
 /// restarts them all. With no answer at all, the first try may only have found that its connection was dead.
-async fn list_with_patience(client: &Client, query: &Query) -> Result<Value, ApiError> {
+pub async fn list_with_patience(client: &Client, query: &Query) -> Result<Value, ApiError> {
     let (started, mut silences) = (Instant::now(), 0);
     loop {
         let error = match client.list(query).await {

@@ -12,7 +12,7 @@ mod workers;
 pub use cache::Cache;
 pub use decode::{Listings, snapshot};
 pub use events::{EventReader, all_events, decode_event, read_events};
-pub use listing::{Listing, drop_bulk};
+pub use listing::{Listing, drop_bulk, list_with_patience};
 pub use live::read_live;
 pub use source::Source;
 pub use watch::{Update, follow};

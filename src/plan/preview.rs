@@ -5,13 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_api::{Cause, ControlPlaneStatus, Party, WaitingFor, condition};
+use quorate_api::{Cause, ControlPlaneStatus, Party, Time, WaitingFor, condition};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
     decide::{may_be_marked, preflight},
-    evidence::{balancers::Balancers, obstacles},
+    evidence::{balancers::Balancers, obstacles, ownership},
     facts::Facts,
     in_memory::{OpenShift, Projection},
     intent::adoption,
@@ -38,6 +38,10 @@ pub struct Overview {
     pub guarded: BTreeSet<String>,
     /// The Machines that may be marked as lost.
     pub lost: BTreeSet<String>,
+    /// What ails each master that has not been released, and since when if that is known.
+    pub ailing: BTreeMap<String, (&'static str, Option<Time>)>,
+    pub health_check_is_armed: bool,
+    pub turns: Vec<Turn>,
 }
 
 pub struct Preview {
@@ -75,11 +79,21 @@ pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
     let facts = gather(snapshot, control_plane);
     let guarded = facts.roster.masters.iter().filter(|master| master.guard_is_ready);
     let lost = facts.roster.masters.iter().filter(|master| may_be_marked(&facts, master));
+    let ailing = facts.roster.masters.iter().filter(|master| !master.is_released()).filter_map(|master| {
+        // A Failed Machine, or one with no Node, is down since the epoch, so that repair waits for nothing.
+        let of_node = master.down_since().filter(|since| *since != Time::UNIX_EPOCH);
+        let of_guard = master.guard_changed_at.filter(|_| !master.guard_is_ready);
+        let since = [of_node, master.instance_lost_at, of_guard].into_iter().flatten().min();
+        Some((master.name().into(), (master.health().ailment()?, since)))
+    });
     Overview {
+        ailing: ailing.collect(),
+        health_check_is_armed: ownership::health_check_is_armed(snapshot),
         lost: lost.map(|master| master.name().into()).collect(),
         status: plan(&facts).status,
         refusals: facts.adoption.refusals.iter().chain(&facts.adoption.rivals).map(Into::into).collect(),
         guarded: guarded.map(|master| master.name().into()).collect(),
+        turns: if facts.is_opting_out() { Vec::new() } else { turns(facts) },
     }
 }
 

@@ -3,6 +3,7 @@
 mod addresses;
 mod balancers;
 mod capacity;
+mod dimensions;
 mod fields;
 mod flaws;
 pub mod hosts;
@@ -13,6 +14,7 @@ mod size_names;
 pub use addresses::*;
 pub use balancers::{balancers, credentials_secret, instance, unnamed_balancer};
 pub use capacity::{pinned_identity, startup_timeout};
+pub use dimensions::{Dimensions, size_label};
 pub use fields::*;
 pub use flaws::*;
 pub use instance::{Report, reports};

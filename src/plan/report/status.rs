@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use quorate_api::{
     ActionStatus, Cause, Claim, Condition, ControlPlaneStatus, EtcdStatus, FormerMachine, MachineStatus,
     Phase, TargetStatus, Truth, WaitingFor, condition,
@@ -52,6 +54,7 @@ pub fn status(
         ready_replicas: count(facts.roster.healthy_voters()),
         updated_replicas,
         voters: count(facts.roster.voters.iter().flatten().count()),
+        size: size(facts),
         machines,
         etcd: EtcdStatus {
             members: facts.members.listed.clone(),
@@ -99,6 +102,13 @@ fn action_status(state: &ActionState) -> ActionStatus {
         }
     };
     ActionStatus { status, reason, message }
+}
+
+fn size(facts: &Facts) -> String {
+    let Ok(machines) = &facts.snapshot.machines else { return facts.stored_status().size.clone() };
+    let sizes: BTreeSet<_> =
+        machines.iter().filter_map(|it| platform::size_label(it.provider_spec())).collect();
+    Vec::from_iter(sizes).join(",")
 }
 
 fn count(number: usize) -> i32 {

@@ -39,10 +39,13 @@ async fn a_control_plane_with_no_spec_adopts_each_master_into_a_set_of_its_own()
     assert_eq!(rig.quorate.metric("quorate_healthy_voters").await, Some(3.0));
     assert_eq!(rig.quorate.probe("/readyz").await, Some(200));
 
-    let table = rig.kubectl(&["get", "controlplane", "-n", NAMESPACE]).await.stdout;
+    let table = rig.kubectl(&["get", "cp", "-n", NAMESPACE]).await.stdout;
     let words: Vec<_> = table.split_whitespace().collect();
-    assert_eq!(words[..8], ["NAME", "PHASE", "MASTERS", "READY", "UPDATED", "REPAIR", "PROGRESS", "AGE"]);
-    assert_eq!(words[8..15], ["cluster", "Available", "3", "3", "3", "True", "Done"]);
+    assert_eq!(
+        words[..9],
+        ["NAME", "PHASE", "MASTERS", "READY", "UPDATED", "REPAIR", "PROGRESS", "SIZE", "AGE"]
+    );
+    assert_eq!(words[9..17], ["cluster", "Available", "3", "3", "3", "True", "Done", "m6i.xlarge"]);
     rig.assert_untouched().await;
 }
 

@@ -11,11 +11,48 @@ async fn running(config: Config) -> Rig {
     rig
 }
 
+/// Runs the README's recipe for waiting, and says whether the rollout succeeded.
+async fn wait_as_the_readme_says(rig: &Rig) -> bool {
+    let readme = include_str!("../../../../README.md");
+    let recipe = &readme[readme.find("until kubectl").unwrap()..];
+    let kubectl = quorate_e2e::program("kubectl").unwrap();
+    let script = recipe.split("```").next().unwrap().replace("kubectl", kubectl.to_str().unwrap());
+    let mut shell = Session::start(
+        Command::new("sh").args(["-c", &format!("HOME={}; {script}", rig.folder().display())]),
+        Some(rig),
+    );
+    tokio::time::timeout(PATIENCE, shell.child.wait()).await.unwrap().unwrap().success()
+}
+
+/// A bundle plans as the cluster does, and names both versions.
+async fn assert_gathers(rig: &Rig, scratch: &Scratch, wish: &str, live: &Value) {
+    let note = json!({"metadata": {"annotations": {"example.com/note": "hunter2"}}});
+    rig.patch(Kind::CONTROL_PLANE, "cluster", note).await;
+    let folder = scratch.0.join("bundle").display().to_string();
+    let about = document(rig, &format!("gather {folder}")).await;
+    let version = env!("CARGO_PKG_VERSION");
+    assert_eq!([&about["commandLineVersion"], &about["controllerVersion"]], [version; 2]);
+    assert_eq!(about["unreadable"], json!([]));
+    let files = std::fs::read_dir(&folder).unwrap();
+    let all: String = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    assert!(
+        all.contains("example.com/note") && !all.contains("hunter2") && all.contains("controllerVersion")
+    );
+    assert!(rig.proxy().requests().iter().all(|it| !it.is("GET", Kind::SECRET)));
+    let offline = dump::plan(&["--from", &folder, "-f", wish]).await;
+    for part in ["/steps", "/toReplace", "/status/machines", "/status/conditions", "/status/warnings"] {
+        assert_eq!(offline.pointer(part).unwrap(), live.pointer(part).unwrap(), "{part}");
+    }
+    assert_eq!(offline["judgedAt"], about["gatheredAt"]);
+    assert!(run(rig, &format!("gather {folder}"), 1).await.stderr.contains("not an empty folder"));
+}
+
 #[tokio::test]
 async fn a_cluster_is_looked_at_opted_in_resized_and_opted_out() {
     let (rig, scratch) = (running(config()).await, Scratch::new("lifecycle"));
     shows(&rig, "status", 0, "status-not-opted-in").await;
-    shows(&rig, "plan", 0, "plan-not-opted-in").await;
+    shows(&rig, "plan --check", 0, "plan-not-opted-in").await;
+    assert!(run(&rig, "status --check", 6).await.stderr.contains("NotOptedIn"));
     assert!(run(&rig, "resize m6i.2xlarge --yes", 3).await.stderr.contains("has not opted in"));
     assert!(run(&rig, "opt-in", 3).await.stderr.contains("pass --yes"));
     let printed = parse_yaml(&run(&rig, "opt-in --dry-run=client -o yaml", 0).await.stdout);
@@ -33,7 +70,7 @@ async fn a_cluster_is_looked_at_opted_in_resized_and_opted_out() {
     for (slot, set) in foreseen["machineSets"].items().iter().enumerate() {
         assert_eq!(set["spec"]["template"], rig.cluster().set_of(slot)["spec"]["template"]);
     }
-    shows(&rig, "status", 0, "status").await;
+    shows(&rig, "status --check", 0, "status").await;
     shows(&rig, "plan", 0, "plan-at-rest").await;
 
     let patch = json!([{"op": "replace", "path": "/blockDevices/0/ebs/volumeSize", "value": 200}]);
@@ -45,10 +82,15 @@ async fn a_cluster_is_looked_at_opted_in_resized_and_opted_out() {
     let live = document(&rig, &format!("plan -f {wish}")).await;
     let offline = dump::plan(&["--from", &dump, "-f", &wish]).await;
     assert_eq!((&live["steps"], &live["toReplace"]), (&offline["steps"], &offline["toReplace"]));
+    assert_gathers(&rig, &scratch, &wish, &live).await;
+    let larger_disk = document(&rig, "resize --disk 200Gi --dry-run").await;
+    assert_eq!(larger_disk["plan"]["toReplace"], live["toReplace"]);
+    assert_eq!(larger_disk["cluster"]["context"], "sandbox");
+    assert!(run(&rig, "resize --cpu 8 --yes", 3).await.stderr.contains("names its sizes"));
 
     shows(&rig, "resize t3.micro --yes", 3, "resize-refused").await;
     shows(&rig, "resize m6i.2xlarge --dry-run", 0, "resize").await;
-    shows(&rig, "replace 1 --dry-run", 0, "replace").await;
+    shows(&rig, "replace master-1 --dry-run", 0, "replace").await;
     shows(&rig, "pause --yes", 0, "pause").await;
     run(&rig, "pause --wait", 0).await;
     run(&rig, "resize m6i.2xlarge --yes", 0).await;
@@ -58,12 +100,16 @@ async fn a_cluster_is_looked_at_opted_in_resized_and_opted_out() {
     })
     .await;
     shows(&rig, "status", 0, "status-paused").await;
+    assert!(run(&rig, "status --check", 6).await.stderr.contains("Check failed: RepairNotArmed"));
     shows(&rig, "resume --dry-run", 0, "resume").await;
     assert_eq!(rig.churn(), (0, vec![]));
 
     rig.edit(json!({"rollout": {"settleTime": SETTLE_TIME}})).await;
     let progress = run(&rig, "resume --yes --wait", 0).await.stdout;
     assert!(progress.contains("Slot 2: up to date\n") && !progress.contains('\x1b'), "{progress}");
+    let timed = progress.lines().filter_map(|line| line.split_once(" Slot "));
+    assert!(timed.map(|(time, _)| time.parse::<chrono::DateTime<chrono::Utc>>().unwrap()).count() >= 3);
+    assert!(wait_as_the_readme_says(&rig).await);
     let masters = rig.list(Kind::MACHINE).await;
     assert!(
         masters.len() == 3 && masters.iter().all(|it| it.provider_spec()["instanceType"] == "m6i.2xlarge")
@@ -89,6 +135,7 @@ async fn exit_codes_tell_refused_rolled_back_timed_out_interrupted_and_done_apar
     assert!(flat(&failed.stderr).contains("no capacity \\u001b[2J") && !failed.stdout.contains('\x1b'));
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
     shows(&rig, "status", 0, "status-rolled-back").await;
+    assert!(!wait_as_the_readme_says(&rig).await);
     shows(&rig, "retry --dry-run", 0, "retry").await;
     run(&rig, "retry --yes --wait", 4).await;
     assert_eq!(rig.churn().0, 2, "the retry must not end on the rollback before it");
@@ -127,7 +174,10 @@ async fn edits_warn_of_git_and_resize_keeps_out_of_autoscalings_way() {
         flat(&run(&rig, "opt-out --dry-run", 0).await.stdout).contains("Flux tracks ControlPlane cluster")
     );
     assert_eq!(document(&rig, "replace 0 --dry-run").await["warnings"], json!([]));
-    assert!(run(&rig, "resize m6i.4xlarge --yes", 3).await.stderr.contains("spec.autoscaling chooses"));
+    assert!(run(&rig, "resize m6i.4xlarge --yes", 3).await.stderr.contains("--stop-autoscaling"));
+    let by_hand = document(&rig, "resize m6i.4xlarge --stop-autoscaling --dry-run").await;
+    let one_edit = json!({"autoscaling": null, "template": {"instanceType": "m6i.4xlarge"}});
+    assert_eq!(by_hand["edits"][0]["body"]["spec"], one_edit);
 
     assert_eq!(document(&rig, "plan").await["toReplace"], json!([]));
     for name in ["worker-0", "worker-1"] {
@@ -144,7 +194,11 @@ async fn with_no_controller_status_says_so_and_force_opts_out_by_the_same_steps(
     shows(&rig, "opt-out --dry-run", 0, "opt-out").await;
     rig.quorate.signal(Signal::TERM);
     rig.quorate.wait_for_exit().await;
-    assert_eq!(document(&rig, "status").await["controller"], "NoLease");
+    let at_rest = document(&rig, "status").await;
+    assert_eq!(
+        (at_rest["controller"].text(), column(&at_rest["problems"], "reason")),
+        ("NoLease", vec!["NoController"])
+    );
 
     rig.set_guard_ready(b, false);
     rig.wait_for("the guard", |cluster| cluster.guard_of(b).is_some_and(|guard| !guard.is("Ready"))).await;

@@ -3,6 +3,7 @@
 mod commands;
 mod dump;
 mod files;
+mod fleet;
 mod previews;
 mod recover;
 mod samples;
@@ -25,6 +26,8 @@ use tokio::{
 };
 
 const PATIENCE: Duration = Duration::from_secs(120);
+/// Starts a line that a command prints only if the machine is busy.
+const WAITING: &str = "Waiting up to";
 const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 
 /// Its masters' names are longer than any Node's, whose length varies, so that columns stay put.
@@ -41,9 +44,14 @@ fn words(line: &str) -> Vec<&str> {
 
 /// Runs a command that must end with this code.
 async fn run(sandbox: &Sandbox, line: &str, code: i32) -> Output {
-    let output = sandbox.run_quorate(&words(line)).await;
+    let mut output = sandbox.run_quorate(&words(line)).await;
+    output.stderr = without_waiting(&output.stderr);
     assert_eq!(output.status.code(), Some(code), "quorate {line}:\n{}{}", output.stdout, output.stderr);
     output
+}
+
+fn without_waiting(text: &str) -> String {
+    text.split_inclusive('\n').filter(|line| !line.starts_with(WAITING)).collect()
 }
 
 async fn document(sandbox: &Sandbox, line: &str) -> Value {
@@ -67,6 +75,10 @@ fn assert_snapshot(name: &str, screen: &str) {
     let mask =
         |word: &str| match word.trim().trim_matches(['"', '.']).parse::<chrono::DateTime<chrono::Utc>>() {
             Ok(_) => word.replace(|letter: char| letter.is_ascii_digit(), "0"),
+            Err(_) if word.starts_with("https://") => "SERVER)\n".into(),
+            Err(_) if word.starts_with('(') && word.contains("m)") => {
+                format!("(AGE{}", &word[word.find(')').unwrap()..])
+            }
             Err(_) => word.to_owned(),
         };
     let screen: String = screen.split_inclusive([' ', '\n']).map(mask).collect();
@@ -143,7 +155,7 @@ impl Session {
         let output = tokio::time::timeout(PATIENCE, self.child.wait_with_output()).await.unwrap().unwrap();
         let all = self.seen + &String::from_utf8_lossy(&[output.stdout, output.stderr].concat());
         assert_eq!(output.status.code(), Some(code), "{all}");
-        all
+        without_waiting(&all)
     }
 }
 

@@ -57,7 +57,7 @@ async fn a_spec_that_cannot_work_is_told_from_a_file_that_cannot_be_read() {
     let (scratch, objects) = (Scratch::new("bad-spec"), cluster(&ZONES, 0));
     let plan = preview(&scratch, &objects, json!({"template": {"instanceType": "t3.micro"}})).await;
     assert!(plan["invalidSpec"]["message"].text().starts_with("spec.template.instanceType: t3.micro"));
-    assert_eq!(plan["toReplace"], json!([]));
+    assert_eq!((&plan["toReplace"], column(&plan["problems"], "reason")), (&json!([]), vec!["InvalidSpec"]));
 
     let typo = scratch
         .write("typo.yaml", yaml(&[control_plane(json!({"template": {"instancetype": "m6i.2xlarge"}}))]));
@@ -75,6 +75,7 @@ async fn a_refused_cluster_gets_every_reason_and_its_sets() {
     objects.push(object("machine.openshift.io/v1beta1", "MachineHealthCheck", namespace, "all", json!({})));
     let dump = scratch.write("dump.yaml", yaml(&objects));
     assert_snapshot("plan-refused", &run_quorate(&["plan", "--from", &dump]).await.success());
+    assert_eq!(run_quorate(&["plan", "--check", "--from", &dump]).await.status.code(), Some(6));
 }
 
 #[tokio::test]
@@ -95,6 +96,21 @@ async fn a_master_that_waits_for_a_balancer_is_not_previewed_as_released() {
     let plan = preview(&scratch, &objects, json!({})).await;
     assert!(!is_released(&plan) && plan["waits"].items().contains(&wait), "{plan:#}");
     assert!(!column(&plan["waits"], "reason").contains(&"Unreadable"), "no workers are needed here");
+}
+
+#[tokio::test]
+async fn without_quorum_no_command_that_needs_the_api_is_advised() {
+    let mut objects = cluster(&ZONES, 0);
+    let dead = objects.iter_mut().filter(|it| it["kind"] == "Node").skip(1);
+    dead.for_each(|node| node["status"]["conditions"][0]["status"] = json!("Unknown"));
+    objects.push(control_plane(json!({})));
+    let scratch = Scratch::new("no-quorum");
+    let arguments = ["--from", &scratch.write("dump.yaml", yaml(&objects)), "--at", "2027-01-04T14:00:00Z"];
+    let document = plan(&arguments).await;
+    assert_eq!(document["status"]["machines"][1]["downSince"], TIME);
+    assert!(document["waits"].to_string().contains("kubectl"), "{document:#}");
+    let screen = run_quorate(&[&["plan"], &arguments[..]].concat()).await.success();
+    assert!(screen.contains("Not until quorum is back") && !screen.contains("kubectl"), "{screen}");
 }
 
 #[tokio::test]

@@ -15,7 +15,8 @@ async fn on_a_terminal_it_asks_draws_bars_and_honours_no_color() {
     assert_eq!(document(&rig, "resize m6i.2xlarge --dry-run").await["plan"]["notStarting"], Value::Null);
 
     let mut declined = Session::on_terminal(&rig, "", &format!("replace {a}"));
-    declined.expect("Go ahead? [y/N]").await;
+    declined.expect(") Go ahead? [y/N]").await;
+    assert!(declined.seen.matches("Cluster sandbox-k4x9t (context sandbox, ").count() >= 2);
     declined.send("\n").await;
     declined.end(3).await;
 
@@ -28,6 +29,7 @@ async fn on_a_terminal_it_asks_draws_bars_and_honours_no_color() {
     agreed.send("y\n").await;
     agreed.expect("Slot 1 [########------------] Provisioning").await;
     watch.expect(&format!("Being replaced: - Slot 1: {b} (Requested)")).await;
+    assert!(flat(&run(&rig, "status", 0).await.stdout).contains("attempt 1. Started 20"));
     assert_eq!(rig.churn().1, [""; 0], "under OnDelete too, the successor comes first");
     rig.mend_provisioning();
     assert!(agreed.end(0).await.contains("Slot 1 [####################] replaced"));
