@@ -69,7 +69,13 @@ pub async fn status(
     });
     let fleet = Fleet { contexts: join_all(rows).await };
     print(&output.render(&fleet, |screen| draw(screen, &fleet))?)?;
-    Ok(if is_checking && !fleet.contexts.iter().all(Row::is_well) { Exit::NotWell } else { Exit::Done })
+    let failed = fleet.contexts.iter().filter(|row| is_checking && !row.is_well());
+    let failed: Vec<_> = failed.filter_map(|row| row.cluster.context.as_deref()).collect();
+    if failed.is_empty() {
+        return Ok(Exit::Done);
+    }
+    tell(&format!("Check failed: {}", failed.join(", ")));
+    Ok(Exit::NotWell)
 }
 
 /// On a thread of its own, which nothing waits for: a kubeconfig's login plugin blocks the thread that runs it.

@@ -77,7 +77,9 @@ async fn fifty_contexts_are_read_at_once_and_a_dead_one_costs_a_row() {
     assert!(held.iter().all(is_open), "one dead cluster was given up before the next was tried");
     drop((silent, held));
     let printed = session.end(6).await;
-    let fleet: Value = serde_json::from_str(&printed).unwrap();
+    let (document, failed) = printed.split_once("Check failed: ").unwrap();
+    assert!(failed.starts_with("dead-0, dead-1, dead-2, dead-3, dead-4"), "{failed}");
+    let fleet: Value = serde_json::from_str(document).unwrap();
     assert_eq!(each(&fleet, "/error/reason"), ["NoServer"; 5], "{:?}", each(&fleet, "/error/message"));
     assert_eq!(each(&fleet, "/cluster/infrastructureName"), ["sandbox-k4x9t"; 45]);
     assert_eq!((each(&fleet, "/cluster/server").len(), each(&fleet, "/status/phase").len()), (50, 45));
