@@ -30,10 +30,17 @@ pub struct ControlPlaneStatus {
     /// The number of voters that etcd lists, healthy or not. It is 0 while the list cannot be trusted.
     #[serde(default)]
     pub voters: i32,
+    /// The masters' size, such as m6i.xlarge or 4cpu-16Gi. While they differ, it lists each size once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub size: String,
     /// The numbers of the slots, which need not follow one another. A new slot is listed once its master votes.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Vec<i32>")]
     pub slots: Vec<u8>,
+    /// The slots whose masters came back from a backup while spec.replicas was 3. None is retired until that has changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<i32>")]
+    pub restored_slots: Vec<u8>,
     /// The growth to five masters, until it has succeeded or is no longer asked for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub growth: Option<Growth>,

@@ -8,6 +8,8 @@ spec:
   names:
     kind: ControlPlane
     plural: controlplanes
+    shortNames:
+    - cp
     singular: controlplane
   scope: Namespaced
   versions:
@@ -30,6 +32,9 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Progressing")].reason
       name: Progress
+      type: string
+    - jsonPath: .status.size
+      name: Size
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -1461,6 +1466,14 @@ spec:
                 description: The number of master Machines, including those that are coming and going.
                 format: int32
                 type: integer
+              restoredSlots:
+                description: >-
+                  The slots whose masters came back from a backup while spec.replicas was 3. None
+                  is retired until that has changed.
+                items:
+                  format: int32
+                  type: integer
+                type: array
               revisions:
                 description: >-
                   How far each of OpenShift's static-pod operators has come with its revisions,
@@ -1515,6 +1528,11 @@ spec:
                 - requestDigest
                 - slot
                 type: object
+              size:
+                description: >-
+                  The masters' size, such as m6i.xlarge or 4cpu-16Gi. While they differ, it lists
+                  each size once.
+                type: string
               slots:
                 description: >-
                   The numbers of the slots, which need not follow one another. A new slot is

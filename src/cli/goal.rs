@@ -22,6 +22,7 @@ pub enum Goal {
         lost: Vec<String>,
     },
     Paused,
+    Cancelled,
     HandedBack {
         by_us: bool,
     },
@@ -38,6 +39,7 @@ impl Goal {
         match self {
             Self::Adopted => done(holds(condition::ADOPTED), "Opted in. Every master is adopted."),
             Self::Paused => done(is_idle, "Paused. No replacement is under way, and none starts."),
+            Self::Cancelled => done(is_idle, "Cancelled. No replacement is under way."),
             Self::Recovered { lost } => {
                 let is_whole = status.machines.iter().all(|it| it.ready && !lost.contains(&it.name));
                 done(is_idle && is_whole, "Recovered. Every master is a healthy voter.")

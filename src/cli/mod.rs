@@ -1,25 +1,38 @@
 //! The command line.
 
 mod advice;
+mod backup;
 mod change;
+mod check;
 mod cluster;
 mod cluster_args;
 mod cpms;
+mod dimensions;
 mod draw;
 mod draw_scaling;
 mod edit;
 mod exit;
 mod files;
+mod find;
+mod fleet;
+mod gather;
 mod gitops;
 mod goal;
+mod hand_back;
+mod history;
+mod identity;
+mod incident;
 mod install;
 mod last_seen;
 mod opt_in;
 mod opt_out;
 mod output;
 mod overload;
+mod pause;
 mod plan;
 mod progress;
+mod prompt;
+mod reach;
 mod recover;
 mod report;
 mod restore_steps;
@@ -29,8 +42,11 @@ mod screen;
 mod stand_in;
 mod status;
 mod steer;
+mod tense;
+mod times;
 mod usage;
 mod wait;
+mod withdraw;
 
 use std::{path::Path, process::ExitCode};
 
@@ -43,8 +59,7 @@ use cluster_args::ClusterArgs;
 use exit::Exit;
 use output::print;
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 done, 1 failed, 2 bad usage, 3 refused, 4 rolled back, 5 timed out, 130 interrupted";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 3 refused, 4 rolled back, 5 timed out, 6 --check failed, 130 interrupted";
 
 /// Replaces, repairs and resizes OpenShift masters without losing etcd quorum
 #[derive(Parser)]
@@ -74,16 +89,26 @@ enum Command {
     Replace(steer::ReplaceArgs),
     /// Try a rolled-back change again
     Retry(ChangeArgs),
+    /// Withdraw the requests and the rollout, and replace no more masters
+    Cancel(ChangeArgs),
+    /// Go back to the template before the last change
+    Undo(ChangeArgs),
     /// Start no replacement, and pause repair
-    Pause(ChangeArgs),
+    Pause(pause::PauseArgs),
     /// End a pause
     Resume(ChangeArgs),
+    /// Run the change that waits for a window now
+    StartNow(ChangeArgs),
+    /// Show the last replacements, each as a timeline
+    History(history::HistoryArgs),
     /// After quorum is lost: print the steps that restore it, and then have the lost masters replaced
     Recover(recover::RecoverArgs),
     /// Install the controller in the cluster, or upgrade it. This changes no master
     Install(install::InstallArgs),
     /// Remove the controller, once the cluster has opted out
     Uninstall(install::UninstallArgs),
+    /// Save what a bug report needs, with no Secret, in a folder that `plan --from` reads
+    Gather(gather::GatherArgs),
     /// Run the controller
     Run(Box<run::RunArgs>),
     /// Print the ControlPlane's CustomResourceDefinition
@@ -129,7 +154,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
 async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
     let live = || Live::connect(cluster);
     match command {
-        Command::Status(args) => status::status(args, &live().await?).await,
+        Command::Status(args) => status::status(args, cluster).await,
         Command::Plan(args) => plan::plan(args, cluster).await,
         Command::OptIn(args) => opt_in::opt_in(args, &live().await?).await,
         Command::OptOut(args) => opt_out::opt_out(args, &live().await?).await,
@@ -137,11 +162,16 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::Scale(args) => scale::scale(args, &live().await?).await,
         Command::Replace(args) => steer::replace(args, &live().await?).await,
         Command::Retry(args) => steer::retry(args, &live().await?).await,
-        Command::Pause(args) => steer::set_paused(true, args, &live().await?).await,
-        Command::Resume(args) => steer::set_paused(false, args, &live().await?).await,
+        Command::Pause(args) => pause::pause(args, &live().await?).await,
+        Command::Cancel(args) => withdraw::cancel(args, &live().await?).await,
+        Command::Undo(args) => withdraw::undo(args, &live().await?).await,
+        Command::StartNow(args) => pause::start_now(args, &live().await?).await,
+        Command::History(args) => history::history(args, cluster).await,
+        Command::Resume(args) => pause::resume(args, &live().await?).await,
         Command::Recover(args) => recover::recover(args, cluster).await,
-        Command::Install(args) => install::install(args, &live().await?).await,
-        Command::Uninstall(args) => install::uninstall(args, &live().await?).await,
+        Command::Install(args) => install::install(args, &live().await?.with_its_name().await).await,
+        Command::Uninstall(args) => install::uninstall(args, &live().await?.with_its_name().await).await,
+        Command::Gather(args) => gather::gather(args, &live().await?).await,
         Command::Run(args) => run::run(*args, cluster).await.map(|()| Exit::Done),
         Command::Crd => print(&serde_saphyr::to_string(&quorate_api::crd())?).map(|()| Exit::Done),
         Command::Completion { shell } => {

@@ -14,7 +14,7 @@ mod workers;
 pub use cache::Cache;
 pub use decode::{Listings, snapshot};
 pub use events::{EventReader, all_events, decode_event, read_events};
-pub use listing::{Listing, drop_bulk};
+pub use listing::{Listing, drop_bulk, list_with_patience};
 pub use live::read_live;
 pub use load::{LoadReader, read_load};
 pub use source::Source;

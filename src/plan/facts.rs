@@ -109,7 +109,7 @@ impl<'a> Facts<'a> {
         }
         let members = Members::gather(snapshot, control_plane, &roster, clock.timestamp());
         Self {
-            adoption: Adoption::assess(snapshot, &roster, scaling.replicas),
+            adoption: Adoption::assess(snapshot, &roster, &scaling),
             scaling,
             templates,
             autoscaling: choice.status,

@@ -44,6 +44,7 @@ impl Plan {
             || new.etcd.removing != stored.etcd.removing
             || !decisive(new).eq(decisive(stored))
             || new.slots != stored.slots
+            || new.restored_slots != stored.restored_slots
             || new.growth != stored.growth
             || new.history != stored.history
             || new.autoscaling != stored.autoscaling

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     decide::{downsizing::Shrink, may_be_marked, preflight, scaling},
-    evidence::{balancers::Balancers, obstacles},
+    evidence::{balancers::Balancers, obstacles, ownership},
     facts::Facts,
     in_memory::{OpenShift, Projection},
     intent::adoption,
@@ -39,6 +39,10 @@ pub struct Overview {
     pub guarded: BTreeSet<String>,
     /// The Machines that may be marked as lost.
     pub lost: BTreeSet<String>,
+    /// What ails each master that has not been released, and since when if that is known.
+    pub ailing: BTreeMap<String, (&'static str, Option<Time>)>,
+    pub health_check_is_armed: bool,
+    pub turns: Vec<Turn>,
 }
 
 pub struct Preview {
@@ -78,11 +82,21 @@ pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
     let facts = gather(snapshot, control_plane);
     let guarded = facts.roster.masters.iter().filter(|master| master.guard_is_ready);
     let lost = facts.roster.masters.iter().filter(|master| may_be_marked(&facts, master));
+    let ailing = facts.roster.masters.iter().filter(|master| !master.is_released()).filter_map(|master| {
+        // A Failed Machine, or one with no Node, is down since the epoch, so that repair waits for nothing.
+        let of_node = master.down_since().filter(|since| *since != Time::UNIX_EPOCH);
+        let of_guard = master.guard_changed_at.filter(|_| !master.guard_is_ready);
+        let since = [of_node, master.instance_lost_at, of_guard].into_iter().flatten().min();
+        Some((master.name().into(), (master.health().ailment()?, since)))
+    });
     Overview {
+        ailing: ailing.collect(),
+        health_check_is_armed: ownership::health_check_is_armed(snapshot),
         lost: lost.map(|master| master.name().into()).collect(),
         status: plan(&facts).status,
         refusals: facts.adoption.refusals.iter().chain(&facts.adoption.rivals).map(Into::into).collect(),
         guarded: guarded.map(|master| master.name().into()).collect(),
+        turns: if facts.is_opting_out() { Vec::new() } else { turns(facts) },
     }
 }
 
@@ -160,7 +174,7 @@ fn run_ahead(copy: &mut Projection, control_plane: &ControlPlane, despite_refusa
         let mut facts = gather_ahead(copy, control_plane);
         if despite_refusals && obstacles::check_machine_api(&copy.snapshot).is_ok() {
             facts.adoption.refusals.clear();
-            facts.adoption.new_slots = adoption::new_slots(&facts.roster, facts.scaling.replicas);
+            facts.adoption.new_slots = adoption::new_slots(&facts.roster, &facts.scaling);
         }
         let plan = plan(&facts);
         let free: Vec<_>;
@@ -187,7 +201,7 @@ fn let_sets_catch_up(copy: &mut Projection) {
 
 fn turns(mut facts: Facts) -> Vec<Turn> {
     let (mut turns, retired) = (Vec::new(), facts.slots_to_retire());
-    if scaling::check_not_below_installed(&facts).is_ok() {
+    if scaling::check_may_shrink(&facts).is_ok() {
         facts.roster.masters.retain(|master| master.slot.is_none_or(|slot| !retired.contains(&slot)));
     }
     while let Some((master, cause)) = preflight::next_to_replace(&facts) {

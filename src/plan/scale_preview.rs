@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{
-    decide::scaling::check_not_below_installed,
+    decide::scaling::check_may_shrink,
     evidence::{Master, majority},
     facts::Facts,
     intent::SlotTemplate,
@@ -58,7 +58,7 @@ impl ScalePreview {
             .map(|slot| retired(facts, slot))
             .chain(coming.map(|(slot, template)| added(slot, template)))
             .collect();
-        let refusal = check_not_below_installed(facts).err().filter(|_| !facts.slots_to_retire().is_empty());
+        let refusal = check_may_shrink(facts).err().filter(|_| !facts.slots_to_retire().is_empty());
         (!slots.is_empty()).then(|| Self {
             to: facts.scaling.target(roster),
             tolerable_failures: tolerance(facts, &slots),

@@ -24,6 +24,7 @@ impl World {
         for host in self.hosts.iter().filter(|host| host.has_node) {
             let (mut node, mut guard) = (Node::default(), Guard::default());
             node.metadata.name = node_name(host.id);
+            node.metadata.creation_timestamp = at(host.id.1.into());
             node.status.addresses = vec![Address { type_: "InternalIP".into(), address: host.address() }];
             node.status.conditions = readiness(host.node_is_ready(), host.changed_lately);
             guard.spec.node_name = node_name(host.id);

@@ -227,7 +227,7 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
     hash_of_json((
         replacements,
         rollback,
-        (&status.slots, &status.growth),
+        (&status.slots, &status.restored_slots, &status.growth),
         &status.claim,
         &status.etcd.removing,
         &status.former_machines,

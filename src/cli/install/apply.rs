@@ -51,7 +51,8 @@ pub struct InstallArgs {
 }
 
 pub async fn install(args: InstallArgs, live: &Live) -> Result<Exit> {
-    let (ChangeArgs { dry_run, output, .. }, dialogue) = (args.change, Dialogue(args.change.output));
+    let (ChangeArgs { dry_run, output, .. }, dialogue) =
+        (args.change, Dialogue(args.change.output, &live.identity));
     if let Some(both) = args.with.iter().find(|it| args.without.contains(it)) {
         return dialogue.refuse(&format!("Both --with and --without name {}. Choose one.", both.name()));
     }
@@ -97,7 +98,7 @@ async fn apply(
     args: &InstallArgs,
     live: &Live,
 ) -> Result<Exit> {
-    let (client, dialogue) = (&live.client, Dialogue(args.change.output));
+    let (client, dialogue) = (&live.client, Dialogue(args.change.output, &live.identity));
     if let Some(why) = obstacles::to_applying(site) {
         return dialogue.refuse(&why);
     }

@@ -1,22 +1,23 @@
 //! All that `install` and `uninstall` say to a person, and ask.
 
-use std::io::IsTerminal;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::cli::{
     exit::Exit,
-    output::{Output, write},
+    identity::Identity,
+    output::{Output, tell, write},
+    prompt,
     screen::Tone,
 };
 
 #[derive(Clone, Copy)]
-pub struct Dialogue(pub Output);
+pub struct Dialogue<'a>(pub Output, pub &'a Identity);
 
-impl Dialogue {
+impl Dialogue<'_> {
     /// `changes` has a line for each object.
     pub fn show_plan(self, heading: &str, changes: &[String], warnings: &[String]) -> Result<()> {
         let mut screen = self.0.screen();
+        screen.line(Tone::Strong, &self.1.to_string());
         screen.say(Tone::Strong, heading);
         screen.gap();
         changes.iter().for_each(|change| screen.line(Tone::Plain, &format!("  {change}")));
@@ -29,20 +30,9 @@ impl Dialogue {
         self.0.say(Tone::Plain, text)
     }
 
-    pub fn can_ask(self) -> bool {
-        std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
-    }
-
     /// Gives the reason not to go on, if there is one.
     pub fn ask(self, question: &str) -> Result<Option<&'static str>> {
-        if !self.can_ask() {
-            return Ok(Some("There is no terminal to ask on, so pass --yes."));
-        }
-        write(std::io::stderr(), &format!("{question} [y/N] "))?;
-        let mut answer = String::new();
-        std::io::stdin().read_line(&mut answer).context("cannot read the answer")?;
-        let agrees = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-        Ok((!agrees).then_some("The answer was not yes."))
+        prompt::ask(self.1, question)
     }
 
     pub fn done(self, message: &str) -> Result<Exit> {
@@ -52,11 +42,12 @@ impl Dialogue {
     pub fn next(self, advice: &str, command: &str) -> Result<()> {
         let mut screen = self.0.screen();
         screen.hang(Tone::Strong, "Next: ", advice);
-        screen.line(Tone::Plain, &format!("      {command}"));
+        screen.line(Tone::Plain, &format!("      {}", self.1.aim(command)));
         self.0.show(screen.text())
     }
 
     pub fn refuse(self, why: &str) -> Result<Exit> {
+        tell(&self.1.to_string());
         self.stop(Exit::Refused, &format!("Refused: {why} Nothing was changed."))
     }
 

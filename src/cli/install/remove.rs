@@ -41,10 +41,10 @@ pub struct UninstallArgs {
 }
 
 pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
-    let (client, dialogue) = (&live.client, Dialogue(Output { format: None }));
+    let (client, dialogue) = (&live.client, Dialogue(Output { format: None }, &live.identity));
     let site = Site::read(client).await?;
     let is_opted_in = !site.control_planes.is_empty();
-    let may_opt_out = args.opt_out || (dialogue.can_ask() && !args.yes);
+    let may_opt_out = args.opt_out || (crate::cli::prompt::can_ask() && !args.yes);
     let refusal = obstacles::other_scope(&live.scope)
         .or_else(|| obstacles::managed_by_olm(&site))
         .or_else(|| site.control_planes.iter().find_map(|it| why_it_stays(it, &site, may_opt_out)));

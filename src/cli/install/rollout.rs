@@ -19,7 +19,7 @@ const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// `hold_up` gives None once the wait is over. A wait that is cut short gives the exit code, and why.
 pub async fn wait(
-    dialogue: Dialogue,
+    dialogue: Dialogue<'_>,
     timeout: Option<quorate_api::Duration>,
     hold_up: impl AsyncFn() -> Result<Option<String>>,
 ) -> Result<Option<(Exit, String)>> {

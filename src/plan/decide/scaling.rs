@@ -9,7 +9,7 @@ use crate::plan::{
     evidence::Master,
     facts::Facts,
     intent::{NewSlot, adoption},
-    terms::{Reason, Remedy, Subject, Wait},
+    terms::{Reason, Remedy, Subject, Wait, list},
 };
 
 pub fn check_growth(facts: &Facts, new: &NewSlot) -> Result<(), Wait> {
@@ -30,7 +30,7 @@ pub fn check_growth(facts: &Facts, new: &NewSlot) -> Result<(), Wait> {
 }
 
 pub fn check_retirement(facts: &Facts, slot: u8) -> Result<(), Wait> {
-    check_not_below_installed(facts)?;
+    check_may_shrink(facts)?;
     preflight::check_not_held(facts)?;
     // Like any undo, that of a growth belongs to the change that was let start.
     if facts.scaling.rollback().is_none() {
@@ -64,8 +64,23 @@ pub fn check_can_give_up(facts: &Facts, master: &Master) -> Result<(), Wait> {
     disruption::check(facts, master, Disruption::DeleteUnhealthy).map(drop)
 }
 
+/// Fails where no waiting would help.
+pub fn check_may_shrink(facts: &Facts) -> Result<(), Wait> {
+    if facts.scaling.restored_slots.is_empty() {
+        return check_not_below_installed(facts);
+    }
+    let message = format!(
+        "The masters of slot(s) {} were put back after spec.replicas was set to 3, as when a backup is restored, so \
+         none is retired.",
+        list(&facts.scaling.restored_slots)
+    );
+    let remedy =
+        Remedy::quorate("Ask for five. To shrink all the same, then ask for three again.", &["scale", "5"]);
+    Err(Reason::StandingDown.about(Subject::control_plane(), message).needs_a_person(remedy))
+}
+
 /// The etcd operator would keep the deleted master's member, and so its Machine, until a successor came.
-pub fn check_not_below_installed(facts: &Facts) -> Result<(), Wait> {
+fn check_not_below_installed(facts: &Facts) -> Result<(), Wait> {
     if facts.snapshot.etcd_operator.as_ref()?.is_none() {
         return Ok(());
     }

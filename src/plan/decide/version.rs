@@ -20,7 +20,7 @@ const KNOWN: RangeInclusive<i32> = 0..=VERSION;
 pub fn check_version(facts: &Facts) -> Result<(), Wait> {
     let stored = facts.stored_status().reconcile_version;
     if KNOWN.contains(&stored) {
-        return Ok(());
+        return check_crd_is_new(facts);
     }
     let message = format!(
         "status.reconcileVersion is {stored}, which this build of quorate does not know. It starts nothing, but runs \
@@ -29,6 +29,20 @@ pub fn check_version(facts: &Facts) -> Result<(), Wait> {
     Err(Reason::NewerVersion
         .about(Subject::control_plane(), message)
         .needs_a_person("Install the newer quorate again."))
+}
+
+/// Version 2 always has its slots. An older CRD drops them, and with them the fields of the spec that hold a rollout
+/// or say what size the masters should have.
+fn check_crd_is_new(facts: &Facts) -> Result<(), Wait> {
+    let stored = facts.stored_status();
+    if stored.reconcile_version < 2 || !stored.slots.is_empty() || !facts.roster.adoption_has_begun() {
+        return Ok(());
+    }
+    let message = "status.slots is gone, as it is under an older release's CRD, which drops fields of the spec too. \
+                   quorate starts nothing, but runs the gate.";
+    Err(Reason::NewerVersion.about(Subject::control_plane(), message).needs_a_person(
+        "Pause quorate, install this release's manifests again, and apply your ControlPlane again.",
+    ))
 }
 
 /// The version to store with this status. It becomes 2 only once a cluster holds what version 1 would misread, so a
@@ -42,7 +56,7 @@ pub fn version_for(facts: &Facts, status: &ControlPlaneStatus, is_adopted: bool)
         would_be_misread_by_version_1(facts.spec().autoscaling.as_ref(), status.autoscaling.as_ref());
     match () {
         () if check_version(facts).is_err() => stored,
-        () if has_other_slots || is_scaling || has_new_sizing => VERSION,
+        () if has_other_slots || is_scaling || has_new_sizing || facts.spec().rollout.paused => VERSION,
         () => stored.max(is_adopted.into()),
     }
 }

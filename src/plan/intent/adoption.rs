@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use quorate_api::{Party, names};
 
+use super::scaling::Scaling;
 use crate::{
     model::{CLUSTER_LABEL, Snapshot},
     plan::{
@@ -26,7 +27,7 @@ pub struct Adoption {
 }
 
 impl Adoption {
-    pub fn assess(snapshot: &Snapshot, roster: &Roster, replicas: Option<usize>) -> Self {
+    pub fn assess(snapshot: &Snapshot, roster: &Roster, scaling: &Scaling) -> Self {
         let from_label =
             roster.masters.iter().find_map(|master| master.machine.metadata.label(CLUSTER_LABEL));
         let from_infrastructure =
@@ -41,7 +42,7 @@ impl Adoption {
             Ok(()) if has_begun => (Vec::new(), rivals),
             Ok(()) => ([rivals, refusals(snapshot, roster, cluster_id.is_some())].concat(), Vec::new()),
         };
-        let new_slots = if refusals.is_empty() { new_slots(roster, replicas) } else { BTreeMap::new() };
+        let new_slots = if refusals.is_empty() { new_slots(roster, scaling) } else { BTreeMap::new() };
         Self { refusals, rivals, new_slots, cluster_id }
     }
 }
@@ -100,7 +101,7 @@ pub fn check_all_adopted(adoption: &Adoption, roster: &Roster) -> Result<(), Wai
 }
 
 /// The slot in a name is only a preference, since names repeat in real clusters.
-pub fn new_slots(roster: &Roster, replicas: Option<usize>) -> BTreeMap<String, u8> {
+pub fn new_slots(roster: &Roster, scaling: &Scaling) -> BTreeMap<String, u8> {
     let mut waiting: Vec<_> = (roster.masters.iter())
         .filter(|master| {
             master.slot.is_none()
@@ -113,7 +114,7 @@ pub fn new_slots(roster: &Roster, replicas: Option<usize>) -> BTreeMap<String, u
     // Once there are sets, only a voter adds a slot. Otherwise two Machines that never joined would be repaired for ever.
     let counts = |master: &&Master| !master.is_deleting() && (master.is_voter() || roster.sets.is_empty());
     let beyond = waiting.iter().copied().filter(counts).count().saturating_sub(free.len());
-    let gained = slots_gained(roster, beyond, replicas);
+    let gained = slots_gained(roster, beyond, scaling);
     if gained > 0 {
         waiting.retain(counts);
     }
@@ -134,10 +135,11 @@ pub fn new_slots(roster: &Roster, replicas: Option<usize>) -> BTreeMap<String, u
 
 /// How many slots are added for this many masters that were made by hand, or that a backup did not know of. With
 /// `replicas: 3` they get none, since the shrink that followed would delete masters that nobody has offered up.
-fn slots_gained(roster: &Roster, masters: usize, replicas: Option<usize>) -> usize {
+fn slots_gained(roster: &Roster, masters: usize, scaling: &Scaling) -> usize {
     let (held, most) = (roster.slots().len(), usize::from(MAX_SLOTS));
-    match replicas {
-        _ if roster.slots.are_changing() => 0,
+    match scaling.replicas {
+        // A growth that failed retires whatever is in the slots that it added.
+        _ if roster.slots.are_changing() || scaling.rollback().is_some() => 0,
         _ if !roster.adoption_has_begun() => masters.min(most - held),
         Some(count) => masters.min(count.saturating_sub(held)),
         None if held + masters == most => masters,

@@ -112,7 +112,16 @@ impl Overlay<'_> {
         for (index, tier) in
             self.spec.autoscaling.iter().flat_map(|autoscaling| &autoscaling.sizes).enumerate()
         {
-            self.with_size(&patched, &tier.into(), slot, &format!("spec.autoscaling.sizes[{index}]"))?;
+            let path = format!("spec.autoscaling.sizes[{index}]");
+            // An older release's CRD drops a patch for good, and the masters must not fall back to their base.
+            if tier.instance_type.is_empty() && tier.provider_spec_patch.is_empty() {
+                let problem = format!("{path} has neither an instanceType nor a providerSpecPatch.");
+                return Err(Wait::invalid_spec(
+                    problem,
+                    "Apply this release's CRD, and then your ControlPlane.",
+                ));
+            }
+            self.with_size(&patched, &tier.into(), slot, &path)?;
         }
         match (&template.instance_type, self.chosen_size) {
             (Some(size), _) => self.with_size(&patched, &Size::of_type(size), slot, "spec.template"),

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use quorate_api::{Cause, Growth, Rollback};
+use quorate_api::{Cause, ControlPlaneStatus, Growth, Rollback};
 
 use super::{request::Request, template::Templates};
 use crate::{
@@ -18,6 +18,8 @@ pub struct Scaling {
     /// None keeps the number that there is.
     pub replicas: Option<usize>,
     pub growth: Option<Growth>,
+    /// The slots that `replicas: 3` was written without knowing of.
+    pub restored_slots: Vec<u8>,
     /// A spec that cannot be read asks for no change, and calls none off.
     is_unreadable: bool,
 }
@@ -33,7 +35,12 @@ impl Scaling {
             Some(count) if count > FEWEST_SLOTS => follow_growth(control_plane, roster),
             _ => None,
         };
-        Self { replicas, growth, is_unreadable }
+        let restored_slots = match replicas {
+            _ if is_unreadable => control_plane.status.restored_slots.clone(),
+            Some(FEWEST_SLOTS) => restored_slots(&control_plane.status, roster),
+            _ => Vec::new(),
+        };
+        Self { replicas, growth, restored_slots, is_unreadable }
     }
 
     pub fn rollback(&self) -> Option<&Rollback> {
@@ -57,7 +64,8 @@ impl Scaling {
     pub fn still_wants(&self, roster: &Roster, slot: u8) -> bool {
         let ahead = roster.slots.adding.iter().filter(|other| **other < slot).count();
         let may_vote = self.replicas.is_none() && roster.undeleted_in(slot).any(Master::has_had_a_node);
-        self.is_unreadable || may_vote || roster.slots().len() + ahead < self.target(roster)
+        self.rollback().is_none()
+            && (self.is_unreadable || may_vote || roster.slots().len() + ahead < self.target(roster))
     }
 
     /// For a slot whose retirement has begun.
@@ -132,6 +140,19 @@ fn follow_growth(control_plane: &ControlPlane, roster: &Roster) -> Option<Growth
         |slot: &u8| added.contains(slot) && (rollback.is_some() || roster.slots.live.contains(slot));
     let added = (0..MAX_SLOTS).filter(|slot| is_kept(slot) || under_way.contains(slot)).collect();
     Some(Growth { added, rollback }).filter(|growth| *growth != Growth::default())
+}
+
+/// A backup from before a growth has three slots and `replicas: 3`. Someone then puts the other two Machines back,
+/// labels and all, and those are newer than their Nodes.
+fn restored_slots(stored: &ControlPlaneStatus, roster: &Roster) -> Vec<u8> {
+    let is_put_back = |master: &Master| {
+        master.node.is_some_and(|node| node.metadata.creation_timestamp < master.created_at())
+    };
+    let is_news = |slot: &u8| !stored.slots.is_empty() && !stored.slots.contains(slot);
+    let is_restored = |slot: &u8| {
+        stored.restored_slots.contains(slot) || (is_news(slot) && roster.in_slot(*slot).any(is_put_back))
+    };
+    roster.slots().filter(|slot| roster.slots().len() > FEWEST_SLOTS && is_restored(slot)).collect()
 }
 
 /// Its zone. Where there are none, slots with the same providerSpec are in the same place.

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use quorate_api::{
     ActionStatus, Cause, Claim, Condition, ControlPlaneStatus, EtcdStatus, FormerMachine, MachineStatus,
     Phase, Replacement, TargetStatus, TemplateHistory, Truth, WaitingFor, condition,
@@ -56,7 +58,9 @@ pub fn status(
         updated_replicas,
         voters: count(facts.roster.voters.iter().flatten().count()),
         slots: facts.live_slots(),
+        restored_slots: facts.scaling.restored_slots.clone(),
         growth: progress.growth.clone(),
+        size: size(facts),
         machines,
         etcd: EtcdStatus {
             members: facts.members.listed.clone(),
@@ -119,6 +123,13 @@ fn action_status(state: &ActionState) -> ActionStatus {
         }
     };
     ActionStatus { status, reason, message }
+}
+
+fn size(facts: &Facts) -> String {
+    let Ok(machines) = &facts.snapshot.machines else { return facts.stored_status().size.clone() };
+    let sizes: BTreeSet<_> =
+        machines.iter().filter_map(|it| platform::size_label(it.provider_spec())).collect();
+    Vec::from_iter(sizes).join(",")
 }
 
 fn count(number: usize) -> i32 {

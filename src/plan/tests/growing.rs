@@ -202,6 +202,33 @@ fn when_the_fifth_master_cannot_be_made_three_remain_even_outside_the_window_unt
 }
 
 #[test]
+fn a_master_that_is_made_by_hand_after_a_failed_growth_is_kept_and_gets_its_slot_with_a_retry() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.scale(5);
+    cluster.fail_in(3);
+    cluster.add_master("x");
+    cluster.join("x");
+    assert_eq!(
+        (cluster.steps_after(0), cluster.steps_after(600)),
+        (vec!["HooksAdded x".to_owned()], Vec::new())
+    );
+    cluster.control_plane.metadata.annotations.insert(names::RETRY_ANNOTATION.into(), "1".into());
+    assert_eq!(cluster.steps_after(0), ["MachineLabelled x"]);
+}
+
+#[test]
+fn a_spec_that_cannot_be_read_does_not_turn_a_failed_growth_back() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.control_plane.spec.rollout.max_attempts = Some(1);
+    cluster.scale(5);
+    let new = cluster.newest(3);
+    cluster.fail(&new, "no capacity");
+    cluster.pass_alone();
+    cluster.control_plane.spec_error = Some("unreadable".into());
+    assert!(cluster.settle().contains(&format!("AttemptDiscarded {new}")));
+}
+
+#[test]
 fn a_growth_from_four_that_fails_keeps_the_four() {
     let mut cluster = Cluster::adopted(4);
     cluster.scale(5);

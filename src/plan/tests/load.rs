@@ -384,3 +384,26 @@ fn only_what_version_1_would_resize_wrongly_needs_a_newer_version() {
     cluster.control_plane.spec.autoscaling.as_mut().unwrap().workers.ready_only = true;
     assert!(cluster.needs_version_2());
 }
+
+#[test]
+fn the_size_above_an_unlisted_one_never_has_less_memory() {
+    assert_eq!(running("r5.4xlarge").under_load(&[1.0], 100.0, 15), "m5.8xlarge");
+}
+
+#[test]
+fn a_shrink_that_the_load_has_outgrown_halfway_is_taken_back_with_nobody_paged() {
+    let mut cluster = running(SIZES[1]);
+    assert_eq!(cluster.under_load(&[1.0], LITTLE_MEMORY, 60), SIZES[0]);
+    let new = cluster.newest(0);
+    cluster.join(&new);
+    cluster.measure(&[7.0], LITTLE_MEMORY);
+    cluster.settle();
+    cluster.see_off("m-0");
+    assert_eq!(cluster.under_load(&[7.0], LITTLE_MEMORY, 14), SIZES[0]);
+    assert_eq!(cluster.why_nothing_starts(), "WouldOverload");
+    assert_eq!(cluster.under_load(&[7.0], LITTLE_MEMORY, 1), SIZES[1]);
+    assert_eq!(
+        (cluster.plan().status.replacement.unwrap().machine, cluster.condition("Degraded").as_str()),
+        (new, "False AsExpected")
+    );
+}

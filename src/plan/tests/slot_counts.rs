@@ -59,6 +59,29 @@ fn a_backup_from_before_the_growth_stands_down_and_never_shrinks() {
 }
 
 #[test]
+fn nor_does_it_shrink_when_the_two_machines_are_put_back_with_their_labels() {
+    let mut before = Cluster::adopted(3);
+    before.scale(3);
+    let mut cluster = grown();
+    cluster.pass_time(3600);
+    (cluster.snapshot.machine_sets, cluster.control_plane) =
+        (before.snapshot.machine_sets, before.control_plane);
+    for slot in [3, 4] {
+        let (name, now) = (cluster.newest(slot), cluster.snapshot.now);
+        let meta = &mut cluster.machine(&name).metadata;
+        (meta.creation_timestamp, meta.owner_references) = (now, Vec::new());
+    }
+    let sets = [3, 4].map(|slot| format!("MachineSetCreated c-master-{slot}-controlplane"));
+    assert_eq!(cluster.steps_after(0), sets);
+    assert_eq!(
+        (cluster.steps_after(86_400), cluster.condition("Degraded").as_str()),
+        (Vec::new(), "True StandingDown")
+    );
+    cluster.scale(5);
+    assert!(cluster.scale(3).iter().any(|step| step.starts_with("MasterRetired")));
+}
+
+#[test]
 fn slots_that_do_not_follow_one_another_survive_the_loss_of_status() {
     let mut cluster = grown();
     ["m-0", "m-1"].into_iter().for_each(|name| cluster.delete(name));

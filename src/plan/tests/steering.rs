@@ -25,6 +25,7 @@ fn a_paused_rollout_holds_a_resize_a_request_and_scaling_and_leaves_repair_armed
         ["Progressing", "Degraded"].map(|it| cluster.condition(it)),
         ["False RolloutPaused", "False AsExpected"]
     );
+    assert!(cluster.needs_version_2(), "an older release would start the rollout");
     assert_eq!(cluster.plan().pauses, [crate::plan::Reason::RolloutPaused]);
 }
 
@@ -81,6 +82,18 @@ fn start_now_ends_with_an_edit_of_the_spec_or_a_rollback() {
     cluster.terminate(&new);
     cluster.settle();
     assert!(cluster.control_plane.metadata.annotations.is_empty());
+}
+
+#[test]
+fn start_now_does_not_outlast_a_change_that_cannot_start() {
+    for spec in [json!({"replicas": 3}), json!({"template": {"instanceType": "m5.2xlarge"}})] {
+        let mut cluster = Cluster::adopted(5);
+        cluster.installed_with(5);
+        cluster.set_spec(spec);
+        let meta = &mut cluster.control_plane.metadata;
+        meta.annotations.insert(names::START_NOW_ANNOTATION.into(), meta.generation.to_string());
+        assert_eq!(cluster.steps_after(0), ["WindowsRestored cluster"]);
+    }
 }
 
 #[test]

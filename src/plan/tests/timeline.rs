@@ -1,6 +1,7 @@
 //! What history keeps of a replacement.
 
 use quorate_api::Time;
+use serde_json::json;
 
 use super::{
     cluster::Cluster,
@@ -54,6 +55,20 @@ fn a_resize_names_its_field_has_no_death_and_adds_up_the_restarts() {
     let timeline = cluster.plan().status.history.remove(0).timeline;
     assert_eq!(timeline.because, r#"Its template changed /instanceType from "m5.xlarge" to "m5.2xlarge"."#);
     assert_eq!((timeline.died_at, timeline.seconds_at_risk), (None, 80));
+}
+
+#[test]
+fn a_field_that_is_no_size_is_named_without_its_value() {
+    let mut cluster = Cluster::adopted(3);
+    let patch = json!([{"op": "add", "path": "/userData", "value": "hunter2"}]);
+    cluster.set_spec(
+        json!({"template": {"providerSpecPatch": patch}, "rollout": {"strategy": "RollingUpdate"}}),
+    );
+    cluster.settle();
+    assert_eq!(
+        cluster.plan().status.replacement.unwrap().timeline.because,
+        "Its template changed /userData."
+    );
 }
 
 #[test]

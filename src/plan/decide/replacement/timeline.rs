@@ -2,6 +2,7 @@
 //! happened while no controller ran is dated rightly too.
 
 use quorate_api::{Cause, Replacement, StepTime, Time, Timeline};
+use serde_json::Value;
 
 use crate::{
     json,
@@ -101,9 +102,12 @@ fn why_outdated(facts: &Facts, old: &Master) -> String {
         || platform::has_less(&from, &to).or(platform::has_less(&to, &from)).is_some();
     let choice = facts.autoscaling.as_ref().filter(|_| is_resized).map_or("", |it| it.explanation.as_str());
     let changed = json::leaves(&to).into_iter().filter(|(path, value)| from.pointer(path) != Some(value));
+    // Any other text could be user data, which has no place in a history that people pass around.
+    let is_a_size =
+        |value: &Value| value.is_number() || platform::size(&to).is_some_and(|size| value == size);
     let said = changed.take(FIELDS_NAMED).map(|(path, value)| match from.pointer(&path) {
-        Some(before) => format!("{path} from {before} to {value}"),
-        None => format!("{path} to {value}"),
+        Some(before) if is_a_size(value) => format!("{path} from {before} to {value}"),
+        _ => path,
     });
     match (list(said), facts.spec().rollout.after.filter(|_| templates.is_too_old(old))) {
         (fields, _) if !fields.is_empty() => {

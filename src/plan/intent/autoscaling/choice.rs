@@ -3,8 +3,14 @@
 use kube::core::Selector;
 use quorate_api::{Autoscaling, AutoscalingStatus, SizeCause, Workers};
 
-use super::{by_load, by_workers, situation::Situation, table::Table};
-use crate::plan::intent::{request::Request, size::Size};
+use super::{by_load, by_workers, situation::Situation, table::Table, timing};
+use crate::{
+    model::ControlPlane,
+    plan::{
+        intent::{request::Request, size::Size},
+        terms::Reason,
+    },
+};
 
 #[derive(Default)]
 pub struct Choice {
@@ -27,9 +33,16 @@ pub fn choose(situation: &Situation) -> Choice {
         size if size.is_empty() => table.size_in_use(situation.roster),
         size => Some(table.as_listed(size)),
     };
+    // Under an older release's CRD, status loses the chosen size's name and patch, and keeps its type.
+    let whole = |size: &Size| {
+        let is_bare = *size == Size::of_type(&size.instance_type) && !table.sizes.contains(size);
+        table.size_in_use(situation.roster).filter(|it| is_bare && it.instance_type == size.instance_type)
+    };
+    let size = size.map(|size| whole(&size).unwrap_or(size));
     if let Some(size) = size {
         size.store_in(&mut status);
         note_rollback(situation, &mut status);
+        take_back_an_overload(situation, &table, &mut status);
         follow_both(situation, &table, &mut status);
     }
     let wants_load = spec.max_load_percent.is_some() || by_workers::would_shrink(situation, &table, &status);
@@ -47,6 +60,23 @@ fn follow_both(situation: &Situation, table: &Table, status: &mut AutoscalingSta
             table.next_in(status).is_some_and(|next| table.compare(&next, &Size::chosen_in(status)).is_gt());
         status.since = status.since.filter(|_| is_still_larger);
         by_workers::follow(situation, table, status);
+    }
+}
+
+/// The load rose after a smaller size was chosen, and its rollout is held. No load counts while masters are outdated,
+/// so nothing else would ever end that.
+fn take_back_an_overload(situation: &Situation, table: &Table, status: &mut AutoscalingStatus) {
+    let ControlPlane { spec, status: stored, .. } = situation.control_plane;
+    let patience = table.spec.scale_up_after().min(spec.repair.stuck_after()).as_delta();
+    let hold = stored.waits.iter().find(|wait| wait.reason == Reason::WouldOverload.to_string());
+    let has_lasted =
+        hold.and_then(|wait| wait.since).is_some_and(|it| situation.clock.has_passed(it, patience));
+    let chosen = Size::chosen_in(status);
+    let larger = || table.size_in_use(situation.roster).filter(|it| table.compare(it, &chosen).is_gt());
+    if let Some(size) = (has_lasted && status.cause == Some(SizeCause::Workers)).then(larger).flatten() {
+        let grounds = format!("the masters' use had outgrown {}", chosen.label());
+        timing::record_choice(status, &size, SizeCause::Load, &grounds, situation.clock);
+        status.since = None;
     }
 }
 

@@ -38,8 +38,17 @@ impl<'a> Table<'a> {
         tier.map_or(self.sizes.last(), |tier| self.sizes.get(tier))
     }
 
+    /// It passes over a size that is known to have less of anything, as the next tier may beside an unlisted size.
     pub fn one_above(&self, size: &Size) -> Option<&Size> {
-        self.sizes.iter().find(|listed| self.compare(listed, size).is_gt())
+        let has_less = |listed: &Size, dimension| {
+            self.amount(listed, dimension)
+                .zip(self.amount(size, dimension))
+                .is_some_and(|(new, now)| new < now)
+        };
+        let is_above = |listed: &&Size| {
+            self.compare(listed, size).is_gt() && !Dimension::BOTH.into_iter().any(|it| has_less(listed, it))
+        };
+        self.sizes.iter().find(is_above)
     }
 
     /// The size as the spec has it now: that of its name, after an edit, or the same under a new name.
@@ -56,26 +65,27 @@ impl<'a> Table<'a> {
         (!next.is_empty()).then(|| self.as_listed(next))
     }
 
-    /// Switching autoscaling on resizes nothing by itself, so the first choice is what the masters have.
+    /// Switching autoscaling on resizes nothing by itself, so the first choice is what the masters have. Where they
+    /// differ, as when status is lost in a rollout, it is the largest.
     pub fn size_in_use(&self, roster: &Roster) -> Option<Size> {
         let voters = roster.masters.iter().filter(|master| master.is_voter());
-        let specs: Vec<_> = voters.map(|master| master.machine.provider_spec()).collect();
-        let first = specs.first()?;
+        voters
+            .filter_map(|master| self.size_of(master.machine.provider_spec()))
+            .max_by(|a, b| self.compare(a, b))
+    }
+
+    fn size_of(&self, provider_spec: &Value) -> Option<Size> {
         let mut patching = self.sizes.iter().filter(|size| !size.patch.is_empty());
         let has_patches = patching.clone().next().is_some();
-        let listed = patching.rfind(|size| specs.iter().all(|spec| size.is_that_of(spec)));
-        let by_type = || {
-            let types = specs.iter().filter_map(|spec| platform::size(spec));
-            types.map(|it| self.as_listed(Size::of_type(it))).max_by(|a, b| self.compare(a, b))
-        };
+        let listed = patching.rfind(|size| size.is_that_of(provider_spec));
+        let by_type = || Some(self.as_listed(Size::of_type(platform::size(provider_spec)?)));
         // The edit that switches autoscaling on may also take these numbers out of spec.template.
         let keep = |field: &&str| {
-            let value = first.get(field).filter(|value| specs.iter().all(|spec| spec[field] == **value))?;
-            let (path, value) = (format!("/{field}"), Some(value.clone()));
+            let (path, value) = (format!("/{field}"), Some(provider_spec.get(field)?.clone()));
             Some(PatchOperation { op: PatchVerb::Add, path, from: None, value })
         };
         let by_numbers = || Size {
-            patch: platform::size_numbers(first).iter().filter_map(keep).collect(),
+            patch: platform::size_numbers(provider_spec).iter().filter_map(keep).collect(),
             ..Size::default()
         };
         listed.cloned().or_else(by_type).or_else(|| has_patches.then(by_numbers))

@@ -52,7 +52,8 @@ pub fn print(sandbox: &Sandbox, quorate: Quorate, platform: &str, size: Option<&
         }
         println!("  quorate opt-in -f ${FOLDER_VARIABLE}/controlplane.yaml --wait");
         println!("  quorate status");
-        println!("  quorate {} --wait\n", size.map_or("replace 1".into(), |size| format!("resize {size}")));
+        let resize = |size| format!("resize {size} --wait\n  quorate undo");
+        println!("  quorate {} --wait\n  quorate history\n", size.map_or("replace 1".into(), resize));
     }
     println!("Break things, and see `sandbox --help` for more:\n");
     let (has_quorate, has_sizes) = (quorate != Quorate::Unwanted, size.is_some());
