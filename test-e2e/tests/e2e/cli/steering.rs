@@ -32,7 +32,10 @@ async fn a_resize_is_held_started_early_cancelled_undone_and_read_in_the_history
     run(&rig, "resize m6i.2xlarge --yes", 0).await;
     rig.wait_for_condition("Progressing", "False OutsideWindow").await;
     assert!(document(&rig, "status").await["next"]["command"].text().ends_with("start-now"));
-    rig.break_provisioning_where(|machine| machine.label(SLOT) == Some("1"), Provisioning::Held);
+    rig.break_provisioning_where(
+        |spec| spec["placement"]["availabilityZone"] == ZONES[1],
+        Provisioning::Held,
+    );
     run(&rig, "start-now --yes", 0).await;
     let (d, e) = (rig.wait_for_new_master(1).await, rig.wait_for_new_master(2).await);
     rig.wait_until_held(&e, "Provisioning").await;
