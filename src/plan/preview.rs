@@ -114,7 +114,7 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
     let steps = run_ahead(&mut copy, control_plane, is_refused);
     let then = gather_ahead(&copy, control_plane);
     let new_sets = steps.iter().filter_map(|step| match (step.kind, &step.write) {
-        (Kind::MachineSet, Write::Create(set)) => Some(set.clone()),
+        (Kind::MachineSet, Write::Create(set)) if !step.needs_claim => Some(set.clone()),
         _ => None,
     });
     let plan = plan(if is_refused { &now } else { &then });

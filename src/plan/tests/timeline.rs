@@ -3,10 +3,7 @@
 use quorate_api::Time;
 use serde_json::json;
 
-use super::{
-    cluster::Cluster,
-    rollout::{finish, resizing},
-};
+use super::{cluster::Cluster, rollout::resizing};
 
 #[test]
 fn a_death_while_no_controller_ran_is_dated_by_the_objects_and_its_whole_time_at_risk_is_counted() {
@@ -42,7 +39,7 @@ fn a_death_while_no_controller_ran_is_dated_by_the_objects_and_its_whole_time_at
 
 #[test]
 fn a_resize_names_its_field_has_no_death_and_adds_up_the_restarts() {
-    let (mut cluster, _) = resizing();
+    let (mut cluster, new) = resizing();
     for name in ["m-1", "m-2"] {
         cluster.set_guard(name, false);
         cluster.settle();
@@ -51,7 +48,11 @@ fn a_resize_names_its_field_has_no_death_and_adds_up_the_restarts() {
         cluster.settle();
         cluster.pass_time(100);
     }
-    finish(&mut cluster, 0);
+    cluster.join(&new);
+    while !cluster.machine("m-0").metadata.is_deleting() {
+        cluster.pass_alone();
+    }
+    cluster.see_off("m-0");
     let timeline = cluster.plan().status.history.remove(0).timeline;
     assert_eq!(timeline.because, r#"Its template changed /instanceType from "m5.xlarge" to "m5.2xlarge"."#);
     assert_eq!((timeline.died_at, timeline.seconds_at_risk), (None, 80));

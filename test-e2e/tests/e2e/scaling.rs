@@ -32,6 +32,7 @@ async fn kubectl_grows_and_quorate_shrinks_under_the_policy_and_no_other_count_i
     ] {
         assert!(preview.contains(phrase), "{preview}");
     }
+    assert!(!preview.contains("adopts"), "{preview}");
     rig.assert_untouched().await;
 
     assert!(kubectl("scale controlplane cluster --replicas=5").await.status.success());

@@ -29,11 +29,15 @@ pub fn of(facts: &Facts, record: &Replacement) -> Timeline {
     if timeline.steps.len() > STEPS_KEPT {
         timeline.steps.drain(STEPS_KEPT / 2..timeline.steps.len() - STEPS_KEPT / 2);
     }
-    // Once its Machine is deleted, a master goes down because it is let go.
-    if let Some(old) = old.filter(|_| timeline.deleted_at.is_none()) {
+    if let Some(old) = old {
         timeline.deleted_at = old.machine.metadata.deletion_timestamp;
-        timeline.died_at =
-            death_of(old).filter(|died| timeline.deleted_at.is_none_or(|deleted| *died <= deleted));
+        timeline.died_at = match timeline.deleted_at {
+            None => death_of(old),
+            // Once its Machine is deleted, a master goes down because it is let go, often within that very second.
+            Some(_) if !record.timeline.steps.is_empty() => timeline.died_at,
+            Some(deleted) => death_of(old)
+                .filter(|died| *died < deleted || (*died == deleted && record.cause == Cause::Unhealthy)),
+        };
     }
     follow_risk(facts, &mut timeline, record.timeline.steps.is_empty());
     timeline
