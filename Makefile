@@ -32,7 +32,7 @@ sandbox: tools build
 generate: build
 	@$(TARGET)/debug/generate
 
-# For example: make bundle IMAGE=registry.example.com/quorate:0.1.0
+# For example: make bundle IMAGE=registry.example.com/quorate:0.2.0
 bundle: build
 	@$(TARGET)/debug/generate bundle "$(IMAGE)" $(TARGET)/bundle
 

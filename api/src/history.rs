@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ReplacementStep, Template, Time, is_default};
+use crate::{ControlPlaneSpec, ReplacementStep, Template, Time, is_default};
 
 /// The story of one replacement. Nothing is decided by it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,13 +46,16 @@ pub struct TemplateHistory {
     /// The one before that, as JSON. It is empty where none is known.
     #[serde(skip_serializing_if = "is_default")]
     pub previous: String,
+    /// Whether autoscaling was on with both. A template does not say what size it chose, so none is kept across a switch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub autoscaled: bool,
 }
 
 impl TemplateHistory {
-    /// The last valid template that differs from this one.
-    pub fn before(&self, template: &Template) -> Option<Template> {
-        let mut known =
+    /// The last valid template that differs from this spec's.
+    pub fn before(&self, spec: &ControlPlaneSpec) -> Option<Template> {
+        let known =
             [&self.current, &self.previous].into_iter().filter_map(|it| serde_json::from_str(it).ok());
-        known.find(|known| known != template)
+        known.filter(|_| self.autoscaled == spec.autoscaling.is_some()).find(|known| *known != spec.template)
     }
 }

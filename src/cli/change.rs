@@ -112,6 +112,7 @@ impl Change {
             None if args.dry_run => (Exit::Done, "This was a dry run. Nothing was changed.".into()),
             None => self.send_and_wait(args, live).await?,
         };
+        let message = self.plan.cluster.aim_within(&message);
         if result == Exit::Done {
             output.say(Tone::Good, &message)?;
         } else {

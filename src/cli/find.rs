@@ -1,6 +1,6 @@
 //! Finds the master that a person means.
 
-use quorate_api::ControlPlaneStatus;
+use quorate_api::{ControlPlaneStatus, PastReplacement, ReplacementResult};
 
 use super::report::MachineReport;
 
@@ -35,15 +35,17 @@ pub fn master<'a>(
 
 /// `x-master-1` is succeeded by `x-master-1-controlplane-b7xkq`. A command that is run again must not take that one.
 fn is_gone(masters: &[MachineReport], stored: &ControlPlaneStatus, name: &str) -> bool {
-    stored.history.iter().any(|past| past.machine == name)
+    let fits_both = |past: &PastReplacement| past.machine.contains(name) && past.new_machine.contains(name);
+    stored
+        .history
+        .iter()
+        .any(|past| past.machine == name || (past.result == ReplacementResult::Succeeded && fits_both(past)))
         || stored.former_machines.iter().any(|former| former.name == name)
         || masters.iter().any(|it| it.name.starts_with(&format!("{name}-controlplane-")))
 }
 
 #[cfg(test)]
 mod tests {
-    use quorate_api::PastReplacement;
-
     use super::*;
 
     fn slot_of(wanted: &str) -> Result<u8, String> {
@@ -55,13 +57,19 @@ mod tests {
                 ..Default::default()
             });
         let past = PastReplacement { machine: "x-master-0-old".into(), ..Default::default() };
-        let stored = ControlPlaneStatus { history: vec![past], ..Default::default() };
+        let succeeded = PastReplacement {
+            machine: "x-master-2-c".into(),
+            new_machine: "x-master-2-controlplane-b7xkq".into(),
+            result: ReplacementResult::Succeeded,
+            ..Default::default()
+        };
+        let stored = ControlPlaneStatus { history: vec![past, succeeded], ..Default::default() };
         master(&masters, &stored, wanted).map(|it| it.slot.unwrap())
     }
 
     #[test]
     fn a_whole_name_wins_and_a_part_must_fit_one_machine() {
-        for (wanted, slot) in [("x-master-0", 0), ("b7x", 2), ("master-2", 2), ("4", 4), ("node/ip-2", 2)] {
+        for (wanted, slot) in [("x-master-0", 0), ("b7x", 2), ("2-con", 2), ("4", 4), ("node/ip-2", 2)] {
             assert_eq!(slot_of(wanted), Ok(slot), "{wanted}");
         }
         assert_eq!(
@@ -72,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_number_and_the_name_of_a_machine_that_is_gone_are_never_parts() {
-        for wanted in ["7", "", "machine/b7x", "x-master-2", "x-master-0-old"] {
+        for wanted in ["7", "", "machine/b7x", "x-master-2", "master-2", "x-master-0-old"] {
             assert!(slot_of(wanted).unwrap_err().starts_with("No master has"), "{wanted}");
         }
     }

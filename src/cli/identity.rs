@@ -41,6 +41,13 @@ impl Identity {
             _ => command.into(),
         }
     }
+
+    /// The same for the commands that a message has in backticks.
+    pub fn aim_within(&self, message: &str) -> String {
+        let aim_if_quoted =
+            |(index, part): (usize, &str)| if index % 2 == 1 { self.aim(part) } else { part.into() };
+        message.split('`').enumerate().map(aim_if_quoted).collect::<Vec<_>>().join("`")
+    }
 }
 
 /// As in `Cluster prod-x7k2p (context prod, https://api.prod.example.com:6443)`.
@@ -81,6 +88,7 @@ mod tests {
             chosen.aim("quorate crd | kubectl apply -f -"),
             "quorate --context 'a b' crd | kubectl --context 'a b' apply -f -"
         );
+        assert_eq!(chosen.aim_within("Run `quorate retry`."), "Run `quorate --context 'a b' retry`.");
         assert_eq!(Identity::default().aim("quorate resume"), "quorate resume");
     }
 }

@@ -14,19 +14,20 @@ use super::{
     goal::Goal,
     steer::{begin, refuse_invalid_spec},
 };
-use crate::{client::Resource, plan::preview};
+use crate::{client::Resource, model::ControlPlane, plan::preview};
 
 pub async fn undo(args: ChangeArgs, live: &Live) -> Result<Exit> {
     let current = live.read_state().await?;
     let earlier = with_earlier_template(&current);
     let proposed = earlier.as_ref().unwrap_or(&current);
     let mut change = begin(&current, proposed, Goal::RolledOut { past_rollback: None });
-    change.refuse_if(earlier.is_none(), "quorate knows of no earlier spec.template.");
-    let spec = &proposed.control_plane.spec;
+    change.refuse_if(earlier.is_none(), NO_EARLIER_TEMPLATE);
+    let mut machines = current.snapshot.machines.iter().flatten().map(|machine| &machine.metadata);
     change.refuse_if(
-        spec.autoscaling.is_some() && spec.template.instance_type.is_some(),
-        "The earlier template names a size, and spec.autoscaling chooses that now. See `quorate resize --help`.",
+        machines.any(|it| !it.is_deleting() && it.annotation(names::REPLACE_ANNOTATION).is_some()),
+        "A replacement was asked for by name, which undo does not take back. Run `quorate cancel`.",
     );
+    change.refuse_if(change.plan.scaling.is_some(), SCALING);
     refuse_invalid_spec(&mut change);
     change.edits.extend(Edit::of_spec(live, &current, proposed));
     change.carry_out(args, live).await
@@ -52,7 +53,7 @@ pub async fn cancel(args: ChangeArgs, live: &Live) -> Result<Exit> {
     let mut change = begin(&current, &proposed, Goal::Cancelled);
     let is_not_withdrawn = refusal.is_some();
     let refusal = refusal.unwrap_or(match change.plan.scaling {
-        Some(_) => "To turn back a change in the number of masters, run `quorate scale`.",
+        Some(_) => SCALING,
         None => {
             "No request or rollout is left to withdraw. A master whose Machine is deleted cannot be kept."
         }
@@ -65,28 +66,44 @@ pub async fn cancel(args: ChangeArgs, live: &Live) -> Result<Exit> {
     change.carry_out(args, live).await
 }
 
-const NOT_THE_TEMPLATES: &str = "Masters stay outdated, by autoscaling or by something other than the last change of \
-                                 spec.template. Hold that rollout with `quorate pause --rollout`, and revert what \
-                                 called for it.";
+const SCALING: &str = "The number of masters is changing. To turn that back, run `quorate scale`.";
+const NO_EARLIER_TEMPLATE: &str = "quorate knows of no earlier spec.template. It keeps none across a switch of \
+                                   autoscaling, and the controller must have seen the last change. Name a size with \
+                                   `quorate resize`.";
+const NOT_THE_TEMPLATES: &str = "No earlier spec.template that quorate knows of would end this rollout. Hold it with \
+                                 `quorate pause`, and revert what called for it.";
 
 fn with_earlier_template(state: &ClusterState) -> Option<ClusterState> {
     let mut earlier = state.clone();
-    let control_plane = &mut earlier.control_plane;
-    control_plane.spec.template = control_plane.status.templates.before(&control_plane.spec.template)?;
+    let ControlPlane { metadata, spec, status, .. } = &mut earlier.control_plane;
+    // An edit that was made and undone while no controller ran would otherwise lead two changes back.
+    let is_unseen = status.observed_generation < metadata.generation;
+    if is_unseen && status.templates.current == json!(spec.template).to_string() {
+        return None;
+    }
+    spec.template = status.templates.before(spec)?;
     Some(earlier)
 }
 
 /// The least edit after which no master is replaced for being outdated. Those that the rollout has made stay.
 fn without_rollout(current: &ClusterState) -> Result<ClusterState, &'static str> {
-    let to_go = replaced_by(current);
-    if to_go.is_empty() {
-        return Ok(current.clone());
+    let mut current = current.clone();
+    let (now, ControlPlane { spec, status, .. }) = (current.snapshot.now, &mut current.control_plane);
+    spec.rollout.after.take_if(|after| *after > now);
+    // Under OnDelete, as after an earlier cancel, outdated masters are no rollout.
+    let is_rolling = spec.rollout.strategy == Strategy::RollingUpdate
+        || status.replacements().any(|it| {
+            it.cause == Cause::Outdated && it.undo_result.is_none() && it.timeline.deleted_at.is_none()
+        });
+    let to_go = replaced_by(&current);
+    if to_go.is_empty() || !is_rolling {
+        return Ok(current);
     }
     let without_after = |mut state: ClusterState| {
         state.control_plane.spec.rollout.after = None;
         state
     };
-    let earlier = with_earlier_template(current);
+    let earlier = with_earlier_template(&current);
     let candidates = [Some(without_after(current.clone())), earlier.clone(), earlier.map(without_after)];
     let mut proposed = candidates
         .into_iter()
@@ -97,9 +114,7 @@ fn without_rollout(current: &ClusterState) -> Result<ClusterState, &'static str>
         proposed.control_plane.spec.rollout.strategy = Strategy::OnDelete;
     }
     let spec = &proposed.control_plane.spec;
-    let needs_autoscaling_off =
-        spec.rollout.strategy == Strategy::OnDelete || spec.template.instance_type.is_some();
-    match spec.autoscaling.is_some() && needs_autoscaling_off {
+    match spec.autoscaling.is_some() && spec.rollout.strategy == Strategy::OnDelete {
         true => Err(NOT_THE_TEMPLATES),
         false => Ok(proposed),
     }

@@ -54,6 +54,7 @@ impl World {
             }
             ["quorate", "recover"] => self.mark_the_lost(),
             _ if wait.remedy.starts_with("Keep the other masters") => self.help_to_rejoin(),
+            _ if wait.remedy.starts_with("Bring the voter") => self.follow_advice("NoMajority", subject),
             _ if wait.remedy.starts_with("Mend its etcd, or else stop") => {
                 self.follow_advice("LearnerStuck", subject)
             }

@@ -47,7 +47,7 @@ impl Redactor {
             Value::Array(items) => items.iter_mut().for_each(|item| self.visit(item, is_private)),
             Value::Object(fields) => {
                 // An operation of a patch names its field in `path`.
-                let sets_private = fields.get("path").and_then(Value::as_str).is_some_and(names_private);
+                let sets_private = fields.get("path").and_then(Value::as_str).is_some_and(is_private_path);
                 for (name, field) in fields {
                     let is_own =
                         (names_private(name) || (sets_private && name == "value")) && !is_reference(field);
@@ -81,6 +81,10 @@ impl Redactor {
 fn names_private(name: &str) -> bool {
     let name = name.to_lowercase();
     PRIVATE.iter().any(|word| name.contains(word))
+}
+
+fn is_private_path(path: &str) -> bool {
+    names_private(path) && !(path.ends_with("Secret/name") || path.ends_with("Secret/namespace"))
 }
 
 /// A Secret's name is no secret, and tells a master's providerSpec from a worker's.
@@ -122,9 +126,10 @@ mod tests {
             {"userDataSecret": {"name": "master-user-data"}, "userData": "a"},
             {"userData": "b"},
             {"userData": "a"},
+            {"path": "/userDataSecret/name", "value": "master-user-data"},
         ]);
         Redactor::default().object(&mut objects);
-        assert_eq!(objects[0]["userDataSecret"]["name"], "master-user-data");
+        assert_eq!([&objects[0]["userDataSecret"]["name"], &objects[3]["value"]], ["master-user-data"; 2]);
         assert!(
             objects[0]["userData"] == objects[2]["userData"]
                 && objects[0]["userData"] != objects[1]["userData"]

@@ -54,7 +54,7 @@ impl Dialogue<'_> {
     /// A script that drops standard output must still learn why.
     pub fn stop(self, exit: Exit, message: &str) -> Result<Exit> {
         let mut screen = self.0.screen().for_standard_error();
-        screen.say(Tone::Bad, message);
+        screen.say(Tone::Bad, &self.1.aim_within(message));
         write(std::io::stderr(), screen.text()).map(|_| exit)
     }
 }

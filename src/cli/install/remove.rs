@@ -61,6 +61,9 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
     if changes.is_empty() {
         return dialogue.done("quorate is not installed. Nothing was changed.");
     }
+    if !is_opted_in && has_masters_sets(live).await? {
+        return dialogue.refuse(NOT_HANDED_BACK);
+    }
     let (heading, question) = match is_opted_in {
         true => (
             "This cluster has opted in. quorate can go only once it has opted out.",
@@ -68,7 +71,7 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
         ),
         false => ("This removes quorate. Every master keeps running.", "Go ahead?"),
     };
-    dialogue.show_plan(heading, &changes, &warnings(&site, live).await?)?;
+    dialogue.show_plan(heading, &changes, &warnings(&site))?;
     if args.dry_run {
         return dialogue.done("This was a dry run. Nothing was changed.");
     }
@@ -136,20 +139,18 @@ fn opt_out_args(args: &UninstallArgs) -> Result<OptOutArgs> {
     Ok(OptOutArgs::from_arg_matches(&matches)?)
 }
 
-async fn warnings(site: &Site, live: &Live) -> Result<Vec<String>> {
+fn warnings(site: &Site) -> Vec<String> {
     let tool = site.stored().find_map(|(_, object)| gitops::tracker(object, ""));
-    let mut warnings: Vec<_> = tool
-        .iter()
-        .map(|tool| format!("{tool} tracks quorate, and may put it back. Take it out of Git as well."))
-        .collect();
+    Vec::from_iter(
+        tool.map(|tool| format!("{tool} tracks quorate, and may put it back. Take it out of Git as well.")),
+    )
+}
+
+const NOT_HANDED_BACK: &str = "The masters are still in quorate's MachineSets and have its hooks, as when a \
+                               ControlPlane's finalizer was removed by hand. Run `quorate opt-in` and then \
+                               `quorate opt-out --wait` to hand them back first.";
+
+async fn has_masters_sets(live: &Live) -> Result<bool> {
     let sets = site::list(&live.client, &Query::all(Resource::MACHINE_SETS).within(names::NAMESPACE)).await?;
-    let is_a_masters = |set: &Value| set["metadata"]["labels"].get(names::SLOT_LABEL).is_some();
-    if site.control_planes.is_empty() && sets.iter().flatten().any(is_a_masters) {
-        warnings.push(
-            "The masters are still in quorate's MachineSets, as when a ControlPlane's finalizer was removed by hand. \
-             Deleting those sets would delete the masters. To hand them back, opt in and then out before you uninstall."
-                .into(),
-        );
-    }
-    Ok(warnings)
+    Ok(sets.iter().flatten().any(|set| set["metadata"]["labels"].get(names::SLOT_LABEL).is_some()))
 }

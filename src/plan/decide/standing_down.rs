@@ -76,6 +76,12 @@ pub fn check_no_restore(roster: &Roster) -> Result<(), Wait> {
         );
         let remedy = if roster.masters.iter().any(|it| it.may_be_lost() && !it.is_marked_lost()) {
             Remedy::quorate(LOST_MASTERS, &["recover"])
+        } else if let Some(voter) = roster.masters.iter().find(|it| it.is_voter() && !it.node_is_ready()) {
+            format!(
+                "Bring the voter {} back first: nobody joins etcd while its Node is not Ready.",
+                voter.name()
+            )
+            .into()
         } else if roster.masters.iter().any(|it| it.node_is_ready() && !it.is_voter()) {
             REJOINING.into()
         } else {

@@ -105,10 +105,13 @@ fn template_history(facts: &Facts) -> TemplateHistory {
     let (stored, template) = (&facts.stored_status().templates, &facts.spec().template);
     let current = serde_json::json!(template).to_string();
     let is_valid = facts.control_plane.spec_error.is_none() && facts.templates.invalid.is_none();
-    if !is_valid || current == stored.current || current.len() > LONGEST_KEPT {
+    let autoscaled = facts.spec().autoscaling.is_some();
+    let is_same_mode = autoscaled == stored.autoscaled;
+    if !is_valid || (is_same_mode && current == stored.current) || current.len() > LONGEST_KEPT {
         return stored.clone();
     }
-    TemplateHistory { current, previous: stored.current.clone() }
+    let previous = if is_same_mode { stored.current.clone() } else { String::new() };
+    TemplateHistory { current, previous, autoscaled }
 }
 
 fn action_status(state: &ActionState) -> ActionStatus {

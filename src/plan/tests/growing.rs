@@ -69,7 +69,8 @@ impl Cluster {
 pub fn grown() -> Cluster {
     let mut cluster = Cluster::adopted(3);
     cluster.scale(5);
-    (cluster.fill(3), cluster.fill(4));
+    cluster.fill(3);
+    cluster.fill(4);
     cluster
 }
 

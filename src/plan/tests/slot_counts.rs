@@ -133,3 +133,11 @@ fn a_file_with_another_count_is_an_invalid_spec() {
         );
     }
 }
+
+#[test]
+fn with_two_voters_for_four_slots_the_one_whose_node_is_not_ready_is_what_to_mend() {
+    let mut cluster = Cluster::adopted(4);
+    ["m-0", "m-3"].into_iter().for_each(|name| cluster.remove_member(name));
+    cluster.power("m-1", false);
+    assert!(cluster.message("Degraded").contains("Bring the voter m-1 back first"));
+}

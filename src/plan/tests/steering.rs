@@ -99,7 +99,7 @@ fn start_now_does_not_outlast_a_change_that_cannot_start() {
 #[test]
 fn the_template_before_is_the_last_valid_one_that_differs_whether_or_not_quorate_has_seen_the_change() {
     let sized = |size: &str| from_json::<Template>(json!({"instanceType": size}));
-    let before = |it: &Cluster| it.control_plane.status.templates.before(&it.control_plane.spec.template);
+    let before = |it: &Cluster| it.control_plane.status.templates.before(&it.control_plane.spec);
     let mut cluster = Cluster::adopted(3);
     assert_eq!(before(&cluster), None);
     for (size, expected) in [
@@ -111,5 +111,18 @@ fn the_template_before_is_the_last_valid_one_that_differs_whether_or_not_quorate
         assert_eq!(before(&cluster).as_ref(), Some(&expected));
         cluster.settle();
         assert_eq!(before(&cluster), Some(expected));
+    }
+}
+
+#[test]
+fn no_template_from_under_autoscaling_is_offered_once_that_is_off() {
+    let mut cluster = Cluster::adopted(3);
+    let autoscaling = json!({"sizes": [{"instanceType": "m5.xlarge"}]});
+    cluster.set_spec(json!({"autoscaling": autoscaling, "rollout": {"strategy": "RollingUpdate"}}));
+    cluster.settle();
+    cluster.set_spec(resize_to("m5.xlarge"));
+    for _ in ["unseen", "seen"] {
+        assert_eq!(cluster.control_plane.status.templates.before(&cluster.control_plane.spec), None);
+        cluster.settle();
     }
 }

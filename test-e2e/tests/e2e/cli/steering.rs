@@ -24,6 +24,7 @@ async fn a_resize_is_held_started_early_cancelled_undone_and_read_in_the_history
     rig.wait_for_condition("Progressing", "False RolloutPaused").await;
     assert_eq!(rig.cluster().reads("RepairAllowed"), "True Armed");
     assert!(flat(&run(&rig, "start-now --yes", 3).await.stderr).contains("spec.rollout.paused is set"));
+    assert!(flat(&run(&rig, "undo --yes", 3).await.stderr).contains("asked for by name"));
     run(&rig, "cancel --yes --wait", 0).await;
     run(&rig, "resume --yes --wait", 0).await;
     assert_eq!(rig.churn(), (0, vec![]));
@@ -49,9 +50,17 @@ async fn a_resize_is_held_started_early_cancelled_undone_and_read_in_the_history
         ([b, c, &d].map(String::from).into(), "False OnDelete".into())
     );
 
+    assert!(flat(&run(&rig, "cancel --yes", 3).await.stderr).contains("left to withdraw"));
+
     // The template before the cancellation has the larger size.
     rig.mend_provisioning();
     assert_eq!(column(&document(&rig, "undo --dry-run").await["plan"]["toReplace"], "machine"), [b, c]);
+
+    rig.edit(json!({"rollout": {"after": "2999-01-01T00:00:00Z"}})).await;
+    assert_eq!(
+        document(&rig, "cancel --dry-run").await["edits"][0]["body"]["spec"],
+        json!({"rollout": {"after": null}})
+    );
 
     let report = document(&rig, "history").await;
     assert_eq!(column(&report["history"], "result"), ["Cancelled", "Succeeded"]);
