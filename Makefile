@@ -3,7 +3,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # End-to-end tests mostly wait, so more of them than there are cores can run at once.
 RUST_TEST_THREADS ?= $(shell echo $$(( $$(nproc) * 3 )))
 
-.PHONY: build tools test test-stacked demo sandbox generate bundle image test-image dist test-dist model soak mutants bench acceptance
+.PHONY: build tools test test-stacked demo sandbox generate bundle image test-image dist test-dist model soak soak-chaos soak-crashes soak-model mutants bench acceptance
 
 build:
 	cargo build --workspace --locked
@@ -53,9 +53,16 @@ test-dist: dist tools build
 model:
 	hack/check-model
 
-# Takes hours.
-soak: tools build
-	cargo test --workspace --locked --test e2e -- --ignored --nocapture soak
+# The long runs. docs/safety.md says how long each part takes.
+soak: soak-chaos soak-crashes soak-model
+
+soak-chaos: tools build
+	cargo test --workspace --locked --test e2e -- --ignored --nocapture --test-threads=1 chaos::soak
+
+soak-crashes: tools build
+	cargo test --workspace --locked --test e2e -- --ignored --nocapture crashes::soak members::
+
+soak-model:
 	hack/check-model --soak
 
 mutants:

@@ -1544,6 +1544,11 @@ spec:
               templates:
                 description: The last two templates, kept for `quorate undo`.
                 properties:
+                  autoscaled:
+                    description: >-
+                      Whether autoscaling was on with both. A template does not say what size it
+                      chose, so none is kept across a switch.
+                    type: boolean
                   current:
                     description: The last spec.template that was valid, as JSON.
                     type: string

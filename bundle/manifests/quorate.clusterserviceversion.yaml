@@ -5,10 +5,10 @@ metadata:
   annotations:
     alm-examples: "[{\"apiVersion\":\"machine.openshift.io/v1beta1\",\"kind\":\"ControlPlane\",\"metadata\":{\"name\":\"cluster\",\"namespace\":\"openshift-machine-api\"},\"spec\":{}}]"
     capabilities: Seamless Upgrades
-    containerImage: quorate:0.1.0
+    containerImage: quorate:0.2.0
     description: Replaces, repairs and resizes OpenShift masters without losing etcd quorum.
     operatorframework.io/suggested-namespace: openshift-machine-api
-  name: quorate.v0.1.0
+  name: quorate.v0.2.0
 spec:
   customresourcedefinitions:
     owned:
@@ -499,7 +499,7 @@ spec:
                   valueFrom:
                     fieldRef:
                       fieldPath: metadata.name
-                image: quorate:0.1.0
+                image: quorate:0.2.0
                 livenessProbe:
                   httpGet:
                     path: /healthz
@@ -711,6 +711,7 @@ spec:
   provider:
     name: quorate
   relatedImages:
-  - image: quorate:0.1.0
+  - image: quorate:0.2.0
     name: quorate
-  version: "0.1.0"
+  replaces: quorate.v0.1.0
+  version: "0.2.0"

@@ -71,7 +71,7 @@ const NO_EARLIER_TEMPLATE: &str = "quorate knows of no earlier spec.template. It
                                    autoscaling, and the controller must have seen the last change. Name a size with \
                                    `quorate resize`.";
 const NOT_THE_TEMPLATES: &str = "No earlier spec.template that quorate knows of would end this rollout. Hold it with \
-                                 `quorate pause`, and revert what called for it.";
+                                 `quorate pause --rollout`, and revert what called for it.";
 
 fn with_earlier_template(state: &ClusterState) -> Option<ClusterState> {
     let mut earlier = state.clone();

@@ -27,7 +27,7 @@ use kube::{
     core::Request,
 };
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use transport::{Built, Transport};
@@ -36,6 +36,8 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// A watch is renewed this often, which is also how soon one on a dead server is noticed.
 pub const WATCH_SECONDS: u32 = 20;
 pub const FIELD_MANAGER: &str = "quorate";
+/// A MachineSet takes about 5 kB, and a Node up to 20 kB.
+const OBJECTS_PER_PAGE: u32 = 100;
 /// The code of an answer that cannot be true.
 const BAD_GATEWAY: u16 = 502;
 
@@ -83,18 +85,23 @@ impl Client {
     /// A consistent read. A list rather than a get, because only a list tells a missing kind from a missing object.
     /// It fails with 404 only if the cluster does not have the kind.
     pub async fn list(&self, query: &Query) -> Result<Value, ApiError> {
+        let (version, items) = self.list_keeping(query, Some).await?;
+        Ok(json!({"metadata": {"resourceVersion": version}, "items": items}))
+    }
+
+    /// The same, as its version and what `keep` leaves of each object. Only one page is whole in memory at a time.
+    pub async fn list_keeping<Kept>(
+        &self,
+        query: &Query,
+        keep: impl Fn(Value) -> Option<Kept>,
+    ) -> Result<(String, Vec<Kept>), ApiError> {
         let (Shared { transport, pacing, freshness, absences }, resource) = (&*self.shared, query.resource);
-        let params = ListParams {
-            label_selector: query.label_selector(),
-            field_selector: query.field_selector(),
-            ..Default::default()
-        };
         pacing.admit("list", resource).await?;
         let expected = freshness.newest(resource);
-        let reply = transport.json::<tolerant::List>("list", resource, request(query).list(&params)).await;
+        let reply = self.read_pages(query, keep).await;
         let untrue = |cause| Err(ApiError::new("list", resource, Some(BAD_GATEWAY), cause));
-        let result = match reply.map(Value::from) {
-            Ok(list) if freshness.accepts_list(resource, version_of(&list), expected, Instant::now()) => {
+        let result = match reply {
+            Ok(list) if freshness.accepts_list(resource, &list.0, expected, Instant::now()) => {
                 absences.forget(resource);
                 Ok(list)
             }
@@ -107,6 +114,31 @@ impl Client {
             error => error,
         };
         pacing.note("list", resource, result)
+    }
+
+    /// The API server answers every page from the moment of the first.
+    async fn read_pages<Kept>(
+        &self,
+        query: &Query,
+        keep: impl Fn(Value) -> Option<Kept>,
+    ) -> Result<(String, Vec<Kept>), ApiError> {
+        let (mut kept, mut after) = (Vec::new(), None);
+        loop {
+            let built = request(query).list(&page(query, OBJECTS_PER_PAGE, after.as_deref()));
+            let page: tolerant::Page = self.shared.transport.json("list", query.resource, built).await?;
+            kept.extend(page.objects().filter_map(&keep));
+            let next = page.metadata["continue"].as_str().filter(|token| !token.is_empty());
+            match next {
+                None => {
+                    return Ok((page.metadata["resourceVersion"].as_str().unwrap_or_default().into(), kept));
+                }
+                Some(_) if next == after.as_deref() => {
+                    let cause = "the same page came twice, as from a proxy that ignores the query";
+                    return Err(ApiError::new("list", query.resource, Some(BAD_GATEWAY), cause));
+                }
+                Some(token) => after = Some(token.to_owned()),
+            }
+        }
     }
 
     /// One page of the objects' metadata.
@@ -258,6 +290,7 @@ fn request(query: &Query) -> Request {
 fn page(query: &Query, limit: u32, after: Option<&str>) -> ListParams {
     ListParams {
         label_selector: query.label_selector(),
+        field_selector: query.field_selector(),
         limit: Some(limit),
         continue_token: after.map(str::to_owned),
         ..Default::default()

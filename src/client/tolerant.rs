@@ -12,13 +12,15 @@ pub struct Object(pub Value);
 
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let fields = BTreeMap::<String, Box<RawValue>>::deserialize(deserializer)?;
-        let field = |(name, raw): (String, Box<RawValue>)| {
-            let value = if name == "metadata" { parse_each_field(&raw) } else { parse(&raw) };
-            (name, value)
-        };
-        Ok(Self(fields.into_iter().map(field).collect()))
+        Ok(Self(assemble(&Fields::deserialize(deserializer)?)))
     }
+}
+
+type Fields = BTreeMap<String, Box<RawValue>>;
+
+fn assemble(fields: &Fields) -> Value {
+    let parsed = |name: &str, raw| if name == "metadata" { parse_each_field(raw) } else { parse(raw) };
+    fields.iter().map(|(name, raw)| (name, parsed(name, raw))).collect()
 }
 
 fn parse(raw: &RawValue) -> Value {
@@ -32,16 +34,16 @@ fn parse_each_field(raw: &RawValue) -> Value {
     }
 }
 
+/// Part of a list. Its objects stay text until they are asked for, since parsed they take several times the room.
 #[derive(Deserialize)]
-pub struct List {
-    metadata: Value,
-    items: Option<Vec<Object>>,
+pub struct Page {
+    pub metadata: Value,
+    items: Option<Vec<Fields>>,
 }
 
-impl From<List> for Value {
-    fn from(list: List) -> Self {
-        let items = list.items.into_iter().flatten().map(|object| object.0).collect();
-        [("metadata", list.metadata), ("items", items)].into_iter().collect()
+impl Page {
+    pub fn objects(&self) -> impl Iterator<Item = Value> {
+        self.items.iter().flatten().map(assemble)
     }
 }
 

@@ -1,11 +1,13 @@
 use std::collections::BTreeMap;
 
-use quorate_api::{ControlPlaneSpec, LoadBalancers, Management, Time};
+use quorate_api::{ControlPlaneSpec, LoadBalancers, Management, Time, names};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Listing, Source, listing::name_of, source::request_kind};
-use crate::model::{ControlPlane, Meta, Observed, OnPremises, Remediator, Scope, Snapshot, Unreadable};
+use super::{Listing, Source, listing::name_of, source::request_kind, unpack};
+use crate::model::{
+    ControlPlane, HealthCheck, Meta, Observed, OnPremises, Remediator, Scope, Snapshot, Unreadable,
+};
 
 /// A source with no entry has no objects.
 pub type Listings = BTreeMap<Source, Listing>;
@@ -25,7 +27,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
             .collect(),
         machines: decoder.all(Source::Machines),
         machine_sets: decoder.all(Source::MachineSets),
-        health_checks: decoder.all(Source::HealthChecks),
+        health_checks: decoder.health_checks(),
         node_health_checks: decoder.all(Source::NodeHealthChecks),
         nodes: decoder.all(Source::Nodes),
         budget: decoder.one(Source::Budget),
@@ -69,17 +71,38 @@ struct Decoder<'a> {
 impl Decoder<'_> {
     /// One malformed object makes its whole kind unknown, since leaving it out would be a guess.
     fn all<T: DeserializeOwned>(&self, source: Source) -> Observed<Vec<T>> {
-        let listing = self.listings.get(&source);
-        if let Some(Listing::Failed(cause)) = listing {
-            return Err(Unreadable(cause.clone()));
-        }
-        let decode = |object: &Value| {
-            serde_path_to_error::deserialize(without_nulls(object)).map_err(|error| {
-                let kind = source.query(self.scope, self.listings).map_or("Object", |it| it.resource.kind);
-                Unreadable(format!("{kind} {} is malformed at {error}. Correct it.", name_of(object)))
-            })
+        self.objects(source)?.map(|object| self.decode(source, object)).collect()
+    }
+
+    /// Leaves out each check of someone else's that asks for a label which no master has, or will get from quorate.
+    /// There can be thousands. The planner judges the rest.
+    fn health_checks(&self) -> Observed<Vec<HealthCheck>> {
+        let masters: Vec<_> = self.objects(Source::Machines).into_iter().flatten().collect();
+        let may_be_a_masters = |(key, value): (&String, &Value)| {
+            key.starts_with(names::PREFIX)
+                || value.is_null()
+                || masters.iter().any(|master| master["metadata"]["labels"][key] == *value)
         };
-        listing.into_iter().flat_map(Listing::objects).map(decode).collect()
+        let matters = |check: &Value| {
+            let mut wanted = check["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+            name_of(check) == names::HEALTH_CHECK || wanted.all(may_be_a_masters)
+        };
+        let checks = self.objects(Source::HealthChecks)?.map(unpack).filter(matters);
+        checks.map(|check| self.decode(Source::HealthChecks, &check)).collect()
+    }
+
+    fn objects(&self, source: Source) -> Observed<impl Iterator<Item = &Value>> {
+        match self.listings.get(&source) {
+            Some(Listing::Failed(cause)) => Err(Unreadable(cause.clone())),
+            listing => Ok(listing.into_iter().flat_map(Listing::objects)),
+        }
+    }
+
+    fn decode<T: DeserializeOwned>(&self, source: Source, object: &Value) -> Observed<T> {
+        serde_path_to_error::deserialize(without_nulls(object)).map_err(|error| {
+            let kind = source.query(self.scope, self.listings).map_or("Object", |it| it.resource.kind);
+            Unreadable(format!("{kind} {} is malformed at {error}. Correct it.", name_of(object)))
+        })
     }
 
     fn one<T: DeserializeOwned>(&self, source: Source) -> Observed<Option<T>> {
@@ -149,6 +172,32 @@ mod tests {
         let control_plane = StoredControlPlane { spec: Some(spec), ..Default::default() }.salvage();
         assert!(control_plane.spec_error.is_some() && control_plane.spec.paused);
         control_plane.spec
+    }
+
+    #[test]
+    fn of_other_health_checks_only_those_that_may_select_a_master_reach_the_planner() {
+        use crate::{client::Resource, model::ROLE_LABEL};
+        let labels = json!({ROLE_LABEL: "master", "zone": "a"});
+        let master = json!({"metadata": {"name": "m", "labels": labels}});
+        let checks = [
+            ("by-expression", json!({"matchExpressions": [{"key": "zone", "operator": "Exists"}]})),
+            ("by-slot", json!({"matchLabels": {names::SLOT_LABEL: "0"}})),
+            ("by-zone", json!({"matchLabels": {"zone": "a"}})),
+            (names::HEALTH_CHECK, json!({"matchLabels": {"zone": "b"}})),
+            ("of-all", Value::Null),
+            ("of-another-zone", json!({"matchLabels": {"zone": "b"}})),
+            ("of-workers", json!({"matchLabels": {ROLE_LABEL: "worker", "zone": "a"}})),
+        ];
+        let objects =
+            checks.iter().map(|(name, it)| json!({"metadata": {"name": name}, "spec": {"selector": it}}));
+        let listings = Listings::from([
+            (Source::Machines, Listing::of(Resource::MACHINES, [master], "")),
+            (Source::HealthChecks, Listing::of(Resource::HEALTH_CHECKS, objects, "")),
+        ]);
+        let kept = snapshot(&listings, &Scope::default(), Time::default()).health_checks.unwrap();
+        let kept: Vec<_> =
+            kept.iter().map(|it| (it.metadata.name.as_str(), it.spec["selector"].clone())).collect();
+        assert_eq!(kept, checks[..5]);
     }
 
     #[test]

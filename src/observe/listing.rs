@@ -1,19 +1,14 @@
 use std::{collections::BTreeMap, time::Duration};
 
-use quorate_api::names;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::{
-    client::{ApiError, Client, FIELD_MANAGER, Query, REQUEST_TIMEOUT, Resource, version_of},
-    model::{MASTER_NODE_LABEL, ROLE_LABEL},
-};
+use super::trim::{LAST_WRITER, what_matters};
+use crate::client::{ApiError, Client, Query, REQUEST_TIMEOUT, Resource, version_of};
 
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(250);
 /// A kind that keeps failing must not make every reading too old to act on.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// Where an object keeps the one name that is wanted from its managedFields.
-const LAST_WRITER: &str = "lastOtherWriter";
 
 /// The answer to one query. Objects stay JSON here, so that a malformed one cannot stop a watch.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,17 +24,13 @@ pub enum Listing {
 
 impl Listing {
     pub fn of(resource: Resource, objects: impl IntoIterator<Item = Value>, resource_version: &str) -> Self {
-        let kept = objects.into_iter().filter_map(|object| what_matters(resource, object));
-        let by_name = kept.map(|object| (name_of(&object).to_owned(), object)).collect();
+        let by_name = objects.into_iter().filter_map(|object| entry(resource, object)).collect();
         Self::Objects { by_name, resource_version: resource_version.into() }
     }
 
     pub async fn read(client: &Client, query: &Query) -> Self {
         match list_with_patience(client, query).await {
-            Ok(mut list) => {
-                let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
-                Self::of(query.resource, items.unwrap_or_default(), version_of(&list))
-            }
+            Ok(listing) => listing,
             Err(error) if error.is_not_found() => Self::NotServed,
             Err(error) => Self::Failed(error.to_string()),
         }
@@ -87,47 +78,8 @@ impl Listing {
     }
 }
 
-/// Most of an object's size is in fields that quorate never reads.
-pub fn drop_bulk(object: &mut Value) {
-    let entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let others = entries.filter(|it| it["manager"] != FIELD_MANAGER && it["subresource"] != "status");
-    if let Some(manager) = others.max_by_key(|it| it["time"].as_str()).map(|it| it["manager"].clone()) {
-        object["metadata"][LAST_WRITER] = manager;
-    }
-    for (parent, bulk) in [("metadata", "managedFields"), ("status", "images")] {
-        object.get_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(bulk));
-    }
-}
-
-/// Workers and hosts are many, and change often in ways that must not wake the planner.
-fn what_matters(resource: Resource, mut object: Value) -> Option<Value> {
-    let labels = &object["metadata"]["labels"];
-    let fields: &[&str] = match resource {
-        Resource::MACHINE_SETS if names::slot_of_machine_set(name_of(&object)).is_none() => return None,
-        Resource::NODES if labels.get(MASTER_NODE_LABEL).is_none() => &["/status/addresses"],
-        Resource::MACHINES if labels[ROLE_LABEL] != "master" => {
-            &["/spec/providerSpec/value/kind", "/spec/providerSpec/value/network", "/status/addresses"]
-        }
-        Resource::HOSTS => &[
-            "/metadata/deletionTimestamp",
-            "/spec/consumerRef",
-            "/spec/externallyProvisioned",
-            "/status/errorMessage",
-            "/status/poweredOn",
-            "/status/provisioning/state",
-        ],
-        _ => {
-            drop_bulk(&mut object);
-            return Some(object);
-        }
-    };
-    let mut kept = Value::Null;
-    for pointer in ["/metadata/name", "/metadata/labels"].iter().chain(fields) {
-        if let Some(value) = object.pointer_mut(pointer) {
-            *pointer.split('/').skip(1).fold(&mut kept, |parent, name| &mut parent[name]) = value.take();
-        }
-    }
-    Some(kept)
+fn entry(resource: Resource, object: Value) -> Option<(String, Value)> {
+    Some((name_of(&object).to_owned(), what_matters(resource, object)?))
 }
 
 pub fn name_of(object: &Value) -> &str {
@@ -136,12 +88,15 @@ pub fn name_of(object: &Value) -> &str {
 
 /// An API server that has just restarted answers 429 until its cache of the kind is filled, and every replacement
 /// restarts them all. With no answer at all, the first try may only have found that its connection was dead.
-pub async fn list_with_patience(client: &Client, query: &Query) -> Result<Value, ApiError> {
+pub async fn list_with_patience(client: &Client, query: &Query) -> Result<Listing, ApiError> {
     let (started, mut silences) = (Instant::now(), 0);
     loop {
-        let error = match client.list(query).await {
+        let error = match client.list_keeping(query, |object| entry(query.resource, object)).await {
+            Ok((resource_version, kept)) => {
+                return Ok(Listing::Objects { by_name: kept.into_iter().collect(), resource_version });
+            }
             Err(error) if error.is_passing() || error.is_conflict() => error,
-            result => return result,
+            Err(error) => return Err(error),
         };
         let pause = error.retry_after.unwrap_or(PAUSE_BETWEEN_TRIES);
         silences += u32::from(error.code.is_none());

@@ -8,15 +8,17 @@ mod live;
 mod load;
 mod poll;
 mod source;
+mod trim;
 mod watch;
 mod workers;
 
 pub use cache::Cache;
 pub use decode::{Listings, snapshot};
 pub use events::{EventReader, all_events, decode_event, read_events};
-pub use listing::{Listing, drop_bulk, list_with_patience};
+pub use listing::{Listing, list_with_patience};
 pub use live::read_live;
 pub use load::{LoadReader, read_load};
 pub use source::Source;
+pub use trim::{drop_bulk, unpack};
 pub use watch::{Update, follow};
 pub use workers::{Readiness, WorkerCounter, count_workers, worker_selector};

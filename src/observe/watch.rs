@@ -11,11 +11,12 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::listing::Listing;
-use crate::client::{ApiError, Client, Query, WATCH_SECONDS, version_of};
+use crate::client::{ApiError, Client, Query, Resource, WATCH_SECONDS, version_of};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
-/// Also how often a kind that is not served is looked for.
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
+/// Most clusters never get the optional kinds, and the live reading before each step asks for them too.
+const LONGEST_WAIT_FOR_A_KIND: Duration = Duration::from_secs(60);
 const WATCH_LENGTH: Duration = Duration::from_secs(WATCH_SECONDS as u64);
 const WATCH_GRACE: Duration = Duration::from_secs(3);
 
@@ -39,8 +40,10 @@ pub async fn follow(client: Client, query: Query, mut publish: impl FnMut(Update
             tracing::warn!("{cause}");
         }
         last_failure = failure;
+        let is_absent = instead == Some(Listing::NotServed) && query.resource != Resource::CONTROL_PLANES;
+        let longest = if is_absent { LONGEST_WAIT_FOR_A_KIND } else { LONGEST_RETRY };
         instead.into_iter().for_each(|listing| publish(Update::Listed(listing)));
-        retry = if started.elapsed() > LONGEST_RETRY { FIRST_RETRY } else { (retry * 2).min(LONGEST_RETRY) };
+        retry = if started.elapsed() > LONGEST_RETRY { FIRST_RETRY } else { (retry * 2).min(longest) };
         sleep(retry.mul_f64(0.75 + fastrand::f64() / 4.0)).await;
     }
 }

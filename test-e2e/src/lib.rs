@@ -14,6 +14,7 @@ mod haproxy;
 mod host;
 mod instance;
 mod kind;
+mod load;
 mod membership;
 mod object;
 mod observer;

@@ -12,6 +12,7 @@ use crate::object::{ROLE_LABEL, now};
 use crate::seed::CLUSTER_ID;
 use crate::{Kind, Object, Sandbox, default_provider_spec, master_machine};
 
+const SET_LABEL: &str = "machine.openshift.io/cluster-api-machineset";
 const IMAGES_PER_NODE: usize = 50;
 const REQUESTS_AT_ONCE: usize = 8;
 
@@ -20,12 +21,35 @@ impl Sandbox {
     pub async fn add_workers(&self, numbers: Range<usize>) {
         let add = async |number| {
             let (machine, status) = (machine(number), json!({"status": machine_status(number)}));
-            self.insist(Call::Create(&node(number)), &Kind::NODE.collection()).await?.into_result()?;
-            self.insist(Call::Create(&machine), &Kind::MACHINE.collection()).await?.into_result()?;
+            self.add(Kind::NODE, &node(number)).await?;
+            self.add(Kind::MACHINE, &machine).await?;
             self.report(Kind::MACHINE, machine.name(), &status).await
         };
-        let added = futures::stream::iter(numbers).map(add).buffer_unordered(REQUESTS_AT_ONCE);
+        self.for_each_worker(numbers, add).await;
+    }
+
+    /// Adds only the Nodes, which is all that autoscaling counts.
+    pub async fn add_worker_nodes(&self, numbers: Range<usize>) {
+        self.for_each_worker(numbers, async |number| self.add(Kind::NODE, &node(number)).await).await;
+    }
+
+    /// Adds a MachineSet and a MachineHealthCheck of its own for each number.
+    pub async fn add_worker_pools(&self, numbers: Range<usize>) {
+        let add = async |number| {
+            let (set, check) = pool(number);
+            self.add(Kind::MACHINE_SET, &set).await?;
+            self.add(Kind::HEALTH_CHECK, &check).await
+        };
+        self.for_each_worker(numbers, add).await;
+    }
+
+    async fn for_each_worker(&self, numbers: Range<usize>, add: impl AsyncFn(usize) -> Result<()>) {
+        let added = futures::stream::iter(numbers).map(|it| add(it)).buffer_unordered(REQUESTS_AT_ONCE);
         self.must(added.try_collect::<()>().await);
+    }
+
+    async fn add(&self, kind: Kind, object: &Value) -> Result<()> {
+        self.insist(Call::Create(object), &kind.collection()).await?.into_result().map(drop)
     }
 
     /// Posts a worker's Node conditions anew, as its kubelet does.
@@ -55,6 +79,30 @@ fn machine(number: usize) -> Value {
         machine["metadata"]["labels"][label] = "worker".into();
     }
     machine
+}
+
+fn pool(number: usize) -> (Value, Value) {
+    let mut machine = machine(number);
+    let name = machine.name().to_owned();
+    // With no role in the selector, only the masters' own labels show that the check is none of theirs.
+    let own = json!({SET_LABEL: name});
+    machine["metadata"]["labels"][SET_LABEL] = name.as_str().into();
+    let object = |kind: Kind, spec: Value| {
+        let metadata = json!({"name": name, "labels": {UNWATCHED_LABEL: "worker"}});
+        json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec})
+    };
+    let template = json!({"metadata": {"labels": machine["metadata"]["labels"]}, "spec": machine["spec"]});
+    let not_ready = ["False", "Unknown"].map(|it| json!({"type": "Ready", "status": it, "timeout": "300s"}));
+    (
+        object(
+            Kind::MACHINE_SET,
+            json!({"replicas": 0, "selector": {"matchLabels": own}, "template": template}),
+        ),
+        object(
+            Kind::HEALTH_CHECK,
+            json!({"selector": {"matchLabels": own}, "unhealthyConditions": not_ready}),
+        ),
+    )
 }
 
 fn machine_status(number: usize) -> Value {

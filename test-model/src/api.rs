@@ -152,8 +152,8 @@ impl OpenShift for World {
         self.void(Kind::IPAddress, name);
     }
 
-    fn store_request(&mut self, _: &str, _: Option<Remediation>) {
-        unreachable!("no spec in the model asks for a first try")
+    fn store_request(&mut self, name: &str, request: Option<Remediation>) {
+        self.named(name).into_iter().for_each(|id| self.put_request(id, request.clone()));
     }
 
     fn admits_machines(&self) -> bool {

@@ -55,9 +55,7 @@ impl World {
     pub fn is_the_right_count(&self, masters: usize) -> bool {
         match self.replicas() {
             _ if !self.was_scaled => masters == self.installed,
-            Some(count)
-                if !self.control_plane.as_ref().is_some_and(|it| it.spec.paused) && !self.holds_growth() =>
-            {
+            Some(count) if !self.holds_rollouts() && !self.holds_growth() => {
                 masters == count || (self.has_failed_to_grow() && (masters == 3 || self.was_left_at_four))
             }
             _ => (3..=5).contains(&masters),

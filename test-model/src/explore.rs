@@ -4,7 +4,7 @@
 //! has none in it, and shows that the cluster need not converge.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     fmt,
 };
 
@@ -23,6 +23,8 @@ const LONGEST_PATH: usize = 2000;
 #[derive(Default)]
 pub struct Extent {
     pub states: usize,
+    /// How many steps were a fault.
+    faults: usize,
     /// No decision of quorate's that it could have known better leads to any of these.
     without_quorum: usize,
     /// How many steps lead into each, and the shortest way there that was seen.
@@ -40,10 +42,36 @@ pub enum Focus {
     Replicas,
 }
 
-pub fn explore(stage: &World, opening: &Scenario, faults: u8, focus: Focus) -> Result<Extent, String> {
+#[derive(clap::Args)]
+pub struct Bounds {
+    #[arg(long, default_value_t = 1)]
+    pub faults: u8,
+    /// Which further faults to try
+    #[arg(long, default_value = "usual")]
+    focus: Focus,
+    /// Of those, only this kind, such as Dies. Can be repeated
+    #[arg(long = "fault", value_name = "KIND")]
+    kinds: Vec<String>,
+    /// Search each rollout to its end, even where only the Machines' names are new
+    #[arg(long)]
+    no_symmetry: bool,
+    /// Fail on reaching this many states from one opening. Each takes about 100 bytes
+    #[arg(long, default_value_t = 50_000_000)]
+    most_states: usize,
+}
+
+pub fn explore(stage: &World, opening: &Scenario, bounds: &Bounds) -> Result<Extent, String> {
     let (path, start) = opening.play(stage, &mut Timetable::default())?;
-    let mut search = Search { seen: HashMap::new(), path, extent: Extent::default(), focus };
-    match search.visit(start, faults) {
+    let (seen, shapes, extent) = Default::default();
+    let mut search = Search { seen, shapes, path, extent, bounds };
+    match search.visit(start, bounds.faults) {
+        Ok(()) if search.seen.len() >= bounds.most_states => Err(format!(
+            "{:?} has more than {} states. Raise --most-states.",
+            opening.name, bounds.most_states
+        )),
+        Ok(()) if search.extent.faults == 0 && !bounds.kinds.is_empty() => {
+            Err(format!("In {:?}, no fault of the kinds {:?} can happen.", opening.name, bounds.kinds))
+        }
         Ok(()) => Ok(Extent { states: search.seen.len(), ..search.extent }),
         Err(breach) => {
             Err(format!("In {:?}, with {}\nBroken: {breach}", opening.name, report(stage, &search.path)))
@@ -51,23 +79,28 @@ pub fn explore(stage: &World, opening: &Scenario, faults: u8, focus: Focus) -> R
     }
 }
 
-struct Search {
+struct Search<'a> {
     /// For each state, the most faults that it was explored with, and whether it is on the path now.
     seen: HashMap<u64, (u8, bool)>,
+    /// The states at rest from which every future has been visited.
+    shapes: HashSet<u64>,
     path: Vec<Event>,
     extent: Extent,
-    focus: Focus,
+    bounds: &'a Bounds,
 }
 
-impl Search {
+impl Search<'_> {
     fn visit(&mut self, world: World, faults: u8) -> Result<(), String> {
         let moment = Moment::of(world);
         let fingerprint = moment.world.fingerprint();
+        let shape = moment.world.shape_at_rest().filter(|_| !self.bounds.no_symmetry);
         match self.seen.get(&fingerprint) {
             Some(&(explored, true)) if explored == faults => {
                 return Err("it finishes: these events can repeat for ever".into());
             }
             Some(&(explored, _)) if explored >= faults => return Ok(()),
+            _ if self.seen.len() >= self.bounds.most_states => return Ok(()),
+            _ if faults == 0 && shape.is_some_and(|it| self.shapes.contains(&it)) => return moment.check(),
             _ if self.path.len() > LONGEST_PATH => return Err("it finishes: this goes on and on".into()),
             known => self.extent.without_quorum += usize::from(known.is_none() && !moment.world.has_quorum()),
         }
@@ -78,11 +111,15 @@ impl Search {
             moment.check_final()?;
         }
         let mut with_a_fault = if faults > 0 { moment.faults() } else { Vec::new() };
-        with_a_fault.retain(|fault| match self.focus {
+        with_a_fault.retain(|fault| match self.bounds.focus {
             Focus::Usual => !matches!(fault, Event::Fault(Fault::DeleteAll | Fault::Scale(_))),
             Focus::LateRemovals => bears_on_a_late_removal(&moment, *fault),
             Focus::Replicas => matches!(fault, Event::Fault(Fault::Scale(_))),
         });
+        let kinds = &self.bounds.kinds;
+        with_a_fault
+            .retain(|it| kinds.is_empty() || matches!(it, Event::Fault(it) if kinds.contains(&it.kind())));
+        self.extent.faults += with_a_fault.len();
         for event in calm.into_iter().chain(with_a_fault) {
             self.path.push(event);
             let next = moment.after(event);
@@ -97,6 +134,7 @@ impl Search {
             self.path.pop();
         }
         self.seen.insert(fingerprint, (faults, false));
+        self.shapes.extend(shape);
         Ok(())
     }
 }

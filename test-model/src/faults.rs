@@ -4,8 +4,10 @@ use quorate::plan::in_memory::OpenShift;
 use quorate_api::{Strategy, names};
 
 use crate::{
+    demand::Demand,
     installer::{KubePods, Pending},
     machine_api::SOLD_OUT,
+    remediator::Rebooter,
     world::*,
 };
 
@@ -19,6 +21,14 @@ pub enum Fault {
     /// Sets `replicas`, or removes it.
     Scale(Option<i32>),
     TogglePause,
+    ToggleRolloutPause,
+    /// Sets `autoscaling`, with two sizes and `maxLoadPercent`.
+    Autoscale,
+    DemandTurns(Demand),
+    /// Sets `repair.firstTry`.
+    TryFirst(Rebooter),
+    /// Makes a NodeHealthCheck of the workers, or deletes it.
+    ToggleWorkersCheck,
     Retry,
     OptOut,
     /// Sets `repair.memberUnhealthyAfter`.
@@ -64,6 +74,11 @@ pub enum Fault {
 pub const LARGER: &str = "m5.2xlarge";
 
 impl Fault {
+    /// Its name, whichever master or value it has.
+    pub fn kind(self) -> String {
+        format!("{self:?}").chars().take_while(char::is_ascii_alphabetic).collect()
+    }
+
     /// Whether a loss of quorum after it could be its doing.
     pub fn is_a_new_cause(self) -> bool {
         use Fault::*;
@@ -83,6 +98,11 @@ impl Fault {
                 | AskToReplace(_)
                 | Scale(_)
                 | TogglePause
+                | ToggleRolloutPause
+                | Autoscale
+                | DemandTurns(_)
+                | TryFirst(_)
+                | ToggleWorkersCheck
                 | OptOut
                 | RepairMembers
                 | NewRevision
@@ -105,12 +125,17 @@ impl World {
         let mut offer = |is_enabled: bool, fault| faults.extend(is_enabled.then_some(fault));
         offer(!control_plane.metadata.is_deleting(), OptOut);
         for size in [None, Some(LARGER), Some(SOLD_OUT)] {
-            offer(self.size_asked_for() != size, Resize(size));
+            offer(self.size_asked_for() != size && !self.autoscales(), Resize(size));
+        }
+        for demand in [Demand::Low, Demand::ManyWorkers, Demand::HighLoad] {
+            offer(self.demand != demand && self.autoscales(), DemandTurns(demand));
         }
         for replicas in [None, Some(3), Some(5)] {
             offer(control_plane.spec.replicas != replicas, Scale(replicas));
         }
         offer(true, TogglePause);
+        offer(true, ToggleRolloutPause);
+        offer(true, ToggleWorkersCheck);
         offer(control_plane.status.rollbacks().next().is_some(), Retry);
         offer(self.has_budget, BudgetGoes);
         offer(self.reads_members(), CertificateExpires);
@@ -188,6 +213,11 @@ impl World {
             }
             Fault::Scale(replicas) => self.ask_for_count(replicas),
             Fault::TogglePause => self.edit_control_plane(|it| it.spec.paused ^= true),
+            Fault::ToggleRolloutPause => self.edit_control_plane(|it| it.spec.rollout.paused ^= true),
+            Fault::Autoscale => self.start_autoscaling(),
+            Fault::DemandTurns(demand) => self.demand = demand,
+            Fault::TryFirst(rebooter) => self.ask_for_first_tries(rebooter),
+            Fault::ToggleWorkersCheck => self.has_workers_check ^= true,
             Fault::Retry => self.edit_control_plane(|it| {
                 it.metadata.annotations.entry(names::RETRY_ANNOTATION.into()).or_default().push('!')
             }),

@@ -2,7 +2,7 @@
 
 use quorate::model::Machine;
 
-use crate::{site::address_of, world::Stored};
+use crate::{remediator::Request, site::address_of, world::Stored};
 
 /// A master's slot and how many came before it there.
 pub type Id = (u8, u8);
@@ -73,6 +73,8 @@ pub struct Host {
     pub guard_fails: bool,
     pub kubelet_hangs: bool,
     pub drain_fails: bool,
+    /// For a first try.
+    pub request: Option<Request>,
     /// It passed the first hook as a sound voter.
     pub left_alive: bool,
 }
@@ -102,6 +104,7 @@ impl Host {
             guard_fails: false,
             kubelet_hangs: false,
             drain_fails: false,
+            request: None,
             left_alive: false,
         }
     }
@@ -123,8 +126,13 @@ impl Host {
         self.is_live_member() && !self.kubelet_hangs
     }
 
+    /// A remediator may have deleted its Node since.
+    fn has_booted(&self) -> bool {
+        self.has_node || self.machine.as_ref().is_some_and(|it| it.status.node_ref.is_some())
+    }
+
     pub fn is_dead(&self) -> bool {
-        self.power == Power::Terminated || (self.has_node && !self.is_on())
+        self.power == Power::Terminated || (self.has_booted() && !self.is_on())
     }
 
     /// Whether its etcd answers now.

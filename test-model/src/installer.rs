@@ -91,9 +91,10 @@ impl World {
         reactions.extend(match self.rollouts.installer {
             Installer::Idle => self.next_target().map(InstallerTargets),
             Installer::Installing(id) => {
-                // A guard notices within 15 s, and an installer pod takes 40.
-                let has_taken_its_time = !self.hosts.iter().any(Host::guard_is_late)
-                    && self.restart_that_races_a_promotion().is_none();
+                // A guard notices within 15 s, a remediator begins at once, and an installer pod takes 40.
+                let has_taken_its_time =
+                    !self.hosts.iter().any(|it| it.guard_is_late() || it.is_about_to_be_fenced())
+                        && self.restart_that_races_a_promotion().is_none();
                 (self.host(id).node_is_ready() && has_taken_its_time).then_some(InstallerRestarts(id))
             }
             Installer::Awaiting(id) => self.host(id).pod_is_ready().then_some(InstallerDone(id)),

@@ -11,6 +11,8 @@ use quorate_api::{ControlPlaneStatus, names};
 use crate::{etcd::Removal, world::*};
 
 const PASSES_KEPT: usize = 200_000;
+/// A first try has timed out by then, and still counts against its master.
+const A_DAY_AGO: quorate_api::Time = at(NOW.timestamp() - 24 * 60 * 60);
 
 thread_local! {
     /// The planner is pure, and many states differ only in what it cannot see, or in what status last reported.
@@ -141,6 +143,14 @@ impl World {
                 .iter_mut()
                 .flat_map(|it| &mut it.freed_at)
                 .for_each(|time| *time = LONG_AGO);
+            status.first_tries.iter_mut().for_each(|it| it.started_at = it.started_at.min(A_DAY_AGO));
+            for it in status.autoscaling.iter_mut() {
+                let load = &mut it.load;
+                [&mut it.since, &mut load.since, &mut load.stopped_at, &mut load.shrink_stopped_at]
+                    .into_iter()
+                    .flatten()
+                    .for_each(|time| *time = LONG_AGO);
+            }
             status.revisions.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
             // One that was overdue from its start stays as it is.
             let timed = status.waits.iter_mut().filter(|it| it.deadline != it.since);

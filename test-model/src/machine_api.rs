@@ -5,6 +5,7 @@ use quorate_api::names;
 use serde_json::json;
 
 use crate::{
+    demand::Demand,
     etcd_operator::Operator,
     installer::Rollouts,
     reaction::Reaction,
@@ -33,6 +34,9 @@ impl World {
             control_plane: Some(Stored::new(ControlPlane { metadata, ..ControlPlane::default() })),
             reports_at_once: false,
             has_budget: true,
+            has_workers_check: false,
+            rebooter: None,
+            demand: Demand::Low,
             stalled: Unsent::default(),
             refuses_machines: false,
             etcd_is_out_of_reach: false,

@@ -3,6 +3,7 @@
 
 mod api;
 mod count;
+mod demand;
 mod etcd;
 mod etcd_operator;
 mod event;
@@ -15,11 +16,13 @@ mod machine_api;
 mod person;
 mod promises;
 mod reaction;
+mod remediator;
 mod risk;
 mod scenarios;
 mod simulate;
 mod site;
 mod snapshot;
+mod symmetry;
 mod table;
 mod timetable;
 mod world;
@@ -51,8 +54,8 @@ enum Command {
     Explore {
         #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(3..=5))]
         masters: u8,
-        #[arg(long, default_value_t = 1)]
-        faults: u8,
+        #[command(flatten)]
+        bounds: explore::Bounds,
         /// Only these openings, such as "delete all"
         #[arg(long, value_name = "OPENING")]
         only: Vec<String>,
@@ -67,9 +70,6 @@ enum Command {
         /// With etcd.manageMembers
         #[arg(long)]
         manage_members: bool,
-        /// Which further faults to try
-        #[arg(long, default_value = "usual")]
-        focus: explore::Focus,
         /// Also print a way into each known hole
         #[arg(long)]
         holes: bool,
@@ -92,17 +92,7 @@ enum Command {
 fn main() -> ExitCode {
     let started = Instant::now();
     let outcome = match Command::parse() {
-        Command::Explore {
-            masters,
-            faults,
-            only,
-            operator,
-            platform,
-            spares,
-            manage_members,
-            focus,
-            holes,
-        } => {
+        Command::Explore { masters, bounds, only, operator, platform, spares, manage_members, holes } => {
             let operators = if operator.is_empty() { Operator::ALL.into() } else { operator };
             let states = scenarios::named(&only).and_then(|openings| {
                 let jobs = openings.iter().flat_map(|opening| operators.iter().map(move |it| (opening, *it)));
@@ -114,7 +104,7 @@ fn main() -> ExitCode {
                             manage_members,
                         )
                     };
-                    let extent = explore::explore(&stage, opening, faults, focus)?;
+                    let extent = explore::explore(&stage, opening, &bounds)?;
                     println!("{}, {operator:?} etcd operator: {extent}", opening.name);
                     if holes {
                         extent.traces(&stage).for_each(|trace| println!("{trace}"));
@@ -123,7 +113,7 @@ fn main() -> ExitCode {
                 })
             });
             states.map(|states| {
-                format!("{states} states of {masters} masters with up to {faults} further fault(s)")
+                format!("{states} states of {masters} masters with up to {} further fault(s)", bounds.faults)
             })
         }
         Command::Table { trace } => table::play_all(trace),

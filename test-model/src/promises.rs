@@ -85,10 +85,14 @@ impl World {
         let is_whole = !someone_ails
             && self.hosts.len() == self.slots().len()
             && self.is_the_right_count(self.hosts.len())
-            && self.hosts.iter().all(|host| host.is_live_voter() && host.undeleted().is_some());
+            && self.hosts.iter().all(|host| host.is_live_voter() && host.undeleted().is_some())
+            && self.hosts.iter().all(|host| host.request.is_none());
         let is_at_rest =
             status.replacement.is_none() && status.claim.is_none() && !control_plane.metadata.is_deleting();
-        let is_armed = self.check.as_ref().is_some_and(|check| check.metadata.annotations.is_empty());
+        let is_armed = match &self.check {
+            Some(check) => check.metadata.annotations.is_empty() && !self.has_workers_check,
+            None => self.has_workers_check && reads(condition::REPAIR_ALLOWED).0 == Truth::True,
+        };
         let has_the_size = |size: &str| {
             self.hosts
                 .iter()
@@ -96,8 +100,11 @@ impl World {
                 .all(|machine| machine.provider_spec()["instanceType"] == size)
         };
         let is_explained = match reads(condition::PROGRESSING) {
-            (Truth::False, "Done") => self.size_asked_for().is_none_or(has_the_size),
+            (Truth::False, "Done") => {
+                self.size_asked_for().or(self.size_in_demand()).is_none_or(has_the_size)
+            }
             (Truth::False, "Paused") => control_plane.spec.paused,
+            (Truth::False, "RolloutPaused") => control_plane.spec.rollout.paused,
             (Truth::False, "RolledBack") => true,
             _ => false,
         };

@@ -19,6 +19,11 @@ pub enum Reaction {
     Terminated(Id),
     HealthCheckDeletes(Id),
 
+    Fenced(Id),
+    FencedNodeDeleted(Id),
+    RebootCures(Id),
+    RebootFails(Id),
+
     LearnerAdded(Id),
     Promoted(Id),
     MemberRemoved(Id),
@@ -45,6 +50,7 @@ impl World {
         if self.has_quorum() {
             reactions.extend(self.machine_api_reactions());
             reactions.extend(self.site_reactions());
+            reactions.extend(self.remediator_reactions());
             reactions.extend(self.etcd_operator_reactions());
             reactions.extend(self.installer_reactions());
         }
@@ -65,6 +71,11 @@ impl World {
             CloudDeletesNode(id) => self.delete_node(id),
             Drained(id) => self.drain(id),
             Terminated(id) => self.terminate(id),
+
+            Fenced(id) => self.fence(id),
+            FencedNodeDeleted(id) => self.delete_fenced_node(id),
+            RebootCures(id) => self.end_reboot(id, true),
+            RebootFails(id) => self.end_reboot(id, false),
 
             LearnerAdded(id) => self.add_learner(id),
             Promoted(id) => self.host_mut(id).member = Member::Voter,

@@ -5,6 +5,7 @@
 
 use std::{cell::RefCell, collections::HashMap};
 
+use quorate::plan::{Kind, Step, Write};
 use quorate_api::{Truth, condition, names};
 
 use crate::{
@@ -49,6 +50,8 @@ pub enum Hole {
     LearnerStartsLate,
     /// After a restore there is no way back to three voters but through two, and a revision can restart either.
     GrowingFromOne,
+    /// A master that is to be rebooted returns by itself, and the remediator takes it down again.
+    RebootAfterReturn,
 }
 
 impl World {
@@ -132,7 +135,17 @@ impl World {
             before.member != Member::Voter && !is_given_up(self, before) && is_given_up(next, after)
         });
         let is_removed_next = self.reads_members() || !self.any_node_is_behind();
+        let reboots = |world: &Self| {
+            let is_request =
+                |it: &&Step| matches!((it.kind, &it.write), (Kind::Remediation(_), Write::Create(_)));
+            world.hosts.iter().filter(|it| it.is_about_to_be_fenced()).count()
+                + world.stalled.steps.iter().filter(is_request).count()
+        };
         [
+            (
+                reboots(next) > reboots(self) && next.risk() == Risk::IfSomethingRecovers,
+                Hole::RebootAfterReturn,
+            ),
             (replaces_the_lost && self.voters() <= 2, Hole::GrowingFromOne),
             (is_late, Hole::LateRemoval),
             (

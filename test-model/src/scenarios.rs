@@ -3,9 +3,11 @@
 use quorate_api::{Truth, condition};
 
 use crate::{
+    demand::Demand,
     event::{Event, Moment},
     faults::{Fault, Fault::*, LARGER},
     machine_api::SOLD_OUT,
+    remediator::Rebooter,
     table::Ending::{self, *},
     timetable::Timetable,
     world::*,
@@ -143,6 +145,18 @@ pub const ALL: &[Scenario] = &[
     needs_removal("the successor votes and dies", &[RESIZE, (d_votes, Dies(D))]),
     unaided("the successor votes and is terminated", &[RESIZE, (d_votes, InstanceTerminated(D))]),
     needs_removal("a kubelet hangs", &[(at_once, KubeletHangs(A))]),
+    unaided(
+        "one dies beside the workers' check",
+        &[(at_once, ToggleWorkersCheck), (|it| it.check.is_none(), Dies(A))],
+    ),
+    unaided("one dies, and is rebooted", &[(at_once, TryFirst(Rebooter::FenceAgents)), A_DIES]),
+    unaided("one dies, and Metal3 reboots it", &[(at_once, TryFirst(Rebooter::Metal3)), A_DIES]),
+    unaided(
+        "the workers outgrow the size",
+        &[(at_once, Autoscale), (at_once, DemandTurns(Demand::ManyWorkers))],
+    ),
+    unaided("the load outgrows the size", &[(at_once, Autoscale), (at_once, DemandTurns(Demand::HighLoad))]),
+    unaided("one dies while a rollout is paused", &[(at_once, ToggleRolloutPause), RESIZE, A_DIES]),
     unaided("grow", &[GROW]),
     unaided("shrink", &[GROW, SHRINK]),
     unaided("grow, and turn back", &[GROW, (|it| has(it, FIFTH, |it| it.has_node), Scale(Some(3)))]),

@@ -4,6 +4,7 @@ use crate::{
     etcd_operator::Operator,
     event::{Event, Moment, report},
     faults::Fault,
+    remediator::Rebooter,
     site::Platform,
     world::*,
 };
@@ -23,8 +24,16 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
     let mut start = World::installed(slots, operator, platform, random.u8(..3));
     start.rollouts.is_listed_backwards = random.bool();
     start.edit_control_plane(|it| it.spec.etcd.manage_members = random.bool());
-    if random.bool() {
-        start.suffer(Fault::RepairMembers, &Unsent::default());
+    let rebooter = if random.bool() { Rebooter::Metal3 } else { Rebooter::FenceAgents };
+    for (is_on, setting) in [
+        (random.bool(), Fault::RepairMembers),
+        (random.u8(..3) == 0, Fault::TryFirst(rebooter)),
+        (random.u8(..4) == 0, Fault::ToggleWorkersCheck),
+        (random.u8(..3) == 0 && platform == Platform::Cloud, Fault::Autoscale),
+    ] {
+        if is_on {
+            start.suffer(setting, &Unsent::default());
+        }
     }
     let mut faults_left = FAULTS_PER_HISTORY;
     let (events, outcome) = run(&start, |moment, calm| {
@@ -37,7 +46,9 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
             let edits: Vec<_> = faults
                 .iter()
                 .copied()
-                .filter(|fault| matches!(fault, Event::Fault(Fault::Resize(_) | Fault::Scale(_))))
+                .filter(|fault| {
+                    matches!(fault, Event::Fault(Fault::Resize(_) | Fault::Scale(_) | Fault::DemandTurns(_)))
+                })
                 .collect();
             let choices = if random.u8(..4) == 0 { edits } else { faults };
             faults_left -= 1;

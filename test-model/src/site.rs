@@ -60,7 +60,7 @@ impl Site {
             }),
             (Platform::VSphere, None) => quorate::platform::with_claims(&self.first_provider_spec(Some(0))),
         };
-        provider_spec["instanceType"] = json!("m5.xlarge");
+        provider_spec["instanceType"] = json!(crate::demand::SMALLER);
         provider_spec
     }
 }

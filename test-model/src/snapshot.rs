@@ -44,6 +44,8 @@ impl World {
         snapshot.machine_sets = Ok(self.sets.iter().flatten().map(|set| MachineSet::clone(set)).collect());
         snapshot.health_checks = Ok(self.check.as_deref().cloned().into_iter().collect());
         self.show_site(&mut snapshot);
+        self.show_remediation(&mut snapshot);
+        self.show_demand(&mut snapshot);
         if self.operator.has_revisions() {
             let status = self.revisions(self.rollouts.latest, |host| host.revision, self.rollouts.target());
             let spec = serde_json::json!({"observedConfig": {"controlPlane": {"replicas": self.installed}}});
@@ -86,7 +88,7 @@ impl World {
             hash_of((
                 host.id,
                 host.place,
-                &host.machine,
+                (&host.machine, host.shown_request()),
                 host.has_node.then_some(node),
                 host.is_listed,
                 member,
@@ -104,7 +106,7 @@ impl World {
             (release, self.installed),
             &self.sets,
             &self.check,
-            self.has_budget,
+            (self.has_budget, self.has_workers_check, self.demand),
             &self.control_plane,
         ))
     }

@@ -83,8 +83,12 @@ fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
         let next = Moment::of(moment.after(event));
         // Judging takes a search, which is long while many masters come and go, and all of them are well.
         let risk = moment.world.was_troubled.then(|| moment.check_risk(event, &next.world));
-        is_to_blame |=
-            !matches!(risk, None | Some(Ok(None | Some(Hole::LearnerStartsLate | Hole::GrowingFromOne))));
+        is_to_blame |= !matches!(
+            risk,
+            None | Some(Ok(
+                None | Some(Hole::LearnerStartsLate | Hole::GrowingFromOne | Hole::RebootAfterReturn)
+            ))
+        );
         let holds = |moment: &Moment, type_| moment.world.reads(type_).0 == Truth::True;
         if holds(&next, condition::DEGRADED) && !holds(&moment, condition::DEGRADED) {
             degraded.push(next.world.reads(condition::DEGRADED).1.to_owned());

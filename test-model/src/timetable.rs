@@ -37,7 +37,8 @@ fn seconds(event: Event, world: &World) -> u32 {
         EtcdStarted(_) | CloudDeletesNode(_) => 45,
         // Each check of a dead member's health takes the operator 30 s.
         MemberRemoved(id) if !world.host(id).is_live_member() => 60,
-        Provisioned(_) => 180,
+        Provisioned(_) | RebootCures(_) => 180,
+        RebootFails(_) => 300,
         KubeRevisionsEnd | Wiped(_) => 600,
         _ => 1,
     }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use quorate::{
-    model::{AddressClaim, ClaimedAddress, ControlPlane, HealthCheck, Machine, MachineSet},
+    model::{AddressClaim, ClaimedAddress, ControlPlane, HealthCheck, Machine, MachineSet, Remediation},
     plan::{Step, Write},
 };
 use quorate_api::{ControlPlaneStatus, Time};
@@ -19,7 +19,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub use crate::host::*;
-use crate::{etcd::Removal, etcd_operator::Operator, installer::Rollouts, site::Site};
+use crate::{
+    demand::Demand, etcd::Removal, etcd_operator::Operator, installer::Rollouts, remediator::Rebooter,
+    site::Site,
+};
 
 pub const CLUSTER_ID: &str = "c";
 pub const CURRENT: &str = "current";
@@ -65,7 +68,7 @@ macro_rules! stored_whole {
         }
     )+};
 }
-stored_whole!(AddressClaim, ClaimedAddress, Machine, MachineSet, HealthCheck);
+stored_whole!(AddressClaim, ClaimedAddress, Machine, MachineSet, HealthCheck, Remediation);
 
 impl Storable for ControlPlane {
     fn digest(&self) -> u64 {
@@ -131,6 +134,10 @@ pub struct World {
     /// Whether every pass that has no step is taken on the spot, which leaves far fewer orders to try.
     pub reports_at_once: bool,
     pub has_budget: bool,
+    /// A NodeHealthCheck of the workers, beside which quorate repairs with no health check.
+    pub has_workers_check: bool,
+    pub rebooter: Option<Rebooter>,
+    pub demand: Demand,
     pub stalled: Unsent,
     /// Admission refuses every new Machine.
     pub refuses_machines: bool,
@@ -159,6 +166,10 @@ impl World {
         self.hosts.iter_mut().find(|host| host.id == id).expect("an event names a host that exists")
     }
 
+    pub fn holds_rollouts(&self) -> bool {
+        self.control_plane.as_ref().is_some_and(|it| it.spec.paused || it.spec.rollout.paused)
+    }
+
     pub fn voters(&self) -> usize {
         self.hosts.iter().filter(|host| host.member == Member::Voter).count()
     }
@@ -179,7 +190,16 @@ impl World {
     pub fn fingerprint(&self) -> u64 {
         hash_of((
             self.fingerprint_without_quorate(),
-            (self.sets_made, &self.check, &self.control_plane, self.has_budget, self.etcd_is_out_of_reach),
+            &self.control_plane,
+            self.fingerprint_of_circumstances(),
+        ))
+    }
+
+    /// Of what has no master's name in it.
+    pub fn fingerprint_of_circumstances(&self) -> u64 {
+        hash_of((
+            (self.has_workers_check, self.demand),
+            (self.sets_made, &self.check, self.has_budget, self.etcd_is_out_of_reach),
             (self.was_troubled, self.was_helped, self.was_tampered_with, self.may_be_lost),
             (self.was_scaled, self.was_left_at_four),
             &self.breach,
@@ -191,7 +211,7 @@ impl World {
         let steps: Vec<_> = self.stalled.steps.iter().map(hash_of_step).collect();
         let stalled = (&self.stalled.status, steps, self.stalled.removal);
         hash_of((
-            (self.operator, self.installed),
+            (self.operator, self.installed, self.rebooter),
             &self.site,
             &self.hosts,
             &self.rollouts,
@@ -231,7 +251,7 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
         &status.claim,
         &status.etcd.removing,
         &status.former_machines,
-        &status.fixed_addresses,
+        (&status.fixed_addresses, &status.first_tries, &status.autoscaling),
         known,
         ailing,
     ))

@@ -158,7 +158,7 @@ fn write(folder: &Path, about: &About, parts: Vec<Part>) -> Result<()> {
     let mut redactor = Redactor::default();
     for Part { name, resource: Resource { group, version, kind, .. }, listing } in parts {
         let api_version = if group.is_empty() { version.into() } else { format!("{group}/{version}") };
-        let mut items: Vec<Value> = listing.objects().filter(|it| it.is_object()).cloned().collect();
+        let mut items: Vec<Value> = listing.objects().map(observe::unpack).filter(Value::is_object).collect();
         for item in &mut items {
             (item["apiVersion"], item["kind"]) = (json!(api_version), json!(kind));
             redactor.object(item);

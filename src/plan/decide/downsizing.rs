@@ -1,7 +1,6 @@
 //! No master gives way to a smaller one that the present use would overload, unless a person insists.
 
 use quorate_api::{Party, names};
-use serde_json::Value;
 
 use crate::{
     plan::{
@@ -33,7 +32,7 @@ impl<'a> Shrink<'a> {
         let is_due = || master.is_asked_to_be_replaced() || facts.templates.is_outdated(master);
         (!less.is_empty() && master.is_attached() && is_due()).then(|| Self {
             master,
-            size: in_one_word(successor),
+            size: platform::size_label(successor).unwrap_or_default(),
             less,
         })
     }
@@ -58,13 +57,6 @@ impl<'a> Shrink<'a> {
             self.size
         )
     }
-}
-
-fn in_one_word(provider_spec: &Value) -> String {
-    let units = [(Dimension::Cpu, "cpu"), (Dimension::Memory, "gib")];
-    let amounts =
-        units.into_iter().filter_map(|(it, unit)| Some(format!("{}{unit}", it.of_size(provider_spec)?)));
-    platform::size(provider_spec).map_or_else(|| amounts.collect::<Vec<_>>().join("-"), str::to_owned)
 }
 
 /// Fails if this master's successor would be overloaded. Use that is unknown holds nothing.

@@ -108,7 +108,7 @@ fn a_smaller_patch_is_held_under_a_name_that_a_person_can_type() {
     cluster.measure(&[3.0], 8.0);
     cluster.set_spec(spec(json!([{"name": "small", "providerSpecPatch": numbers(4, 16)}])));
     cluster.settle();
-    assert!(cluster.plan().not_starting.unwrap().command.contains("allow-overload=4cpu-16gib"));
+    assert!(cluster.plan().not_starting.unwrap().command.contains("allow-overload=4cpu-16Gi"));
 }
 
 #[test]

@@ -41,11 +41,14 @@ pub enum Provider {
 impl Provider {
     /// A light sandbox whose masters name this cloud's balancers.
     pub fn config(self) -> Config {
+        self.hosting(Config::light())
+    }
+
+    /// The same, for any kind of sandbox.
+    pub fn hosting(self, config: Config) -> Config {
         let master =
             |(index, zone)| master_machine(&format!("{CLUSTER}-master-{index}"), self.provider_spec(zone));
-        Config::light()
-            .crd(crds::minimal(Kind::PROXY))
-            .machines(ZONES.into_iter().enumerate().map(master).collect())
+        config.crd(crds::minimal(Kind::PROXY)).machines(ZONES.into_iter().enumerate().map(master).collect())
     }
 
     fn provider_spec(self, zone: &str) -> Value {

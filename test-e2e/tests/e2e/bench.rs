@@ -4,16 +4,17 @@ use quorate_e2e::Config;
 use tokio::process::Command;
 
 #[tokio::test]
-async fn a_small_benchmark_gives_a_figure_in_every_row() {
+async fn a_small_benchmark_gives_a_figure_in_every_row_and_fails_only_on_a_miss() {
     // Holds a place among the running sandboxes, so that the child does not slow a stacked test.
     let _place = Config::light().masters(0).start().await;
     let mut bench = Command::new(env!("CARGO_BIN_EXE_sandbox"));
     bench.args(["bench", "--workers=5", "--window=0", "--changes=2", "--replacements=1"]);
+    bench.args(["--pools=2", "--light"]);
     let output = bench.kill_on_drop(true).output().await.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let [table, errors] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    assert_eq!(output.status.success(), !table.contains("missed"), "{table}{errors}");
 
-    let table = String::from_utf8(output.stdout).unwrap();
     let figure = |row: &str| row.split('|').nth(2)?.split_whitespace().next()?.parse::<f64>().ok();
-    assert_eq!(table.lines().skip(2).filter_map(figure).count(), 14, "{table}");
+    assert_eq!(table.lines().skip(2).filter_map(figure).count(), 17, "{table}");
     assert!(table.lines().filter(|row| row.contains("memory")).all(|row| figure(row) > Some(1.0)), "{table}");
 }

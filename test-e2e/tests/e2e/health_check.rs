@@ -46,9 +46,7 @@ async fn a_dead_master_is_left_alone_while_paused_and_repaired_once_resumed() {
     rig.observations().assert_safe();
 }
 
-#[tokio::test]
-async fn beside_the_workers_node_health_check_there_is_none_and_a_dead_master_is_still_replaced() {
-    let rig = Rig::adopted(Config::light(), json!({"repair": {"unhealthyAfter": "1s"}})).await;
+pub async fn add_workers_check(rig: &Rig) {
     let kind = Kind::NODE_HEALTH_CHECK;
     rig.install_openshift_crd(kind).await;
     let selector =
@@ -56,7 +54,12 @@ async fn beside_the_workers_node_health_check_there_is_none_and_a_dead_master_is
     let spec = json!({"selector": selector, "minHealthy": "51%"});
     rig.create(&json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "workers"}, "spec": spec})).await;
     rig.wait_for("the health check to go", |cluster| cluster.health_check().is_null()).await;
+}
 
+#[tokio::test]
+async fn beside_the_workers_node_health_check_there_is_none_and_a_dead_master_is_still_replaced() {
+    let rig = Rig::adopted(Config::light(), json!({"repair": {"unhealthyAfter": "1s"}})).await;
+    add_workers_check(&rig).await;
     let [a, _, _] = rig.first_masters();
     rig.kill(a).await;
     let cluster = rig.wait_until_replaced(&[a], 3).await;

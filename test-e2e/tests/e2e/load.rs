@@ -1,43 +1,9 @@
 //! What only a real API server shows of autoscaling: the metrics' API, and which Nodes a count takes in.
 
-use quorate_e2e::{Config, Kind, Object, Provisioning};
+use quorate_e2e::{Config, Object, Provisioning};
 use serde_json::{Value, json};
 
 use crate::rig::*;
-
-const METRICS: Kind =
-    Kind { api_version: "metrics.k8s.io/v1beta1", name: "NodeMetrics", plural: "nodes", namespace: None };
-
-/// The sandbox's own writes wait for its cache, which has none of these objects.
-async fn apply_unwatched(rig: &Rig, items: impl Iterator<Item = Value>) {
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": items.collect::<Value>()});
-    let arguments = ["apply", "--validate=false", "-f", "-"];
-    rig.kubectl_with_input(&arguments, &list.to_string()).await.success();
-}
-
-/// A CRD stands in for the aggregated API, at the same path and with the same fields.
-async fn serve_metrics(rig: &Rig) {
-    let mut crd = quorate_e2e::minimal_crd(METRICS);
-    crd["metadata"]["annotations"] = json!({"api-approved.kubernetes.io": "unapproved, for tests"});
-    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-preserve-unknown-fields"] =
-        true.into();
-    rig.install_crd(&crd).await;
-}
-
-/// Each Node uses 6 vCPUs and 8 GiB.
-async fn post_samples(rig: &Rig, nodes: &[Value]) {
-    let sample = |node: &Value| {
-        json!({
-            "apiVersion": METRICS.api_version,
-            "kind": METRICS.name,
-            "metadata": {"name": node.name(), "labels": node["metadata"]["labels"]},
-            "timestamp": quorate_e2e::now(),
-            "window": "0.062s",
-            "usage": {"cpu": "6000000001n", "memory": "8388608Ki"},
-        })
-    };
-    apply_unwatched(rig, nodes.iter().map(sample)).await;
-}
 
 /// Gives why the preview says that nothing starts.
 async fn shrink(rig: &Rig, flags: &[&str]) -> Value {
@@ -52,13 +18,8 @@ async fn served_metrics_hold_a_shrink_until_a_person_insists_and_take_the_master
     let rig = Rig::adopted(Config::light().provider_spec(provider_spec), json!({})).await;
     // No new master comes, so the three keep their Nodes.
     rig.break_provisioning_where(|_| true, Provisioning::Held);
-    let nodes = rig.list(Kind::NODE).await;
-    for node in &nodes {
-        let allocatable = json!({"allocatable": {"cpu": "7500m", "memory": "32505856Ki"}});
-        rig.patch_status(Kind::NODE, node.name(), allocatable).await;
-    }
-    serve_metrics(&rig).await;
-    post_samples(&rig, &nodes).await;
+    rig.serve_metrics().await;
+    rig.post_samples().await;
     let has_read_metrics = || rig.proxy().requests().iter().any(|it| it.path.contains("metrics.k8s.io"));
     assert!(!has_read_metrics());
 
@@ -74,7 +35,7 @@ async fn served_metrics_hold_a_shrink_until_a_person_insists_and_take_the_master
     rig.edit(json!({"autoscaling": {"sizes": sizes, "scaleUpAfter": "1s", "maxLoadPercent": 66}})).await;
     let choice = || rig.cluster().events().into_iter().find(|event| event["reason"] == "SizeChosen").cloned();
     rig.eventually("a choice", async || {
-        post_samples(&rig, &nodes).await;
+        rig.post_samples().await;
         choice().is_some()
     })
     .await;
@@ -98,7 +59,7 @@ async fn only_the_nodes_that_the_spec_asks_for_are_counted_over_several_pages() 
         let metadata = json!({"name": format!("node-{number}"), "labels": labels});
         json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"conditions": ready}})
     };
-    apply_unwatched(&rig, (0..104).map(node)).await;
+    rig.apply_unwatched((0..104).map(node).collect()).await;
     let no_infra = json!({"matchExpressions": [{"key": "role", "operator": "NotIn", "values": ["infra"]}]});
     for (workers, count) in
         [(json!({"selector": no_infra}), 102.0), (json!({"readyOnly": true}), 101.0), (Value::Null, 104.0)]

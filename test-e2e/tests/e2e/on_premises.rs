@@ -17,13 +17,13 @@ pub fn addresses_by_slot(cluster: &Cluster) -> Vec<Ipv4Addr> {
     machines.map(|machine| cluster.member_of(machine["name"].text()).unwrap().address).collect()
 }
 
-fn first_try(remediator: Remediator, timeout: &str) -> Value {
+pub fn first_try(remediator: Remediator, timeout: &str) -> Value {
     let template = json!({"kind": remediator.template_kind().name, "name": Remediator::TEMPLATE});
     json!({"unhealthyAfter": "100s", "firstTry": {"remediationTemplate": template, "timeout": timeout}})
 }
 
 /// A Node may go only once the etcd operator must know of its master's death, which takes 90 s.
-async fn age_the_death_of(rig: &Rig, machine: &str) {
+pub async fn age_the_death_of(rig: &Rig, machine: &str) {
     rig.wait_for("the Node to be missed", |cluster| {
         cluster.node_of(machine).is_some_and(|node| !node.is("Ready"))
     })

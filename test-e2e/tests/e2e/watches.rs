@@ -104,3 +104,24 @@ async fn a_malformed_object_is_named_and_does_not_stop_its_watch() {
     rig.patch_status(Kind::MACHINE_CONFIG_POOL, "master", json!({"conditions": []})).await;
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
 }
+
+#[tokio::test]
+async fn long_lists_come_in_pages_and_a_rival_on_the_last_one_is_found() {
+    let rig = Rig::running(Config::light()).await;
+    rig.add_worker_pools(0..120).await;
+    let kind = Kind::HEALTH_CHECK;
+    let selector = json!({"matchLabels": {"machine.openshift.io/cluster-api-machine-type": "master"}});
+    let conditions = json!([{"type": "Ready", "status": "False", "timeout": "300s"}]);
+    let spec = json!({"selector": selector, "unhealthyConditions": conditions});
+    rig.create(
+        &json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "zz"}, "spec": spec}),
+    )
+    .await;
+    rig.apply_control_plane(json!({})).await;
+    assert!(rig.wait_for_condition("Adopted", "False RivalHealthCheck").await.contains("zz selects master"));
+    for kind in [kind, Kind::MACHINE_SET] {
+        assert!(rig.proxy().requests().iter().any(|it| it.is("GET", kind) && it.query.contains("continue=")));
+    }
+    rig.delete(kind, "zz").await;
+    rig.wait_for_condition("Adopted", "True Adopted").await;
+}

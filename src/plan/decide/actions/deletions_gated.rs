@@ -115,7 +115,7 @@ fn check_drain_can_start(facts: &Facts, master: &Master) -> Result<(), Wait> {
             .lasting(facts.spec().repair.upgrade_timeout().as_delta()),
         None => problem.waits_for(
             Party::Person,
-            Remedy::uncordon("Uncordon that.", other.node_name().unwrap_or_default()),
+            Remedy::uncordon("Uncordon that Node.", other.node_name().unwrap_or_default()),
         ),
     })
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorate_e2e::{Config, Kind, Signal, Step};
+use quorate_e2e::{Config, Kind, Operand, Signal, Step};
 use serde_json::json;
 
 use crate::{haproxy::wait_for_pool, rig::*};
@@ -31,42 +31,48 @@ async fn harass(rig: &Rig, mut random: fastrand::Rng) {
 }
 
 async fn replace_masters(rig: &Rig, mut random: fastrand::Rng, replacements: u64) {
+    let masters = rig.cluster().masters().len();
     for _ in 0..replacements {
         let victim = random.choice(rig.cluster().master_names()).unwrap();
         match random.u8(..3) {
             0 => rig.delete(Kind::MACHINE, &victim).await,
             1 => rig.power_off(&victim),
-            _ => drop(
-                rig.patch(
-                    Kind::MACHINE,
-                    &victim,
-                    json!({"metadata": {"annotations": {format!("{PREFIX}replace"): ""}}}),
-                )
-                .await,
-            ),
+            _ => rig.ask_to_replace(&victim).await,
         }
-        let cluster = rig.wait_until_replaced(&[&victim], 3).await;
+        let cluster = rig.wait_until_replaced(&[&victim], masters).await;
         wait_for_pool(rig, &cluster.master_names()).await;
     }
 }
 
 #[tokio::test]
-#[ignore = "takes half an hour; `make soak` runs it"]
-async fn soak_no_acknowledged_write_is_lost_in_a_hundred_replacements_under_random_kills_and_pauses() {
+#[ignore = "`make soak-chaos` runs it"]
+async fn soak_no_acknowledged_write_is_lost_in_eighty_replacements_among_three_masters() {
+    assert_no_write_is_lost(3, 80).await;
+}
+
+#[tokio::test]
+#[ignore = "`make soak-chaos` runs it"]
+async fn soak_no_acknowledged_write_is_lost_in_twenty_replacements_among_five_masters() {
+    assert_no_write_is_lost(5, 20).await;
+}
+
+async fn assert_no_write_is_lost(masters: usize, replacements: u64) {
     let (seed, replacements) = (
         setting("QUORATE_SEED").unwrap_or_else(|| fastrand::u64(..)),
-        setting("QUORATE_REPLACEMENTS").unwrap_or(100),
+        setting("QUORATE_REPLACEMENTS").unwrap_or(replacements),
     );
     println!("QUORATE_SEED={seed}");
     let mut random = fastrand::Rng::with_seed(seed);
-    let rig = Rig::balanced(Config::stacked(), json!({"repair": {"unhealthyAfter": "3s"}})).await;
+    let rig =
+        Rig::balanced(Config::stacked().masters(masters), json!({"repair": {"unhealthyAfter": "3s"}})).await;
     let writer = rig.start_writer();
     tokio::select! {
         () = harass(&rig, random.fork()) => {}
         () = replace_masters(&rig, random.fork(), replacements) => {}
     }
     let (report, seen) = (writer.finish().await, rig.observations());
-    println!("{} replacements\n{report}", seen.machines(Step::Gone).len());
+    let (gone, restarts) = (seen.machines(Step::Gone).len(), seen.restarted(Operand::Etcd).len());
+    println!("{gone} replacements among {masters} masters, with {restarts} restarts of etcd\n{report}");
     assert!(report.acknowledged_writes > 0 && report.lost.is_empty(), "{report}");
     seen.assert_safe();
     for failure in &report.failures {

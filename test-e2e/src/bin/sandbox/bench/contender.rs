@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use quorate_e2e::{Cluster, Kind, NAMESPACE, Object, Process, Sandbox, Signal, quorate_binary};
+use quorate_e2e::{Cluster, Kind, NAMESPACE, Object, Process, Proxy, Sandbox, Signal, quorate_binary};
 use serde_json::{Value, json};
 
 pub enum Contender {
@@ -34,6 +34,16 @@ impl Contender {
 
     /// Both run with leader election, metrics and probes, and talk to the API server with no proxy.
     pub async fn take_charge(&self, sandbox: &Sandbox) -> Result<Running<'_>> {
+        self.take_charge_through(sandbox, None).await
+    }
+
+    /// A proxy adds to every time, so it is only for counting.
+    pub async fn take_charge_through(&self, sandbox: &Sandbox, proxy: Option<&Proxy>) -> Result<Running<'_>> {
+        let kubeconfig = |token: Option<&str>| match (proxy, token) {
+            (Some(proxy), _) => proxy.kubeconfig(token),
+            (None, Some(token)) => sandbox.kubeconfig_for(token),
+            (None, None) => sandbox.kubeconfig().into(),
+        };
         let servers = [
             format!("--metrics-bind-address={}", sandbox.free_socket()),
             format!("--health-probe-bind-address={}", sandbox.free_socket()),
@@ -46,12 +56,12 @@ impl Contender {
             Self::Quorate => {
                 // The settle time is the admin's choice, and not waiting that quorate adds.
                 sandbox.apply_control_plane(json!({"rollout": {"settleTime": "0s"}})).await;
-                start(&quorate_binary()?, &sandbox.kubeconfig_for(sandbox.quorate_token()), &["run"])?
+                start(&quorate_binary()?, &kubeconfig(Some(sandbox.quorate_token())), &["run"])?
             }
             Self::Peer(binary) => {
                 add_what_the_peer_reads(sandbox).await;
                 sandbox.create(&machine_set_for(&sandbox.cluster())).await;
-                start(binary, sandbox.kubeconfig(), PEER_ARGUMENTS)?
+                start(binary, &kubeconfig(None), PEER_ARGUMENTS)?
             }
         };
         let running = Running { contender: self, process };

@@ -1,10 +1,10 @@
-//! Readings from the kernel and the API server. A controller is never asked about itself.
+//! Readings from the kernel. A controller is never asked about itself.
 
 use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use quorate_e2e::{Process, Sandbox};
+use quorate_e2e::Process;
 
 /// In MiB.
 #[derive(Clone, Copy)]
@@ -31,18 +31,4 @@ pub fn cpu_time(process: &Process) -> Result<Duration> {
         Ok(Duration::from_nanos(counts.split(' ').next().unwrap_or_default().parse()?))
     };
     fs::read_dir(format!("/proc/{}/task", process.id()))?.map(of_thread).sum()
-}
-
-/// Every write that the API server has answered, by anyone, Leases aside. Those that changed nothing count too.
-pub async fn writes(sandbox: &Sandbox) -> Result<u64> {
-    let metrics = sandbox.kubectl(&["get", "--raw", "/metrics"]).await.success();
-    let is_write = |line: &&str| {
-        let has_verb = |verb| line.contains(&format!("verb=\"{verb}\""));
-        ["POST", "PUT", "PATCH", "APPLY", "DELETE"].into_iter().any(has_verb)
-            && !line.contains("resource=\"leases\"")
-    };
-    let series = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{")).filter(is_write);
-    let total: f64 = series.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum();
-    ensure!(total > 0.0, "the API server's metrics count no write, not even the sandbox's own");
-    Ok(total as u64)
 }

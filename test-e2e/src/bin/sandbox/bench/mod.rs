@@ -4,13 +4,14 @@ mod contender;
 mod gauges;
 mod replacements;
 mod report;
+mod stacked;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures::{FutureExt, TryFutureExt};
-use quorate_e2e::{Cluster, Config, Kind, Object, Sandbox, StandIn, now};
+use quorate_e2e::{Cluster, Config, Kind, Object, Request, Sandbox, StandIn, now};
 use serde_json::json;
 
 use contender::{Contender, Running};
@@ -30,24 +31,32 @@ pub struct Options {
     /// How many workers the larger cluster has.
     #[arg(long, default_value = "5000")]
     workers: std::num::NonZeroUsize,
-    /// How long processor time and writes are counted, once when idle and once during heartbeats.
+    /// How many MachineSets of workers the crowded cluster has, each with a health check.
+    #[arg(long, default_value_t = 2000)]
+    pools: usize,
+    /// How long requests are counted. Processor time is counted for half of it when idle, and half during heartbeats.
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]
     window: u64,
     /// How many changes of a Machine are timed.
     #[arg(long, default_value_t = 40, value_parser = clap::value_parser!(u16).range(1..))]
     changes: u16,
     /// How many masters one process replaces before its memory is read again.
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u8).range(1..=110))]
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..=100))]
     replacements: u8,
+    /// How often etcd's leader is replaced with manageMembers, and how often without.
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=40))]
+    removals: u8,
+    /// Leave out what needs an etcd member for each master: those removals, and memory with every feature on.
+    #[arg(long)]
+    light: bool,
 }
 
 /// What one controller did on one size of cluster.
 struct Figures {
     memory: Memory,
+    /// Neither time is taken with no workers.
     idle_cpu: Duration,
-    idle_writes: u64,
-    /// None with no workers.
-    heartbeat_cpu: Option<Duration>,
+    heartbeat_cpu: Duration,
     changes: Vec<Timing>,
 }
 
@@ -69,33 +78,71 @@ pub async fn run(options: Options) -> Result<()> {
 
     let sandbox = Sandbox::start(config.clone()).await?;
     let without_workers = measure_each(&sandbox, &contenders, 0, &options).await?;
+    let idle = count_idle_requests(&sandbox, &contenders, &options).await?;
     eprintln!("Adding {workers} workers");
     sandbox.add_workers(0..workers).await;
     let with_workers = measure_each(&sandbox, &contenders, workers, &options).await?;
-
-    eprintln!("Measuring quorate with autoscaling on");
-    let quorate = Contender::Quorate.take_charge(&sandbox).await?;
-    let autoscaling_memory = with_autoscaling(&sandbox, &quorate, &options).await?;
+    let _quorate = Contender::Quorate.take_charge(&sandbox).await?;
     let waits_among_workers = replacements::added_waits(&sandbox, REPLACEMENTS_AMONG_WORKERS).await?;
     drop(sandbox);
 
     eprintln!("Replacing {} masters", options.replacements);
     let sandbox = Sandbox::start(config).await?;
     let quorate = Contender::Quorate.take_charge(&sandbox).await?;
-    let waits = replacements::added_waits(&sandbox, options.replacements.into()).await?;
+    let mut waits = replacements::added_waits(&sandbox, 1).await?;
+    let without_pools = gauges::memory(&quorate.process)?;
+    waits.extend(replacements::added_waits(&sandbox, usize::from(options.replacements) - 1).await?);
     let memory_after_replacements = gauges::memory(&quorate.process)?;
+    quorate.stand_back(&sandbox).await?;
 
+    eprintln!("Adding {} MachineSets and health checks", options.pools);
+    sandbox.add_worker_pools(0..options.pools).await;
+    let quorate = Contender::Quorate.take_charge(&sandbox).await?;
+    let waits_among_pools = replacements::added_waits(&sandbox, 1).await?;
+    let with_pools = gauges::memory(&quorate.process)?;
+    drop(sandbox);
+
+    let stacked = match options.light {
+        true => None,
+        false => Some(stacked::measure(&options).await?),
+    };
     let results = report::Results {
         options,
         without_workers,
         with_workers,
-        autoscaling_memory,
+        idle,
         memory_after_replacements,
+        without_pools,
+        with_pools,
         waits,
         waits_among_workers,
+        waits_among_pools,
+        stacked,
     };
     println!("{results}");
+    let missed = results.missed();
+    ensure!(missed.is_empty(), "these targets were missed: {}", missed.join("; "));
     Ok(())
+}
+
+/// Gives each contender's requests in the window.
+async fn count_idle_requests(
+    sandbox: &Sandbox,
+    contenders: &[Contender],
+    options: &Options,
+) -> Result<Vec<Vec<Request>>> {
+    let mut requests = Vec::new();
+    for contender in contenders {
+        eprintln!("Counting the requests of {} while it idles", contender.name());
+        let proxy = sandbox.new_proxy();
+        let running = contender.take_charge_through(sandbox, Some(&proxy)).await?;
+        proxy.wait_until_quiet(Duration::from_secs(1)).await;
+        proxy.forget_requests();
+        tokio::time::sleep(Duration::from_secs(options.window)).await;
+        requests.push(proxy.requests());
+        running.stand_back(sandbox).await?;
+    }
+    Ok(requests)
 }
 
 /// One at a time, since each must own the masters, and neither may take the processor from the other.
@@ -130,7 +177,7 @@ async fn measure(
     options: &Options,
 ) -> Result<Figures> {
     let changes = time_changes(sandbox, running, options.changes).await?;
-    let window = Duration::from_secs(options.window);
+    let window = Duration::from_secs(options.window / 2);
     let cpu_during = async |heartbeats: usize| {
         let (before, end) = (gauges::cpu_time(&running.process)?, Instant::now() + window);
         for worker in (0..workers).cycle().take(heartbeats) {
@@ -139,15 +186,11 @@ async fn measure(
         tokio::time::sleep_until(end.into()).await;
         anyhow::Ok(gauges::cpu_time(&running.process)?.saturating_sub(before))
     };
-    let writes_before = gauges::writes(sandbox).await?;
-    let idle_cpu = cpu_during(0).await?;
-    let idle_writes = gauges::writes(sandbox).await? - writes_before;
-    let memory = gauges::memory(&running.process)?;
-    let heartbeat_cpu = match workers {
-        0 => None,
-        _ => Some(cpu_during(HEARTBEATS).await?),
+    let (idle_cpu, heartbeat_cpu) = match workers {
+        0 => Default::default(),
+        _ => (cpu_during(0).await?, cpu_during(HEARTBEATS).await?),
     };
-    Ok(Figures { memory, idle_cpu, idle_writes, heartbeat_cpu, changes })
+    Ok(Figures { memory: gauges::memory(&running.process)?, idle_cpu, heartbeat_cpu, changes })
 }
 
 /// Flips a master between Failed and Running, which each controller shows in `status.readyReplicas`.
@@ -175,25 +218,4 @@ async fn time_changes(sandbox: &Sandbox, running: &Running<'_>, changes: u16) ->
         }
     }
     Ok(times)
-}
-
-async fn with_autoscaling(sandbox: &Sandbox, quorate: &Running<'_>, options: &Options) -> Result<Memory> {
-    let size = sandbox.cluster().control_plane()["status"]["machines"][0]["instanceType"].clone();
-    let spec =
-        json!({"rollout": {"strategy": "RollingUpdate"}, "autoscaling": {"sizes": [{"instanceType": size}]}});
-    sandbox.patch(Kind::CONTROL_PLANE, "cluster", json!({"spec": spec})).await;
-    let has_counted = |cluster: &Cluster| {
-        cluster.control_plane()["status"]["autoscaling"]["message"].text().starts_with("The workers are in")
-    };
-    sandbox.try_wait_for("autoscaling to count the workers", has_counted).await?;
-    tokio::time::sleep(Duration::from_secs(options.window)).await;
-    let memory = gauges::memory(&quorate.process);
-    sandbox
-        .patch(
-            Kind::CONTROL_PLANE,
-            "cluster",
-            json!({"spec": {"rollout": {"strategy": null}, "autoscaling": null}}),
-        )
-        .await;
-    memory
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use quorate_e2e::{Cluster, ETCD_NAMESPACE, Kind, Object, Operand, Sandbox};
 use serde_json::{Value, json};
 
-const REPLACE: &str = "controlplane.machine.openshift.io/replace";
+pub const REPLACE: &str = "controlplane.machine.openshift.io/replace";
 
 /// Has the masters replaced in turn, each on request, so that the successor is made first.
 pub async fn added_waits(sandbox: &Sandbox, replacements: usize) -> Result<Vec<Duration>> {

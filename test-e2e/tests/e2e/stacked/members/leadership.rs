@@ -42,27 +42,3 @@ async fn removing_the_old_leader_of_a_planned_replacement_causes_no_election_and
     assert!(report.failures.is_empty() && report.lost.is_empty(), "{report}");
     assert_eq!(rig.raft_position(b).await.unwrap().term, before.term);
 }
-
-/// Counts the failed writes of a client behind HAProxy, from before the move until after the removal.
-#[tokio::test]
-#[ignore = "takes minutes"]
-async fn soak_fewer_writes_fail_at_a_leaders_removal_with_the_switch_than_without() {
-    const REMOVALS: usize = 8;
-    let rig = managing(on(Release::From4_19), json!({})).await;
-    let mut failed = [Vec::new(), Vec::new()];
-    for is_on in [false, true].repeat(REMOVALS) {
-        rig.edit(json!({"etcd": {"manageMembers": is_on}})).await;
-        let old = rig.cluster().master_names().remove(0);
-        put_on_trial(&rig, &old).await;
-        rig.make_etcd_leader(&old).await;
-        let writer = rig.start_writer();
-        rig.edit(json!({"rollout": {"settleTime": SETTLE_TIME}})).await;
-        write_through_the_removal(&rig, &old, &writer).await;
-        failed[usize::from(is_on)].push(writer.finish().await.failed_writes);
-        rig.allow_etcd(EtcdStep::Revision);
-        rig.wait_until_replaced(&[&old], 3).await;
-    }
-    println!("failed writes at each removal, without manageMembers and with it: {failed:?}");
-    let [without, with] = failed.map(|counts| counts.iter().sum::<usize>());
-    assert!(with < without);
-}

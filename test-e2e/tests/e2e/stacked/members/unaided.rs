@@ -13,7 +13,7 @@ fn first(rig: &Rig) -> String {
 }
 
 #[tokio::test]
-#[ignore = "takes minutes"]
+#[ignore = "`make soak-crashes` runs it"]
 async fn soak_deletions_and_a_resize() {
     let rig = managing(on(Release::From4_19), json!({"rollout": {"strategy": "RollingUpdate"}})).await;
     for count in [1, 3] {
@@ -29,7 +29,7 @@ async fn soak_deletions_and_a_resize() {
 }
 
 #[tokio::test]
-#[ignore = "takes minutes"]
+#[ignore = "`make soak-crashes` runs it"]
 async fn soak_deaths_among_three_and_five() {
     for masters in [3, 5] {
         let rig = managing(on(Release::From4_19).masters(masters), repairing()).await;
@@ -43,7 +43,7 @@ async fn soak_deaths_among_three_and_five() {
 }
 
 #[tokio::test]
-#[ignore = "takes minutes"]
+#[ignore = "`make soak-crashes` runs it"]
 async fn soak_successors_that_fail_and_an_opt_out_halfway() {
     let mut spec = repairing();
     spec["rollout"] = json!({"strategy": "RollingUpdate", "maxAttempts": 1});
