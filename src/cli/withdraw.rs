@@ -78,7 +78,8 @@ fn with_earlier_template(state: &ClusterState) -> Option<ClusterState> {
     let ControlPlane { metadata, spec, status, .. } = &mut earlier.control_plane;
     // An edit that was made and undone while no controller ran would otherwise lead two changes back.
     let is_unseen = status.observed_generation < metadata.generation;
-    if is_unseen && status.templates.current == json!(spec.template).to_string() {
+    let in_spec = json!(spec.template).to_string();
+    if is_unseen && status.templates.current == in_spec {
         return None;
     }
     spec.template = status.templates.before(spec)?;

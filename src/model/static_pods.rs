@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::meta::Conditions;
+
 /// The kinds besides `Etcd` that roll out revisions. Each may be absent.
 pub const KUBE_OPERATORS: [&str; 3] = ["KubeAPIServer", "KubeControllerManager", "KubeScheduler"];
 
@@ -24,6 +26,7 @@ pub struct KubeOperator {
 pub struct Revisions {
     pub latest_available_revision: i64,
     pub node_statuses: Vec<NodeRevision>,
+    pub conditions: Conditions,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,6 +57,11 @@ impl EtcdOperator {
 }
 
 impl Revisions {
+    /// Only etcd's operator reports on that.
+    pub fn says_every_member_is_healthy(&self) -> bool {
+        self.conditions.get("EtcdMembersDegraded").is_some_and(|it| it.status == "False")
+    }
+
     pub fn nodes_behind(&self) -> impl Iterator<Item = &str> {
         (self.node_statuses.iter())
             .filter(|node| node.current_revision != self.latest_available_revision)

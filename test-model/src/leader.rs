@@ -130,7 +130,8 @@ impl World {
             status
                 .machines
                 .iter_mut()
-                .flat_map(|it| &mut it.member_down_since)
+                .flat_map(|it| [&mut it.member_down_since, &mut it.node_missing_since])
+                .flatten()
                 .for_each(|time| *time = LONG_AGO);
             status
                 .etcd

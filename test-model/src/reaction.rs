@@ -2,7 +2,7 @@
 
 use quorate::plan::in_memory::OpenShift;
 
-use crate::world::*;
+use crate::{etcd_operator::Operator, site::Platform, world::*};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reaction {
@@ -100,6 +100,9 @@ impl World {
     pub fn tidy_up(&mut self) {
         self.hosts.retain(|host| host.machine.is_some() || host.member != Member::None || host.is_listed);
         self.renumber_revisions();
+        // 4.18 takes a deleting member that only restarts for dead. The way back from two voters needs a further spare.
+        self.was_troubled |=
+            self.operator == Operator::In4_18 && self.site.platform != Platform::Cloud && self.voters() < 3;
         let (is_tolerant, rollouts) = (self.is_fault_tolerant(), &mut self.rollouts);
         rollouts.cache_is_hopeful |= is_tolerant;
         rollouts.install_outlasts_the_hope &=

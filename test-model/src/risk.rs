@@ -40,7 +40,8 @@ pub enum Hole {
     UnseenVote,
     /// An instance is terminated, and so far looks like one that is only stopped, whose Node would stay.
     UnseenTermination,
-    /// The health check acts, or a set that was scaled to zero is put right, while the installer is already restarting voters that etcd cannot spare.
+    /// The health check acts, a set that was scaled to zero is put right, or a successor gets its address, while the
+    /// installer is already restarting voters that etcd cannot spare.
     RepairInAnOutage,
     /// A person mends the hung kubelet of a voter that etcd cannot spare, and the installer then goes on.
     MendingWithNoSpare,
@@ -114,9 +115,11 @@ impl World {
         let departs = held(next) < held(self);
         let at_zero =
             |world: &Self| world.sets.iter().flatten().filter(|set| set.spec.replicas == Some(0)).count();
-        let makes_a_machine = matches!(event, Event::Reaction(Reaction::HealthCheckDeletes(_)))
-            || at_zero(next) < at_zero(self);
-        let repairs_in_an_outage = makes_a_machine
+        let bound = |world: &Self| world.site.claims.iter().filter(|it| it.bound_to().is_some()).count();
+        let brings_a_successor = matches!(event, Event::Reaction(Reaction::HealthCheckDeletes(_)))
+            || at_zero(next) < at_zero(self)
+            || bound(next) > bound(self);
+        let repairs_in_an_outage = brings_a_successor
             && self.rollouts.restarted().is_some_and(|id| self.host(id).is_live_voter())
             && !self.has_a_voter_to_spare();
         let hung = |world: &Self| world.hosts.iter().filter(|host| host.kubelet_hangs).count();

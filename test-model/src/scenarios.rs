@@ -151,6 +151,10 @@ pub const ALL: &[Scenario] = &[
     ),
     unaided("one dies, and is rebooted", &[(at_once, TryFirst(Rebooter::FenceAgents)), A_DIES]),
     unaided("one dies, and Metal3 reboots it", &[(at_once, TryFirst(Rebooter::Metal3)), A_DIES]),
+    needs_removal(
+        "a kubelet hangs beside Metal3",
+        &[(at_once, TryFirst(Rebooter::Metal3)), (at_once, KubeletHangs(A))],
+    ),
     unaided(
         "the workers outgrow the size",
         &[(at_once, Autoscale), (at_once, DemandTurns(Demand::ManyWorkers))],

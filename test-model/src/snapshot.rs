@@ -47,7 +47,13 @@ impl World {
         self.show_remediation(&mut snapshot);
         self.show_demand(&mut snapshot);
         if self.operator.has_revisions() {
-            let status = self.revisions(self.rollouts.latest, |host| host.revision, self.rollouts.target());
+            let mut status =
+                self.revisions(self.rollouts.latest, |host| host.revision, self.rollouts.target());
+            if let Some(is_degraded) = self.members_are_degraded() {
+                let truth = if is_degraded { "True" } else { "False" };
+                status.conditions =
+                    from_json(serde_json::json!([{"type": "EtcdMembersDegraded", "status": truth}]));
+            }
             let spec = serde_json::json!({"observedConfig": {"controlPlane": {"replicas": self.installed}}});
             snapshot.etcd_operator = Ok(Some(EtcdOperator { status, spec }));
             let latest = if self.rollouts.kube == KubePods::Calm { 1 } else { 2 };
@@ -70,7 +76,12 @@ impl World {
             })
         };
         let node_statuses = self.hosts.iter().filter_map(entry).collect();
-        Revisions { latest_available_revision: latest.into(), node_statuses }
+        Revisions { latest_available_revision: latest.into(), node_statuses, ..Default::default() }
+    }
+
+    /// Only a first try goes by it, and other states share their passes without it.
+    fn members_are_degraded(&self) -> Option<bool> {
+        self.rebooter.map(|_| !self.members().all(Host::is_live_member))
     }
 
     /// Equal for states that give the same snapshot and the same memory in the ControlPlane.
@@ -106,7 +117,7 @@ impl World {
             (release, self.installed),
             &self.sets,
             &self.check,
-            (self.has_budget, self.has_workers_check, self.demand),
+            (self.has_budget, self.has_workers_check, self.demand, self.members_are_degraded()),
             &self.control_plane,
         ))
     }

@@ -236,7 +236,7 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
     let known: Vec<_> = status
         .machines
         .iter()
-        .map(|machine| (&machine.name, &machine.addresses, &machine.member, machine.member_down_since))
+        .map(|it| (&it.name, &it.addresses, &it.member, it.member_down_since, it.node_missing_since))
         .collect();
     let members = &status.etcd.members;
     let ailing: Vec<_> = members.iter().filter_map(|it| Some((&it.id, it.unhealthy_since?))).collect();

@@ -45,12 +45,18 @@ pub fn may_be_marked(facts: &Facts, master: &Master) -> bool {
     master.may_be_lost() && is_recovering(facts) && (!is_successor || has_had_its_time())
 }
 
-/// A person has given this slot's master up, so neither it nor a successor that has no vote holds data.
+/// Whether the master holds no data: a person has given its slot's master up, or it is new and no restore is under way.
 pub fn exempts(facts: &Facts, master: &Master) -> bool {
     let mut records = facts.stored_status().replacements();
     let is_given_up = master.is_marked_lost()
         || records.any(|record| record.cause == Cause::Lost && Some(record.slot) == master.slot);
-    is_given_up && !master.is_voter()
+    (is_given_up || has_nobody_left_to_rejoin(&facts.roster)) && !master.is_voter()
+}
+
+/// Three of five masters went, one after another, before any successor could be made. Only new masters can then
+/// bring the voters back to a majority.
+fn has_nobody_left_to_rejoin(roster: &Roster) -> bool {
+    !roster.has_unknown_strays() && roster.masters.iter().all(|it| it.is_voter() || !it.has_had_a_node())
 }
 
 /// The advice with its command, if etcd can do without the stray's member.

@@ -14,7 +14,10 @@ fn spare(address: &str) -> Value {
 
 /// The masters pin 10.0.0.1 to 10.0.0.3. `devices` is given the last part of that address.
 fn installed_with(devices: fn(usize) -> Value, spares: Value) -> Cluster {
-    let mut cluster = Cluster::installed(3);
+    pin(Cluster::installed(3), devices, spares)
+}
+
+fn pin(mut cluster: Cluster, devices: fn(usize) -> Value, spares: Value) -> Cluster {
     for (index, machine) in cluster.machines().iter_mut().enumerate() {
         machine.spec.provider_spec.value = json!({"kind": "VSphereMachineProviderSpec", "numCPUs": 4, "network": {"devices": devices(index + 1)}});
     }
@@ -453,4 +456,29 @@ fn a_growth_starts_only_with_an_address_for_each_new_master_and_gives_each_its_o
         assert_eq!(cluster.addresses_of(&new), [address]);
         cluster.join_where_bound(&new);
     }
+}
+
+#[test]
+fn too_few_voters_hold_an_address_back_only_while_a_master_could_still_rejoin() {
+    let mut cluster = pin(Cluster::installed(5), one_device, json!([spare(SPARE)])).adopt();
+    for name in ["m-0", "m-3", "m-4"] {
+        cluster.power(name, false);
+        cluster.remove_member(name);
+    }
+    let lose = |cluster: &mut Cluster, name: &str| {
+        cluster.delete(name);
+        cluster.machine(name).spec.lifecycle_hooks = Default::default();
+        cluster.terminate(name);
+    };
+    lose(&mut cluster, "m-0");
+    lose(&mut cluster, "m-3");
+    cluster.settle();
+    let new = cluster.make_claims(0);
+    cluster.settle();
+    assert_eq!(cluster.condition("Degraded"), "True StandingDown");
+    assert_eq!(cluster.addresses_of(&new), NOTHING);
+
+    lose(&mut cluster, "m-4");
+    cluster.settle();
+    assert_eq!(cluster.addresses_of(&new), [SPARE]);
 }

@@ -148,6 +148,30 @@ fn with_no_voter_to_spare_there_is_none_while_another_node_is_behind() {
 }
 
 #[test]
+fn a_master_whose_etcd_still_runs_goes_to_no_remediator_that_would_delete_its_node() {
+    let report = |cluster: &mut Cluster, degraded: &str| {
+        cluster.etcd().conditions = from_json(json!([{"type": "EtcdMembersDegraded", "status": degraded}]));
+    };
+    let [mut fenced, mut hung, mut reported_late] = ["FenceAgents", "Metal3", "Metal3"].map(|remediator| {
+        let mut cluster = armed();
+        let template = json!({"kind": format!("{remediator}RemediationTemplate"), "name": "reboot"});
+        cluster.set_spec(json!({"repair": {"firstTry": {"remediationTemplate": template}}}));
+        cluster.remediator().kind = RequestKind::made_from(&from_json(template)).unwrap();
+        cluster.power("m-0", false);
+        report(&mut cluster, "False");
+        cluster
+    });
+    assert_eq!(fenced.steps_after(300), REQUESTED);
+
+    assert_eq!(reported_late.steps_after(300), NOTHING);
+    report(&mut reported_late, "True");
+    assert_eq!(reported_late.steps_after(0), REQUESTED);
+
+    assert_eq!(hung.steps_after(1200), NOTHING);
+    assert!(hung.repair_is_armed());
+}
+
+#[test]
 fn it_waits_until_the_etcd_operator_knows_of_the_death() {
     let mut cluster = armed();
     cluster.control_plane.spec.repair.unhealthy_after = Some(quorate_api::Duration::from_secs(10));

@@ -21,7 +21,7 @@ impl Cluster {
         };
         let node_statuses =
             self.snapshot.nodes.iter().flatten().map(|node| entry(&node.metadata.name)).collect();
-        let status = Revisions { latest_available_revision: latest, node_statuses };
+        let status = Revisions { latest_available_revision: latest, node_statuses, ..Default::default() };
         self.snapshot.kube_operators[0] = Ok(Some(KubeOperator { status: status.clone() }));
         self.snapshot.etcd_operator = Ok(Some(EtcdOperator { status, ..EtcdOperator::default() }));
     }

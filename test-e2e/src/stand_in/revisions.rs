@@ -65,6 +65,10 @@ impl Rollout {
 
         let is_behind = entries.iter().any(|entry| number(&entry["currentRevision"]) != latest);
         set_condition(&mut status, "NodeInstallerProgressing", truth(is_behind), "", "");
+        if operand == Operand::Etcd {
+            let is_degraded = cluster.members.iter().any(|member| !member.is_live);
+            set_condition(&mut status, "EtcdMembersDegraded", truth(is_degraded), "", "");
+        }
         status["latestAvailableRevision"] = latest.into();
         status["nodeStatuses"] = entries.into();
         world.set_status(operand.kind(), object, status).await?;

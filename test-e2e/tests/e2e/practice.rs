@@ -8,7 +8,7 @@ use std::{
 use quorate_e2e::Config;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
-    process::Command,
+    process::{Child, Command},
 };
 
 const SANDBOX: &str = env!("CARGO_BIN_EXE_sandbox");
@@ -24,7 +24,7 @@ impl Terminal {
         let output = shell.args(["-c", &format!("{} && {line}", self.0)]).stdin(Stdio::null()).output();
         let output = tokio::time::timeout(PATIENCE, output).await.expect(line).unwrap();
         let all = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        (output.status.code(), all.split_whitespace().collect::<Vec<_>>().join(" "))
+        (output.status.code(), in_one_line(&all))
     }
 
     async fn expect(&self, line: &str, code: i32, words: &str) {
@@ -40,19 +40,63 @@ impl Terminal {
     }
 }
 
-#[tokio::test]
-async fn by_the_banner_one_installs_opts_in_and_loses_a_master_with_the_controller_down() {
-    // Holds a place among the running sandboxes, so that the child does not slow a stacked test.
-    let _place = Config::light().masters(0).start().await;
+/// Gives the process and the lines of its banner.
+async fn start_as_a_user() -> (Child, Vec<String>) {
     let mut up = Command::new(SANDBOX);
     up.args(["up", "--light", "--not-installed"]).stdout(Stdio::piped()).kill_on_drop(true);
     let mut up = up.spawn().unwrap();
     let (mut lines, mut banner) = (BufReader::new(up.stdout.take().unwrap()).lines(), Vec::<String>::new());
     while !banner.last().is_some_and(|line| line.starts_with("Ctrl-C")) {
-        banner.push(lines.next_line().await.unwrap().expect("the sandbox prints its banner"));
+        banner.push(lines.next_line().await.unwrap().expect("the sandbox prints its banner").trim().into());
     }
-    let advised =
-        |start: &str| banner.iter().map(|line| line.trim()).find(|it| it.starts_with(start)).expect(start);
+    tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
+    (up, banner)
+}
+
+fn in_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// An excerpt's lines stand in the output in their order, with anything in place of `…`.
+fn shows(output: &str, excerpt: &str) -> bool {
+    let mut pieces = excerpt.split(['…', '\n']).map(in_one_line);
+    pieces.try_fold(output, |rest, piece| Some(rest.split_once(&piece)?.1)).is_some()
+}
+
+#[tokio::test]
+async fn the_tutorials_commands_succeed_and_print_what_it_shows() {
+    // Holds a place among the running sandboxes, so that the child does not slow a stacked test.
+    let _place = Config::light().masters(0).start().await;
+    let mut blocks = include_str!("../../../docs/tutorial.md").split("```").skip(1).step_by(2);
+    assert_eq!(blocks.next(), Some("sh\nmake sandbox ARGS=--not-installed\n"));
+    let (_up, banner) = start_as_a_user().await;
+    let terminal = Terminal(banner.into_iter().find(|line| line.starts_with("source")).unwrap());
+
+    let (mut last, mut said) = ("", String::new());
+    for block in blocks {
+        let Some(excerpt) = block.strip_prefix("text\n") else {
+            for line in block.strip_prefix("sh\n").expect(block).lines() {
+                let ended;
+                ((ended, said), last) = (terminal.try_run(line).await, line);
+                assert_eq!(ended, Some(0), "{line}: {said}");
+            }
+            continue;
+        };
+        // A person types more slowly than status changes.
+        let started = Instant::now();
+        while !shows(&said, excerpt) {
+            assert!(last == "quorate status" && started.elapsed() < PATIENCE, "{last} printed: {said}");
+            said = terminal.try_run(last).await.1;
+        }
+    }
+    assert_eq!(last, "quorate uninstall --yes");
+}
+
+#[tokio::test]
+async fn by_the_banner_one_installs_opts_in_and_loses_a_master_with_the_controller_down() {
+    let _place = Config::light().masters(0).start().await;
+    let (mut up, banner) = start_as_a_user().await;
+    let advised = |start: &str| banner.iter().find(|it| it.starts_with(start)).expect(start).as_str();
     let terminal = Terminal(advised("source").into());
 
     terminal.expect(advised("sandbox stop quorate"), 1, "run `quorate install` first").await;

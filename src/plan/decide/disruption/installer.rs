@@ -60,12 +60,30 @@ pub fn check_node_may_be_deleted(facts: &Facts, master: &Master) -> Result<(), W
     let mut others =
         facts.roster.masters.iter().filter(|other| !other.is(master)).filter_map(Master::node_name);
     let Some(node) = others.find(|node| !revisions.is_at_latest(node)) else {
-        return check_operator_knows_of_the_loss(facts, master, facts.clock.now());
+        check_operator_knows_of_the_loss(facts, master, facts.clock.now())?;
+        return check_its_etcd_is_down(facts, revisions, master);
     };
     let message = format!("etcd has no voter to spare, and Node {node} is behind on its revision.");
     Err(Reason::KeptForInstaller
         .about(master, message)
         .waits_its_turn(Party::EtcdOperator, "Let repair replace it."))
+}
+
+/// A's kubelet hangs while its etcd runs. A remediator powers A off and deletes its Node, the operator still counts
+/// three healthy members and starts a revision, and B is restarted while A boots.
+fn check_its_etcd_is_down(facts: &Facts, revisions: &Revisions, master: &Master) -> Result<(), Wait> {
+    let keeps_the_node = facts.first_tries.remediator.is_some_and(|it| !it.kind.may_delete_the_node());
+    if keeps_the_node || !revisions.says_every_member_is_healthy() {
+        return Ok(());
+    }
+    let name = master.name();
+    let message = format!(
+        "The etcd operator reports every member as healthy, so only the kubelet of {name} may be down. If a \
+         remediator deleted that Node now, etcd's installer could restart a voter that etcd cannot spare."
+    );
+    // The operator's pod may have died with this master, and then its report is only late.
+    let remedy = format!("Restart the kubelet of {name}, or reboot it without deleting its Node.");
+    Err(Reason::FirstTry.about(master, message).waits_its_turn(Party::EtcdOperator, remedy))
 }
 
 /// Whether the installer comes to `other` before any healthy voter, and leaves it only once there is one to spare.

@@ -38,12 +38,15 @@ fn outcome(rig: &Rig) -> String {
         ])
     };
     let kept = |object: &&Value| json!([object.name(), object["metadata"]["annotations"], object["spec"]]);
+    // An error that the Machine API gets over can come and go while quorate is down.
+    let mut history = cluster.status()["history"].items().to_vec();
+    history.iter_mut().filter(|it| it["result"] == "Succeeded").for_each(|it| it["lastError"] = Value::Null);
     let outcome = json!({
         "machines": cluster.masters().iter().map(machine).collect::<Value>(),
         "sets": cluster.all(Kind::MACHINE_SET).iter().map(kept).collect::<Value>(),
         "checks": cluster.all(Kind::HEALTH_CHECK).iter().map(kept).collect::<Value>(),
         "conditions": pick(cluster.status()["conditions"].items(), &["type", "status", "reason"]),
-        "history": pick(cluster.status()["history"].items(), &["slot", "cause", "result", "attempts", "lastError"]),
+        "history": pick(&history, &["slot", "cause", "result", "attempts", "lastError"]),
         "claim": cluster.status()["claim"],
         "created and deleted": [seen.machines(Step::Created).len(), seen.machines(Step::Deleted).len()],
     });
