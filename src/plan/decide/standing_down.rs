@@ -56,7 +56,8 @@ pub fn exempts(facts: &Facts, master: &Master) -> bool {
 /// Three of five masters went, one after another, before any successor could be made. Only new masters can then
 /// bring the voters back to a majority.
 fn has_nobody_left_to_rejoin(roster: &Roster) -> bool {
-    !roster.has_unknown_strays() && roster.masters.iter().all(|it| it.is_voter() || !it.has_had_a_node())
+    let could_rejoin = |it: &Master| !it.is_voter() && it.has_had_a_node() && !it.is_marked_lost();
+    !roster.has_unknown_strays() && !roster.masters.iter().any(could_rejoin)
 }
 
 /// The advice with its command, if etcd can do without the stray's member.

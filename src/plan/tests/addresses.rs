@@ -465,20 +465,18 @@ fn too_few_voters_hold_an_address_back_only_while_a_master_could_still_rejoin() 
         cluster.power(name, false);
         cluster.remove_member(name);
     }
-    let lose = |cluster: &mut Cluster, name: &str| {
+    for name in ["m-0", "m-3"] {
         cluster.delete(name);
         cluster.machine(name).spec.lifecycle_hooks = Default::default();
         cluster.terminate(name);
-    };
-    lose(&mut cluster, "m-0");
-    lose(&mut cluster, "m-3");
+    }
     cluster.settle();
     let new = cluster.make_claims(0);
     cluster.settle();
     assert_eq!(cluster.condition("Degraded"), "True StandingDown");
     assert_eq!(cluster.addresses_of(&new), NOTHING);
 
-    lose(&mut cluster, "m-4");
+    cluster.machine("m-4").metadata.annotations.insert(quorate_api::names::LOST_ANNOTATION.into(), "".into());
     cluster.settle();
     assert_eq!(cluster.addresses_of(&new), [SPARE]);
 }

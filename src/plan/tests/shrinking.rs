@@ -228,3 +228,17 @@ fn a_master_that_an_installer_keeps_an_api_server_from_goes_before_those_that_ha
     cluster.steps_after(900);
     assert_eq!(cluster.scale_preview(3).slots[0].machine, "m-2");
 }
+
+#[test]
+fn a_successor_that_starts_to_vote_just_as_its_slot_is_retired_raises_no_alarm() {
+    let mut cluster = grown();
+    cluster.delete("m-0");
+    cluster.settle();
+    let successor = cluster.newest(0);
+    cluster.boot(&successor);
+    cluster.set_spec(json!({"replicas": 3}));
+    cluster.pass_alone();
+    assert_eq!(cluster.history()[0], "0 Deleted Cancelled");
+    cluster.promote(&successor);
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+}

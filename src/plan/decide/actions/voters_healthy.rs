@@ -170,5 +170,11 @@ fn is_still_joining(facts: &Facts, progress: &Progress, master: &Master) -> bool
             record.cause == Cause::Added || (record.ends_its_slot() && !master.is_voter());
         record.new_machine == master.name() || (has_no_old_master && Some(record.slot) == master.slot)
     };
-    !has_died && progress.active().any(|open| is_its_own(&open.record))
+    // A shrink ends the replacement in a slot that it retires, and the successor may be just about to vote.
+    let has_just_come = || {
+        master.slot.is_some_and(|slot| facts.roster.in_slot(slot).any(Master::is_deleting))
+            && master.node_is_ready()
+            && master.node_changed_at.is_some_and(|since| !facts.is_stuck_since(since))
+    };
+    !has_died && (progress.active().any(|open| is_its_own(&open.record)) || has_just_come())
 }
