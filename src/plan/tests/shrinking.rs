@@ -239,6 +239,9 @@ fn a_successor_that_starts_to_vote_just_as_its_slot_is_retired_raises_no_alarm()
     cluster.set_spec(json!({"replicas": 3}));
     cluster.pass_alone();
     assert_eq!(cluster.history()[0], "0 Deleted Cancelled");
+    assert_eq!(cluster.plan().steps[0].reason.to_string(), "MachineSetDeleted");
+    cluster.pass_alone();
     cluster.promote(&successor);
+    cluster.set_guard(&successor, false);
     assert_eq!(cluster.condition("Degraded"), "False AsExpected");
 }
