@@ -1,7 +1,7 @@
 //! The promises, judged by what is true and not by what quorate sees.
 
 use quorate::plan::{Kind, Step, StepReason, Write};
-use quorate_api::{ControlPlaneStatus, Truth, condition, names};
+use quorate_api::{ControlPlaneStatus, Truth, WaitingFor, condition, names};
 
 use crate::world::*;
 
@@ -22,10 +22,17 @@ impl World {
 
     /// Half of promise 7: while nothing goes wrong, it is never `Degraded`.
     pub fn check_untroubled(&self, status: &ControlPlaneStatus) -> Result<(), String> {
-        match status
-            .condition(condition::DEGRADED)
-            .filter(|it| it.status == Truth::True && !self.was_troubled)
-        {
+        // Every Machine here was made long ago, so one that no replacement times is at once past `startupTimeout`.
+        let only_seems_late = |wait: &WaitingFor| {
+            let is_booting = |host: &Host| !host.has_node && !host.is_listed;
+            let name = wait.subject.trim_start_matches("Machine/");
+            wait.reason == "MasterUnhealthy"
+                && self.hosts.iter().any(|it| it.is_named(name) && is_booting(it))
+        };
+        let overdue: Vec<_> = status.waits.iter().filter(|it| it.overdue).collect();
+        let is_excused =
+            self.was_troubled || (!overdue.is_empty() && overdue.into_iter().all(only_seems_late));
+        match status.condition(condition::DEGRADED).filter(|it| it.status == Truth::True && !is_excused) {
             Some(_) => Err(stuck("it is Degraded, and nothing has gone wrong", status)),
             None => Ok(()),
         }
