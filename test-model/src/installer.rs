@@ -184,6 +184,15 @@ impl World {
         self.host_mut(id).revision = Some(self.rollouts.latest);
         self.rollouts.installer = Installer::Idle;
         self.rollouts.cache_is_hopeful &= !self.rollouts.install_outlasts_the_hope;
+        self.outgrow_stored_progress();
+    }
+
+    /// Real revisions only grow. Renumbered, their sum could come back to the one that status last stored.
+    fn outgrow_stored_progress(&mut self) {
+        let Some(control_plane) = &mut self.control_plane else { return };
+        control_plane.edit(|it| {
+            it.status.revisions.iter_mut().filter(|it| it.kind == "Etcd").for_each(|it| it.reached = 0);
+        });
     }
 
     pub fn start_kube_revisions(&mut self) {
