@@ -57,6 +57,12 @@ pub enum Hole {
 
 impl World {
     pub fn risk(&self) -> Risk {
+        // Only between searches: one that forgets what it has visited takes exponential time.
+        RISKS.with_borrow_mut(|risks| {
+            if risks.len() >= RISKS_KEPT {
+                risks.clear();
+            }
+        });
         self.clone().without_what_only_quorate_reads().search_risk()
     }
 
@@ -88,12 +94,7 @@ impl World {
         if risk == Risk::None && self.recoveries().any(|it| after(Event::Fault(it)) != Risk::None) {
             risk = Risk::IfSomethingRecovers;
         }
-        RISKS.with_borrow_mut(|risks| {
-            if risks.len() >= RISKS_KEPT {
-                risks.clear();
-            }
-            risks.insert(key, risk);
-        });
+        RISKS.with_borrow_mut(|risks| risks.insert(key, risk));
         risk
     }
 
