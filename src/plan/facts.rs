@@ -160,6 +160,10 @@ impl<'a> Facts<'a> {
         self.clock.has_passed(since, self.spec().repair.stuck_after().as_delta())
     }
 
+    pub fn node_has_just_come(&self, master: &Master) -> bool {
+        master.node_is_ready() && master.node_changed_at.is_some_and(|since| !self.is_stuck_since(since))
+    }
+
     /// Whether a master that has ailed since then has had `unhealthyAfter` to return.
     pub fn has_had_its_time(&self, since: Time) -> bool {
         self.clock.has_passed(since, self.spec().repair.unhealthy_after().as_delta())

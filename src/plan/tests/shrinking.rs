@@ -1,5 +1,6 @@
 //! From five masters to three.
 
+use quorate_api::Cause;
 use serde_json::json;
 
 use super::{
@@ -244,4 +245,28 @@ fn a_successor_that_starts_to_vote_just_as_its_slot_is_retired_raises_no_alarm()
     cluster.promote(&successor);
     cluster.set_guard(&successor, false);
     assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+}
+
+#[test]
+fn a_successor_that_is_alone_in_a_slot_that_is_kept_after_all_goes_on_joining() {
+    let mut cluster = grown();
+    cluster.delete("m-0");
+    cluster.settle();
+    let successor = cluster.newest(0);
+    cluster.boot(&successor);
+    cluster.set_spec(json!({"replicas": 3}));
+    (0..2).for_each(|_| cluster.pass_alone());
+    assert_eq!(cluster.plan().status.replacements().map(|it| it.cause).collect::<Vec<_>>(), [Cause::Retired]);
+    cluster.remove_member("m-0");
+    cluster.machine("m-0").spec.lifecycle_hooks = Default::default();
+    cluster.terminate("m-0");
+    cluster.set_spec(json!({"replicas": 5}));
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+    cluster.settle();
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+    assert_eq!(cluster.condition("Progressing"), "True Joining");
+    cluster.join(&successor);
+    cluster.steps_after(900);
+    assert_eq!((cluster.machines().len(), cluster.live_sets().len()), (5, 5));
+    assert_eq!(cluster.newest(0), successor);
 }

@@ -173,8 +173,7 @@ fn is_still_joining(facts: &Facts, progress: &Progress, master: &Master) -> bool
     // A shrink ends the replacement in a slot that it retires, and the successor may be just about to vote.
     let has_just_come = || {
         master.slot.is_some_and(|slot| facts.roster.in_slot(slot).any(Master::is_deleting))
-            && master.node_is_ready()
-            && master.node_changed_at.is_some_and(|since| !facts.is_stuck_since(since))
+            && facts.node_has_just_come(master)
     };
     !has_died && (progress.active().any(|open| is_its_own(&open.record)) || has_just_come())
 }

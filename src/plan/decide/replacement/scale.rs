@@ -2,7 +2,10 @@
 
 use quorate_api::{Cause, Party, Replacement, ReplacementResult, ReplacementStep};
 
-use super::outcome::{Transition, own_step};
+use super::{
+    outcome::{Transition, own_step},
+    record::new_record,
+};
 use crate::{
     model::MachineSet,
     plan::{
@@ -68,10 +71,7 @@ fn turn_back(facts: &Facts, record: &mut Replacement) -> Option<Transition> {
         let goes_on = !is_needed
             && facts.scaling.can_do_without(roster, slot)
             && scaling::check_retirement(facts, slot).is_ok();
-        return (!goes_on).then_some(match record.step {
-            ReplacementStep::Starting => Transition::Forget,
-            _ => Transition::End(ReplacementResult::Cancelled),
-        });
+        return (!goes_on).then(|| keep_slot(facts, record));
     }
     // A master that has joined after all goes only as any healthy one does: from calm.
     let has_joined = roster.undeleted_in(slot).any(Master::is_sound);
@@ -79,6 +79,30 @@ fn turn_back(facts: &Facts, record: &mut Replacement) -> Option<Transition> {
         (record.step, record.undo_result, record.free_to_join_since) = (ReplacementStep::Joining, None, None);
         Transition::Wait(scaling(facts, record))
     })
+}
+
+/// The retirement may have ended a replacement. If only its successor is left, nothing else would take that up again.
+fn keep_slot(facts: &Facts, record: &mut Replacement) -> Transition {
+    let slot = record.slot;
+    if let [new] = facts.roster.in_slot(slot).collect::<Vec<_>>()[..]
+        && !new.is_voter()
+        && !new.is_deleting()
+        && facts.node_has_just_come(new)
+    {
+        *record = new_record(facts, slot, None, Cause::Deleted, ReplacementStep::Joining);
+        record.new_machine = new.name().into();
+        let message = format!("Slot {slot} is kept, and {} goes on joining.", new.name());
+        return Transition::Wait(own_step(
+            facts,
+            Reason::Scaling,
+            facts.roster.subject_of_slot(slot),
+            message,
+        ));
+    }
+    match record.step {
+        ReplacementStep::Starting => Transition::Forget,
+        _ => Transition::End(ReplacementResult::Cancelled),
+    }
 }
 
 fn delete_set(facts: &Facts, set: &MachineSet) -> Result<Step, Wait> {
