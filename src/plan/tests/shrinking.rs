@@ -230,14 +230,19 @@ fn a_master_that_an_installer_keeps_an_api_server_from_goes_before_those_that_ha
     assert_eq!(cluster.scale_preview(3).slots[0].machine, "m-2");
 }
 
-#[test]
-fn a_successor_that_starts_to_vote_just_as_its_slot_is_retired_raises_no_alarm() {
+fn asked_to_shrink_while_a_successor_joins() -> (Cluster, String) {
     let mut cluster = grown();
     cluster.delete("m-0");
     cluster.settle();
     let successor = cluster.newest(0);
     cluster.boot(&successor);
     cluster.set_spec(json!({"replicas": 3}));
+    (cluster, successor)
+}
+
+#[test]
+fn a_successor_that_starts_to_vote_just_as_its_slot_is_retired_raises_no_alarm() {
+    let (mut cluster, successor) = asked_to_shrink_while_a_successor_joins();
     cluster.pass_alone();
     assert_eq!(cluster.history()[0], "0 Deleted Cancelled");
     assert_eq!(cluster.plan().steps[0].reason.to_string(), "MachineSetDeleted");
@@ -249,12 +254,7 @@ fn a_successor_that_starts_to_vote_just_as_its_slot_is_retired_raises_no_alarm()
 
 #[test]
 fn a_successor_that_is_alone_in_a_slot_that_is_kept_after_all_goes_on_joining() {
-    let mut cluster = grown();
-    cluster.delete("m-0");
-    cluster.settle();
-    let successor = cluster.newest(0);
-    cluster.boot(&successor);
-    cluster.set_spec(json!({"replicas": 3}));
+    let (mut cluster, successor) = asked_to_shrink_while_a_successor_joins();
     (0..2).for_each(|_| cluster.pass_alone());
     assert_eq!(cluster.plan().status.replacements().map(|it| it.cause).collect::<Vec<_>>(), [Cause::Retired]);
     cluster.remove_member("m-0");
