@@ -95,7 +95,8 @@ pub fn under_way(screen: &mut Screen, report: &StatusReport) {
 /// A line for each moment of a replacement, the earliest first.
 fn timeline(screen: &mut Screen, replacement: &Replacement, report: &StatusReport) {
     // One that no controller has recorded would seem to start anew with every read.
-    if report.recorded_slots.contains(&replacement.slot) {
+    let is_recorded = report.recorded_slots.contains(&replacement.slot);
+    if is_recorded {
         detail(screen, "Started", replacement.started_at, report.now);
         let mut steps: Vec<_> = history::steps(&replacement.timeline, report.now).collect();
         let present = steps.pop();
@@ -108,7 +109,9 @@ fn timeline(screen: &mut Screen, replacement: &Replacement, report: &StatusRepor
         .machines
         .iter()
         .filter(|it| [&replacement.machine, &replacement.new_machine].contains(&&it.name));
-    let waits = pair.filter_map(|master| master.waiting_for.as_ref());
+    let repeats_the_step = |reason: &str| is_recorded && reason == replacement.step.to_string();
+    let waits =
+        pair.filter_map(|master| master.waiting_for.as_ref()).filter(|it| !repeats_the_step(&it.reason));
     if let Some((wait, since)) = waits.filter_map(|wait| Some((wait, wait.since?))).next_back() {
         detail(screen, &format!("{} since", wait.reason), since, report.now);
     }
