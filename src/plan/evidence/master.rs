@@ -28,6 +28,8 @@ pub struct Master<'a> {
     pub has_guard: bool,
     pub guard_is_ready: bool,
     pub guard_changed_at: Option<Time>,
+    /// Whether the installer has ever seen its etcd ready, which takes being a member.
+    pub has_run_etcd: bool,
     /// When the provider said that its instance is gone.
     pub instance_lost_at: Option<Time>,
     pub labelled_at: Option<Time>,

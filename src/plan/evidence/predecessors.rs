@@ -49,9 +49,9 @@ pub fn left_behind(
     let mut known = gone.chain(stored.machines.iter().map(|it| (&it.name, &it.member)));
     match known.find(|(_, member)| *member == voter.member) {
         Some(_) => !is_the_same_host,
-        // Release 0.1.0 kept no IDs.
+        // Release 0.1.0 kept no IDs, and a Machine that never voted has none either.
         None => {
-            !master.guard_is_ready
+            !(master.guard_is_ready || master.has_run_etcd)
                 && stored.replacements().any(|record| record.new_machine == master.name())
                 && former.iter().any(|it| it.member.is_empty() && had_address(it, voter.address))
         }

@@ -54,6 +54,8 @@ pub fn master_of<'a>(
                 ),
             )
         }),
+        has_run_etcd: (node.zip(snapshot.etcd_operator.iter().flatten().next()))
+            .is_some_and(|(node, operator)| operator.status.has_reached(&node.metadata.name)),
         instance_lost_at: lost
             .filter(|_| machine.has_failed())
             .and_then(|it| Some(times.of_event(it.last_transition_time?))),

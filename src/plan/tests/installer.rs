@@ -414,3 +414,63 @@ fn a_successors_node_that_came_and_went_may_have_started_a_revision_so_the_old_n
     cluster.machine(&new).status = from_json(json!({"phase": "Failed", "nodeRef": {"name": "gone"}}));
     assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
 }
+
+#[test]
+fn a_member_may_have_outlived_its_node_so_the_operators_time_to_learn_runs_from_the_release() {
+    let (mut cluster, _) = two_voters(|cluster| cluster.pass_time(600));
+    assert_eq!((cluster.steps_after(89), cluster.gate("m-0").as_str()), (vec![], "KeptForInstaller"));
+    assert_eq!(cluster.steps_after(1), ["Departed m-0"]);
+}
+
+/// The successor's etcd runs at the latest revision, as a learner, and then fails.
+fn fail_as_a_learner(cluster: &mut Cluster, new: &str) {
+    cluster.boot(new);
+    cluster.entry(new).current_revision = cluster.etcd().latest_available_revision;
+    cluster.settle();
+}
+
+#[test]
+fn a_failed_learner_for_which_a_kept_node_waits_is_handed_to_a_person() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    fail_as_a_learner(&mut cluster, &new);
+    assert_eq!(
+        (cluster.steps_after(899), cluster.condition("Progressing").as_str()),
+        (vec![], "True Joining")
+    );
+    assert_eq!(
+        (cluster.steps_after(1), cluster.condition("Degraded").as_str()),
+        (vec![], "True LearnerStuck")
+    );
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller", "it needs no spare, since the successor has a Node");
+}
+
+#[test]
+fn a_failed_learner_beside_a_frozen_voter_list_is_handed_to_a_person() {
+    for (manages_members, is_powered_off) in [(false, false), (true, false), (false, true)] {
+        let (mut cluster, new, _) = frozen_list();
+        cluster.calm_down();
+        fail_as_a_learner(&mut cluster, &new);
+        if manages_members {
+            let entry = cluster.voters().remove_entry("id-m-0");
+            cluster.manage_members();
+            cluster.voters().extend(entry);
+        }
+        if is_powered_off {
+            cluster.pass_time(60);
+            cluster.power(&new, false);
+        }
+        assert_eq!(cluster.steps_after(900), NOTHING);
+        assert_eq!(cluster.wait_of(&new).reason, "LearnerStuck");
+    }
+}
+
+#[test]
+fn a_successor_that_has_run_etcd_owns_the_vote_at_the_address_of_an_attempt_that_had_none() {
+    let (mut cluster, new, address) = frozen_list();
+    cluster.control_plane.status.former_machines[0].member.clear();
+    cluster.voters().remove("id-m-0");
+    cluster.boot_at(&new, &address);
+    cluster.calm_down();
+    cluster.voters().insert("new-id".into(), address);
+    assert!(cluster.plan().status.machines[0].voter, "though its guard is not Ready");
+}

@@ -5,9 +5,9 @@
 //! D is discarded, its Node goes, B is restarted, and C alone is no majority of two.
 
 use chrono::TimeDelta;
-use quorate_api::{MemberState, Party, Time, names::DEPARTURE_HOOK};
+use quorate_api::{Party, Time, names::DEPARTURE_HOOK};
 
-use super::{members, removal};
+use super::removal;
 use crate::{
     model::Revisions,
     plan::{
@@ -22,7 +22,7 @@ use crate::{
 const HEALTH_CACHE_AGE: TimeDelta = TimeDelta::seconds(90);
 
 /// Whether etcd would keep quorum through one restart, with this master down.
-fn can_spare_a_voter_besides(facts: &Facts, master: &Master) -> Result<bool, Wait> {
+pub fn can_spare_a_voter_besides(facts: &Facts, master: &Master) -> Result<bool, Wait> {
     let roster = &facts.roster;
     let healthy = roster.voters_besides(master).filter(|voter| roster.can_count_on(voter)).count();
     Ok(healthy > majority(roster.voters.as_ref()?.len()))
@@ -45,6 +45,7 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
     } else if master.is_voter() && master.node_is_ready() {
         keep_the_live_voter(facts, master, released_at)
     } else if nodes.all(|node| revisions.is_at_latest(node)) && is_at_rest {
+        // Behind a hung kubelet its etcd may have run until just before its release.
         check_operator_knows_of_the_loss(facts, master, released_at)
     } else {
         Err(keep_until_a_successor_has_a_node(facts, master, released_at))
@@ -60,7 +61,7 @@ pub fn check_node_may_be_deleted(facts: &Facts, master: &Master) -> Result<(), W
     let mut others =
         facts.roster.masters.iter().filter(|other| !other.is(master)).filter_map(Master::node_name);
     let Some(node) = others.find(|node| !revisions.is_at_latest(node)) else {
-        check_operator_knows_of_the_loss(facts, master, facts.clock.now())?;
+        check_operator_knows_of_the_loss(facts, master, master.ailing_since().unwrap_or(facts.clock.now()))?;
         return check_its_etcd_is_down(facts, revisions, master);
     };
     let message = format!("etcd has no voter to spare, and Node {node} is behind on its revision.");
@@ -132,10 +133,10 @@ fn keep_the_live_voter(facts: &Facts, master: &Master, released_at: Time) -> Res
     removal::ask_for_removal(facts, master, problem, "To let it go,")
 }
 
-fn check_operator_knows_of_the_loss(facts: &Facts, master: &Master, released_at: Time) -> Result<(), Wait> {
+fn check_operator_knows_of_the_loss(facts: &Facts, master: &Master, lost_by: Time) -> Result<(), Wait> {
     let others =
         facts.roster.masters.iter().filter(|other| other.is_voter()).filter_map(Master::ailing_since);
-    let last_loss = others.fold(master.ailing_since().unwrap_or(released_at), Ord::max);
+    let last_loss = others.chain(master.ailing_since()).fold(lost_by, Ord::max);
     let until = clock::after(last_loss, HEALTH_CACHE_AGE);
     if facts.clock.has_reached(until) {
         return Ok(());
@@ -151,11 +152,18 @@ fn check_operator_knows_of_the_loss(facts: &Facts, master: &Master, released_at:
 
 fn keep_until_a_successor_has_a_node(facts: &Facts, master: &Master, released_at: Time) -> Wait {
     let name = master.name();
-    let why = format!(
-        "etcd has no voter to spare, and its installer would restart one if the Node of {name} went. It stays until a \
-         successor has a Node"
+    let danger = format!(
+        "etcd has no voter to spare, and its installer would restart one if the Node of {name} went."
     );
-    let Some(obstacle) = what_keeps_a_successor_away(facts, master, facts.is_stuck_since(released_at)) else {
+    let successor = master.slot.and_then(|slot| facts.roster.in_slot(slot).find(|other| other.is_attached()));
+    if successor.is_some_and(|new| new.node.is_some()) {
+        let remedy = Remedy::list_etcd_pods("Bring back the members that are down.");
+        return Reason::KeptForInstaller
+            .about(master, format!("{danger} It stays until there is one."))
+            .waits_its_turn(Party::EtcdOperator, remedy);
+    }
+    let why = format!("{danger} It stays until a successor has a Node");
+    let Some(obstacle) = what_keeps_it_away(facts, successor, facts.is_stuck_since(released_at)) else {
         let problem = Reason::KeptForInstaller.about(master, format!("{why}."));
         return problem.waits_its_turn(Party::Cloud, "Find out why its successor does not boot.");
     };
@@ -169,12 +177,10 @@ fn keep_until_a_successor_has_a_node(facts: &Facts, master: &Master, released_at
         .since(released_at)
 }
 
-fn what_keeps_a_successor_away(facts: &Facts, master: &Master, is_overdue: bool) -> Option<String> {
-    let successor = master.slot.and_then(|slot| facts.roster.in_slot(slot).find(|other| other.is_attached()));
+fn what_keeps_it_away(facts: &Facts, successor: Option<&Master>, is_overdue: bool) -> Option<String> {
     let error = successor.and_then(|new| new.machine.provider_error());
-    let is_booting = successor.is_some_and(|new| {
-        new.node.is_none() && (!new.addresses.is_empty() || facts.places.hosts.of(new).is_some())
-    });
+    let is_booting =
+        successor.is_some_and(|new| !new.addresses.is_empty() || facts.places.hosts.of(new).is_some());
     match (successor.and_then(|new| capacity::lack_of(facts, new)), error) {
         (Some(lack), _) => Some(format!("that needs {lack}")),
         // The Machine API gets over many errors by itself, and so does the next attempt.
@@ -182,37 +188,4 @@ fn what_keeps_a_successor_away(facts: &Facts, master: &Master, is_overdue: bool)
         _ if is_booting => None,
         _ => is_overdue.then(|| format!("none has come in {}", facts.spec().repair.stuck_after())),
     }
-}
-
-/// Fails where a discarded successor could turn ready and so lead the installer to such a restart: the operator
-/// promotes no learner that is deleting, and may not remove it while a Node is behind.
-pub fn check_no_learner_could_catch_up(facts: &Facts, new: &Master) -> Result<(), Wait> {
-    let may_turn_ready = new.node.is_some() && new.may_be_a_learner();
-    if !may_turn_ready || can_spare_a_voter_besides(facts, new)? || facts.rollouts.etcd_revisions()?.is_none()
-    {
-        return Ok(());
-    }
-    facts.roster.masters.iter().find_map(Master::restart).map_or(Ok(()), Err)?;
-    if is_removed_straight_away(facts, new) {
-        return Ok(());
-    }
-    let name = new.name();
-    let message = format!(
-        "{name} has not joined etcd, and may be a learner. etcd has no voter to spare, and would lose quorum if {name} \
-         were deleted and then caught up."
-    );
-    let remedy = format!(
-        "Mend its etcd, or else stop its instance without terminating it, delete Machine {name}, and {}.",
-        removal::how_to_remove_learner(new)
-    );
-    Err(Reason::LearnerStuck.about(new, message).needs_a_person(remedy))
-}
-
-/// One that runs already may be promoted any moment, and is worth keeping.
-fn is_removed_straight_away(facts: &Facts, new: &Master) -> bool {
-    let member = facts.members.of(new, &facts.roster);
-    members::check_can_remove(facts, member).is_ok()
-        && new.machine.spec.lifecycle_hooks.has_etcd_hook()
-        && facts.members.listed.iter().all(|it| it.learner || members::is_well(facts, it))
-        && member.is_none_or(|it| it.learner && it.health != MemberState::Healthy)
 }

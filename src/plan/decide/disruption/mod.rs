@@ -6,11 +6,13 @@
 
 mod departure;
 mod installer;
+mod learner;
 mod members;
 mod quorum;
 mod removal;
 mod successor;
 
+pub use learner::check_has_not_failed_as_learner;
 pub use members::{Leaver, check_removal, is_well};
 pub use removal::{check_none_is_left_behind, check_not_stuck};
 pub use successor::check_none_is_ahead_of;
@@ -99,7 +101,7 @@ fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'sta
         Disruption::RemoveMember => members::check_removal(facts, Leaver::of(facts, master)),
         Disruption::Discard => {
             check_none_is_ahead_of(facts, master)?;
-            installer::check_no_learner_could_catch_up(facts, master)?;
+            learner::check_no_learner_could_catch_up(facts, master)?;
             Ok("its going restarts no voter that etcd needs")
         }
         Disruption::Release => departure::check_release(facts, master),
@@ -128,7 +130,7 @@ pub fn check_is_not_joining(facts: &Facts, master: &Master) -> Result<(), Wait> 
     let is_removable =
         member_outage::down_since(facts, master).is_some() && !facts.rollouts.etcd_is_rolling();
     match master.node_is_ready() && !is_removable {
-        true => installer::check_no_learner_could_catch_up(facts, master),
+        true => learner::check_no_learner_could_catch_up(facts, master),
         false => Ok(()),
     }
 }

@@ -114,6 +114,9 @@ fn await_vote(facts: &Facts, record: &mut Replacement, new: &Master) -> Result<T
     (record.step, record.retry_at) = (step, None);
     attempt::keep_time(facts, record, attempt::is_held_up(facts, new));
     capacity::check_has_its_place(facts, new)?;
+    if attempt::deadline(facts, record).is_none() {
+        disruption::check_has_not_failed_as_learner(facts, new)?;
+    }
     disruption::check_none_is_left_behind(facts, new)?;
     let ailment = new.health().ailment().unwrap_or("is starting");
     let problem = reason.about(new, format!("The new Machine {} {ailment}.", new.name()));
