@@ -17,7 +17,7 @@ use crate::{
 
 const PAGE_OF_METADATA: u32 = 500;
 /// Only a whole Node says whether it is Ready, and with its list of images it can take 20 kB.
-const PAGE_OF_NODES: u32 = 100;
+const PAGE_OF_NODES: u32 = 25;
 const INTERVAL_FOR_WHOLE_NODES: Duration = Duration::from_secs(120);
 
 #[derive(Deserialize)]

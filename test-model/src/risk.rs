@@ -86,7 +86,8 @@ impl World {
         let after =
             |event| self.after(event, &Unsent::default()).without_what_only_quorate_reads().search_risk();
         let mut risk = Risk::None;
-        for event in self.events_without_quorate() {
+        // The installer's events come last, and are the quickest way to a loss, which ends the search.
+        for event in self.events_without_quorate().into_iter().rev() {
             if risk < Risk::ByItself {
                 risk = risk.max(after(event));
             }

@@ -13,7 +13,11 @@ const REQUESTED: [&str; 1] = ["RemediationRequested m-0"];
 const WITHDRAWN: [&str; 1] = ["RemediationWithdrawn m-0"];
 
 fn armed() -> Cluster {
-    let mut cluster = Cluster::adopted(3);
+    armed_with(3)
+}
+
+fn armed_with(masters: u8) -> Cluster {
+    let mut cluster = Cluster::adopted(masters);
     cluster.calm_down();
     let template = json!({"kind": "FenceAgentsRemediationTemplate", "name": "reboot"});
     cluster.set_spec(json!({"repair": {"firstTry": {"remediationTemplate": template}}}));
@@ -316,4 +320,22 @@ fn a_voter_whose_address_only_its_deleted_node_listed_is_no_stray() {
     cluster.lose_node("m-0");
     cluster.steps_after(900);
     assert!(cluster.repair_is_armed());
+}
+
+#[test]
+fn there_is_none_where_a_learner_makes_the_operator_believe_that_etcd_can_spare_a_voter() {
+    for has_a_learner in [false, true] {
+        let mut cluster = armed_with(5);
+        cluster.delete("m-4");
+        cluster.see_off("m-4");
+        if has_a_learner {
+            let new = cluster.newest(4);
+            cluster.boot(&new);
+            cluster.set_guard(&new, true);
+        }
+        cluster.calm_down();
+        cluster.power("m-0", false);
+        let steps = [cluster.steps_after(0), cluster.steps_after(300)].concat();
+        assert_eq!(steps == REQUESTED, !has_a_learner, "{steps:?}");
+    }
 }

@@ -306,3 +306,17 @@ fn opting_out_halfway_deletes_only_a_master_that_has_no_node() {
     assert_eq!(cluster.settle().last().unwrap(), "OptedOut cluster");
     assert_eq!(cluster.machines().iter().filter(|it| !it.metadata.is_deleting()).count(), 4);
 }
+
+#[test]
+fn a_growth_that_is_called_off_while_its_new_voter_restarts_keeps_that_voter_until_calm() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.calm_down();
+    cluster.scale(5);
+    let new = cluster.newest(3);
+    cluster.join(&new);
+    cluster.calm_down();
+    cluster.start_revision_on(&new);
+    cluster.set_guard(&new, false);
+    assert_eq!(cluster.scale(3), ["RepairResumed control-plane"]);
+    assert_eq!(cluster.plan().status.slots, [0, 1, 2, 3]);
+}

@@ -474,3 +474,13 @@ fn a_successor_that_has_run_etcd_owns_the_vote_at_the_address_of_an_attempt_that
     cluster.voters().insert("new-id".into(), address);
     assert!(cluster.plan().status.machines[0].voter, "though its guard is not Ready");
 }
+
+#[test]
+fn with_no_voter_to_spare_no_attempt_makes_way_while_the_installer_is_on_a_survivor() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    cluster.start_revision_on("m-1");
+    cluster.fail(&new, "no capacity");
+    assert_eq!(time_out(&mut cluster), NOTHING);
+    in_a_revision(&mut cluster);
+    assert_eq!(time_out(&mut cluster)[0], format!("AttemptDiscarded {new}"));
+}

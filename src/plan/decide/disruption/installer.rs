@@ -41,7 +41,7 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
     let lost_its_node = |new: &Master| new.slot == master.slot && new.has_had_a_node() && new.node.is_none();
     let is_at_rest = !facts.rollouts.etcd_is_rolling() && !facts.roster.masters.iter().any(lost_its_node);
     if facts.roster.masters.iter().any(|other| will_stall_it(facts, revisions, other)) {
-        check_installer_is_on_no_voter(facts, revisions, master)
+        check_installer_is_on_no_voter(facts, revisions, master, "the Node of")
     } else if master.is_voter() && master.node_is_ready() {
         keep_the_live_voter(facts, master, released_at)
     } else if nodes.all(|node| revisions.is_at_latest(node)) && is_at_rest {
@@ -68,6 +68,16 @@ pub fn check_node_may_be_deleted(facts: &Facts, master: &Master) -> Result<(), W
     Err(Reason::KeptForInstaller
         .about(master, message)
         .waits_its_turn(Party::EtcdOperator, "Let repair replace it."))
+}
+
+/// The set replaces a discarded successor at once, and the next one's Node starts a revision.
+pub fn check_next_attempt_may_come(facts: &Facts, new: &Master) -> Result<(), Wait> {
+    match facts.rollouts.etcd_revisions() {
+        Ok(Some(revisions)) if !can_spare_a_voter_besides(facts, new)? => {
+            check_installer_is_on_no_voter(facts, revisions, new, "Machine")
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A's kubelet hangs while its etcd runs. A remediator powers A off and deletes its Node, the operator still counts
@@ -102,11 +112,16 @@ fn will_stall_it(facts: &Facts, revisions: &Revisions, other: &Master) -> bool {
 }
 
 /// The installer stays on the Node that it has, and starts over there.
-fn check_installer_is_on_no_voter(facts: &Facts, revisions: &Revisions, master: &Master) -> Result<(), Wait> {
+fn check_installer_is_on_no_voter(
+    facts: &Facts,
+    revisions: &Revisions,
+    master: &Master,
+    what: &str,
+) -> Result<(), Wait> {
     let is_its_target = |other: &&Master| other.is_sound() && other.node_name() == revisions.target();
     let Some(voter) = facts.roster.masters.iter().find(is_its_target) else { return Ok(()) };
     let message = format!(
-        "etcd has no voter to spare, and its installer would restart {} once more if the Node of {} went now.",
+        "etcd has no voter to spare, and its installer would restart {} once more if {what} {} went now.",
         voter.name(),
         master.name()
     );
@@ -134,6 +149,7 @@ fn keep_the_live_voter(facts: &Facts, master: &Master, released_at: Time) -> Res
 }
 
 fn check_operator_knows_of_the_loss(facts: &Facts, master: &Master, lost_by: Time) -> Result<(), Wait> {
+    check_no_learner_misleads_the_operator(facts, master)?;
     let others =
         facts.roster.masters.iter().filter(|other| other.is_voter()).filter_map(Master::ailing_since);
     let last_loss = others.chain(master.ailing_since()).fold(lost_by, Ord::max);
@@ -148,6 +164,27 @@ fn check_operator_knows_of_the_loss(facts: &Facts, master: &Master, lost_by: Tim
         clock::show(until)
     );
     Err(Reason::KeptForInstaller.about(master, message).ends_at(until))
+}
+
+/// The operator's quorum check counts learners. With three healthy voters of four and a learner, it starts a revision.
+fn check_no_learner_misleads_the_operator(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let roster = &facts.roster;
+    let learners = roster.masters.iter().filter(|it| it.may_be_a_learner() && it.node_is_ready()).count();
+    let healthy = roster.voters_besides(master).filter(|voter| roster.is_healthy(voter)).count();
+    // Beside no unhealthy voter, a learner is promoted at once.
+    if learners == 0
+        || !master.is_voter()
+        || healthy + learners <= majority(roster.voters.as_ref()?.len() + learners)
+    {
+        return Ok(());
+    }
+    let message = format!(
+        "etcd has no voter to spare, but its operator counts a learner as one. It would start a revision if the Node \
+         of {} went.",
+        master.name()
+    );
+    let remedy = Remedy::check_etcd_operator("Check the etcd operator.");
+    Err(Reason::KeptForInstaller.about(master, message).waits_its_turn(Party::EtcdOperator, remedy))
 }
 
 fn keep_until_a_successor_has_a_node(facts: &Facts, master: &Master, released_at: Time) -> Wait {

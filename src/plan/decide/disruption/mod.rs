@@ -42,6 +42,8 @@ pub enum Disruption {
     DeleteLost,
     /// Deleting a successor, or having its set do so.
     Discard,
+    /// Deleting a successor, so that its set makes another.
+    Retry,
     /// Handing it, as down, to a remediator, which may delete its Node.
     Remediate,
     /// Removing its member from etcd, in place of the etcd operator.
@@ -104,6 +106,10 @@ fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'sta
             learner::check_no_learner_could_catch_up(facts, master)?;
             Ok("its going restarts no voter that etcd needs")
         }
+        Disruption::Retry => {
+            let grounds = judge(facts, master, Disruption::Discard)?;
+            installer::check_next_attempt_may_come(facts, master).map(|()| grounds)
+        }
         Disruption::Release => departure::check_release(facts, master),
         Disruption::Terminate => departure::check_termination(facts, master),
     }
@@ -116,7 +122,9 @@ fn check_no_remediator_has_it(facts: &Facts, master: &Master, disruption: Disrup
             false
         }
         Disruption::Detach | Disruption::Copy | Disruption::Retire | Disruption::DeleteReplaced => true,
-        Disruption::DeleteUnhealthy | Disruption::DeleteLost | Disruption::Discard => *name == master.name(),
+        Disruption::DeleteUnhealthy | Disruption::DeleteLost | Disruption::Discard | Disruption::Retry => {
+            *name == master.name()
+        }
     };
     let Some(name) = facts.first_tries.open().find(is_in_the_way) else { return Ok(()) };
     Err(Reason::FirstTry

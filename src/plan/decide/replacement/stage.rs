@@ -107,6 +107,8 @@ pub fn classify<'a>(facts: &'a Facts<'a>, record: &mut Replacement) -> Stage<'a>
 fn is_no_longer_asked_for(facts: &Facts, slot: u8) -> bool {
     let roster = &facts.roster;
     roster.slots.adding.contains(&slot)
+        // A voter that is only restarting has joined, though its slot still counts as new.
+        && !roster.undeleted_in(slot).any(Master::is_sound)
         && !facts.scaling.still_wants(roster, slot)
         && standing_down::check_no_restore(roster).is_ok()
 }

@@ -157,7 +157,7 @@ fn retry(slot: Slot, record: &mut Replacement, new: &Master, error: String) -> R
 
 fn discard(slot: Slot, record: &Replacement, new: &Master, why: &str) -> Result<Transition, Wait> {
     let (facts, name) = (slot.facts, new.name());
-    check_may_give_up_on(slot, new)?;
+    check_may_give_up_on(slot, new, Disruption::Retry)?;
     facts.templates.check_in_force(&facts.roster, record.slot)?;
     let message = format!("Deleted the new Machine {name}, because {why}.");
     let wait =
@@ -165,10 +165,10 @@ fn discard(slot: Slot, record: &Replacement, new: &Master, why: &str) -> Result<
     Ok(Transition::Act(Some(Step::delete(StepReason::AttemptDiscarded, message, new.machine)), wait))
 }
 
-fn check_may_give_up_on(slot: Slot, new: &Master) -> Result<(), Wait> {
+fn check_may_give_up_on(slot: Slot, new: &Master, how: Disruption) -> Result<(), Wait> {
     // An old master that is restarting may not come back.
     slot.old_undeleted().and_then(Master::restart).map_or(Ok(()), Err)?;
-    disruption::check(slot.facts, new, Disruption::Discard).map(drop)
+    disruption::check(slot.facts, new, how).map(drop)
 }
 
 fn move_past_attempts(record: &mut Replacement, step: ReplacementStep) {
@@ -240,7 +240,7 @@ fn reattach(
     record.undo_result.get_or_insert(ReplacementResult::Cancelled);
     // Attaching has the set delete a Machine, which standing down forbids.
     standing_down::check(&slot.facts.roster)?;
-    new.map_or(Ok(()), |new| check_may_give_up_on(slot, new))?;
+    new.map_or(Ok(()), |new| check_may_give_up_on(slot, new, Disruption::Discard))?;
     let name = old.name();
     let message = format!("Attached Machine {name} to its MachineSet again, which deletes the newer one.");
     let attach = Step::edit(StepReason::MachineReattached, message, old.machine, |machine| {
