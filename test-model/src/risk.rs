@@ -17,6 +17,9 @@ use crate::{
 };
 
 const RISKS_KEPT: usize = 5_000_000;
+/// A search can lose itself among harmless states while a loss is near. So after this many it starts over in another
+/// order, with all that it has learnt.
+const STATES_PER_TRY: usize = 20_000;
 
 thread_local! {
     static RISKS: RefCell<HashMap<u64, Risk>> = RefCell::default();
@@ -63,7 +66,13 @@ impl World {
                 risks.clear();
             }
         });
-        self.clone().without_what_only_quorate_reads().search_risk()
+        let start = self.clone().without_what_only_quorate_reads();
+        let mut order = fastrand::Rng::with_seed(0);
+        loop {
+            if let Some(risk) = start.search_risk(&mut order, &mut { STATES_PER_TRY }) {
+                return risk;
+            }
+        }
     }
 
     fn without_what_only_quorate_reads(mut self) -> Self {
@@ -75,28 +84,36 @@ impl World {
         self
     }
 
-    fn search_risk(&self) -> Risk {
+    /// None if it runs out of states first.
+    fn search_risk(&self, order: &mut fastrand::Rng, states_left: &mut usize) -> Option<Risk> {
         if !self.has_quorum() {
-            return Risk::ByItself;
+            return Some(Risk::ByItself);
         }
         let key = self.fingerprint_without_quorate();
         if let Some(known) = RISKS.with_borrow(|risks| risks.get(&key).copied()) {
-            return known;
+            return Some(known);
         }
-        let after =
-            |event| self.after(event, &Unsent::default()).without_what_only_quorate_reads().search_risk();
+        *states_left = states_left.checked_sub(1)?;
+        let mut events = self.events_without_quorate();
+        order.shuffle(&mut events);
+        let mut after = |event| {
+            self.after(event, &Unsent::default())
+                .without_what_only_quorate_reads()
+                .search_risk(order, states_left)
+        };
         let mut risk = Risk::None;
-        // The installer's events come last, and are the quickest way to a loss, which ends the search.
-        for event in self.events_without_quorate().into_iter().rev() {
+        for event in events {
             if risk < Risk::ByItself {
-                risk = risk.max(after(event));
+                risk = risk.max(after(event)?);
             }
         }
-        if risk == Risk::None && self.recoveries().any(|it| after(Event::Fault(it)) != Risk::None) {
-            risk = Risk::IfSomethingRecovers;
+        for recovery in self.recoveries() {
+            if risk == Risk::None && after(Event::Fault(recovery))? != Risk::None {
+                risk = Risk::IfSomethingRecovers;
+            }
         }
         RISKS.with_borrow_mut(|risks| risks.insert(key, risk));
-        risk
+        Some(risk)
     }
 
     fn hole(&self, event: Event, next: &Self) -> Option<Hole> {
