@@ -72,12 +72,11 @@ pub fn check_node_may_be_deleted(facts: &Facts, master: &Master) -> Result<(), W
 
 /// The set replaces a discarded successor at once, and the next one's Node starts a revision.
 pub fn check_next_attempt_may_come(facts: &Facts, new: &Master) -> Result<(), Wait> {
-    match facts.rollouts.etcd_revisions() {
-        Ok(Some(revisions)) if !can_spare_a_voter_besides(facts, new)? => {
-            check_installer_is_on_no_voter(facts, revisions, new, "Machine")
-        }
-        _ => Ok(()),
+    if can_spare_a_voter_besides(facts, new)? {
+        return Ok(());
     }
+    let Some(revisions) = facts.rollouts.etcd_revisions()? else { return Ok(()) };
+    check_installer_is_on_no_voter(facts, revisions, new, "Machine")
 }
 
 /// A's kubelet hangs while its etcd runs. A remediator powers A off and deletes its Node, the operator still counts
@@ -183,6 +182,10 @@ fn check_no_learner_misleads_the_operator(facts: &Facts, master: &Master) -> Res
          of {} went.",
         master.name()
     );
+    // The operator removes no voter that has lost its hook, and promotes nobody beside a dead one.
+    if master.released_at.is_some_and(|since| facts.is_stuck_since(since)) {
+        return removal::ask_for_removal(facts, master, message, "To let it go,");
+    }
     let remedy = Remedy::check_etcd_operator("Check the etcd operator.");
     Err(Reason::KeptForInstaller.about(master, message).waits_its_turn(Party::EtcdOperator, remedy))
 }
@@ -194,9 +197,10 @@ fn keep_until_a_successor_has_a_node(facts: &Facts, master: &Master, released_at
     );
     let successor = master.slot.and_then(|slot| facts.roster.in_slot(slot).find(|other| other.is_attached()));
     if successor.is_some_and(|new| new.node.is_some()) {
-        let remedy = Remedy::list_etcd_pods("Bring back the members that are down.");
+        let remedy =
+            Remedy::list_etcd_pods("Look at the successor's etcd pod, and at any other that is not ready.");
         return Reason::KeptForInstaller
-            .about(master, format!("{danger} It stays until there is one."))
+            .about(master, format!("{danger} It stays until the installer would wait for its successor, or etcd can spare a voter."))
             .waits_its_turn(Party::EtcdOperator, remedy);
     }
     let why = format!("{danger} It stays until a successor has a Node");

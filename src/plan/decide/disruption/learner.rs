@@ -2,7 +2,10 @@
 
 use quorate_api::MemberState;
 
-use super::{installer::can_spare_a_voter_besides, members, removal};
+use super::{
+    installer::{self, can_spare_a_voter_besides},
+    members, removal,
+};
 use crate::plan::{
     evidence::Master,
     facts::Facts,
@@ -29,7 +32,9 @@ pub fn check_no_learner_could_catch_up(facts: &Facts, new: &Master) -> Result<()
 pub fn check_has_not_failed_as_learner(facts: &Facts, new: &Master) -> Result<(), Wait> {
     let failed_at = new.ailing_since().filter(|_| new.has_run_etcd && new.may_be_a_learner());
     let Some(since) = failed_at.filter(|since| facts.is_stuck_since(*since)) else { return Ok(()) };
-    if can_spare_a_voter_besides(facts, new) != Ok(false) || !etcd_shows_every_voter_well(facts) {
+    let is_in_a_restart = facts.roster.masters.iter().any(|it| it.is_restarting)
+        || installer::check_next_attempt_may_come(facts, new).is_err();
+    if is_in_a_restart || can_spare_a_voter_besides(facts, new)? || !etcd_shows_every_voter_well(facts) {
         return Ok(());
     }
     Err(ask_to_mend_or_give_up(new).since(since))
