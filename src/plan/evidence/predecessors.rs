@@ -49,11 +49,14 @@ pub fn left_behind(
     let mut known = gone.chain(stored.machines.iter().map(|it| (&it.name, &it.member)));
     match known.find(|(_, member)| *member == voter.member) {
         Some(_) => !is_the_same_host,
-        // Release 0.1.0 kept no IDs, and a Machine that never voted has none either.
-        None => {
-            !(master.guard_is_ready || master.has_run_etcd)
-                && stored.replacements().any(|record| record.new_machine == master.name())
-                && former.iter().any(|it| it.member.is_empty() && had_address(it, voter.address))
-        }
+        // Release 0.1.0 kept no IDs. An earlier attempt has none either, and hardly owns the vote where this one's etcd ran.
+        None => stored.replacements().filter(|record| record.new_machine == master.name()).any(|record| {
+            let may_own_it = |it: &&FormerMachine| it.name == record.machine || !master.has_run_etcd;
+            !master.guard_is_ready
+                && former
+                    .iter()
+                    .filter(may_own_it)
+                    .any(|it| it.member.is_empty() && had_address(it, voter.address))
+        }),
     }
 }

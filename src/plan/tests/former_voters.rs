@@ -69,7 +69,9 @@ fn a_machine_that_is_made_again_for_a_running_host_keeps_that_hosts_vote() {
 #[test]
 fn a_successor_that_has_run_etcd_owns_the_vote_at_the_address_of_an_attempt_that_had_none() {
     let (mut cluster, new, address) = frozen_list();
-    cluster.control_plane.status.former_machines[0].member.clear();
+    let attempt =
+        FormerMachine { name: "attempt".into(), addresses: vec![address.clone()], ..Default::default() };
+    cluster.control_plane.status.former_machines = vec![attempt];
     cluster.voters().remove("id-m-0");
     cluster.boot_at(&new, &address);
     cluster.calm_down();

@@ -30,7 +30,9 @@ pub fn check_no_learner_could_catch_up(facts: &Facts, new: &Master) -> Result<()
 /// For a successor whose attempt is held up, and so never times out. What holds it up may itself be waiting for this
 /// one's vote: a Node that is kept for the installer, or a voter list that is frozen.
 pub fn check_has_not_failed_as_learner(facts: &Facts, new: &Master) -> Result<(), Wait> {
-    let failed_at = new.ailing_since().filter(|_| new.has_run_etcd && new.may_be_a_learner());
+    // etcd takes no second member at one address.
+    let is_shut_out = facts.roster.voters.iter().flatten().any(|it| new.addresses.contains(&it.address));
+    let failed_at = new.ailing_since().filter(|_| new.has_run_etcd && new.may_be_a_learner() && !is_shut_out);
     let Some(since) = failed_at.filter(|since| facts.is_stuck_since(*since)) else { return Ok(()) };
     let is_in_a_restart = facts.roster.masters.iter().any(|it| it.is_restarting)
         || installer::check_next_attempt_may_come(facts, new).is_err();
