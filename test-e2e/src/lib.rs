@@ -30,6 +30,7 @@ mod sandbox;
 mod seed;
 mod stand_in;
 mod static_pods;
+mod trace;
 mod wait;
 mod webhook;
 mod workers;
@@ -59,6 +60,7 @@ pub use quorate::{Quorate, QuorateOptions, quorate_crd, run_program, run_quorate
 pub use sandbox::Sandbox;
 pub use seed::{default_provider_spec, master_machine};
 pub use stand_in::StandIn;
+pub use trace::Trace;
 pub use writer::{Failure, Writer, WriterReport};
 
 /// Locks a mutex even after a panic, so that a failed test can still clean up.
