@@ -277,6 +277,8 @@ fn put_sets_and_budget(state: &mut State, cluster: &Cluster) {
         state.put(&owner, "size", set.provider_spec()["instanceType"].text());
         state.flag(&owner, "deleting", set.is_deleting());
         state.flag(&owner, "stale", is_stale(set));
+        let template = &set["spec"]["template"];
+        state.flag(&owner, "closed", template.label(&format!("{QUORATE_PREFIX}closed")).is_some());
         state.list(&owner, "marks", marks(set).map(|(key, _)| key));
     }
     if let Some(check) = cluster.find(Kind::HEALTH_CHECK, "control-plane") {
