@@ -13,7 +13,7 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [list, watch]
+  verbs: [list, watch, patch]
 - apiGroups: [metrics.k8s.io]
   resources: [nodes]
   verbs: [list]

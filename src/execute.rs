@@ -131,6 +131,7 @@ impl Executor {
         if let Write::Patch { resource_version, .. } = &step.write
             && version_of(&reply) == resource_version
             && step.kind != Kind::ControlPlane
+            && !(step.kind == Kind::Node && reply["metadata"]["deletionTimestamp"].is_string())
         {
             let cause = "the change had no effect; look for an admission webhook that undoes it";
             return Err(ApiError::new("patch", resource, Some(422), cause));
@@ -158,7 +159,8 @@ impl Executor {
     }
 
     fn query(&self, kind: Kind, name: &str) -> Query {
-        Query::all(resource_of(kind)).within(&self.namespace).named(name)
+        let query = Query::all(resource_of(kind)).named(name);
+        if kind == Kind::Node { query } else { query.within(&self.namespace) }
     }
 }
 
@@ -168,6 +170,7 @@ fn resource_of(kind: Kind) -> Resource {
         Kind::Machine => Resource::MACHINES,
         Kind::MachineSet => Resource::MACHINE_SETS,
         Kind::MachineHealthCheck => Resource::HEALTH_CHECKS,
+        Kind::Node => Resource::NODES,
         Kind::IPAddressClaim => Resource::ADDRESS_CLAIMS,
         Kind::IPAddress => Resource::ADDRESSES,
         Kind::Remediation(request) => request.into(),

@@ -11,6 +11,10 @@ pub const HEALTH_CHECK: &str = "control-plane";
 pub const PREFIX: &str = "controlplane.machine.openshift.io/";
 /// Keeps the ControlPlane until the masters are handed back.
 pub const FINALIZER: &str = "controlplane.machine.openshift.io/opt-out";
+/// On a master's Node: keeps it, once it is deleted, until etcd can do without it.
+pub const NODE_FINALIZER: &str = "controlplane.machine.openshift.io/etcd-quorum";
+/// In a MachineSet's template, with a value that no Machine may have: the set makes no Machine for now.
+pub const CLOSED_LABEL: &str = "controlplane.machine.openshift.io/closed";
 /// The number of a master's slot, on its Machine and its MachineSet.
 pub const SLOT_LABEL: &str = "controlplane.machine.openshift.io/slot";
 /// Stands in for the slot label while a master's successor is being made.

@@ -190,7 +190,7 @@ pub struct MachineStatus {
     /// Whether it is a healthy voter: listed, with a Ready Node and a Ready guard, and not released.
     #[serde(default)]
     pub ready: bool,
-    /// Whether etcd lists it as a voter.
+    /// Whether etcd lists it as a voter, or did when the list was last usable.
     #[serde(default)]
     pub voter: bool,
     /// Whether it was made from its slot's present template.
@@ -435,11 +435,11 @@ pub struct PoolSeat {
 pub struct Claim {
     /// The step, by the reason of its Event.
     pub step: String,
-    /// The Machine's name.
+    /// The Machine's name, or for the step NodeLetGo, the Node's.
     pub machine: String,
-    /// The Machine's UID.
+    /// That object's UID.
     pub uid: String,
-    /// The Machine's resourceVersion. Once that has changed, the write can no longer succeed.
+    /// That object's resourceVersion. Once that has changed, the write can no longer succeed.
     pub resource_version: String,
 }
 

@@ -727,18 +727,18 @@ spec:
                 description: The write to a Machine that cannot be undone and may be in flight.
                 properties:
                   machine:
-                    description: The Machine's name.
+                    description: The Machine's name, or for the step NodeLetGo, the Node's.
                     type: string
                   resourceVersion:
                     description: >-
-                      The Machine's resourceVersion. Once that has changed, the write can no longer
+                      That object's resourceVersion. Once that has changed, the write can no longer
                       succeed.
                     type: string
                   step:
                     description: The step, by the reason of its Event.
                     type: string
                   uid:
-                    description: The Machine's UID.
+                    description: That object's UID.
                     type: string
                 required:
                 - machine
@@ -1142,7 +1142,7 @@ spec:
                       description: Whether it was made from its slot's present template.
                       type: boolean
                     voter:
-                      description: Whether etcd lists it as a voter.
+                      description: Whether etcd lists it as a voter, or did when the list was last usable.
                       type: boolean
                     waitingFor:
                       description: What it waits for, if anything.

@@ -365,6 +365,7 @@ spec:
           verbs:
           - list
           - watch
+          - patch
         - apiGroups:
           - metrics.k8s.io
           resources:

@@ -1,11 +1,12 @@
 //! A step's message is its Event's, which says what was done. A preview says what will be.
 
 /// What the steps' messages start with.
-const VERBS: [(&str, &str); 22] = [
+const VERBS: [(&str, &str); 24] = [
     ("Added", "add"),
     ("Asked", "ask"),
     ("Attached", "attach"),
     ("Brought", "bring"),
+    ("Closed", "close"),
     ("Deleted", "delete"),
     ("Detached", "detach"),
     ("Gave", "give"),
@@ -14,6 +15,7 @@ const VERBS: [(&str, &str); 22] = [
     ("Marked", "mark"),
     ("Moved", "move"),
     ("Noted", "note"),
+    ("Opened", "open"),
     ("Opted", "opt"),
     ("Paused", "pause"),
     ("Put", "put"),

@@ -31,6 +31,7 @@ pub fn needed(scope: &Scope, elects_leader: bool) -> Vec<Permission> {
     grants.extend([
         (&["patch"][..], control_plane.clone()),
         (&["patch", "delete"], own(Resource::MACHINES)),
+        (&["patch"], Query::all(Resource::NODES)),
         (&["create", "patch", "delete"], own(Resource::MACHINE_SETS)),
         (&["create"], own(Resource::HEALTH_CHECKS)),
         (&["patch", "delete"], own(Resource::HEALTH_CHECKS).named(quorate_api::names::HEALTH_CHECK)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use quorate_api::Time;
+use quorate_api::{Time, names};
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Conditions, Meta};
@@ -36,6 +36,10 @@ pub struct NodeState {
 impl Node {
     pub fn is_ready(&self) -> bool {
         self.status.conditions.is_true("Ready")
+    }
+
+    pub fn is_protected(&self) -> bool {
+        self.metadata.finalizers.iter().any(|finalizer| finalizer == names::NODE_FINALIZER)
     }
 
     /// When it last became Ready, or stopped being so.

@@ -202,6 +202,16 @@ impl MachineSet {
         &self.spec.template.spec.provider_spec.value
     }
 
+    /// Whether the API server refuses every Machine that it tries to make.
+    pub fn is_closed(&self) -> bool {
+        self.spec.template.metadata.labels.contains_key(names::CLOSED_LABEL)
+    }
+
+    /// Whether its controller has acted on its present spec.
+    pub fn is_observed(&self) -> bool {
+        self.status.observed_generation.is_none_or(|seen| seen >= self.metadata.generation)
+    }
+
     /// The slot of a set that quorate made. The selector proves it, because a selector cannot be edited.
     pub fn slot(&self) -> Option<u8> {
         let slot = names::slot_of_machine_set(&self.metadata.name)?;

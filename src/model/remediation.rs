@@ -76,11 +76,6 @@ impl RequestKind {
         format!("{}/{}", self.group, self.version)
     }
 
-    /// Metal3's does so, and an unknown remediator may.
-    pub fn may_delete_the_node(&self) -> bool {
-        self.kind != "FenceAgentsRemediation"
-    }
-
     pub fn of_its_template(&self) -> Self {
         Self::named(self.group, self.version, &format!("{}Template", self.kind))
     }

@@ -60,6 +60,7 @@ impl Revisions {
     /// Only etcd's operator reports on that.
     pub fn says_every_member_is_healthy(&self) -> bool {
         self.conditions.get("EtcdMembersDegraded").is_some_and(|it| it.status == "False")
+            && !self.conditions.is_true("EtcdMembersControllerDegraded")
     }
 
     pub fn nodes_behind(&self) -> impl Iterator<Item = &str> {

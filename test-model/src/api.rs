@@ -107,6 +107,8 @@ impl OpenShift for World {
         }
     }
 
+    fn update_node(&mut self, _: &str, _: impl FnOnce(&mut Node)) {}
+
     fn store_set(&mut self, name: &str, mut set: Option<MachineSet>) {
         let slot = slot_of(name);
         if let Some(meta) = set.as_mut().map(|set| &mut set.metadata) {

@@ -27,6 +27,9 @@ impl World {
             node.metadata.creation_timestamp = at(host.id.1.into());
             node.status.addresses = vec![Address { type_: "InternalIP".into(), address: host.address() }];
             node.status.conditions = readiness(host.node_is_ready(), host.changed_lately);
+            let is_gated =
+                host.machine.as_ref().is_some_and(|it| it.spec.lifecycle_hooks.has_departure_hook());
+            node.metadata.finalizers.extend(is_gated.then(|| quorate_api::names::NODE_FINALIZER.into()));
             guard.spec.node_name = node_name(host.id);
             guard.status.conditions = readiness(host.guard == GuardPod::Ready, host.guard_failed_lately);
             nodes.push(node);

@@ -316,6 +316,7 @@ fn source_of(kind: Kind) -> Source {
         Kind::Machine => Source::Machines,
         Kind::MachineSet => Source::MachineSets,
         Kind::MachineHealthCheck => Source::HealthChecks,
+        Kind::Node => Source::Nodes,
         Kind::IPAddressClaim => Source::AddressClaims,
         Kind::IPAddress => Source::Addresses,
         Kind::Remediation(_) => Source::Remediations,

@@ -2,40 +2,35 @@
 //!
 //! Such a step is first claimed in status, and carries its Machine's resourceVersion. A leader that
 //! stalls in between can still send it, for as long as that version stands. So whoever no longer wants a
-//! claimed step writes to the Machine first, and only then claims anything else.
+//! claimed step writes to the Machine first, and only then claims anything else. A Node's going is claimed likewise.
 
 use quorate_api::Claim;
+use serde_json::json;
 
-use crate::plan::{
-    facts::Facts,
-    terms::{Step, StepReason, Write, marks},
+use crate::{
+    model::Meta,
+    plan::{
+        facts::Facts,
+        terms::{Kind, Step, StepReason, Write, marks},
+    },
 };
 
 pub fn let_one_through(facts: &Facts, steps: Vec<Step>) -> (Vec<Step>, Option<Claim>) {
     let (wanted, mut steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(|step| step.needs_claim);
     let stored = facts.stored_status().claim.as_ref();
-    let Ok(machines) = &facts.snapshot.machines else { return (steps, stored.cloned()) };
+    let Some(objects) = claimable(facts, stored) else { return (steps, stored.cloned()) };
     let outstanding = stored.and_then(|claim| {
-        let unchanged = |uid: &str, version: &str| uid == claim.uid && version == claim.resource_version;
-        machines.iter().find(|machine| unchanged(&machine.metadata.uid, &machine.metadata.resource_version))
+        objects
+            .into_iter()
+            .find(|(_, it)| it.uid == claim.uid && it.resource_version == claim.resource_version)
     });
     // A step that keeps being refused makes way, if its Machine at least takes the fence.
     let was_refused = |step: &Step| facts.snapshot.failed_steps.contains_key(&step.key());
     let is_claimed = |step: &Step| claim_for(step).as_ref() == stored;
     let next = wanted.into_iter().min_by_key(|step| (was_refused(step), !is_claimed(step)));
     let (step, claim) = match outstanding {
-        Some(machine) => {
-            let fence = || {
-                let meta = &machine.metadata;
-                let message = format!(
-                    "Withdrew a claimed step on Machine {}, which is no longer called for.",
-                    meta.name
-                );
-                Step::edit(StepReason::ClaimWithdrawn, message, machine, |machine| {
-                    machine.metadata.annotations.insert(marks::FENCE.into(), meta.resource_version.clone());
-                })
-            };
-            (next.filter(is_claimed).or_else(fence), stored.cloned())
+        Some((kind, meta)) => {
+            (Some(next.filter(is_claimed).unwrap_or_else(|| fence(kind, meta))), stored.cloned())
         }
         None => {
             let claim = next.as_ref().and_then(claim_for);
@@ -48,6 +43,21 @@ pub fn let_one_through(facts: &Facts, steps: Vec<Step>) -> (Vec<Step>, Option<Cl
         steps.insert(0, step);
     }
     (steps, claim)
+}
+
+/// The objects of the kind that the claim is about. None while they, or the Machines, cannot be read.
+fn claimable<'a>(facts: &Facts<'a>, claim: Option<&Claim>) -> Option<Vec<(Kind, &'a Meta)>> {
+    let machines = facts.snapshot.machines.as_ref().ok()?;
+    Some(match claim.is_some_and(|claim| claim.step == StepReason::NodeLetGo.to_string()) {
+        true => facts.snapshot.nodes.as_ref().ok()?.iter().map(|it| (Kind::Node, &it.metadata)).collect(),
+        false => machines.iter().map(|it| (Kind::Machine, &it.metadata)).collect(),
+    })
+}
+
+fn fence(kind: Kind, meta: &Meta) -> Step {
+    let message = format!("Withdrew a claimed step on {kind} {}, which is no longer called for.", meta.name);
+    let patch = json!({"metadata": {"annotations": {marks::FENCE: meta.resource_version}}});
+    Step::patch(StepReason::ClaimWithdrawn, message, kind, meta, patch)
 }
 
 fn claim_for(step: &Step) -> Option<Claim> {

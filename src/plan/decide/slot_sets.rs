@@ -38,7 +38,9 @@ const NOT_CLONED: &[&str] = &[
 ];
 
 pub fn create_from(facts: &Facts, model: &Master, cluster_id: &str, slot: u8) -> Step {
-    let template = template_of(model.machine, slot);
+    let mut template = template_of(model.machine, slot);
+    // Its controller makes a Machine if its write that adopts this one meets a conflict.
+    set_closed(&mut template, model.is_attached());
     // A Machine that never came up proves nothing, and the base once worked.
     let proven = facts.roster.in_slot(slot).find(|master| master.has_had_a_node());
     let last_working = match proven {
@@ -55,6 +57,7 @@ pub fn create_new(facts: &Facts, new: &NewSlot) -> Option<Step> {
     let model = facts.roster.sets.get(&new.model)?;
     let (mut template, mut annotations) = (model.spec.template.clone(), Labels::new());
     make_safe(&mut template, new.slot);
+    set_closed(&mut template, false);
     write_template(&new.template, &mut template, &mut annotations);
     let origin = format!("as a copy of {}, to add a master", model.metadata.name);
     Some(create(facts.adoption.cluster_id.as_ref()?, new.slot, &template, &annotations, &origin))
@@ -113,6 +116,18 @@ pub fn make_safe(template: &mut MachineTemplate, slot: u8) {
     template.spec.provider_id.clear();
     template.spec.lifecycle_hooks.pre_drain.retain(|hook| hook.name != ETCD_HOOK);
     template.spec.lifecycle_hooks.add_ours();
+}
+
+/// A MachineSet cannot be paused, and at 0 replicas it deletes its master. But its template may hold a label that no
+/// Machine may have. It then adopts and deletes as ever, and the API server refuses each Machine that it makes.
+pub fn set_closed(template: &mut MachineTemplate, is_closed: bool) {
+    // The spaces make it invalid, and the set's Events quote it.
+    const WHY: &str = "invalid on purpose: quorate keeps the next Machine back";
+    let labels = &mut template.metadata.labels;
+    match is_closed {
+        true => labels.insert(names::CLOSED_LABEL.into(), WHY.into()),
+        false => labels.remove(names::CLOSED_LABEL),
+    };
 }
 
 /// `annotations` are the set's own.

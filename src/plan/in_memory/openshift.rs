@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     model::{
         AddressClaim, BudgetState, ClaimedAddress, DELETE_FIRST_ANNOTATIONS, HealthCheck, Machine,
-        MachineSet, Meta, Remediation,
+        MachineSet, Meta, Node, Remediation,
     },
     plan::terms::{Kind, Step, Write},
 };
@@ -21,6 +21,8 @@ pub trait OpenShift {
     /// Names the Machine after its set.
     fn store_new_machine(&mut self, set: &MachineSet, machine: Machine);
     fn update_machine(&mut self, name: &str, change: impl FnOnce(&mut Machine));
+    /// A Node that is being deleted goes with its last finalizer.
+    fn update_node(&mut self, name: &str, change: impl FnOnce(&mut Node));
     /// None removes it.
     fn store_set(&mut self, name: &str, set: Option<MachineSet>);
     fn store_health_check(&mut self, name: &str, check: Option<HealthCheck>);
@@ -38,7 +40,8 @@ pub trait OpenShift {
             (Kind::ControlPlane, Write::Patch { patch, .. }) => {
                 self.update_control_plane(|meta| merge(meta, &patch["metadata"]))
             }
-            (Kind::ControlPlane, _) | (Kind::Machine, Write::Create(_)) => {}
+            (Kind::Node, Write::Patch { patch, .. }) => self.update_node(name, |it| merge(it, patch)),
+            (Kind::ControlPlane | Kind::Node, _) | (Kind::Machine, Write::Create(_)) => {}
             (Kind::Machine, Write::Patch { patch, .. }) => self.update_machine(name, |it| merge(it, patch)),
             (Kind::Machine, Write::Delete { .. }) => self.delete_machine_named(name),
             (Kind::MachineSet, Write::Patch { patch, .. }) => self.update_set(name, |set| merge(set, patch)),
@@ -111,7 +114,7 @@ pub trait OpenShift {
     fn set_has_work(&self, set: &MachineSet) -> bool {
         let (counted, wanted) = (self.counted_by(set).count(), replicas(set));
         counted > wanted
-            || (counted < wanted && self.admits_machines())
+            || (counted < wanted && !set.is_closed() && self.admits_machines())
             || self.counted_by(set).any(|machine| machine.metadata.controller().is_none())
     }
 
@@ -126,7 +129,7 @@ pub trait OpenShift {
     fn reconcile(&mut self, set: &MachineSet) {
         self.adopt_for(set);
         let (counted, wanted) = (self.counted_by(set).count(), replicas(set));
-        if counted < wanted && self.admits_machines() {
+        if counted < wanted && !set.is_closed() && self.admits_machines() {
             let template = set.spec.template.clone();
             let (labels, annotations) = (template.metadata.labels, template.metadata.annotations);
             let metadata =

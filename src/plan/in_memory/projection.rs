@@ -3,7 +3,7 @@ use quorate_api::{ControlPlaneStatus, Time};
 use super::openshift::OpenShift;
 use crate::{
     model::{
-        AddressClaim, ClaimedAddress, ControlPlane, HealthCheck, Machine, MachineSet, Meta, Observed,
+        AddressClaim, ClaimedAddress, ControlPlane, HealthCheck, Machine, MachineSet, Meta, Node, Observed,
         Remediation, Snapshot,
     },
     plan::terms::{Object, Step},
@@ -72,6 +72,17 @@ impl OpenShift for Projection {
             change(machine);
             self.writes += 1;
             machine.metadata.resource_version = format!("written-{}", self.writes);
+        }
+    }
+
+    fn update_node(&mut self, name: &str, change: impl FnOnce(&mut Node)) {
+        let Ok(nodes) = &mut self.snapshot.nodes else { return };
+        let Some(index) = nodes.iter().position(|node| node.metadata.name == name) else { return };
+        let node = &mut nodes[index];
+        change(node);
+        node.metadata.resource_version.push('+');
+        if node.metadata.is_deleting() && node.metadata.finalizers.is_empty() {
+            nodes.remove(index);
         }
     }
 

@@ -230,7 +230,7 @@ impl Templates {
             let stamp = marks::read_spec(&set.spec.template.metadata.annotations, marks::MADE_FROM);
             json::merge_patch(set.provider_spec(), &template.effective).is_none()
                 && stamp.is_some_and(|stamp| same_essence(&stamp, &template.effective))
-                && set.status.observed_generation.is_none_or(|seen| seen >= set.metadata.generation)
+                && set.is_observed()
                 && set.spec.replicas == Some(1)
                 && !set.metadata.is_deleting()
         });

@@ -160,7 +160,7 @@ fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor
             .unwrap_or_default()
             .into(),
         ready: master.is_healthy_voter(),
-        voter: master.is_voter(),
+        voter: master.is_voter() || (facts.roster.voters.is_err() && stored.is_some_and(|it| it.voter)),
         up_to_date: is_up_to_date(facts, master),
         load_balancers: targets(facts, master),
         node_missing_since: master.node_missing_since,

@@ -10,7 +10,7 @@ use crate::model::{Labels, Meta};
 pub const LABELLED_AT: &str = "controlplane.machine.openshift.io/labelled-at";
 /// On a Machine: when the gate released it. `drainTimeout` counts from then at the earliest.
 pub const RELEASED_AT: &str = "controlplane.machine.openshift.io/released-at";
-/// On a Machine: changed to give it a new resourceVersion, so that a claimed write can no longer succeed.
+/// On a Machine or a deleting Node: changed to give it a new resourceVersion, so that a claimed write can no longer succeed.
 pub const FENCE: &str = "controlplane.machine.openshift.io/fence";
 /// On a set's template: its providerSpec as quorate last wrote it. Each Machine inherits it, and so knows
 /// what it was made from, whatever admission did to its own providerSpec.

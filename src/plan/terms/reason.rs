@@ -81,6 +81,8 @@ pub enum Reason {
     VoterUnhealthy,
     BudgetTooLow,
     KeptForInstaller,
+    NodeKept,
+    AwaitingMemberRemoval,
     Joining,
     SlotNotFilled,
     MasterLeaving,

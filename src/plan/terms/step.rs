@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use crate::{
     json::merge_patch,
-    model::{BalancerId, ClaimedAddress, HealthCheck, Machine, MachineSet, Meta, RequestKind, TargetChange},
+    model::{
+        BalancerId, ClaimedAddress, HealthCheck, Machine, MachineSet, Meta, Node, RequestKind, TargetChange,
+    },
 };
 
 /// The kinds that quorate writes.
@@ -15,6 +17,8 @@ pub enum Kind {
     Machine,
     MachineSet,
     MachineHealthCheck,
+    /// Only its metadata is written.
+    Node,
     /// Only its status is written.
     IPAddressClaim,
     IPAddress,
@@ -38,12 +42,17 @@ pub enum StepReason {
     FinalizerAdded,
     MachineLabelled,
     HooksAdded,
+    NodeProtected,
+    NodeUnprotected,
+    NodeLetGo,
     MachineDisowned,
     MachineRestamped,
     SpareMarked,
     SpareUnmarked,
     MachineSetCreated,
     MachineSetRestored,
+    MachineSetClosed,
+    MachineSetOpened,
     TemplateUpdated,
     HealthCheckCreated,
     HealthCheckUpdated,
@@ -56,6 +65,7 @@ pub enum StepReason {
     MachineDetached,
     MachineReattached,
     AttemptDiscarded,
+    SuccessorPutOff,
     OldMasterDeleted,
     MasterRetired,
     UnhealthyMasterDeleted,
@@ -169,7 +179,10 @@ macro_rules! objects {
         }
     )+};
 }
-objects!(Machine => Machine, MachineSet => MachineSet, HealthCheck => MachineHealthCheck, ClaimedAddress => IPAddress);
+objects!(
+    Machine => Machine, MachineSet => MachineSet, HealthCheck => MachineHealthCheck, Node => Node,
+    ClaimedAddress => IPAddress
+);
 
 impl Step {
     fn new(reason: StepReason, message: String, kind: Kind, name: &str, write: Write) -> Self {

@@ -13,8 +13,9 @@ fn the_label_and_hooks_come_first_and_the_sets_after_a_pause() {
     );
     assert_eq!(cluster.plan().status.reconcile_version, 0);
     cluster.snapshot.now = cluster.plan().expires_at.unwrap();
-    let sets = (0..3).map(|slot| format!("MachineSetCreated c-master-{slot}-controlplane"));
-    assert_eq!(cluster.settle(), sets.chain(["HealthCheckCreated control-plane".into()]).collect::<Vec<_>>());
+    let on_sets = |verb| (0..3).map(move |slot| format!("MachineSet{verb} c-master-{slot}-controlplane"));
+    let check = "HealthCheckCreated control-plane".to_owned();
+    assert_eq!(cluster.settle(), Vec::from_iter(on_sets("Created").chain([check]).chain(on_sets("Opened"))));
     assert_eq!(cluster.machines().len(), 3);
 }
 
@@ -162,7 +163,7 @@ fn a_lone_extra_master_gets_the_hooks_and_a_second_one_makes_five_slots() {
     assert_eq!(cluster.settle(), ["MachineLabelled x", "MachineLabelled y"]);
     cluster.pass_time(3);
     assert_eq!(
-        cluster.settle(),
+        cluster.settle()[..2],
         ["MachineSetCreated c-master-3-controlplane", "MachineSetCreated c-master-4-controlplane"]
     );
 }

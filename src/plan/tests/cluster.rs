@@ -9,7 +9,7 @@ use crate::{
     model::*,
     observe::{self, Listings},
     plan::{
-        self, Plan,
+        self, Plan, Step, StepReason,
         decide::procedure,
         facts::Facts,
         in_memory::{OpenShift, Projection, budget_status},
@@ -134,7 +134,7 @@ impl Cluster {
         self.machine(name).status =
             from_json(json!({"phase": "Running", "nodeRef": {"name": node}, "addresses": addresses}));
         self.snapshot.nodes.as_mut().unwrap().push(from_json(json!({
-            "metadata": {"name": node, "creationTimestamp": now},
+            "metadata": {"name": node, "uid": node, "creationTimestamp": now},
             "status": {"addresses": addresses, "conditions": ready(true, now)},
         })));
         self.snapshot.guards.as_mut().unwrap().push(from_json(json!({"spec": {"nodeName": node}})));
@@ -188,6 +188,27 @@ impl Cluster {
         self.set_guard(name, false);
     }
 
+    /// A finalizer keeps it.
+    pub fn delete_node(&mut self, name: &str) {
+        let now = self.snapshot.now;
+        self.update_node(&format!("node-{name}"), |node| node.metadata.deletion_timestamp = Some(now));
+    }
+
+    pub fn has_node(&self, name: &str) -> bool {
+        self.snapshot.nodes.iter().flatten().any(|node| node.metadata.name == format!("node-{name}"))
+    }
+
+    pub fn lift_etcd_hook(&mut self, name: &str) {
+        self.machine(name).spec.lifecycle_hooks.pre_drain.retain(|hook| hook.name != ETCD_HOOK);
+    }
+
+    /// What the etcd operator writes in place of the voters when it cannot list them.
+    pub fn list_node_names(&mut self) {
+        let nodes = self.snapshot.nodes.iter().flatten();
+        *self.voters() =
+            nodes.map(|it| (it.metadata.name.clone(), it.status.addresses[1].address.clone())).collect();
+    }
+
     /// As after the restore of an etcd backup.
     pub fn add_stray_node(&mut self) {
         self.snapshot.nodes.as_mut().unwrap().push(from_json(json!({"metadata": {"name": "stray"}})));
@@ -212,7 +233,8 @@ impl Cluster {
         plan::plan(&self.snapshot, &self.control_plane)
     }
 
-    /// Plans and acts, with a plain MachineSet controller, until nothing is left to do. Gives the steps taken.
+    /// Plans and acts, with a plain MachineSet controller, until nothing is left to do. Gives the steps taken, but for
+    /// the two that come with every Node.
     pub fn settle(&mut self) -> Vec<String> {
         let mut taken = Vec::new();
         for _ in 0..50 {
@@ -222,7 +244,11 @@ impl Cluster {
             if !self.carry_out(plan.status, &plan.steps) {
                 return taken;
             }
-            taken.extend(plan.steps.iter().map(|step| format!("{} {}", step.reason, step.name)));
+            let is_news =
+                |it: &&Step| !matches!(it.reason, StepReason::NodeProtected | StepReason::NodeUnprotected);
+            taken.extend(
+                plan.steps.iter().filter(is_news).map(|step| format!("{} {}", step.reason, step.name)),
+            );
         }
         panic!("the plan never settled: {taken:#?}");
     }
@@ -247,11 +273,8 @@ impl Cluster {
     pub fn gate(&self, name: &str) -> String {
         let facts = Facts::gather(&self.snapshot, &self.control_plane);
         let run = procedure::run(&procedure::actions_for(&facts), &facts);
-        let step = || {
-            run.steps
-                .iter()
-                .find(|step| step.name == name && step.reason != plan::StepReason::MachineDisowned)
-        };
+        let step =
+            || run.steps.iter().find(|step| step.name == name && step.reason != StepReason::MachineDisowned);
         run.decisions
             .held
             .get(name)

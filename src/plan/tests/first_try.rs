@@ -152,27 +152,20 @@ fn with_no_voter_to_spare_there_is_none_while_another_node_is_behind() {
 }
 
 #[test]
-fn a_master_whose_etcd_still_runs_goes_to_no_remediator_that_would_delete_its_node() {
-    let report = |cluster: &mut Cluster, degraded: &str| {
-        cluster.etcd().conditions = from_json(json!([{"type": "EtcdMembersDegraded", "status": degraded}]));
-    };
-    let [mut fenced, mut hung, mut reported_late] = ["FenceAgents", "Metal3", "Metal3"].map(|remediator| {
-        let mut cluster = armed();
-        let template = json!({"kind": format!("{remediator}RemediationTemplate"), "name": "reboot"});
-        cluster.set_spec(json!({"repair": {"firstTry": {"remediationTemplate": template}}}));
-        cluster.remediator().kind = RequestKind::made_from(&from_json(template)).unwrap();
-        cluster.power("m-0", false);
-        report(&mut cluster, "False");
-        cluster
-    });
-    assert_eq!(fenced.steps_after(300), REQUESTED);
+fn the_node_that_a_remediator_deletes_goes_once_the_operator_must_know_of_the_power_off() {
+    let mut cluster = rebooting();
+    cluster.delete_node("m-0");
+    assert_eq!(cluster.steps_after(89), NOTHING);
+    assert_eq!(cluster.steps_after(1), ["NodeLetGo node-m-0"]);
+}
 
-    assert_eq!(reported_late.steps_after(300), NOTHING);
-    report(&mut reported_late, "True");
-    assert_eq!(reported_late.steps_after(0), REQUESTED);
-
-    assert_eq!(hung.steps_after(1200), NOTHING);
-    assert!(hung.repair_is_armed());
+#[test]
+fn the_node_that_a_remediator_deletes_stays_while_another_is_behind() {
+    let mut cluster = rebooting();
+    cluster.delete_node("m-0");
+    cluster.start_revision_on("m-0");
+    assert_eq!(cluster.steps_after(90), WITHDRAWN);
+    assert!(cluster.has_node("m-0"));
 }
 
 #[test]

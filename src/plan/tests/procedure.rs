@@ -87,7 +87,9 @@ fn stalled_release() -> Cluster {
     cluster.delete("m-0");
     cluster.settle();
     let new = cluster.newest(0);
-    cluster.join(&new);
+    cluster.boot(&new);
+    cluster.settle();
+    cluster.promote(&new);
     cluster.control_plane.status = cluster.plan().status;
     assert_eq!(cluster.control_plane.status.claim.as_ref().unwrap().step, "Released");
     cluster

@@ -113,7 +113,7 @@ fn defaults_that_admission_adds_to_a_new_set_outdate_nothing() {
     cluster.settle();
     assert_eq!(
         (cluster.condition("UpToDate").as_str(), cluster.set(0).metadata.generation),
-        ("True UpToDate", 2)
+        ("True UpToDate", 3)
     );
 }
 

@@ -192,7 +192,10 @@ fn a_slot_whose_set_has_gone_is_kept_if_five_are_asked_for_again_or_another_mast
         (0..2).for_each(|_| cluster.pass_alone());
         assert_eq!(cluster.live_sets().len(), 4);
         turn(&mut cluster);
-        assert_eq!(cluster.steps_after(0), ["MachineSetCreated c-master-4-controlplane"]);
+        assert_eq!(
+            cluster.steps_after(0),
+            ["Created", "Opened"].map(|it| format!("MachineSet{it} c-master-4-controlplane"))
+        );
         assert_eq!((cluster.machines().len(), cluster.history()[0].as_str()), (5, "4 Retired Cancelled"));
     }
 }

@@ -71,8 +71,8 @@ fn nor_does_it_shrink_when_the_two_machines_are_put_back_with_their_labels() {
         let meta = &mut cluster.machine(&name).metadata;
         (meta.creation_timestamp, meta.owner_references) = (now, Vec::new());
     }
-    let sets = [3, 4].map(|slot| format!("MachineSetCreated c-master-{slot}-controlplane"));
-    assert_eq!(cluster.steps_after(0), sets);
+    let on_sets = |verb| [3, 4].map(|slot| format!("MachineSet{verb} c-master-{slot}-controlplane"));
+    assert_eq!(cluster.steps_after(0), [on_sets("Created"), on_sets("Opened")].concat());
     assert_eq!(
         (cluster.steps_after(86_400), cluster.condition("Degraded").as_str()),
         (Vec::new(), "True StandingDown")

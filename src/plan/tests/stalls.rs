@@ -93,12 +93,15 @@ fn a_replaced_master_whose_kubelet_hangs_needs_its_member_removed() {
     let mut cluster = Cluster::adopted(3);
     cluster.calm_down();
     cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(etcd_hook());
+    cluster.etcd().conditions = from_json(json!([{"type": "EtcdMembersDegraded", "status": "False"}]));
     cluster.power("m-0", false);
+    cluster.pass_time(300);
     cluster.delete("m-0");
     cluster.settle();
     let new = cluster.newest(0);
     cluster.join(&new);
     cluster.calm_down();
+    cluster.settle();
 
     let wait = overdue_after(&mut cluster, STUCK_AFTER);
     assert_eq!((wait.reason.as_str(), wait.subject.as_str()), ("MemberRemovalNeeded", "Machine/m-0"));

@@ -1,4 +1,5 @@
-//! Every slot has its MachineSet, with one replica, `Newest`, and the right template.
+//! Every slot has its MachineSet, with one replica, `Newest`, and the right template. It is closed while it must
+//! make no Machine.
 
 use chrono::TimeDelta;
 use quorate_api::Party;
@@ -8,7 +9,8 @@ use crate::{
     plan::{
         decide::{
             action::{Action, Decisions, Outcome},
-            slot_sets::{create_from, make_safe, write_template},
+            disruption,
+            slot_sets::{create_from, make_safe, set_closed, write_template},
         },
         evidence::{Master, ownership},
         facts::Facts,
@@ -26,7 +28,7 @@ pub const ACTION: Action = Action {
 };
 
 /// Time for the MachineSet controller's cache to see a Machine's label. A set that it saw first would
-/// count no Machine, and make a fourth master.
+/// count no Machine, and try to make a fourth master.
 const PAUSE_AFTER_LABEL: TimeDelta = TimeDelta::seconds(2);
 
 fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
@@ -49,6 +51,8 @@ pub fn keep(facts: &Facts, slot: u8) -> Result<Option<Step>, Wait> {
             Err(Reason::Adopting.about(*set, message).waits_its_turn(Party::OpenShift, remedy))
         }
         Some((set, template)) => Ok(put_right(facts, set, slot, template)),
+        // Its master gets its label first.
+        None if facts.adoption.new_slots.values().any(|given| *given == slot) => Ok(None),
         None => create(facts, slot).map(Some),
     }
 }
@@ -91,6 +95,9 @@ fn put_right(facts: &Facts, set: &MachineSet, slot: u8, wanted: &SlotTemplate) -
     if drift.is_some() || facts.roster.in_slot(slot).any(|master| awaits_first_stamp(facts, set, master)) {
         return drift;
     }
+    if let Some(step) = open_or_close(facts, set, slot) {
+        return Some(step);
+    }
     let message = match () {
         () if wanted.effective == *set.provider_spec() => {
             format!("Updated the records on MachineSet {name}.")
@@ -101,6 +108,25 @@ fn put_right(facts: &Facts, set: &MachineSet, slot: u8, wanted: &SlotTemplate) -
     Step::edit(StepReason::TemplateUpdated, message, set, |set| {
         write_template(wanted, &mut set.spec.template, &mut set.metadata.annotations)
     })
+}
+
+fn open_or_close(facts: &Facts, set: &MachineSet, slot: u8) -> Option<Step> {
+    let name = &set.metadata.name;
+    if let Some(dead) = disruption::dead_voter_ahead(facts, slot) {
+        let message = format!(
+            "Closed MachineSet {name}, so that no successor comes before the member of {} is out.",
+            dead.name()
+        );
+        return Step::edit(StepReason::MachineSetClosed, message, set, |it| {
+            set_closed(&mut it.spec.template, true)
+        });
+    }
+    let mut attached = facts.roster.in_slot(slot).filter(|master| master.is_attached());
+    if attached.any(|master| master.machine.metadata.controller().is_none()) {
+        return None;
+    }
+    let message = format!("Opened MachineSet {name}, which may make a Machine from now on.");
+    Step::edit(StepReason::MachineSetOpened, message, set, |it| set_closed(&mut it.spec.template, false))
 }
 
 /// Only an unedited set proves that what admission added to it is defaulting, so it stays unedited until

@@ -11,6 +11,7 @@ mod lost_masters_replaced;
 mod machine_sets_in_place;
 mod machines_adopted;
 mod machines_protected;
+mod nodes_protected;
 mod opt_out;
 mod replacements_finished;
 mod replacements_started;
@@ -32,6 +33,7 @@ pub const ALWAYS: &[Action] = &[
     deletions_gated::ACTION,
     load_balancers_in_step::ACTION,
     lost_masters_replaced::ACTION,
+    nodes_protected::ACTION,
     replacements_finished::ACTION,
     replacements_started::ACTION,
     slots_as_asked::ACTION,

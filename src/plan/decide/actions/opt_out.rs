@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{
     deletions_gated, first_tries_over, health_check_in_place, machine_sets_in_place, machines_protected,
-    replacements_finished,
+    nodes_protected, replacements_finished,
 };
 use crate::{
     model::DELETE_FIRST_ANNOTATIONS,
@@ -33,6 +33,8 @@ pub const ACTIONS: &[Action] = &[
         prerequisites: &[
             "HealthCheckRemoved",
             first_tries_over::ACTION.name,
+            // A Node's finalizer follows its Machine's hooks, so this has to hold again once those are off.
+            nodes_protected::ACTION.name,
             REPLACEMENTS_FINISHED,
             "ReplacementsSettled",
         ],

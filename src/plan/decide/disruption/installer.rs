@@ -9,7 +9,7 @@ use quorate_api::{Party, Time, names::DEPARTURE_HOOK};
 
 use super::removal;
 use crate::{
-    model::Revisions,
+    model::{Node, Revisions},
     plan::{
         decide::capacity,
         evidence::{Master, majority},
@@ -52,8 +52,12 @@ pub fn check_node_may_go(facts: &Facts, master: &Master) -> Result<(), Wait> {
     }
 }
 
-/// The same, for a master that stays and is down, whose Node a remediator would delete.
-pub fn check_node_may_be_deleted(facts: &Facts, master: &Master) -> Result<(), Wait> {
+/// The same, for the Node of a master that stays, and whose etcd has been down since `lost_by` at the latest.
+pub fn check_no_revision_would_follow(
+    facts: &Facts,
+    master: &Master,
+    lost_by: Option<Time>,
+) -> Result<(), Wait> {
     let revisions = facts.rollouts.etcd_revisions()?;
     let Some(revisions) = revisions.filter(|_| can_spare_a_voter_besides(facts, master) != Ok(true)) else {
         return Ok(());
@@ -61,8 +65,7 @@ pub fn check_node_may_be_deleted(facts: &Facts, master: &Master) -> Result<(), W
     let mut others =
         facts.roster.masters.iter().filter(|other| !other.is(master)).filter_map(Master::node_name);
     let Some(node) = others.find(|node| !revisions.is_at_latest(node)) else {
-        check_operator_knows_of_the_loss(facts, master, master.ailing_since().unwrap_or(facts.clock.now()))?;
-        return check_its_etcd_is_down(facts, revisions, master);
+        return check_operator_knows_of_the_loss(facts, master, lost_by.unwrap_or(facts.clock.now()));
     };
     let message = format!("etcd has no voter to spare, and Node {node} is behind on its revision.");
     Err(Reason::KeptForInstaller
@@ -79,28 +82,15 @@ pub fn check_next_attempt_may_come(facts: &Facts, new: &Master) -> Result<(), Wa
     check_installer_is_on_no_voter(facts, revisions, new, "Machine")
 }
 
-/// A's kubelet hangs while its etcd runs. A remediator powers A off and deletes its Node, the operator still counts
-/// three healthy members and starts a revision, and B is restarted while A boots.
-fn check_its_etcd_is_down(facts: &Facts, revisions: &Revisions, master: &Master) -> Result<(), Wait> {
-    let keeps_the_node = facts.first_tries.remediator.is_some_and(|it| !it.kind.may_delete_the_node());
-    if keeps_the_node || !revisions.says_every_member_is_healthy() {
-        return Ok(());
-    }
-    let name = master.name();
-    let message = format!(
-        "The etcd operator reports every member as healthy, so only the kubelet of {name} may be down. If a \
-         remediator deleted that Node now, etcd's installer could restart a voter that etcd cannot spare."
-    );
-    // The operator's pod may have died with this master, and then its report is only late.
-    let remedy = format!("Restart the kubelet of {name}, or reboot it without deleting its Node.");
-    Err(Reason::FirstTry.about(master, message).waits_its_turn(Party::EtcdOperator, remedy))
-}
-
 /// Whether the installer comes to `other` before any healthy voter, and leaves it only once there is one to spare.
 fn will_stall_it(facts: &Facts, revisions: &Revisions, other: &Master) -> bool {
     let is_behind = other.node_name().is_some_and(|node| revisions.is_behind(node));
-    // The cloud deletes the Node of an instance that is gone.
-    let stays = !other.is_deleting() && !other.machine.has_failed() && !other.is_marked_lost();
+    // Without the finalizer, the cloud takes a terminated instance's Node away. A Ready one that is deleted goes at once.
+    let is_kept = |node: &Node| match node.metadata.is_deleting() {
+        true => node.is_protected() && !node.is_ready(),
+        false => node.is_protected() || !other.machine.has_failed(),
+    };
+    let stays = !other.is_deleting() && !other.is_marked_lost() && other.node.is_some_and(is_kept);
     // A learner that catches up is promoted at once, but not beside an unhealthy member.
     let is_dead_learner = |it: &Master| it.may_be_a_learner() && it.down_since().is_some() && !it.is(other);
     let is_promoted = || {

@@ -8,12 +8,15 @@ mod departure;
 mod installer;
 mod learner;
 mod members;
+mod node;
 mod quorum;
+mod race;
 mod removal;
 mod successor;
 
 pub use learner::check_has_not_failed_as_learner;
 pub use members::{Leaver, check_removal, is_well};
+pub use race::{check_successor_may_come, dead_voter_ahead};
 pub use removal::{check_none_is_left_behind, check_not_stuck};
 pub use successor::check_none_is_ahead_of;
 
@@ -52,6 +55,8 @@ pub enum Disruption {
     Release,
     /// Lifting the last hook, which lets the instance and the Node go.
     Terminate,
+    /// Taking the finalizer off its Node, which someone has deleted.
+    LetNodeGo,
 }
 
 /// Gives the grounds on which it may, for the step's Event.
@@ -97,7 +102,7 @@ fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'sta
         Disruption::Remediate => {
             standing_down::check(roster)?;
             quorum::check_majority_without(roster, master)?;
-            installer::check_node_may_be_deleted(facts, master)?;
+            installer::check_no_revision_would_follow(facts, master, master.ailing_since())?;
             Ok("etcd can do without it and its Node")
         }
         Disruption::RemoveMember => members::check_removal(facts, Leaver::of(facts, master)),
@@ -112,15 +117,18 @@ fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'sta
         }
         Disruption::Release => departure::check_release(facts, master),
         Disruption::Terminate => departure::check_termination(facts, master),
+        Disruption::LetNodeGo => node::check_deleted_node_may_go(facts, master),
     }
 }
 
 /// A request is withdrawn before its master is deleted, and before any other is put at stake.
 fn check_no_remediator_has_it(facts: &Facts, master: &Master, disruption: Disruption) -> Result<(), Wait> {
     let is_in_the_way = |name: &&str| match disruption {
-        Disruption::Remediate | Disruption::RemoveMember | Disruption::Release | Disruption::Terminate => {
-            false
-        }
+        Disruption::Remediate
+        | Disruption::RemoveMember
+        | Disruption::Release
+        | Disruption::Terminate
+        | Disruption::LetNodeGo => false,
         Disruption::Detach | Disruption::Copy | Disruption::Retire | Disruption::DeleteReplaced => true,
         Disruption::DeleteUnhealthy | Disruption::DeleteLost | Disruption::Discard | Disruption::Retry => {
             *name == master.name()

@@ -21,9 +21,8 @@ pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), W
     if master.is_sound() {
         return Ok(());
     }
-    let operator = facts.snapshot.etcd_operator.as_ref()?.as_ref();
-    let desired =
-        operator.and_then(|operator| operator.desired_voters()).unwrap_or(facts.roster.slots().len());
+    facts.snapshot.etcd_operator.as_ref()?;
+    let desired = desired_voters(facts);
     let ask = |problem, lead_in| {
         let asked = ask_for_removal(facts, master, problem, lead_in);
         if may_return(facts, master) { asked.map_err(Wait::without_command) } else { asked }
@@ -47,6 +46,11 @@ pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), W
         return ask(problem, "If that lasts,");
     }
     Ok(())
+}
+
+/// The operator removes no voter while there are fewer than this.
+pub fn desired_voters(facts: &Facts) -> usize {
+    facts.installed_count().unwrap_or(facts.roster.slots().len())
 }
 
 fn may_return(facts: &Facts, master: &Master) -> bool {

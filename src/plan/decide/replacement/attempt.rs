@@ -21,9 +21,12 @@ const LONGEST_BACK_OFF: TimeDelta = TimeDelta::minutes(10);
 /// Notes the present attempt's Machine in the record. A new template starts the count again.
 pub fn count(slot: Slot, record: &mut Replacement, new: &Master) {
     if record.new_machine != new.name() {
-        let is_first =
-            record.new_machine.is_empty() || (slot.facts.rollback.is_none() && !counts_for(slot, record));
-        record.attempt = if is_first { 1 } else { record.attempt.saturating_add(1) };
+        record.attempt = match () {
+            () if slot.facts.rollback.is_none() && !counts_for(slot, record) => 1,
+            // The first Machine, or the one after a Machine that was put off through no fault of its own.
+            () if record.new_machine.is_empty() => record.attempt.max(1),
+            () => record.attempt.saturating_add(1),
+        };
         record.new_machine = new.name().into();
         record.template_digest = json::digest(&essence(&slot.template.effective));
         record.retry_at = None;

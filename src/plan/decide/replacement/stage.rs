@@ -5,6 +5,7 @@ use quorate_api::{Cause, Replacement, ReplacementStep};
 use super::{attempt, slot::Slot};
 use crate::plan::{
     decide::{
+        disruption,
         repair::{self, Rung},
         standing_down,
     },
@@ -23,6 +24,8 @@ pub enum Stage<'a> {
     CalledOff,
     /// The slot goes, with its set and its Machines.
     Closing,
+    /// The set is closed until the etcd operator has removed a dead voter. `early` is a Machine that it made before.
+    AwaitingRemoval { early: Option<&'a Master<'a>>, wait: Wait },
     /// The set has yet to make a Machine.
     AwaitingMachine { slot: Slot<'a> },
     /// The new Machine boots and joins etcd.
@@ -83,14 +86,17 @@ pub fn classify<'a>(facts: &'a Facts<'a>, record: &mut Replacement) -> Stage<'a>
     let is_dispensable = is_added && facts.scaling.growth.is_some() && others >= FEWEST_SLOTS;
     let slot = Slot { facts, old, template, is_dispensable };
     let new = roster.in_slot(record.slot).rfind(|master| master.is_attached());
+    let is_to_be_undone = slot.old_to_keep().is_some_and(|old| is_called_off(facts, record, old));
+    if let (Err(wait), false) = (disruption::check_successor_may_come(facts, record.slot), is_to_be_undone) {
+        return Stage::AwaitingRemoval { early: new, wait };
+    }
     if let Some(new) = new {
         attempt::count(slot, record, new);
     }
     if let Err(unknown) = &roster.voters {
         return Stage::Suspended(unknown.clone());
     }
-    let is_called_off = |old: &&Master| record.undo_result.is_some() || !is_still_wanted(facts, record, old);
-    if let Some(old) = slot.old_to_keep().filter(is_called_off) {
+    if let Some(old) = slot.old_to_keep().filter(|_| is_to_be_undone) {
         return Stage::Reattaching { slot, old, new };
     }
     record.undo_result = None;
@@ -113,10 +119,10 @@ fn is_no_longer_asked_for(facts: &Facts, slot: u8) -> bool {
         && standing_down::check_no_restore(roster).is_ok()
 }
 
-fn is_still_wanted(facts: &Facts, record: &Replacement, old: &Master) -> bool {
+fn is_called_off(facts: &Facts, record: &Replacement, old: &Master) -> bool {
     let is_outdated = facts.rollback.is_none() && facts.templates.is_outdated(old);
-    !facts.is_opting_out()
-        && (old.is_asked_to_be_replaced() || (record.cause == Cause::Outdated && is_outdated))
+    let is_wanted = old.is_asked_to_be_replaced() || (record.cause == Cause::Outdated && is_outdated);
+    record.undo_result.is_some() || facts.is_opting_out() || !is_wanted
 }
 
 fn classify_attempt<'a>(slot: Slot<'a>, record: &mut Replacement, new: &'a Master<'a>) -> Stage<'a> {

@@ -34,6 +34,7 @@ pub fn advance(facts: &Facts, record: &mut Replacement) -> Transition {
         Stage::Opening => Ok(scale::open(facts, record)),
         Stage::CalledOff => Err(scale::call_off(facts, record)),
         Stage::Closing => scale::close(facts, record),
+        Stage::AwaitingRemoval { early, wait } => Ok(await_removal(facts, record, early, wait)),
         Stage::AwaitingMachine { slot } => Err(await_machine(slot, record)),
         Stage::Joining { new } => await_vote(facts, record, new),
         Stage::Superseded { slot, new } => {
@@ -82,6 +83,25 @@ fn detach(facts: &Facts, record: &Replacement, old: &Master) -> Transition {
     Transition::Act(detach.filter(|_| !is_armed).map(Step::claimed), starting(facts, old))
 }
 
+fn await_removal(facts: &Facts, record: &mut Replacement, early: Option<&Master>, wait: Wait) -> Transition {
+    move_past_attempts(record, ReplacementStep::Provisioning);
+    let Some(early) = early else { return Transition::Wait(wait) };
+    if record.new_machine == early.name() {
+        record.new_machine.clear();
+    }
+    // A set that is not closed yet would make another at once.
+    let is_closed =
+        facts.roster.sets.get(&record.slot).is_some_and(|set| set.is_closed() && set.is_observed());
+    let message = format!(
+        "Deleted the new Machine {}, whose Node must not come before a dead member is out.",
+        early.name()
+    );
+    Transition::Act(
+        is_closed.then(|| Step::delete(StepReason::SuccessorPutOff, message, early.machine)),
+        wait,
+    )
+}
+
 fn await_machine(slot: Slot, record: &mut Replacement) -> Wait {
     let (facts, roster) = (slot.facts, &slot.facts.roster);
     if std::mem::replace(&mut record.step, ReplacementStep::Provisioning) != ReplacementStep::Provisioning {
@@ -92,12 +112,14 @@ fn await_machine(slot: Slot, record: &mut Replacement) -> Wait {
     if attempt::has_timed_out(facts, record) {
         record.last_error = attempt::no_machine(record);
     }
-    // A set makes a Machine as soon as its last one is deleted.
+    // A set makes a Machine as soon as its last one is deleted, unless it is closed then, which only status remembers.
     let deleted_at =
         roster.in_slot(record.slot).filter_map(|it| it.machine.metadata.deletion_timestamp).max();
     let made_at = roster.sets.get(&record.slot).map(|set| set.metadata.creation_timestamp);
-    let since =
-        deleted_at.filter(|_| record.new_machine.is_empty() || is_making_way).or(record.free_to_join_since);
+    let since = match record.new_machine.is_empty() || is_making_way {
+        true => deleted_at.or(record.free_to_join_since).filter(|_| facts.stored_status().waits.is_empty()),
+        false => record.free_to_join_since,
+    };
     let subject = roster.subject_of_slot(record.slot);
     let remedy = Remedy::describe("Put right what its Events name.", facts.namespace(), subject.as_str());
     Reason::Provisioning

@@ -1,0 +1,95 @@
+//! Keeps a dead voter's successor back until the etcd operator has removed that voter's member.
+//!
+//! The operator takes a minute or two over that, and removes no member while a Node is behind. So A dies and is deleted,
+//! D's Node registers first and starts a revision, A's Node stays behind for ever, and D cannot join beside A's member.
+
+use chrono::TimeDelta;
+use quorate_api::{MemberState, Party, Time};
+
+use super::removal;
+use crate::{
+    model::Revisions,
+    plan::{
+        decide::standing_down,
+        evidence::Master,
+        facts::Facts,
+        terms::{Reason, Remedy, Wait, clock},
+    },
+};
+
+/// An operator that died with its master runs again on another by then, and its report is no longer from before.
+const OPERATOR_REPORTS_WITHIN: TimeDelta = TimeDelta::minutes(5);
+
+/// The dead voter that no Machine is made in this slot for yet. It need not be deleted: by then it would be too late.
+pub fn dead_voter_ahead<'a>(facts: &'a Facts, slot: u8) -> Option<&'a Master<'a>> {
+    let roster = &facts.roster;
+    let dead = roster.in_slot(slot).find(|master| is_dead_voter(facts, master))?;
+    // A host takes longer to provision than the operator does, and would be wiped if it were given back.
+    let has_come_too_far = |new: &Master| new.has_had_a_node() || facts.places.hosts.of(new).is_some();
+    let is_too_late =
+        roster.in_slot(slot).any(|new| new.is_attached() && !new.is(dead) && has_come_too_far(new));
+    let is_over = end_of_patience(facts, dead).is_some_and(|end| facts.clock.has_reached(end));
+    (!is_too_late && !is_over && operator_is_about_to_remove(facts, dead)).then_some(dead)
+}
+
+/// Fails while the slot's next Machine is kept back.
+pub fn check_successor_may_come(facts: &Facts, slot: u8) -> Result<(), Wait> {
+    let Some(dead) = dead_voter_ahead(facts, slot) else { return Ok(()) };
+    let Some(end) = end_of_patience(facts, dead) else { return Ok(()) };
+    let message = format!(
+        "The successor of {} is made once the etcd operator has removed the dead member, or at {}. A new Node would \
+         keep it from doing so.",
+        dead.name(),
+        clock::show(end)
+    );
+    Err(Reason::AwaitingMemberRemoval
+        .about(facts.roster.subject_of_slot(slot), message)
+        .waits_for(Party::EtcdOperator, Remedy::check_etcd_operator("Check the etcd operator."))
+        .since(dead.machine.metadata.deletion_timestamp)
+        .until(end))
+}
+
+fn end_of_patience(facts: &Facts, dead: &Master) -> Option<Time> {
+    let deleted_at = dead.machine.metadata.deletion_timestamp?;
+    Some(clock::after(deleted_at, facts.spec().repair.stuck_after().as_delta()))
+}
+
+fn is_dead_voter(facts: &Facts, master: &Master) -> bool {
+    // The voter list often has Node names just after a death.
+    let votes = match facts.roster.voters {
+        Ok(_) => master.is_voter(),
+        Err(_) => facts.stored_status().machines.iter().any(|it| it.name == master.name() && it.voter),
+    };
+    let has_no_etcd = master.is_deleting() && !master.guard_is_ready && !master.is_restarting;
+    // A detached master's successor is called for already.
+    let is_next_to_go = master.is_deleting() || master.is_attached();
+    votes && is_next_to_go && (master.down_since().is_some() || has_no_etcd)
+}
+
+fn operator_is_about_to_remove(facts: &Facts, dead: &Master) -> bool {
+    let roster = &facts.roster;
+    let Ok(Some(revisions)) = facts.rollouts.etcd_revisions() else { return false };
+    let has_enough_voters = match &roster.voters {
+        Ok(voters) => {
+            voters.len() >= removal::desired_voters(facts) && standing_down::check_no_restore(roster).is_ok()
+        }
+        Err(_) => {
+            facts.snapshot.nodes.is_ok() && facts.snapshot.guards.is_ok() && !roster.has_unknown_strays()
+        }
+    };
+    has_enough_voters
+        && dead.machine.spec.lifecycle_hooks.has_etcd_hook()
+        // A revision can end only if it does not have to reach the dead master's Node.
+        && !dead.node_name().is_some_and(|node| revisions.is_behind(node))
+        && !member_is_alive(facts, revisions, dead)
+}
+
+/// As behind a hung kubelet. The operator removes such a member only once a successor votes.
+fn member_is_alive(facts: &Facts, revisions: &Revisions, dead: &Master) -> bool {
+    if let Some(member) = facts.members.of(dead, &facts.roster) {
+        return member.health == MemberState::Healthy;
+    }
+    let since = dead.ailing_since().or(dead.machine.metadata.deletion_timestamp);
+    revisions.says_every_member_is_healthy()
+        && since.is_some_and(|since| facts.clock.has_passed(since, OPERATOR_REPORTS_WITHIN))
+}

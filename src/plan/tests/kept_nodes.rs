@@ -1,0 +1,188 @@
+//! The finalizer on the masters' Nodes.
+
+use super::{
+    cluster::{Cluster, Spoil},
+    installer::etcd_hook,
+};
+use crate::model::Unreadable;
+
+const NOTHING: [&str; 0] = [];
+const LET_GO: [&str; 1] = ["NodeLetGo node-m-0"];
+
+fn calm(masters: u8) -> Cluster {
+    let mut cluster = Cluster::adopted(masters);
+    cluster.calm_down();
+    cluster.settle();
+    cluster
+}
+
+/// m-0's instance is gone, and the cloud has deleted its Node.
+fn terminated(masters: u8) -> Cluster {
+    let mut cluster = calm(masters);
+    cluster.power("m-0", false);
+    cluster.delete_node("m-0");
+    cluster
+}
+
+fn protected_nodes(cluster: &Cluster) -> usize {
+    cluster.snapshot.nodes.iter().flatten().filter(|node| node.is_protected()).count()
+}
+
+#[test]
+fn a_terminated_masters_node_stays_until_the_gate_lets_its_machine_go() {
+    let mut cluster = terminated(3);
+    cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(etcd_hook());
+    cluster.steps_after(3600);
+    assert!(cluster.has_node("m-0"));
+    assert!(
+        cluster.plan().status.waits.iter().any(|it| it.reason == "NodeKept" && it.subject == "Node/node-m-0")
+    );
+
+    cluster.delete("m-0");
+    cluster.steps_after(100);
+    cluster.remove_member("m-0");
+    cluster.lift_etcd_hook("m-0");
+    assert!(cluster.steps_after(0).contains(&"Released m-0".into()) && cluster.has_node("m-0"));
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+    assert_eq!(cluster.steps_after(90), ["Departed m-0"]);
+    assert!(!cluster.has_node("m-0"));
+}
+
+#[test]
+fn a_ready_node_goes_at_once_and_is_protected_again_when_its_kubelet_registers() {
+    let mut cluster = calm(3);
+    let mut again = cluster.node("m-0").clone();
+    again.metadata.finalizers = vec!["example.com/other".into()];
+    cluster.delete_node("m-0");
+    assert_eq!(cluster.steps_after(0), LET_GO);
+    cluster.snapshot.nodes.as_mut().unwrap().push(again);
+    cluster.settle();
+    assert!(cluster.node("m-0").is_protected());
+    assert_eq!(cluster.node("m-0").metadata.finalizers[0], "example.com/other");
+}
+
+#[test]
+fn a_dead_masters_node_goes_at_once_where_five_can_spare_it() {
+    assert_eq!(terminated(5).steps_after(0), LET_GO);
+    let mut cluster = terminated(5);
+    cluster.power("m-1", false);
+    assert_eq!(cluster.steps_after(3600), NOTHING);
+}
+
+#[test]
+fn a_survivors_node_stays_while_etcd_has_no_voter_to_spare() {
+    let mut cluster = calm(3);
+    cluster.power("m-1", false);
+    cluster.delete_node("m-0");
+    assert_eq!(cluster.steps_after(200), NOTHING);
+    cluster.power("m-1", true);
+    assert_eq!(cluster.steps_after(0), LET_GO);
+}
+
+#[test]
+fn a_successors_ready_node_goes_because_the_operator_would_add_no_member_for_it() {
+    let (mut cluster, new) = super::installer::two_voters(|_| ());
+    cluster.boot(&new);
+    cluster.settle();
+    cluster.delete_node(&new);
+    assert_eq!(cluster.steps_after(0)[0], format!("NodeLetGo node-{new}"));
+}
+
+#[test]
+fn a_terminated_successors_kept_node_frees_the_old_one_and_is_then_given_up() {
+    let (mut cluster, new) = super::installer::two_voters(super::installer::in_a_revision);
+    cluster.boot(&new);
+    cluster.settle();
+    cluster.power(&new, false);
+    cluster.machine(&new).status.phase = "Failed".into();
+    cluster.delete_node(&new);
+    cluster.entry(&new);
+    assert_eq!(cluster.steps_after(0), ["Departed m-0"]);
+    cluster.terminate("m-0");
+    cluster.settle();
+    assert_eq!(cluster.steps_after(10)[0], format!("AttemptDiscarded {new}"));
+    assert!(cluster.has_node(&new));
+}
+
+#[test]
+fn a_deleted_node_stays_while_anything_about_etcd_is_unknown() {
+    let spoilers: [Spoil; 3] = [
+        |it| it.list_node_names(),
+        |it| it.snapshot.machines = Err(Unreadable("forbidden".into())),
+        |it| it.snapshot.guards = Err(Unreadable("forbidden".into())),
+    ];
+    for spoil in spoilers {
+        let mut cluster = terminated(5);
+        spoil(&mut cluster);
+        cluster.pass_alone();
+        assert!(cluster.has_node("m-0"));
+    }
+}
+
+#[test]
+fn a_node_whose_machine_is_gone_is_not_kept() {
+    let mut cluster = terminated(3);
+    cluster.machines().remove(0);
+    cluster.pass_alone();
+    assert!(!cluster.has_node("m-0"));
+}
+
+#[test]
+fn a_hook_that_someone_takes_off_a_master_that_stays_frees_no_node() {
+    let mut cluster = terminated(3);
+    cluster.machine("m-0").spec.lifecycle_hooks.remove_departure_hook();
+    assert_eq!(cluster.steps_after(0), ["HooksAdded m-0"]);
+    assert!(cluster.has_node("m-0"));
+}
+
+#[test]
+fn a_stalled_leader_cannot_let_a_node_go_once_the_next_has_decided_otherwise() {
+    let mut cluster = terminated(5);
+    let stalled = cluster.plan();
+    assert_eq!(stalled.status.claim.as_ref().unwrap().machine, "node-m-0");
+    cluster.control_plane.status = stalled.status;
+    let version = cluster.node("m-0").metadata.resource_version.clone();
+    cluster.power("m-1", false);
+    assert_eq!(cluster.steps_after(0), ["ClaimWithdrawn node-m-0"]);
+    assert_ne!(cluster.node("m-0").metadata.resource_version, version);
+    assert_eq!(cluster.control_plane.status.claim, None);
+}
+
+#[test]
+fn opting_out_takes_every_finalizer_off_before_the_control_plane_goes() {
+    let mut cluster = calm(3);
+    assert_eq!(protected_nodes(&cluster), 3);
+    cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    for _ in 0..10 {
+        cluster.pass_alone();
+        assert!(!cluster.control_plane.metadata.finalizers.is_empty() || protected_nodes(&cluster) == 0);
+    }
+    assert!(cluster.control_plane.metadata.finalizers.is_empty());
+}
+
+#[test]
+fn opting_out_lets_a_kept_node_go_only_once_that_starts_no_revision() {
+    let mut cluster = terminated(3);
+    cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    assert_eq!(cluster.steps_after(89), NOTHING);
+    let steps = cluster.steps_after(1);
+    assert_eq!((steps[0].as_str(), steps.last().unwrap().as_str()), (LET_GO[0], "OptedOut cluster"));
+}
+
+#[test]
+fn the_nodes_of_a_cluster_that_an_earlier_release_adopted_are_protected_and_nothing_else_changes() {
+    let mut cluster = calm(3);
+    cluster.snapshot.nodes.iter_mut().flatten().for_each(|node| node.metadata.finalizers.clear());
+    assert_eq!((cluster.settle().len(), protected_nodes(&cluster)), (0, 3));
+}
+
+#[test]
+fn while_paused_the_node_of_a_master_that_may_register_again_goes_once_that_starts_no_revision() {
+    for (phase, goes) in [("Running", true), ("Failed", false)] {
+        let mut cluster = terminated(3);
+        cluster.control_plane.spec.paused = true;
+        cluster.machine("m-0").status.phase = phase.into();
+        assert_eq!(cluster.steps_after(89), NOTHING);
+        assert_eq!(cluster.steps_after(1) == LET_GO, goes);
+    }
+}
