@@ -155,8 +155,22 @@ impl Cluster {
         self.voting_members().map(|member| (format!("{:x}", member.id), member.address.to_string())).collect()
     }
 
+    /// What `etcd-endpoints` holds while the operator cannot list the members.
+    pub(crate) fn endpoints_from_nodes(&self) -> Value {
+        let nodes = self.master_nodes().into_iter();
+        nodes.filter_map(|node| Some((node.name(), internal_addresses(node).next()?))).collect()
+    }
+
+    pub(crate) fn listed_endpoints(&self) -> &Value {
+        &self.find(Kind::CONFIG_MAP, ENDPOINTS_NAME).unwrap_or(&Value::Null)["data"]
+    }
+
+    pub fn lists_nodes_as_voters(&self) -> bool {
+        self.instances.iter().any(|instance| self.listed_endpoints().get(&instance.node).is_some())
+    }
+
     pub(crate) fn endpoints_are_current(&self) -> bool {
-        self.find(Kind::CONFIG_MAP, ENDPOINTS_NAME).is_some_and(|map| map["data"] == self.endpoints())
+        *self.listed_endpoints() == self.endpoints()
     }
 }
 

@@ -55,6 +55,7 @@ pub struct Config {
     pub(crate) pace: Pace,
     pub(crate) restarts_api_servers: bool,
     pub(crate) has_secure_etcd: bool,
+    pub(crate) can_partition_etcd: bool,
     pub(crate) haproxy: bool,
     pub(crate) haproxy_setup: HaProxySetup,
     pub(crate) switched_off: Vec<StandIn>,
@@ -83,6 +84,7 @@ impl Config {
             pace: Pace::default(),
             restarts_api_servers: false,
             has_secure_etcd: false,
+            can_partition_etcd: false,
             haproxy: false,
             haproxy_setup: HaProxySetup::default(),
             switched_off: vec![StandIn::Balancer],
@@ -127,6 +129,13 @@ impl Config {
     pub fn secure_etcd(self) -> Self {
         assert_eq!(self.mode, Mode::Stacked, "only stacked masters have a real etcd");
         Self { has_secure_etcd: true, ..self }
+    }
+
+    /// Has the members reach each other through relays, which [`Sandbox::set_etcd_isolated`] needs in stacked mode.
+    #[track_caller]
+    pub fn partitionable_etcd(self) -> Self {
+        assert_eq!(self.mode, Mode::Stacked, "only stacked masters have a real etcd");
+        Self { can_partition_etcd: true, ..self }
     }
 
     /// Seeds vSphere masters with fixed addresses. A providerSpec of the test's own gets each master's

@@ -52,6 +52,9 @@ pub struct Faults {
     pub removal_order: Vec<String>,
     pub budget_is_suppressed: bool,
     pub pods_are_held: bool,
+    pub nodes_are_listed_as_voters: bool,
+    pub etcd_operator_has_just_started: bool,
+    pub adoptions_to_conflict: usize,
 }
 
 impl Faults {
@@ -62,6 +65,12 @@ impl Faults {
             .map(|(_, fault)| fault.clone())
     }
 
+    pub fn take_adoption_conflict(&mut self) -> bool {
+        let is_due = self.adoptions_to_conflict > 0;
+        self.adoptions_to_conflict -= usize::from(is_due);
+        is_due
+    }
+
     pub fn allows(&self, step: EtcdStep, machine: &str) -> bool {
         let hold = self.holds.get(&(step, Some(machine.to_owned()))).or(self.holds.get(&(step, None)));
         hold != Some(&true)
@@ -69,7 +78,7 @@ impl Faults {
 }
 
 impl Sandbox {
-    /// Kills the master's programs at once. Its Node turns Unknown after the configured grace.
+    /// Stops the master's programs without a word to their peers. Its Node turns Unknown after the configured grace.
     pub fn power_off(&self, machine: &str) {
         self.must(self.world.set_power(machine, Power::Off));
     }
@@ -241,6 +250,25 @@ impl Sandbox {
     pub async fn suppress_budget(&self, suppressed: bool) {
         self.change_faults(|faults| faults.budget_is_suppressed = suppressed);
         self.wait_for("the budget to follow", |cluster| cluster.budget().is_null() == suppressed).await;
+    }
+
+    /// Has the etcd operator fill `etcd-endpoints` from the master Nodes, keyed by name, as it does while a silent
+    /// member keeps it from listing the members. Waits until the list shows that, or its end.
+    pub async fn list_nodes_as_voters(&self, is_listing: bool) {
+        self.change_faults(|faults| faults.nodes_are_listed_as_voters = is_listing);
+        self.wait_for("etcd-endpoints to follow", |cluster| cluster.lists_nodes_as_voters() == is_listing)
+            .await;
+    }
+
+    /// Restarts the etcd operator so that it misses a revision under way: if a member could be removed but for a Node
+    /// that is behind, one is.
+    pub fn restart_etcd_operator(&self) {
+        self.change_faults(|faults| faults.etcd_operator_has_just_started = true);
+    }
+
+    /// Has the MachineSet controller's next adoptions go by a stale copy of the Machine, so that each meets a conflict.
+    pub fn conflict_adoptions(&self, count: usize) {
+        self.change_faults(|faults| faults.adoptions_to_conflict = count);
     }
 
     /// Changes an input of the operand's revisions, as a rotated certificate does. etcd's quorum check

@@ -55,6 +55,9 @@ pub struct Instance {
     /// When its etcd last began or ceased to answer.
     pub(crate) etcd_changed_at: Instant,
     pub(crate) etcd_is_broken: bool,
+    pub(crate) etcd_is_isolated: bool,
+    /// What ran when it lost power.
+    pub(crate) frozen: Vec<Process>,
     pub(crate) api_server: Option<Process>,
     /// Since when its API server has been shutting down.
     pub(crate) api_server_stopping_since: Option<Instant>,
@@ -199,6 +202,8 @@ impl World {
             etcd: Etcd::Stopped,
             etcd_changed_at: Instant::now(),
             etcd_is_broken: fault == Some(&Provisioning::EtcdNeverStarts),
+            etcd_is_isolated: false,
+            frozen: Vec::new(),
             api_server: None,
             api_server_stopping_since: None,
             api_server_crashes_in_next_revision: false,
@@ -270,7 +275,7 @@ impl World {
                 });
             }
             instance.power = power;
-            instance.kill_etcd();
+            instance.fall_silent();
             instance.kill_api_server();
             instance.containers.drain(..).for_each(|process| process.kill());
             instance.relay.take().inspect(AbortHandle::abort);

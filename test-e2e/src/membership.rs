@@ -21,7 +21,7 @@ pub struct Member {
     pub address: Ipv4Addr,
     /// False for a learner.
     pub is_voter: bool,
-    /// Whether its etcd runs and answers.
+    /// Whether its etcd runs, answers and can reach the others.
     pub is_live: bool,
 }
 

@@ -24,6 +24,7 @@ impl Sandbox {
                 "the instance of {machine} is terminated; delete its Machine"
             );
             instance.switch.fails_to_boot = false;
+            instance.etcd_is_isolated = false;
             ensure!(
                 !instance.switch.is_off,
                 "{machine} is mended, but a remediator or its host's spec holds it off"

@@ -24,6 +24,7 @@ pub fn start(world: &Arc<World>) {
     let task_world = world.clone();
     world.host.spawn(async move {
         loop {
+            task_world.end_frozen_processes();
             if let Err(error) = start_what_is_missing(&task_world) {
                 task_world.host.log(format!("static pods: {error:#}"));
             }
@@ -32,6 +33,9 @@ pub fn start(world: &Arc<World>) {
     });
     if world.config.mode == Mode::Light {
         return;
+    }
+    if world.config.can_partition_etcd {
+        world.host.spawn(crate::partition::relay_peers(world.clone()));
     }
     repeat(world, TICK, async |world| notice_answering_members(&world).await);
     repeat(world, TICK * 4, async |world| notice_ready_servers(&world).await);

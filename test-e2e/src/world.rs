@@ -65,7 +65,7 @@ impl Hardware {
                 address: entry.address,
                 is_voter: entry.is_voter,
                 is_live: (entry.has_started || entry.is_voter)
-                    && instance.is_some_and(Instance::etcd_answers),
+                    && instance.is_some_and(|it| it.etcd_answers() && !it.etcd_is_isolated),
             }
         };
         self.entries.iter().map(member).collect()
@@ -74,7 +74,10 @@ impl Hardware {
 
 impl World {
     pub fn new(config: Config) -> Result<Self> {
-        let host = Host::new(config.is_oldest_kubernetes, config.has_secure_etcd)?;
+        let mut host = Host::new(config.is_oldest_kubernetes, config.has_secure_etcd)?;
+        if config.can_partition_etcd {
+            host.network.etcd_peer_listen_port = host.network.free_socket()?.port();
+        }
         let api_address = match config.mode {
             crate::Mode::Light => (host.network.service_address(), host.network.api_port).into(),
             crate::Mode::Stacked => host.network.free_socket()?,

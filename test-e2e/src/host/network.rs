@@ -20,6 +20,8 @@ pub struct Network {
     pub api_port: u16,
     pub etcd_client_port: u16,
     pub etcd_peer_port: u16,
+    /// Differs from the port in the peer URLs where a relay listens on that one.
+    pub etcd_peer_listen_port: u16,
     pub etcd_relay_port: u16,
     /// An abstract socket is a lock between processes that leaves no file and dies with its holder.
     _claim: UnixListener,
@@ -37,10 +39,12 @@ impl Network {
         // Below the ephemeral range, so that no outgoing connection takes a port before its server starts.
         let next_port = AtomicU16::new(16443);
         let port = || free_port(Ipv4Addr::new(127, prefix[0], prefix[1], 1), &next_port);
+        let (api_port, etcd_client_port, etcd_peer_port) = (port()?, port()?, port()?);
         Ok(Self {
-            api_port: port()?,
-            etcd_client_port: port()?,
-            etcd_peer_port: port()?,
+            api_port,
+            etcd_client_port,
+            etcd_peer_port,
+            etcd_peer_listen_port: etcd_peer_port,
             etcd_relay_port: port()?,
             prefix,
             next_port,

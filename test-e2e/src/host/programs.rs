@@ -69,7 +69,8 @@ impl Host {
             .args(["--name", name, "--data-dir"])
             .arg(self.data_folder.join(name))
             .args(["--advertise-client-urls", &client_url])
-            .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
+            .arg(format!("--listen-peer-urls=http://{address}:{}", self.network.etcd_peer_listen_port))
+            .args(["--initial-advertise-peer-urls", &peer_url])
             .args(["--initial-cluster", &members.join(","), "--initial-cluster-state", state])
             .args(["--heartbeat-interval", heartbeat, "--election-timeout", election, "--pre-vote"])
             .args(matches!(peers, Peers::Abandoned).then_some("--force-new-cluster"));

@@ -8,7 +8,8 @@ use crate::{Kind, Object, Power};
 pub async fn pass(world: &World) -> Result<()> {
     let cluster = world.cluster();
     for instance in cluster.instances.iter().filter(|instance| instance.power == Power::Terminated) {
-        if let Some(node) = cluster.find(Kind::NODE, &instance.node).filter(|node| !node.is("Ready")) {
+        let node = cluster.find(Kind::NODE, &instance.node);
+        if let Some(node) = node.filter(|node| !node.is("Ready") && !node.is_deleting()) {
             world.delete(Kind::NODE, node, None).await?;
         }
     }

@@ -1,18 +1,18 @@
 //! How the etcd operator adds, promotes and removes members.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::etcd_operator::{has_hook, has_static_pod, machine_api_works};
-use crate::cluster::{ENDPOINTS_NAME, has_address};
+use crate::cluster::has_address;
 use crate::faults::Faults;
 use crate::membership::Change;
 use crate::world::World;
 use crate::{
-    Cluster, Config, EtcdMode, EtcdStep, Kind, Member, Mode, Object, Operand, Power, Release, StandIn, lock,
+    Cluster, Config, EtcdMode, EtcdStep, Member, Mode, Object, Operand, Power, Release, StandIn, lock,
 };
 
 /// Since when each member has had neither a Machine nor a Node.
@@ -40,7 +40,9 @@ impl Orphans {
 pub async fn make_one_change(world: &World, orphans: &mut Orphans) -> Result<()> {
     let cluster = world.cluster();
     orphans.update(&cluster);
-    if let Some(change) = next_change(world, &cluster, orphans) {
+    let change = next_change(world, &cluster, orphans);
+    lock(&world.faults).etcd_operator_has_just_started = false;
+    if let Some(change) = change {
         world.change_members(change).await?;
         world.host.log(format!("EtcdOperator: {change:?}"));
     }
@@ -98,7 +100,7 @@ impl<'a> Operator<'a> {
                 && instance.power == Power::On
                 // A predecessor's member at the same address passes for its own.
                 && cluster.members.iter().all(|member| member.address != instance.address)
-                && cluster.node_of(&instance.machine).is_some_and(|node| node.is("Ready"))
+                && cluster.node_of(&instance.machine).is_some_and(|node| node.is("Ready") && !node.is_deleting())
                 && has_static_pod(cluster, instance)
                 // etcd catches up here long before an API server has started. Without this wait, the
                 // last old master could be gone before any new one serves the API.
@@ -114,18 +116,20 @@ impl<'a> Operator<'a> {
         if let EtcdMode::Hostile { removal_delay } = self.config.etcd_mode {
             return members.find(|member| self.orphans.for_at_least(member, removal_delay));
         }
+        // It reads the addresses in `etcd-endpoints`, and not their keys.
+        let listed = addresses_in(cluster.listed_endpoints());
+        let is_rolling = cluster.is_behind(Operand::Etcd) && !self.faults.etcd_operator_has_just_started;
         let is_gated = match self.config.release {
-            Release::UpTo4_17 => cluster.is_behind(Operand::Etcd),
+            Release::UpTo4_17 => is_rolling,
             Release::Only4_18 => false,
-            Release::From4_19 => cluster.is_behind(Operand::Etcd) || !cluster.endpoints_are_current(),
+            Release::From4_19 => is_rolling || listed != addresses_in(&cluster.endpoints()),
         };
         if is_gated || !machine_api_works(cluster) || self.awaits_a_time_out() {
             return None;
         }
         // It looks for these in `etcd-endpoints`, so it never finds a learner.
-        let listed = &cluster.find(Kind::CONFIG_MAP, ENDPOINTS_NAME).unwrap_or(&Value::Null)["data"];
         let is_abandoned = |member: &Member| {
-            listed.get(format!("{:x}", member.id)).is_some()
+            listed.contains(member.address.to_string().as_str())
                 && !member.is_live
                 && self.orphans.for_at_least(member, Duration::ZERO)
         };
@@ -175,4 +179,8 @@ impl<'a> Operator<'a> {
     fn may_remove(&self, member: &Member) -> bool {
         self.faults.allows(EtcdStep::Remove, &member.machine)
     }
+}
+
+fn addresses_in(endpoints: &Value) -> BTreeSet<&str> {
+    endpoints.as_object().into_iter().flatten().map(|(_, address)| address.text()).collect()
 }

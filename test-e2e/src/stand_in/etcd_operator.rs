@@ -67,7 +67,8 @@ async fn publish_endpoints(world: &World, quorum_check: &mut QuorumCheck) -> Res
     if is_gated && !quorum_check.passes(world, cluster) {
         return Ok(());
     }
-    let mut data = cluster.endpoints();
+    let lists_nodes = lock(&world.faults).nodes_are_listed_as_voters;
+    let mut data = if lists_nodes { cluster.endpoints_from_nodes() } else { cluster.endpoints() };
     match cluster.find(Kind::CONFIG_MAP, ENDPOINTS_NAME) {
         None => {
             world.create(Kind::CONFIG_MAP, &json!({"metadata": {"name": ENDPOINTS_NAME}, "data": data})).await

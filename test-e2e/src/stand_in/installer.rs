@@ -111,6 +111,8 @@ fn looks_ready(world: &World, cluster: &Cluster, operand: Operand, instance: &In
     let has_started = instance.static_pod(operand).is_some_and(|pod| pod.has_started());
     match operand {
         _ if instance.power != Power::On => instance.was_ready_at_power_loss[operand as usize],
+        // Its probe is a local read.
+        Operand::Etcd if instance.etcd_is_isolated => instance.etcd_answers(),
         Operand::Etcd => cluster.member_of(&instance.machine).is_some_and(|member| member.is_live),
         Operand::ApiServer if world.config.restarts_api_servers => has_started && instance.is_serving,
         Operand::ApiServer => has_started && !instance.api_server_is_crashing,

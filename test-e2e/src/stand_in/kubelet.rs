@@ -23,11 +23,11 @@ pub async fn pass(world: &World) -> Result<()> {
             continue;
         }
         outcomes.push(match node {
-            Some(node) => {
+            Some(node) if instance.has_registered => {
                 world.set_status(Kind::NODE, node, node_status(instance, node["status"].clone())).await
             }
-            None if cluster.machine(&instance.machine).is_some_and(lacks_addresses) => Ok(()),
-            None => register(world, instance).await,
+            _ if cluster.machine(&instance.machine).is_some_and(lacks_addresses) => Ok(()),
+            _ => register(world, instance).await,
         });
         for pod in cluster.all(Kind::POD.everywhere()) {
             if pod["spec"]["nodeName"] == instance.node {
@@ -74,7 +74,7 @@ async fn register(world: &World, instance: &Instance) -> Result<()> {
         "status": node_status(instance, json!({"addresses": addresses})),
     });
     let reply = world.api.send(Call::Create(&node), &Kind::NODE.collection()).await?;
-    // A conflict is an earlier attempt whose reply was lost.
+    // A conflict is an earlier attempt whose reply was lost, or a predecessor's Node, which a kubelet takes over.
     if reply.status != 409 {
         world.see_written(Kind::NODE, &reply.into_result()?).await;
     }

@@ -1,20 +1,41 @@
 //! The MachineSet controller.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{events, first_error};
 use crate::api::Call;
-use crate::object::selects;
+use crate::object::{revision, selects};
 use crate::world::World;
-use crate::{Cluster, Kind, Object};
+use crate::{Cluster, Kind, Object, lock};
 
 const DELETE_ANNOTATIONS: [&str; 2] =
     ["machine.openshift.io/delete-machine", "machine.openshift.io/cluster-api-delete-machine"];
 
-pub async fn pass(world: &World) -> Result<()> {
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const SLOWEST_RETRY: Duration = Duration::from_secs(3);
+
+/// The sets that were last refused a Machine, by UID.
+#[derive(Default)]
+pub struct Refusals(HashMap<String, Refusal>);
+
+/// The set is left alone until its back-off ends, or its spec or one of its Machines changes.
+struct Refusal {
+    versions: Vec<u64>,
+    at: Instant,
+    back_off: Duration,
+}
+
+enum Scaling {
+    Done,
+    Refused,
+}
+
+pub async fn pass(world: &World, refusals: &mut Refusals) -> Result<()> {
     let cluster = world.cluster();
     let mut outcomes = Vec::new();
     for set in cluster.all(Kind::MACHINE_SET).into_iter().filter(|set| is_active(set)) {
@@ -23,10 +44,32 @@ pub async fn pass(world: &World) -> Result<()> {
             machines.len() == replicas(set) && machines.iter().all(|machine| machine.controller().is_some());
         outcomes.push(match is_in_step {
             true => report(world, &cluster, set, &machines).await,
-            false => scale(world, set.name()).await,
+            false => scale_with_back_off(world, set, &machines, refusals).await,
         });
     }
     first_error(outcomes)
+}
+
+async fn scale_with_back_off(
+    world: &World,
+    set: &Value,
+    machines: &[&Value],
+    refusals: &mut Refusals,
+) -> Result<()> {
+    let generation = set["metadata"]["generation"].as_u64();
+    let versions: Vec<_> = machines.iter().map(|machine| revision(machine)).chain(generation).collect();
+    let last = refusals.0.get(set.uid()).filter(|last| last.versions == versions);
+    if last.is_some_and(|last| last.at.elapsed() < last.back_off) {
+        return Ok(());
+    }
+    let back_off = last.map_or(FIRST_RETRY, |last| SLOWEST_RETRY.min(last.back_off * 2));
+    match scale(world, set.name()).await? {
+        Scaling::Done => refusals.0.remove(set.uid()),
+        Scaling::Refused => {
+            refusals.0.insert(set.uid().into(), Refusal { versions, at: Instant::now(), back_off })
+        }
+    };
+    Ok(())
 }
 
 fn is_active(set: &Value) -> bool {
@@ -47,12 +90,12 @@ fn machines_of<'a>(set: &Value, machines: impl IntoIterator<Item = &'a Value>) -
     machines.into_iter().filter(counts).collect()
 }
 
-/// Acts on live reads. The original's cache can lag too, but that would make tests depend on luck.
-async fn scale(world: &World, name: &str) -> Result<()> {
+/// Acts on live reads. The original's cache can lag, which here is a fault that a test asks for.
+async fn scale(world: &World, name: &str) -> Result<Scaling> {
     let list = world.api.call(Call::Get, &Kind::MACHINE.collection()).await?;
     let set = world.api.call(Call::Get, &Kind::MACHINE_SET.path(name)).await?;
     if !is_active(&set) {
-        return Ok(());
+        return Ok(Scaling::Done);
     }
     let template = &set["spec"]["template"];
     ensure!(selects(&set["spec"]["selector"], template), "the selector of {name} does not fit its template");
@@ -70,9 +113,13 @@ async fn scale(world: &World, name: &str) -> Result<()> {
         if machine.controller().is_none() {
             let owners =
                 [machine["metadata"]["ownerReferences"].items(), std::slice::from_ref(&owner)].concat();
+            let mut as_read = machine.clone();
+            if lock(&world.faults).take_adoption_conflict() {
+                as_read["metadata"]["resourceVersion"] = "1".into();
+            }
             // As in the original, a Machine whose adoption fails is not counted, and a spare is made.
             if let Err(error) =
-                world.patch(Kind::MACHINE, machine, json!({"metadata": {"ownerReferences": owners}})).await
+                world.patch(Kind::MACHINE, &as_read, json!({"metadata": {"ownerReferences": owners}})).await
             {
                 world.host.log(format!("MachineSets: {name} could not adopt: {error:#}"));
                 continue;
@@ -96,7 +143,8 @@ async fn scale(world: &World, name: &str) -> Result<()> {
         if let Err(error) = world.create(Kind::MACHINE, &machine).await {
             // Nothing in the set's status says why.
             events::record(world, &set, "Warning", "ReconcileError", &format!("{error:#}")).await?;
-            return report(world, &world.cluster(), &set, &machines).await;
+            report(world, &world.cluster(), &set, &machines).await?;
+            return Ok(Scaling::Refused);
         }
     }
     let surplus = machines.len().saturating_sub(replicas(&set));
@@ -104,7 +152,7 @@ async fn scale(world: &World, name: &str) -> Result<()> {
     for machine in &machines[..surplus] {
         world.delete(Kind::MACHINE, machine, None).await?;
     }
-    Ok(())
+    Ok(Scaling::Done)
 }
 
 /// Creation times are whole seconds, and ties go by name.

@@ -64,6 +64,7 @@ impl Remediation<'_> {
         }
         match node {
             _ if self.host["status"]["poweredOn"] == true => Ok(()),
+            Some(node) if node.is_deleting() => Ok(()),
             Some(node) => self.world.delete(Kind::NODE, node, None).await,
             None => self.enter("Waiting").await,
         }

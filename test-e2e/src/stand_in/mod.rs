@@ -138,6 +138,7 @@ async fn run(world: Arc<World>, stand_in: StandIn) {
     let mut changes = world.subscribe();
     let mut etcd_operator = etcd_operator::Memory::default();
     let mut rollouts = Default::default();
+    let mut refusals = machine_set::Refusals::default();
     let mut host_timers = hosts::Timers::default();
     let mut agent_runs = fence_agents::Runs::default();
     let mut containers = containers::Containers::default();
@@ -148,7 +149,7 @@ async fn run(world: Arc<World>, stand_in: StandIn) {
         let outcome = match stand_in {
             _ if !world.switches.is_on(stand_in) => Ok(()),
             StandIn::Provider => provider::pass(&world).await,
-            StandIn::MachineSets => machine_set::pass(&world).await,
+            StandIn::MachineSets => machine_set::pass(&world, &mut refusals).await,
             StandIn::HealthChecks => health_check::pass(&world).await,
             StandIn::EtcdOperator => etcd_operator::pass(&world, &mut etcd_operator).await,
             StandIn::KubeOperators => revisions::pass(&world, &mut rollouts).await,

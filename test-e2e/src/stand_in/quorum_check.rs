@@ -6,6 +6,9 @@ use crate::Cluster;
 use crate::operand::Operand;
 use crate::world::World;
 
+/// Switches the check off, as a restore needs.
+const OVERRIDE: &str = "useUnsupportedUnsafeNonHANonProductionUnstableEtcd";
+
 /// Whether etcd could spare a member when it was last asked, and when that was.
 #[derive(Default)]
 pub struct QuorumCheck(Option<(bool, Instant)>);
@@ -20,6 +23,7 @@ impl QuorumCheck {
             (healthy > cluster.members.len() / 2 + 1, Instant::now())
         });
         let is_single_node = world.config.masters <= 1;
-        is_tolerant || is_single_node || world.is_seeding() || cluster.is_behind(Operand::Etcd)
+        let is_off = cluster.operator(Operand::Etcd)["spec"]["unsupportedConfigOverrides"][OVERRIDE] == true;
+        is_tolerant || is_single_node || is_off || world.is_seeding() || cluster.is_behind(Operand::Etcd)
     }
 }

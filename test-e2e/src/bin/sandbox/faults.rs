@@ -20,11 +20,16 @@ pub enum Fault {
     Kill(Target),
     /// Powers a master off, so that a remediator's reboot cures it, or stops quorate cleanly.
     Stop(Target),
-    /// Brings back a master or quorate, after `kill` or `stop`.
+    /// Brings back a master or quorate, after `kill`, `stop` or `isolate`.
     #[command(visible_alias = "start")]
     Revive(Target),
     /// Terminates a master's instance behind the Machine API's back. Nothing brings it back.
     Terminate {
+        /// Its slot, or any part of its Machine's or Node's name that fits no other.
+        master: String,
+    },
+    /// Cuts a master's etcd off from the other members. Its Node and its guard stay Ready.
+    Isolate {
         /// Its slot, or any part of its Machine's or Node's name that fits no other.
         master: String,
     },
@@ -58,6 +63,7 @@ pub async fn cause(sandbox: &Sandbox, fault: Fault) -> Result<String> {
         Fault::Kill(target) => bring_down(sandbox, &target.name, Power::Off, false).await,
         Fault::Stop(target) => bring_down(sandbox, &target.name, Power::Off, true).await,
         Fault::Terminate { master } => bring_down(sandbox, &master, Power::Terminated, false).await,
+        Fault::Isolate { master } => isolate(sandbox, &master),
         Fault::Revive(target) => revive(sandbox, &target.name).await,
         Fault::FailSize { size } => fail_size(sandbox, size),
         Fault::MendSizes => {
@@ -127,6 +133,13 @@ async fn bring_down(sandbox: &Sandbox, name: &str, power: Power, a_reboot_cures:
         reply += "\nquorate's leader ran there. As on a real cluster, the standby takes over within 137 s.";
     }
     Ok(reply)
+}
+
+fn isolate(sandbox: &Sandbox, name: &str) -> Result<String> {
+    let machine = find_master(&sandbox.cluster(), name)?;
+    sandbox.try_set_etcd_isolated(&machine, true)?;
+    let loss = if sandbox.cluster().has_quorum() { "" } else { "\netcd has lost quorum." };
+    Ok(format!("The etcd of {machine} is cut off until `sandbox revive {machine}`.{loss}"))
 }
 
 async fn revive(sandbox: &Sandbox, name: &str) -> Result<String> {

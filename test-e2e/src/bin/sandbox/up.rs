@@ -61,7 +61,8 @@ pub async fn run(options: Options) -> Result<()> {
         (_, true) => Quorate::NotInstalled,
         _ => Quorate::Installed,
     };
-    let mut config = if options.light { Config::light().haproxy() } else { Config::stacked() };
+    let mut config =
+        if options.light { Config::light().haproxy() } else { Config::stacked().partitionable_etcd() };
     config =
         if options.no_quorate { config.managed_haproxy() } else { config.running_pods_of(quorate_binary()?) };
     config = options.without.into_iter().fold(config.masters(options.masters.into()), Config::without);

@@ -7,6 +7,7 @@ use quorate_e2e::{
     Cluster, Config, EtcdStep, Kind, Object, Pace, Provisioning, Release, Sandbox, Step, Violation,
     default_provider_spec, master_machine,
 };
+use serde_json::json;
 
 async fn add_master(sandbox: &Sandbox, name: &str) {
     sandbox.create(&master_machine(name, default_provider_spec("us-east-1a"))).await;
@@ -180,4 +181,72 @@ async fn a_guard_notices_late_both_ways_and_an_api_server_can_crash_loop() {
     stays(&sandbox, "the revision is stuck", |now| now.installing_on(ApiServer) == Some(b)).await;
     sandbox.set_api_server_crash_looping(b, false);
     sandbox.wait_for("the revision to end", |cluster| !cluster.is_behind(ApiServer)).await;
+}
+
+async fn set_node_finalizers(sandbox: &Sandbox, machine: &str, finalizers: &[&str]) -> String {
+    let node = sandbox.cluster().instance(machine).unwrap().node.clone();
+    sandbox.patch(Kind::NODE, &node, json!({"metadata": {"finalizers": finalizers}})).await;
+    node
+}
+
+#[tokio::test]
+async fn a_node_that_a_finalizer_keeps_is_still_counted_and_outlasts_its_machine() {
+    let pace = Pace { health_cache: Duration::from_secs(600), ..Pace::default() };
+    let sandbox = Config::light().pace(pace).start().await;
+    let [a, _, _] = sandbox.first_masters();
+    let node = set_node_finalizers(&sandbox, a, &["example.com/keep"]).await;
+    sandbox.terminate_instance(a);
+    sandbox.wait_for("the cloud to delete A's Node", |now| now.node_of(a).unwrap().is_deleting()).await;
+    stays(&sandbox, "the Node is counted, and no revision starts", |now| {
+        !now.is_behind(Etcd)
+            && now.revisions_of(Etcd, a).is_some()
+            && now.budget()["spec"]["minAvailable"] == 2
+    })
+    .await;
+    let log = std::fs::read_to_string(sandbox.folder().join("sandbox.log")).unwrap();
+    assert_eq!(log.matches(&format!("delete Node {node}")).count(), 1);
+
+    sandbox.delete(Kind::MACHINE, a).await;
+    let cluster = sandbox.wait_for("A to go", |cluster| cluster.machine(a).is_none()).await;
+    assert!(cluster.node_of(a).is_some(), "{cluster}");
+}
+
+#[tokio::test]
+async fn a_node_that_is_being_deleted_gets_no_member() {
+    let sandbox = Config::light().start().await;
+    sandbox.hold_etcd(EtcdStep::Join);
+    add_master(&sandbox, "d").await;
+    sandbox.wait_for("D's guard", |cluster| cluster.guard_of("d").is_some()).await;
+    let node = set_node_finalizers(&sandbox, "d", &["example.com/keep"]).await;
+    sandbox.delete(Kind::NODE, &node).await;
+    sandbox.allow_etcd(EtcdStep::Join);
+    stays(&sandbox, "D has no member", |now| now.member_of("d").is_none()).await;
+}
+
+#[tokio::test]
+async fn node_names_in_the_voter_list_start_a_revision_while_a_dead_member_is_cached_as_healthy() {
+    let pace = Pace { health_cache: Duration::from_secs(600), ..Pace::default() };
+    let sandbox = Config::light().pace(pace).start().await;
+    let [a, _, _] = sandbox.first_masters();
+    sandbox.kill(a).await;
+    sandbox.list_nodes_as_voters(true).await;
+    let cluster = wait_for_installer(&sandbox, Etcd, a).await;
+    let (listed, dead) =
+        (cluster.find(Kind::CONFIG_MAP, "etcd-endpoints").unwrap(), cluster.instance(a).unwrap());
+    assert_eq!((listed_voters(&cluster), &listed["data"][&dead.node]), (3, &json!(dead.address)));
+    sandbox.list_nodes_as_voters(false).await;
+}
+
+#[tokio::test]
+async fn a_node_that_comes_first_keeps_a_dead_member_in_until_the_operator_restarts() {
+    let sandbox = Config::light().start().await;
+    let [a, _, _] = sandbox.first_masters();
+    sandbox.kill(a).await;
+    add_master(&sandbox, "d").await;
+    wait_for_installer(&sandbox, Etcd, "d").await;
+    sandbox.delete(Kind::MACHINE, a).await;
+    sandbox.holds_for("A votes", Duration::from_secs(1), |now| now.is_voter(a)).await;
+
+    sandbox.restart_etcd_operator();
+    sandbox.wait_for("A's member to go", |cluster| cluster.member_of(a).is_none()).await;
 }

@@ -216,3 +216,14 @@ async fn a_set_sheds_a_marked_machine_first_and_takes_the_rest_with_it() {
         .holds_for("etcd's hook keeps the third voter", Duration::ZERO, |cluster| cluster.is_voter(&d))
         .await;
 }
+
+#[tokio::test]
+async fn a_set_whose_adoption_meets_a_conflict_makes_a_spare_and_then_sheds_it() {
+    let sandbox = Config::light().start().await;
+    let [a, _, _] = sandbox.first_masters();
+    sandbox.break_provisioning(Provisioning::Held);
+    sandbox.conflict_adoptions(1);
+    give_a_set(&sandbox, a).await;
+    sandbox.wait_for("a Machine to be shed", |_| !sandbox.observations().machines(Deleted).is_empty()).await;
+    assert_eq!(sandbox.observations().most_masters, 4);
+}

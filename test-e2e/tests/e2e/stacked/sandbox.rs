@@ -1,5 +1,8 @@
+use std::time::Duration;
+
 use quorate_e2e::Step::*;
-use quorate_e2e::{Config, Kind, Operand, Server, Violation};
+use quorate_e2e::{Config, Kind, Object, Operand, Server, Violation};
+use tokio::{io::AsyncReadExt, net::TcpStream, time::timeout};
 
 use crate::sandbox::give_a_set;
 
@@ -56,7 +59,7 @@ async fn a_revision_restarts_the_real_api_servers_in_turn_and_a_client_notices_n
 }
 
 #[tokio::test]
-async fn losing_two_masters_takes_the_api_down_until_one_returns() {
+async fn silently_losing_two_masters_takes_the_api_down_until_one_returns() {
     let sandbox = Config::stacked().start().await;
     let [a, b, _] = sandbox.first_masters();
     let writer = sandbox.start_writer();
@@ -65,8 +68,13 @@ async fn losing_two_masters_takes_the_api_down_until_one_returns() {
         sandbox.eventually("more writes", async || writer.acknowledged_writes() >= goal).await;
     };
 
+    let server = (sandbox.cluster().instance(a).unwrap().address, sandbox.haproxy().server_port);
+    let mut connection = TcpStream::connect(server).await.unwrap();
     sandbox.kill(a).await;
     writes_go_on().await;
+    let heard = timeout(Duration::from_millis(100), connection.read_u8()).await;
+    assert!(heard.is_err(), "the death was not silent: {heard:?}");
+    TcpStream::connect(server).await.expect("a dead master refuses no connection");
     sandbox.observations().assert_safe();
 
     sandbox.power_off(b);
@@ -80,4 +88,33 @@ async fn losing_two_masters_takes_the_api_down_until_one_returns() {
     writes_go_on().await;
     sandbox.wait_for("the masters to recover", |cluster| cluster.is_steady(3)).await;
     assert_eq!(writer.finish().await.lost, [""; 0]);
+}
+
+#[tokio::test]
+async fn an_isolated_leader_keeps_a_ready_guard_and_falls_behind_until_the_partition_heals() {
+    let sandbox = Config::stacked().partitionable_etcd().start().await;
+    let [a, b, _] = sandbox.first_masters();
+    let index_of = async |machine| sandbox.raft_position(machine).await.map(|position| position.index);
+    sandbox.make_etcd_leader(a).await;
+
+    sandbox.set_etcd_isolated(a, true);
+    sandbox
+        .eventually("A to have no leader, and the others a new one", async || {
+            let (of_a, of_b) = (sandbox.raft_position(a).await, sandbox.raft_position(b).await);
+            of_a.is_some_and(|it| it.leader.is_none())
+                && of_b.and_then(|it| it.leader).is_some_and(|leader| leader != a)
+        })
+        .await;
+    let (stuck_at, writer) = (index_of(a).await, sandbox.start_writer());
+    sandbox.eventually("some writes", async || writer.acknowledged_writes() >= 5).await;
+    let is_reported =
+        |cluster: &quorate_e2e::Cluster| cluster.operator(Operand::Etcd).is("EtcdMembersDegraded");
+    assert!(sandbox.wait_for("the operator to notice", is_reported).await.guard_of(a).unwrap().is("Ready"));
+    let goal = index_of(b).await;
+    assert!(index_of(a).await == stuck_at && stuck_at < goal, "{stuck_at:?} {goal:?}");
+
+    sandbox.set_etcd_isolated(a, false);
+    sandbox.eventually("A to catch up", async || index_of(a).await >= goal).await;
+    assert_eq!(writer.finish().await.lost, [""; 0]);
+    sandbox.observations().assert_safe();
 }
