@@ -1484,6 +1484,10 @@ spec:
                     kind:
                       description: Etcd, KubeAPIServer, KubeControllerManager or KubeScheduler.
                       type: string
+                    movedAt:
+                      description: "When the rollout last made other progress: the target changed, or for etcd, a member or a Node came or went."
+                      format: date-time
+                      type: string
                     reached:
                       description: The sum of its Nodes' revisions, which changes whenever one of them moves on.
                       format: int64
@@ -1494,6 +1498,9 @@ spec:
                     since:
                       description: When either of those last changed, if quorate has seen that.
                       format: date-time
+                      type: string
+                    target:
+                      description: The Node that its installer was last seen on in this rollout.
                       type: string
                   required:
                   - kind

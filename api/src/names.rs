@@ -15,6 +15,8 @@ pub const FINALIZER: &str = "controlplane.machine.openshift.io/opt-out";
 pub const NODE_FINALIZER: &str = "controlplane.machine.openshift.io/etcd-quorum";
 /// In a MachineSet's template, with a value that no Machine may have: the set makes no Machine for now.
 pub const CLOSED_LABEL: &str = "controlplane.machine.openshift.io/closed";
+/// That value. Its spaces make it invalid, and the API server's refusal quotes it.
+pub const CLOSED_VALUE: &str = "invalid on purpose: quorate keeps the next Machine back";
 /// The number of a master's slot, on its Machine and its MachineSet.
 pub const SLOT_LABEL: &str = "controlplane.machine.openshift.io/slot";
 /// Stands in for the slot label while a master's successor is being made.

@@ -287,6 +287,12 @@ pub struct RevisionProgress {
     /// When either of those last changed, if quorate has seen that.
     #[serde(default, skip_serializing_if = "is_default")]
     pub since: Option<Time>,
+    /// The Node that its installer was last seen on in this rollout.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub target: String,
+    /// When the rollout last made other progress: the target changed, or for etcd, a member or a Node came or went.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub moved_at: Option<Time>,
 }
 
 /// A replacement under way.

@@ -1,6 +1,6 @@
 //! Events, which are all that the Machine API shows of a failed drain or a refused Machine.
 
-use quorate_api::Time;
+use quorate_api::{Time, names};
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -35,8 +35,9 @@ impl Event {
         self.last_timestamp.max(self.event_time).max(self.series.last_observed_time)
     }
 
-    /// A failed drain is recorded as Normal.
+    /// A failed drain is recorded as Normal. A closed set's refusals are quorate's own doing.
     pub fn tells_of_a_failure(&self) -> bool {
-        self.type_ == "Warning" || self.reason == "DrainRequeued"
+        (self.type_ == "Warning" || self.reason == "DrainRequeued")
+            && !self.message.contains(names::CLOSED_VALUE)
     }
 }

@@ -57,8 +57,8 @@ pub struct Facts<'a> {
 impl<'a> Facts<'a> {
     pub fn gather(snapshot: &'a Snapshot, control_plane: &'a ControlPlane) -> Self {
         let clock = Clock::at(snapshot.now);
-        let rollouts = Rollouts::gather(snapshot, control_plane, &clock);
         let mut roster = Roster::gather(snapshot, &control_plane.status);
+        let rollouts = Rollouts::gather(snapshot, control_plane, &roster, &clock);
         let workers_check = node_checks::of_the_workers(snapshot);
         let gives_nodes_time = workers_check.is_some() && our_health_check(snapshot).is_none();
         for master in &mut roster.masters {
@@ -109,7 +109,7 @@ impl<'a> Facts<'a> {
         }
         let members = Members::gather(snapshot, control_plane, &roster, clock.timestamp());
         Self {
-            adoption: Adoption::assess(snapshot, &roster, &scaling),
+            adoption: Adoption::assess(snapshot, control_plane, &roster, &scaling),
             scaling,
             templates,
             autoscaling: choice.status,

@@ -153,6 +153,7 @@ impl World {
                     .for_each(|time| *time = LONG_AGO);
             }
             status.revisions.iter_mut().flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);
+            status.revisions.iter_mut().for_each(|it| it.moved_at = None);
             // One that was overdue from its start stays as it is.
             let timed = status.waits.iter_mut().filter(|it| it.deadline != it.since);
             timed.flat_map(|it| &mut it.since).for_each(|time| *time = LONG_AGO);

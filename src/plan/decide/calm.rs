@@ -33,13 +33,14 @@ pub fn check_etcd_at_latest(facts: &Facts, except: Option<&Master>) -> Result<()
         if etcd.stuck_since.is_some() { Reason::EtcdRevisionStuck } else { Reason::EtcdRevisionRollingOut };
     let wait =
         reason.about(subject(etcd), remaining).waits_for(Party::EtcdOperator, Remedy::list_etcd_pods(advice));
-    Err(wait.since(etcd.progress.since))
+    Err(wait.since(etcd.last_progress()))
 }
 
 /// It passes over an operator that is stuck, since a larger master may be just what that lacks.
 pub fn check_kube_at_latest(facts: &Facts, except: Option<&Master>) -> Result<(), Wait> {
     let moving = facts.rollouts.kube.iter().filter(|it| it.stuck_since.is_none());
-    let waits = moving.filter_map(|it| Some(rolling_out(it, it.remaining(except)?).since(it.progress.since)));
+    let waits =
+        moving.filter_map(|it| Some(rolling_out(it, it.remaining(except)?).since(it.last_progress())));
     Wait::all(&waits.collect::<Vec<_>>()).map_or(Ok(()), Err)
 }
 

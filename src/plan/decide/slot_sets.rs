@@ -121,11 +121,9 @@ pub fn make_safe(template: &mut MachineTemplate, slot: u8) {
 /// A MachineSet cannot be paused, and at 0 replicas it deletes its master. But its template may hold a label that no
 /// Machine may have. It then adopts and deletes as ever, and the API server refuses each Machine that it makes.
 pub fn set_closed(template: &mut MachineTemplate, is_closed: bool) {
-    // The spaces make it invalid, and the set's Events quote it.
-    const WHY: &str = "invalid on purpose: quorate keeps the next Machine back";
     let labels = &mut template.metadata.labels;
     match is_closed {
-        true => labels.insert(names::CLOSED_LABEL.into(), WHY.into()),
+        true => labels.insert(names::CLOSED_LABEL.into(), names::CLOSED_VALUE.into()),
         false => labels.remove(names::CLOSED_LABEL),
     };
 }

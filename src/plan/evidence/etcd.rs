@@ -43,11 +43,12 @@ pub fn budget(snapshot: &Snapshot) -> Result<&Budget, Wait> {
 
 /// Known only when the Machines, Nodes and guards are known too.
 pub fn voters(snapshot: &Snapshot) -> Result<Vec<Voter<'_>>, Wait> {
-    let unusable = |reason: Reason, problem: String| {
+    let about = |reason: Reason, problem: String| {
         let message = format!("ConfigMap openshift-etcd/etcd-endpoints{problem}");
-        let remedy = Remedy::check_etcd_operator("Check the etcd operator.");
-        reason.about(Subject::new("ConfigMap", "etcd-endpoints"), message).needs_a_person(remedy)
+        reason.about(Subject::new("ConfigMap", "etcd-endpoints"), message)
     };
+    let remedy = || Remedy::check_etcd_operator("Check the etcd operator.");
+    let unusable = |reason, problem| about(reason, problem).needs_a_person(remedy());
     let machines = snapshot.machines.as_ref()?;
     snapshot.guards.as_ref()?;
     let Some(list) = snapshot.voter_list.as_ref()?.as_ref().filter(|list| !list.data.is_empty()) else {
@@ -62,7 +63,8 @@ pub fn voters(snapshot: &Snapshot) -> Result<Vec<Voter<'_>>, Wait> {
         let problem = format!(
             " has Node {node} for a key, so it lists Nodes and not voters: the etcd operator cannot reach etcd."
         );
-        return Err(unusable(Reason::VoterListUntrusted, problem));
+        // It does so for about a minute after many a silent death.
+        return Err(about(Reason::VoterListUntrusted, problem).waits_for(Party::EtcdOperator, remedy()));
     }
     (list.data.iter())
         .map(|(member, address)| match address.parse() {

@@ -1,6 +1,7 @@
 //! What stands in the way of adoption.
 
-use quorate_api::names;
+use chrono::TimeDelta;
+use quorate_api::{Party, Time, names};
 
 use super::{
     master::Master,
@@ -10,11 +11,13 @@ use super::{
 };
 use crate::{
     model::{CLUSTER_LABEL, Snapshot, selects},
-    plan::terms::{Limit, Reason, Subject, Wait, list},
+    plan::terms::{Limit, Reason, Subject, Wait, clock, list},
     platform,
 };
 
 pub const OLDEST_OPENSHIFT: (u32, u32) = (4, 12);
+/// `opt-in --from-cpms` makes the ControlPlane first, and deletes the ControlPlaneMachineSet right after.
+const TAKEOVER_TIME: TimeDelta = TimeDelta::seconds(15);
 const FULL_MASTERS_ONLY: &str = "quorate needs three to five full masters, with no arbiter.";
 
 /// Fails unless every master and every set is known.
@@ -51,16 +54,27 @@ pub fn check_cloneable(master: &Master) -> Result<(), Wait> {
 }
 
 /// The other controllers that decide over a master, or hold one of quorate's names.
-pub fn rivals(snapshot: &Snapshot, roster: &Roster, cluster_id: Option<&str>) -> Vec<Wait> {
+pub fn rivals(
+    snapshot: &Snapshot,
+    roster: &Roster,
+    cluster_id: Option<&str>,
+    opted_in_at: Time,
+) -> Vec<Wait> {
     let mut rivals = Vec::new();
     if snapshot.control_plane_machine_set.iter().flatten().any(|set| set.is_active()) {
         let subject = Subject::new("ControlPlaneMachineSet", "cluster");
         let remedy =
             "Delete it with --cascade=orphan; the Inactive one that OpenShift then makes does no harm.";
         let problem = Reason::ForeignController.about(subject, "ControlPlaneMachineSet cluster is Active.");
-        rivals.push(problem.needs_a_person(remedy));
+        rivals.push(in_a_takeover(snapshot, opted_in_at, problem.needs_a_person(remedy)));
     }
-    rivals.extend(roster.masters.iter().filter_map(|master| check_has_no_rival(snapshot, master).err()));
+    for master in &roster.masters {
+        let is_the_sets =
+            master.machine.metadata.controller().is_some_and(|it| it.kind == "ControlPlaneMachineSet");
+        let rival = check_has_no_rival(snapshot, master).err();
+        rivals
+            .extend(rival.map(|it| if is_the_sets { in_a_takeover(snapshot, opted_in_at, it) } else { it }));
+    }
 
     for check in snapshot.health_checks.iter().flatten().filter(|check| !is_our_health_check(check)) {
         let name = &check.metadata.name;
@@ -90,6 +104,21 @@ pub fn rivals(snapshot: &Snapshot, roster: &Roster, cluster_id: Option<&str>) ->
         }
     }
     rivals
+}
+
+/// A ControlPlaneMachineSet needs no person if it is about to be deleted, or has been.
+fn in_a_takeover(snapshot: &Snapshot, opted_in_at: Time, rival: Wait) -> Wait {
+    let is_deleted = (snapshot.control_plane_machine_set.as_ref())
+        .is_ok_and(|set| set.as_ref().is_none_or(|set| set.metadata.is_deleting()));
+    if !is_deleted {
+        return rival.until(clock::after(opted_in_at, TAKEOVER_TIME));
+    }
+    let remedy =
+        "Check the finalizers of the ControlPlaneMachineSet, or remove the Machines' ownerReferences to it.";
+    (rival
+        .reason
+        .about(rival.subject.clone(), "The ControlPlaneMachineSet has yet to let go of the masters."))
+    .waits_for(Party::OpenShift, remedy)
 }
 
 pub fn health_check_name_is_taken() -> Wait {

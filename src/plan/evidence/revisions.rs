@@ -1,7 +1,7 @@
 //! How far OpenShift's static-pod operators are with their revisions.
 
 use chrono::TimeDelta;
-use quorate_api::{Duration, RevisionProgress, Time};
+use quorate_api::{ControlPlaneStatus, Duration, MemberStatus, RevisionProgress, Time};
 
 use super::{health::MemberHealth, master::Master, roster::Roster};
 use crate::{
@@ -34,6 +34,7 @@ impl<'a> Rollout<'a> {
     fn follow(
         kind: &str,
         revisions: Result<Option<&'a Revisions>, &'a Unreadable>,
+        has_other_progress: bool,
         control_plane: &ControlPlane,
         clock: &Clock,
     ) -> Option<Self> {
@@ -47,17 +48,33 @@ impl<'a> Rollout<'a> {
             }
             Err(_) => (true, stored.map_or(0, |stored| stored.reached)),
         };
+        let last_target = stored.map(|stored| stored.target.as_str()).filter(|it| !it.is_empty());
+        let target = revisions.ok().and_then(Revisions::target).or(last_target).filter(|_| rolling);
+        let has_moved = has_other_progress || last_target.is_some_and(|it| Some(it) != target);
+        let moved_at = has_moved.then(|| clock.timestamp()).or(stored.and_then(|it| it.moved_at));
         let since = match stored {
             Some(stored) if (stored.rolling, stored.reached) == (rolling, reached) => stored.since,
             None if !rolling => None,
             _ => Some(clock.timestamp()),
         };
+        let moved_at = moved_at.filter(|moved_at| rolling && Some(*moved_at) > since);
         let stuck_after = control_plane.spec.repair.stuck_after().as_delta();
         Some(Self {
             revisions,
-            stuck_since: since.filter(|since| rolling && clock.has_passed(*since, stuck_after)),
-            progress: RevisionProgress { kind: kind.into(), rolling, reached, since },
+            stuck_since: since.max(moved_at).filter(|since| rolling && clock.has_passed(*since, stuck_after)),
+            progress: RevisionProgress {
+                kind: kind.into(),
+                rolling,
+                reached,
+                target: target.unwrap_or_default().into(),
+                since,
+                moved_at,
+            },
         })
+    }
+
+    pub fn last_progress(&self) -> Option<Time> {
+        self.progress.since.max(self.progress.moved_at)
     }
 
     pub fn kind(&self) -> &str {
@@ -83,14 +100,20 @@ impl<'a> Rollout<'a> {
 }
 
 impl<'a> Rollouts<'a> {
-    pub fn gather(snapshot: &'a Snapshot, control_plane: &ControlPlane, clock: &Clock) -> Self {
+    pub fn gather(
+        snapshot: &'a Snapshot,
+        control_plane: &ControlPlane,
+        roster: &Roster,
+        clock: &Clock,
+    ) -> Self {
+        let has_changed = masters_have_changed(snapshot, &control_plane.status, roster);
         let etcd = snapshot.etcd_operator.as_ref().map(|it| it.as_ref().map(|it| &it.status));
         let kube = KUBE_OPERATORS.into_iter().zip(&snapshot.kube_operators).filter_map(|(kind, operator)| {
             let revisions = operator.as_ref().map(|it| it.as_ref().map(|it| &it.status));
-            Rollout::follow(kind, revisions, control_plane, clock)
+            Rollout::follow(kind, revisions, false, control_plane, clock)
         });
         Self {
-            etcd: Rollout::follow("Etcd", etcd, control_plane, clock),
+            etcd: Rollout::follow("Etcd", etcd, has_changed, control_plane, clock),
             kube: kube.collect(),
             stuck_after: control_plane.spec.repair.stuck_after(),
         }
@@ -156,4 +179,21 @@ impl<'a> Rollouts<'a> {
             && (revisions.target() == Some(node) || has_just_finished() || may_be_abandoned())
             && !clock.has_passed(since, self.stuck_after.as_delta())
     }
+}
+
+/// Whether a Node, a voter or another member has come or gone since status was stored. The installer has stood on D's
+/// Node for half an hour, and D is promoted: it is about to move on, and no revision number shows that yet.
+fn masters_have_changed(snapshot: &Snapshot, stored: &ControlPlaneStatus, roster: &Roster) -> bool {
+    let has_changed = |master: &Master| {
+        let before = stored.machines.iter().find(|it| it.name == master.name());
+        let (node, voted) = before.map_or(("", false), |it| (it.node.as_str(), it.voter));
+        (master.node_name().unwrap_or_default(), master.is_voter()) != (node, voted)
+    };
+    let has_gone = |name: &str| roster.masters.iter().all(|master| master.name() != name);
+    let of_masters = roster.masters.iter().any(has_changed)
+        || stored.machines.iter().any(|it| !it.node.is_empty() && has_gone(&it.name));
+    let is_out = |member: &MemberStatus| {
+        snapshot.members.iter().flatten().any(|etcd| etcd.members.iter().all(|it| it.id != member.id))
+    };
+    (roster.voters.is_ok() && of_masters) || stored.etcd.members.iter().any(is_out)
 }

@@ -6,7 +6,7 @@ use quorate_api::{Party, names};
 
 use super::scaling::Scaling;
 use crate::{
-    model::{CLUSTER_LABEL, Snapshot},
+    model::{CLUSTER_LABEL, ControlPlane, Snapshot},
     plan::{
         evidence::{
             MAX_SLOTS, Master, Roster,
@@ -27,14 +27,20 @@ pub struct Adoption {
 }
 
 impl Adoption {
-    pub fn assess(snapshot: &Snapshot, roster: &Roster, scaling: &Scaling) -> Self {
+    pub fn assess(
+        snapshot: &Snapshot,
+        control_plane: &ControlPlane,
+        roster: &Roster,
+        scaling: &Scaling,
+    ) -> Self {
         let from_label =
             roster.masters.iter().find_map(|master| master.machine.metadata.label(CLUSTER_LABEL));
         let from_infrastructure =
             snapshot.infrastructure.iter().flatten().map(|it| it.status.infrastructure_name.as_str());
         let cluster_id =
             from_label.into_iter().chain(from_infrastructure).find(|id| !id.is_empty()).map(str::to_owned);
-        let rivals = rivals(snapshot, roster, cluster_id.as_deref());
+        let rivals =
+            rivals(snapshot, roster, cluster_id.as_deref(), control_plane.metadata.creation_timestamp);
         let has_begun = roster.adoption_has_begun();
 
         let (refusals, rivals) = match check_machine_api(snapshot) {

@@ -1,5 +1,6 @@
 //! Writes down what the plan sees and waits for. It may import every layer, and nothing that it says is a step.
 
+mod blips;
 mod conditions;
 mod count_warnings;
 mod deadline;

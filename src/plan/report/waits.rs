@@ -4,11 +4,15 @@
 use quorate_api::{ControlPlaneStatus, Party, Time, WaitingFor};
 
 use super::{
+    blips,
     deadline::{Timing, timing},
     notices,
 };
 use crate::plan::{
-    decide::{calm, procedure::Run},
+    decide::{
+        calm,
+        procedure::{self, Run},
+    },
     facts::Facts,
     terms::{Limit, Queue, Subject, Wait, clock, excerpt, sentences},
 };
@@ -18,6 +22,20 @@ pub struct Waits(Vec<(Wait, WaitingFor)>);
 
 impl Waits {
     pub fn of(facts: &Facts, run: &Run) -> Self {
+        let mut waits = Self::unsorted(facts, run);
+        waits.add_those_that_a_blip_hides(facts);
+        let place_of = |wait: &Wait| {
+            let place = facts.roster.masters.iter().position(|master| Subject::from(master) == wait.subject);
+            (wait.limit == Limit::Chosen, !shows_on_a_machine(run, wait), place.unwrap_or(usize::MAX))
+        };
+        waits.0.sort_by_cached_key(|(wait, shown)| {
+            let urgency = shown.overdue.then_some((!shown.behind.is_empty(), wait.reason));
+            (!shown.overdue, urgency, place_of(wait))
+        });
+        waits
+    }
+
+    fn unsorted(facts: &Facts, run: &Run) -> Self {
         let decisions = &run.decisions;
         let notices = notices::all(facts, decisions);
         let others = decisions.replacements.open.iter().map(|open| &open.wait).chain(&decisions.not_starting);
@@ -39,17 +57,36 @@ impl Waits {
                 waits.iter().filter(|it| matches!(&wait.queue, Queue::Behind(of) if *of == it.subject));
             causes.filter_map(|it| deadline_of(it, in_turn(it))).max().or_else(|| in_turn(wait).cloned())
         };
-        let mut waits: Vec<_> =
-            waits.iter().map(|wait| (wait.clone(), describe(facts, wait, ahead_of(wait).as_ref()))).collect();
-        let place_of = |wait: &Wait| {
-            let place = facts.roster.masters.iter().position(|master| Subject::from(master) == wait.subject);
-            (wait.limit == Limit::Chosen, !shows_on_a_machine(run, wait), place.unwrap_or(usize::MAX))
-        };
-        waits.sort_by_cached_key(|(wait, shown)| {
-            let urgency = shown.overdue.then_some((!shown.behind.is_empty(), wait.reason));
-            (!shown.overdue, urgency, place_of(wait))
-        });
-        Self(waits)
+        Self(
+            waits.iter().map(|wait| (wait.clone(), describe(facts, wait, ahead_of(wait).as_ref()))).collect(),
+        )
+    }
+
+    /// Only what status has already is kept, so that a guess at the cluster raises no alarm.
+    fn add_those_that_a_blip_hides(&mut self, facts: &Facts) {
+        let is_worth_keeping = |it: &&WaitingFor| needs_attention(it) || blips::hide_the_voters(facts);
+        let stored: Vec<_> = facts.stored_status().waits.iter().filter(is_worth_keeping).collect();
+        let Some(snapshot) = stored.first().and_then(|_| blips::without_blips(facts)) else { return };
+        let clear = Facts::gather(&snapshot, facts.control_plane);
+        let run = procedure::run(&procedure::actions_for(&clear), &clear);
+        for (wait, mut shown) in Self::unsorted(&clear, &run).0 {
+            let was_listed =
+                stored.iter().any(|it| (&it.reason, &it.subject) == (&shown.reason, &shown.subject));
+            let is_listed = self.0.iter().any(|(other, now)| {
+                is_same(&wait, other) && (needs_attention(now) || !needs_attention(&shown))
+            });
+            if !was_listed || is_listed {
+                continue;
+            }
+            shown.overdue = shown.deadline.is_some_and(|deadline| facts.clock.has_reached(deadline));
+            if shown.overdue {
+                shown.message =
+                    sentences([shown.message.as_str(), "Do not act on this until quorate can confirm it."]);
+            }
+            shown.command.clear();
+            self.0.retain(|(other, _)| !is_same(&wait, other));
+            self.0.push((wait, shown));
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &WaitingFor> {
@@ -58,7 +95,7 @@ impl Waits {
 
     /// The overdue waits that do not follow from another.
     pub fn overdue(&self) -> impl Iterator<Item = &WaitingFor> {
-        self.all().filter(|wait| wait.overdue && wait.behind.is_empty())
+        self.all().filter(|wait| needs_attention(wait))
     }
 
     /// How one of the plan's waits reads in the list.
@@ -72,6 +109,10 @@ impl Waits {
 pub fn wanted_events(status: &ControlPlaneStatus) -> impl Iterator<Item = (&str, &str)> {
     let overdue = status.waits.iter().filter(|wait| wait.overdue && wait.party == Party::MachineAPI);
     overdue.filter_map(|wait| wait.subject.split_once('/'))
+}
+
+fn needs_attention(wait: &WaitingFor) -> bool {
+    wait.overdue && wait.behind.is_empty()
 }
 
 fn is_same(one: &Wait, other: &Wait) -> bool {

@@ -42,6 +42,7 @@ pub enum Reason {
     // Unhealthy masters
     TooManyUnhealthy,
     MemberRemovalNeeded,
+    MemberMayBeAlive,
     MemberRemovalPending,
     NoMajority,
     SpareNeeded,

@@ -50,6 +50,7 @@ fn no_command_removes_the_member_of_a_master_that_may_only_be_rebooting() {
         }
         cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(etcd_hook());
         cluster.delete("m-0");
+        cluster.pass_time(900);
         cluster.power("m-0", false);
         cluster.pass_time(patience - 1);
         assert!(!offers(&cluster, "member remove"));

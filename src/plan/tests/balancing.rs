@@ -222,3 +222,16 @@ fn a_master_whose_api_server_stalls_the_installer_goes_before_its_successor_can_
         assert_eq!(cluster.machine("m-0").metadata.is_deleting(), is_deleted);
     }
 }
+
+#[test]
+fn of_five_a_master_that_stalls_the_installer_leaves_the_balancer_before_its_successor_is_in() {
+    let mut cluster = Cluster::adopted(5);
+    cluster.name_a_silent_balancer();
+    cluster.calm_down();
+    cluster.delete("m-0");
+    cluster.remove_member("m-0");
+    let targets = [A, B, C, "10.0.0.4", "10.0.0.5"].map(|address| (address, Healthy));
+    assert_eq!(steps_for(&mut cluster, &targets), [""; 0]);
+    cluster.start_revision_on("m-0");
+    assert_eq!(steps_for(&mut cluster, &targets), [format!("TargetDraining {A}")]);
+}

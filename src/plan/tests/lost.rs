@@ -118,3 +118,20 @@ fn a_mark_deletes_no_voter_and_nothing_during_a_pause() {
     mark(&mut cluster, "m-1");
     assert_eq!(cluster.steps_after(0), NOTHING);
 }
+
+#[test]
+fn a_lost_master_keeps_its_mark_when_a_replacement_from_before_the_restore_brings_the_majority_back() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.power("m-1", false);
+    cluster.delete("m-1");
+    cluster.settle();
+    cluster.power("m-2", false);
+    ["m-1", "m-2"].into_iter().for_each(|name| cluster.remove_member(name));
+    cluster.steps_after(60);
+    let now = cluster.snapshot.now.to_rfc3339();
+    cluster.machine("m-2").metadata.annotations.insert(names::LOST_ANNOTATION.into(), now);
+    assert_eq!(cluster.steps_after(0), NOTHING);
+    let new = cluster.newest(1);
+    cluster.join(&new);
+    assert_eq!(cluster.steps_after(0)[0], "LostMasterDeleted m-2");
+}

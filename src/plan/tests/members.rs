@@ -33,7 +33,7 @@ impl Cluster {
         self.snapshot.members.as_mut().unwrap().as_mut().unwrap()
     }
 
-    fn add_member(&mut self, name: &str, learner: bool, health: MemberState) {
+    pub fn add_member(&mut self, name: &str, learner: bool, health: MemberState) {
         let (id, address) = (format!("id-{name}"), self.address(name));
         self.membership().members.push(MemberStatus {
             id,
@@ -44,11 +44,11 @@ impl Cluster {
         });
     }
 
-    fn member(&mut self, name: &str) -> &mut MemberStatus {
+    pub fn member(&mut self, name: &str) -> &mut MemberStatus {
         self.membership().members.iter_mut().find(|it| it.id == format!("id-{name}")).unwrap()
     }
 
-    fn drop_member(&mut self, name: &str) {
+    pub fn drop_member(&mut self, name: &str) {
         self.membership().members.retain(|it| it.id != format!("id-{name}"));
     }
 

@@ -3,6 +3,7 @@
 mod addresses;
 mod adoption;
 mod advice;
+mod alarms;
 mod autoscaling;
 mod azure_pools;
 mod balancing;

@@ -81,6 +81,13 @@ fn a_set_that_makes_no_machine_is_overdue_though_its_template_is_unchanged() {
     let set = format!("MachineSet/{}", cluster.set(0).metadata.name);
     record_event(&mut cluster, &set, "Warning", "ReconcileError", "admission webhook denied the request");
     cluster.pass_time(STUCK_AFTER - 1);
+    record_event(
+        &mut cluster,
+        &set,
+        "Warning",
+        "ReconcileError",
+        &format!("invalid {}", names::CLOSED_VALUE),
+    );
     assert_eq!(cluster.condition("Degraded"), "False AsExpected");
     cluster.pass_time(1);
     assert_eq!(cluster.condition("Degraded"), "True Provisioning");
@@ -407,6 +414,8 @@ fn two_deleted_masters_that_are_down_are_reported_by_what_holds_them() {
         assert_eq!(cluster.plan().status.waits[0].command, deletion);
         cluster.delete(name);
     }
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+    cluster.pass_time(STUCK_AFTER);
     assert_eq!(cluster.condition("Degraded"), "True MemberRemovalNeeded");
 }
 

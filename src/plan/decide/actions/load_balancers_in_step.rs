@@ -7,7 +7,7 @@ use crate::{
     plan::{
         decide::action::{Action, Decisions, Outcome},
         evidence::{
-            Roster,
+            Master, Roster,
             balancers::{
                 KnownPool,
                 targets::{Leaver, is_going, key_for, leaver_at, serves, state_in, still_serves},
@@ -91,7 +91,10 @@ fn take_out(outcome: &mut Outcome, known: &KnownPool, facts: &Facts) {
                 continue;
             }
             (_, Leaver::Master(master))
-                if may_serve && may_drain && !known.successor_serves(master, roster) =>
+                if may_serve
+                    && may_drain
+                    && !known.successor_serves(master, roster)
+                    && !keeps_its_successor_out(facts, master) =>
             {
                 hold("until its successor is in", deadline);
                 continue;
@@ -116,6 +119,16 @@ fn take_out(outcome: &mut Outcome, known: &KnownPool, facts: &Facts) {
             change,
         });
     }
+}
+
+/// Of five, A's member is removed before D has a Node. etcd's installer stalls on A's Node, so D gets no etcd, and so no
+/// place in the balancer, until A has left the balancer and gone.
+fn keeps_its_successor_out(facts: &Facts, master: &Master) -> bool {
+    let revisions = facts.rollouts.etcd_revisions().ok().flatten();
+    let is_behind =
+        revisions.zip(master.node_name()).is_some_and(|(revisions, node)| revisions.is_behind(node));
+    let has_a_voter = master.slot.is_some_and(|slot| facts.roster.in_slot(slot).any(Master::is_voter));
+    is_behind && !has_a_voter
 }
 
 /// A balancer that reports no health would otherwise keep a terminated instance as its last target, and a dead

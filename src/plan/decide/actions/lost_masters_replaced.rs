@@ -15,7 +15,7 @@ use crate::plan::{
     evidence::Master,
     facts::Facts,
     intent::adoption,
-    terms::{Reason, Remedy, Step, StepReason, Wait},
+    terms::{Reason, Remedy, Step, StepReason, Wait, marks},
 };
 
 pub const ACTION: Action = Action {
@@ -29,13 +29,26 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
     let marked = facts.roster.masters.iter().filter(|it| it.is_marked_lost() && !it.is_deleting());
     // Just after a restore, the voter list can still have the lost masters.
     let is_undecided = |master: &Master| facts.roster.voters.is_err() || master.is_voter();
-    let (back, lost): (Vec<_>, Vec<_>) = marked
-        .partition(|it| it.node_is_ready() || !(is_undecided(it) || standing_down::may_be_marked(facts, it)));
+    let keeps_its_mark = |master: &&Master| {
+        let is_lost =
+            standing_down::may_be_marked(facts, master) || is_down_since_before_its_mark(facts, master);
+        !master.node_is_ready() && (is_undecided(master) || is_lost)
+    };
+    let (lost, back): (Vec<_>, Vec<_>) = marked.partition(keeps_its_mark);
     let mut outcome = Outcome::of(back.into_iter().filter_map(unmark));
     let next =
         lost.into_iter().min_by_key(|master| (master.is_voter(), !stalls_the_installer(facts, master)));
     next.into_iter().for_each(|master| outcome.add(delete(facts, &decisions.replacements, master)));
     Ok(outcome)
+}
+
+/// B's replacement began before the restore, and `recover` marks C, which waits its turn. Once B's successor votes
+/// nothing shows the restore any more, and C is as lost as it was.
+fn is_down_since_before_its_mark(facts: &Facts, master: &Master) -> bool {
+    let marked_at = marks::read_time(&master.machine.metadata.annotations, names::LOST_ANNOTATION);
+    let is_successor = facts.stored_status().replacements().any(|record| record.new_machine == master.name());
+    let was_down = master.down_since().zip(marked_at).is_some_and(|(down, marked)| down <= marked);
+    was_down && master.may_be_lost() && !is_successor
 }
 
 /// A mark that stayed would turn some later reboot into a deletion.

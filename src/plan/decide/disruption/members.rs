@@ -69,8 +69,21 @@ pub fn check_can_remove(facts: &Facts, member: Option<&MemberStatus>) -> Result<
     })
 }
 
+/// Why quorate does not remove a member.
+enum Spared {
+    /// No person should remove it either.
+    MayBeAlive(&'static str),
+    Because(String),
+}
+
+impl<T: Into<String>> From<T> for Spared {
+    fn from(why: T) -> Self {
+        Self::Because(why.into())
+    }
+}
+
 /// When the member is removed unless something changes, or why it is not.
-fn due_at(facts: &Facts, leaver: Leaver) -> Result<Time, String> {
+fn due_at(facts: &Facts, leaver: Leaver) -> Result<Time, Spared> {
     let Leaver { member, master } = leaver;
     check_can_remove(facts, Some(member))?;
     if master.is_some_and(|master| !master.is_deleting()) {
@@ -83,7 +96,7 @@ fn due_at(facts: &Facts, leaver: Leaver) -> Result<Time, String> {
     let others = || facts.members.listed.iter().filter(|it| !it.learner && it.id != member.id);
     let (voters, well) = (others().count(), others().filter(|it| is_well(facts, it)).count());
     if well < majority(voters.max(2)) {
-        return Err(format!("only {well} of the other {voters} voters are healthy"));
+        return Err(format!("only {well} of the other {voters} voters are healthy").into());
     }
     // With no voter to spare, a learner that catches up lets the installer restart one that etcd needs.
     if member.learner && well == majority(voters) && facts.rollouts.etcd.is_some() {
@@ -94,10 +107,10 @@ fn due_at(facts: &Facts, leaver: Leaver) -> Result<Time, String> {
         // The operator goes by health that is a minute old, and would start a revision on the two that are left.
         let is_replaced = |master| quorum::check_slots_filled_without(&facts.roster, master).is_ok();
         if well < facts.roster.slots().len() || !master.is_none_or(is_replaced) {
-            return Err("it may be alive, and not every slot has another healthy voter".into());
+            return Err(Spared::MayBeAlive("not every slot has another healthy voter"));
         }
         if leaver.has_a_ready_node(facts) {
-            return Err("it may be alive, and its Node is Ready".into());
+            return Err(Spared::MayBeAlive("its Node is Ready"));
         }
     }
     let last_progress = [
@@ -161,17 +174,39 @@ fn removed_already(ask: &Wait) -> Wait {
 }
 
 fn unless_quorate_removes(facts: &Facts, leaver: Leaver, ask: Wait) -> Wait {
+    let subject = ask.subject.clone();
+    match due_at(facts, leaver) {
+        Ok(due) => pending(facts, leaver, subject, due),
+        Err(Spared::MayBeAlive(why)) => {
+            let message = format!("Member {} stays, because it may be alive, and {why}.", leaver.member.id);
+            Reason::MemberMayBeAlive
+                .about(subject, message)
+                .needs_a_person(
+                    "Mend its master's kubelet or guard. Or power it off, and quorate removes the member.",
+                )
+                .since(ask.since)
+        }
+        Err(Spared::Because(why)) => {
+            ask.as_it_affects(subject, &format!("quorate leaves the member alone, because {why}."))
+        }
+    }
+}
+
+/// Fails if quorate is going to remove this master's member, should the etcd operator not do so.
+pub fn check_no_removal_is_pending(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let Some(leaver) = Leaver::of(facts, master) else { return Ok(()) };
+    due_at(facts, leaver).map_or(Ok(()), |due| Err(pending(facts, leaver, master.into(), due)))
+}
+
+fn pending(facts: &Facts, leaver: Leaver, subject: Subject, due: Time) -> Wait {
     let problem = |sequel: String| {
         let message = format!("The etcd operator has not removed member {}. {sequel}", leaver.member.id);
-        Reason::MemberRemovalPending.about(ask.subject.clone(), message)
+        Reason::MemberRemovalPending.about(subject, message)
     };
-    match due_at(facts, leaver) {
-        Ok(due) if facts.clock.has_reached(due) => {
-            problem("quorate is removing it.".into()).waits_for(Party::Quorate, ask.remedy.clone())
-        }
-        Ok(due) => problem(format!("quorate does so at {}.", clock::show(due))).ends_at(due),
-        Err(why) => ask
-            .as_it_affects(ask.subject.clone(), &format!("quorate leaves the member alone, because {why}.")),
+    match facts.clock.has_reached(due) {
+        true => problem("quorate is removing it.".into())
+            .waits_for(Party::Quorate, Remedy::read_the_log(facts.namespace())),
+        false => problem(format!("quorate does so at {}.", clock::show(due))).ends_at(due),
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Advice to remove a voter is a disruption too, and is given only if those that remain have a healthy majority.
 
-use quorate_api::Time;
+use quorate_api::{Party, Time};
 
 use super::{members, quorum};
 use crate::{
@@ -38,14 +38,22 @@ pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), W
         true => facts.rollouts.etcd_is_stuck(),
         false => facts.rollouts.etcd_is_rolling(),
     };
-    if master.is_deleting() && is_blocked {
-        let problem = format!(
-            "{name} is down while a Node is behind etcd's latest revision, which keeps the etcd operator from \
-             removing it."
-        );
-        return ask(problem, "If that lasts,");
+    let Some(deleted_at) = master.machine.metadata.deletion_timestamp.filter(|_| is_blocked) else {
+        return Ok(());
+    };
+    let problem = format!(
+        "{name} is down while a Node is behind etcd's latest revision, which can keep the etcd operator from removing it."
+    );
+    // It does remove it in release 4.18, just after it starts, and where the revision ends without this master's Node.
+    let nodes = facts.roster.masters.iter().filter_map(|it| it.node);
+    let since = nodes.map(|node| node.metadata.creation_timestamp).fold(deleted_at, Time::max);
+    if facts.is_stuck_since(since) {
+        return ask(problem, "To let it go,");
     }
-    Ok(())
+    quorum::check_majority_after_removal(&facts.roster, master)?;
+    members::check_no_removal_is_pending(facts, master)?;
+    let remedy = Remedy::check_etcd_operator("Check that the etcd operator runs.");
+    Err(Reason::EtcdOperatorHook.about(master, problem).waits_for(Party::EtcdOperator, remedy).since(since))
 }
 
 /// The operator removes no voter while there are fewer than this.
@@ -64,6 +72,7 @@ pub fn check_not_stuck(facts: &Facts, master: &Master) -> Result<(), Wait> {
     let stuck = |since: Option<Time>| since.filter(|since| facts.is_stuck_since(*since)).map(clock::show);
     if master.health().is(MemberHealth::GuardNotReady)
         && let Some(since) = stuck(master.guard_changed_at)
+        && stuck(master.machine.metadata.deletion_timestamp).is_some()
     {
         let problem =
             format!("{name} is deleting and still votes, and its guard has not been Ready since {since}.");
@@ -87,6 +96,9 @@ pub fn check_not_stuck(facts: &Facts, master: &Master) -> Result<(), Wait> {
 
 /// The operator removes no learner while a Node is behind, and one that never starts keeps them behind.
 fn check_learner_is_removed(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    if facts.members.of(master, &facts.roster).is_some_and(|member| member.learner) {
+        members::check_no_removal_is_pending(facts, master)?;
+    }
     // Until its release, a stalled revision is the only sign that its member is not about to be removed.
     let deleted_at = master.machine.metadata.deletion_timestamp;
     let held_since = master.released_at.or(deleted_at.filter(|_| facts.rollouts.etcd_is_stuck()));
