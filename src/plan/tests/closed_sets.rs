@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     cluster::{Cluster, Spoil, from_json},
-    installer::etcd_hook,
+    installer::{etcd_hook, remove_guard},
 };
 use crate::plan::in_memory::OpenShift;
 
@@ -151,6 +151,18 @@ fn of_five_the_successor_also_waits_for_the_revision_that_the_dead_nodes_going_s
     cluster.delete("m-0");
     cluster.steps_after(600);
     assert_eq!(cluster.machines().len(), 5);
+}
+
+#[test]
+fn a_deleted_masters_guard_closes_its_set_by_failing_and_not_by_being_absent() {
+    let cases: [(Spoil, bool); 2] =
+        [(|it| it.set_guard("m-0", false), true), (|it| remove_guard(it, "m-0"), false)];
+    for (ail, closes) in cases {
+        let mut cluster = beside_the_operator(3);
+        ail(&mut cluster);
+        cluster.delete("m-0");
+        assert_eq!(cluster.steps_after(0).contains(&CLOSED.into()), closes);
+    }
 }
 
 #[test]

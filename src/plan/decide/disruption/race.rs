@@ -60,7 +60,9 @@ fn is_dead_voter(facts: &Facts, master: &Master) -> bool {
         Ok(_) => master.is_voter(),
         Err(_) => facts.stored_status().machines.iter().any(|it| it.name == master.name() && it.voter),
     };
-    let has_no_etcd = master.is_deleting() && !master.guard_is_ready && !master.is_restarting;
+    // A cordoned master has no guard, and nor has any during some upgrades.
+    let has_no_etcd =
+        master.is_deleting() && master.has_guard && !master.guard_is_ready && !master.is_restarting;
     // A detached master's successor is called for already.
     let is_next_to_go = master.is_deleting() || master.is_attached();
     votes && is_next_to_go && (master.down_since().is_some() || has_no_etcd)
