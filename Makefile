@@ -3,7 +3,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # End-to-end tests mostly wait, so more of them than there are cores can run at once.
 RUST_TEST_THREADS ?= $(shell echo $$(( $$(nproc) * 3 )))
 
-.PHONY: build tools test test-stacked demo sandbox generate bundle image test-image dist test-dist model soak soak-chaos soak-crashes soak-model mutants bench acceptance
+.PHONY: build tools test test-stacked demo sandbox generate bundle image test-image dist test-dist model soak soak-chaos soak-crashes soak-model mutants bench openshift acceptance
 
 build:
 	cargo build --workspace --locked
@@ -71,6 +71,10 @@ mutants:
 # For example: make bench ARGS="--peer path/to/control-plane-machine-set-operator"
 bench: tools build
 	folder=$$(hack/build-static quorate) && QUORATE_BIN=$$folder/quorate $(TARGET)/debug/sandbox bench $(ARGS)
+
+# Beside OpenShift's own programs. For example: make openshift PROGRAMS=path/to/folder ARGS="--pace fast resize"
+openshift: tools build
+	@$(TARGET)/debug/sandbox openshift --programs "$(or $(PROGRAMS),$(error set PROGRAMS to the folder that docs/openshift.md describes))" --traces $(TARGET)/traces $(ARGS)
 
 # Replaces every master of the current kubeconfig's cluster, after asking. For example: make acceptance SIZE=m6i.2xlarge
 acceptance: build

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::on_premises::{OPTIONAL_KINDS, Platform};
+use crate::openshift::Setup;
 use crate::{Addressing, HaProxySetup, Kind, Pace, Remediator, Sandbox, StandIn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +15,8 @@ pub enum Mode {
     Light,
     /// Every master is an etcd member and an API server.
     Stacked,
+    /// OpenShift's own programs run a real etcd on the masters. The API server has another, which no fault touches.
+    OpenShift,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +46,7 @@ pub enum Release {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) mode: Mode,
+    pub(crate) openshift: Option<Setup>,
     pub(crate) is_oldest_kubernetes: bool,
     pub(crate) platform: Platform,
     pub(crate) remediators: Vec<Remediator>,
@@ -72,6 +76,7 @@ impl Config {
     pub fn light() -> Self {
         Self {
             mode: Mode::Light,
+            openshift: None,
             is_oldest_kubernetes: false,
             platform: Platform::Cloud,
             remediators: Vec::new(),
@@ -100,6 +105,17 @@ impl Config {
 
     pub fn stacked() -> Self {
         Self { mode: Mode::Stacked, haproxy: true, deadline: Duration::from_secs(240), ..Self::light() }
+    }
+
+    /// Only for a process that a [`crate::openshift::Lab`] has started.
+    pub fn openshift(setup: Setup) -> Self {
+        Self {
+            mode: Mode::OpenShift,
+            pace: setup.tempo.pace(),
+            openshift: Some(setup),
+            deadline: Duration::from_secs(30 * 60),
+            ..Self::light().running_pods()
+        }
     }
 
     /// Runs the Kubernetes of OpenShift 4.12, which has no admission policies.
@@ -275,10 +291,16 @@ impl Config {
     pub(crate) fn version(&self) -> &'static str {
         match self.release {
             _ if self.is_oldest_kubernetes => "4.12.60",
+            _ if self.mode == Mode::OpenShift => "4.22.0",
             Release::UpTo4_17 => "4.17.20",
             Release::Only4_18 => "4.18.20",
             Release::From4_19 => "4.19.10",
         }
+    }
+
+    #[track_caller]
+    pub(crate) fn openshift_setup(&self) -> &Setup {
+        self.openshift.as_ref().expect("only this mode runs OpenShift's programs")
     }
 
     pub(crate) fn is_hostile(&self) -> bool {

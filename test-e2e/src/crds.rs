@@ -157,10 +157,11 @@ impl Sandbox {
 
     pub(crate) async fn try_install_crd(&self, crd: &Value) -> Result<()> {
         let (name, path) = (crd.name(), Kind::CRD.path_of(crd));
-        self.insist(Call::Create(crd), &Kind::CRD.collection())
-            .await?
-            .into_result()
-            .context(name.to_owned())?;
+        let reply = self.insist(Call::Create(crd), &Kind::CRD.collection()).await?;
+        // A conflict is an earlier attempt that took too long to answer.
+        if reply.status != 409 {
+            reply.into_result().context(name.to_owned())?;
+        }
         self.retry(&format!("{name} to be established"), async || {
             let crd = self.world.api.call(Call::Get, &path).await?;
             anyhow::ensure!(crd.is("Established"), "{}", crd["status"]);

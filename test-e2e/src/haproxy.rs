@@ -38,7 +38,7 @@ pub struct LoneHaProxy(pub HaProxy);
 
 impl LoneHaProxy {
     pub async fn start(setup: &HaProxySetup) -> Self {
-        let host = Arc::new(Host::new(false, false).expect("a folder and a network"));
+        let host = Arc::new(Host::new(&crate::Config::light()).expect("a folder and a network"));
         let servers = [0, 1, 2].map(|index| host.network.instance_addresses(index).expect("an address").0);
         Self(HaProxy::start(&host, &servers, Mode::Light, setup).await.expect("HAProxy starts"))
     }

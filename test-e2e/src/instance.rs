@@ -66,6 +66,8 @@ pub struct Instance {
     pub(crate) relay: Option<AbortHandle>,
     /// The processes of the Deployment's pods that it runs.
     pub(crate) containers: Vec<Process>,
+    /// Those of the pods of OpenShift's own programs.
+    pub(crate) system_containers: Vec<Process>,
 }
 
 /// What a platform on premises decides about a new instance. A cloud decides none of it.
@@ -210,6 +212,7 @@ impl World {
             api_server_is_crashing: false,
             relay: None,
             containers: Vec::new(),
+            system_containers: Vec::new(),
         });
         drop(hardware);
         self.changed();
@@ -275,6 +278,11 @@ impl World {
                 });
             }
             instance.power = power;
+            if self.config.openshift.is_some() {
+                crate::openshift::wiring::unplug(instance)?;
+                instance.kill_etcd();
+                instance.system_containers.drain(..).for_each(|process| process.kill());
+            }
             instance.fall_silent();
             instance.kill_api_server();
             instance.containers.drain(..).for_each(|process| process.kill());

@@ -45,6 +45,10 @@ kinds! {
     CLUSTER_VERSION: "config.openshift.io/v1", "ClusterVersion", "clusterversions", None;
     CLUSTER_OPERATOR: "config.openshift.io/v1", "ClusterOperator", "clusteroperators", None;
     FEATURE_GATE: "config.openshift.io/v1", "FeatureGate", "featuregates", None;
+    DNS: "config.openshift.io/v1", "DNS", "dnses", None;
+    NETWORK: "config.openshift.io/v1", "Network", "networks", None;
+    API_SERVER_CONFIG: "config.openshift.io/v1", "APIServer", "apiservers", None;
+    SERVICE_MONITOR: "monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors", Some(NAMESPACE);
     PROXY: "config.openshift.io/v1", "Proxy", "proxies", None;
     ETCD: "operator.openshift.io/v1", "Etcd", "etcds", None;
     API_SERVER: "operator.openshift.io/v1", "KubeAPIServer", "kubeapiservers", None;
@@ -78,6 +82,7 @@ kinds! {
     CRD: "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", None;
     POLICY: ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", None;
     POLICY_BINDING: ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", None;
+    VALIDATING_WEBHOOK: ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", None;
     MUTATING_WEBHOOK: ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", None;
 }
 

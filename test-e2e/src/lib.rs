@@ -19,6 +19,7 @@ mod membership;
 mod object;
 mod observer;
 mod on_premises;
+pub mod openshift;
 mod operand;
 mod pace;
 mod partition;

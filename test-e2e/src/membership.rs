@@ -48,7 +48,7 @@ impl World {
         match self.config.mode {
             Mode::Light => desired_voters,
             // etcd's own default.
-            Mode::Stacked => 1,
+            Mode::Stacked | Mode::OpenShift => 1,
         }
     }
 
@@ -56,7 +56,7 @@ impl World {
         let _turn = self.membership_turn.lock().await;
         match self.config.mode {
             Mode::Light => self.simulate(change),
-            Mode::Stacked => self.ask_etcd(change).await,
+            Mode::Stacked | Mode::OpenShift => self.ask_etcd(change).await,
         }
     }
 
@@ -105,7 +105,7 @@ impl World {
         self.adopt_list(&post(&self.live_voter(subject)?, &format!("/v3/cluster/member/{verb}"), body).await?)
     }
 
-    fn live_voter(&self, except: Option<u64>) -> Result<Endpoint> {
+    pub fn live_voter(&self, except: Option<u64>) -> Result<Endpoint> {
         let cluster = self.cluster();
         let voter = cluster.voting_members().find(|member| member.is_live && Some(member.id) != except);
         let founder = cluster.instances.first().filter(|_| cluster.members.is_empty());
@@ -117,7 +117,7 @@ impl World {
         let mut hardware = lock(&self.hardware);
         let parse = |member: &Value| {
             let peer: std::net::SocketAddrV4 =
-                member["peerURLs"][0].text().trim_start_matches("http://").parse()?;
+                member["peerURLs"][0].text().rsplit('/').next().unwrap_or_default().parse()?;
             let id = member["ID"].text().parse()?;
             let known = hardware.entries.iter().find(|entry| entry.id == id);
             Ok(Entry {

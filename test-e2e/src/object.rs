@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";
 pub const MASTER_NODE_LABEL: &str = "node-role.kubernetes.io/master";
+/// Marks the copy in the API of a static pod.
+pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
 pub trait Object {
     /// A string, or "" for anything else.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -72,6 +72,8 @@ pub struct Observations {
     pub most_masters: usize,
     pub fewest_voters: usize,
     pub fewest_live_voters: usize,
+    /// For how long the live voters were no majority, up to the last change.
+    pub without_quorum: Duration,
     /// The restarts of a running program for a revision, in order.
     pub restarts: Vec<Restart>,
     /// The reason and message of each time that the ControlPlane turned Degraded.
@@ -132,6 +134,8 @@ pub struct Observer {
     previous: Option<Cluster>,
     leaving: BTreeSet<String>,
     ongoing: Vec<Violation>,
+    /// When the last look was, if it found no quorum.
+    lacked_quorum_at: Option<Instant>,
 }
 
 impl Observer {
@@ -194,7 +198,9 @@ impl Observer {
 
         self.leaving.retain(|machine| cluster.is_voter(machine));
         let mut violations = Vec::new();
+        observations.without_quorum += self.lacked_quorum_at.take().map_or(Duration::ZERO, |at| at.elapsed());
         if voters > 0 && live * 2 <= voters {
+            self.lacked_quorum_at = Some(Instant::now());
             violations.push(Violation::QuorumLost { live, voters });
         }
         if self.leaving.len() > 1 {

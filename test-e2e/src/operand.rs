@@ -65,6 +65,8 @@ pub struct Revisions {
     pub requests: u32,
     /// Whether etcd's certificates still include those of a Node that is gone.
     pub has_stale_certificates: bool,
+    /// OpenShift's own operator does not tell what is still to come.
+    pub has_real_operator: bool,
 }
 
 impl Cluster {
@@ -102,7 +104,7 @@ impl Cluster {
             let revisions = &self.revisions[operand as usize];
             !self.is_behind(operand)
                 && self.node_statuses(operand).len() == self.master_nodes().len()
-                && revisions.latest_inputs == self.inputs(operand)
+                && (revisions.has_real_operator || revisions.latest_inputs == self.inputs(operand))
                 && !revisions.has_stale_certificates
         })
     }

@@ -84,7 +84,11 @@ impl Sandbox {
             world,
             _room: room,
         };
-        sandbox.bring_up(&masters, &crds).await.inspect_err(|_| sandbox.keep_logs())?;
+        let outcome = match sandbox.world.config.mode {
+            Mode::Light | Mode::Stacked => sandbox.bring_up(&masters, &crds).await,
+            Mode::OpenShift => sandbox.bring_up_openshift(&masters, &crds).await,
+        };
+        outcome.inspect_err(|_| sandbox.keep_logs())?;
         Ok(sandbox)
     }
 
@@ -133,7 +137,7 @@ impl Sandbox {
     async fn start_api(&self, masters: &[Value]) -> Result<()> {
         let (world, host) = (&self.world, &self.world.host);
         match world.config.mode {
-            Mode::Light => {
+            Mode::Light | Mode::OpenShift => {
                 let address = host.network.service_address();
                 host.start_etcd("etcd", address, Peers::None)?;
                 host.start_api_server(

@@ -106,7 +106,12 @@ impl Sandbox {
         let mut objects = cluster_objects(config, masters);
         objects.extend(masters.iter().map(|machine| (Kind::MACHINE, machine.clone())));
         objects.extend(on_premises::installed_objects(&self.world, masters)?);
-        objects.extend(hook_policy().into_iter().filter(|_| !config.is_oldest_kubernetes));
+        if config.mode == Mode::OpenShift {
+            // The real operator's manifests have this object.
+            objects.retain(|(kind, _)| *kind != Kind::ETCD);
+        } else if !config.is_oldest_kubernetes {
+            objects.extend(hook_policy());
+        }
         objects.retain(|(kind, _)| config.has_crd(*kind));
         futures::future::try_join_all(
             objects.into_iter().map(|(kind, object)| self.seed_object(kind, object)),
@@ -115,11 +120,12 @@ impl Sandbox {
         Ok(())
     }
 
-    async fn seed_object(&self, kind: Kind, mut object: Value) -> Result<()> {
+    pub(crate) async fn seed_object(&self, kind: Kind, mut object: Value) -> Result<()> {
         object["apiVersion"] = kind.api_version.into();
         object["kind"] = kind.name.into();
-        self.insist(Call::Create(&object), &kind.collection()).await?.into_result()?;
-        if let Some(status) = object.get("status") {
+        let created = self.insist(Call::Create(&object), &kind.collection()).await?.into_result()?;
+        // A kind with no status subresource has taken its status already.
+        if let Some(status) = object.get("status").filter(|&status| created["status"] != *status) {
             self.insist(Call::Patch(&json!({"status": status})), &(kind.path_of(&object) + "/status"))
                 .await?
                 .into_result()?;

@@ -43,7 +43,7 @@ pub fn start(world: &Arc<World>) {
     repeat(world, TICK * 12, async |world| drop(world.refresh_members().await));
 }
 
-fn repeat<Task: Future<Output = ()> + Send>(
+pub fn repeat<Task: Future<Output = ()> + Send>(
     world: &Arc<World>,
     pause: Duration,
     task: impl Fn(Arc<World>) -> Task + Send + 'static,
@@ -128,7 +128,7 @@ fn tend_etcd(
     let name = instance.member_name();
     let etcd = match world.config.mode {
         Mode::Light => Etcd::Simulated,
-        Mode::Stacked => {
+        Mode::Stacked | Mode::OpenShift => {
             // Data from an earlier membership would be refused.
             if !entry.has_started && !entry.is_voter {
                 let _ = std::fs::remove_dir_all(world.host.data_folder.join(&name));
@@ -187,7 +187,7 @@ pub fn serving_api_servers(world: &World) -> Vec<SocketAddr> {
 }
 
 /// By a local read, as etcd's readiness probe does.
-async fn notice_answering_members(world: &World) {
+pub async fn notice_answering_members(world: &World) {
     let instances = lock(&world.hardware).instances.clone();
     for instance in instances {
         let Etcd::Starting(process) = instance.etcd else { continue };

@@ -26,6 +26,26 @@ impl Sandbox {
         found.ok_or_else(|| anyhow!("waited {deadline:?} for {description}"))
     }
 
+    /// Looks at the cluster after every change, with no deadline, until `look` finds something.
+    pub async fn follow<T>(&self, mut look: impl FnMut(&Cluster) -> Option<T>) -> T {
+        self.world.until(Duration::MAX, || look(&self.cluster())).await.expect("there is no deadline")
+    }
+
+    /// Waits until the condition has held for `duration` without a break.
+    pub async fn try_wait_for_lasting(
+        &self,
+        description: &str,
+        duration: Duration,
+        mut condition: impl FnMut(&Cluster) -> bool,
+    ) -> Result<()> {
+        let mut since: Option<Instant> = None;
+        let has_lasted = |cluster: &Cluster| {
+            since = condition(cluster).then(|| since.unwrap_or_else(Instant::now));
+            since.is_some_and(|since| since.elapsed() >= duration)
+        };
+        self.try_wait_for(description, has_lasted).await.map(drop)
+    }
+
     /// Polls a condition on anything else: an unwatched kind, HAProxy, a log.
     pub async fn eventually(&self, description: &str, mut condition: impl AsyncFnMut() -> bool) {
         let attempt = async || if condition().await { Ok(()) } else { Err(anyhow!("it never held")) };

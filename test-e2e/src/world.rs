@@ -48,6 +48,8 @@ pub struct Hardware {
     pub hosts: Vec<String>,
     /// By operand.
     pub revisions: [Revisions; 4],
+    /// The API server and the controllers that run beside OpenShift's own etcd operator.
+    pub services: Vec<crate::Process>,
 }
 
 impl Hardware {
@@ -74,21 +76,25 @@ impl Hardware {
 
 impl World {
     pub fn new(config: Config) -> Result<Self> {
-        let mut host = Host::new(config.is_oldest_kubernetes, config.has_secure_etcd)?;
+        let mut host = Host::new(&config)?;
         if config.can_partition_etcd {
             host.network.etcd_peer_listen_port = host.network.free_socket()?.port();
         }
         let api_address = match config.mode {
-            crate::Mode::Light => (host.network.service_address(), host.network.api_port).into(),
+            crate::Mode::Light | crate::Mode::OpenShift => {
+                (host.network.service_address(), host.network.api_port).into()
+            }
             crate::Mode::Stacked => host.network.free_socket()?,
         };
+        let mut hardware = Hardware::default();
+        hardware.revisions[crate::Operand::Etcd as usize].has_real_operator = config.openshift.is_some();
         Ok(Self {
             api: Api::new(api_address, &host.pki),
             faults: Mutex::default(),
             config,
             host: host.into(),
             cache: Mutex::default(),
-            hardware: Mutex::default(),
+            hardware: Mutex::new(hardware),
             observer: Mutex::default(),
             switches: Switches::default(),
             haproxy: OnceLock::new(),
@@ -151,12 +157,14 @@ impl World {
     pub async fn until<T>(&self, limit: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
         let started = Instant::now();
         let mut changes = self.subscribe();
+        // OpenShift's own programs are slow, and many clusters of them share the processors.
+        let pause = Duration::from_millis(if self.config.openshift.is_some() { 1000 } else { 50 });
         loop {
             match probe() {
                 None if started.elapsed() < limit => {}
                 outcome => return outcome,
             }
-            let _ = tokio::time::timeout(Duration::from_millis(50), changes.changed()).await;
+            let _ = tokio::time::timeout(pause, changes.changed()).await;
         }
     }
 

@@ -1,28 +1,84 @@
-//! A client that writes and reads through HAProxy, and never retries.
+//! A client that writes and reads, and never retries.
 
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::api::{Api, Call};
-use crate::host::{Host, random};
+use crate::host::random;
+use crate::membership::post;
+use crate::world::World;
 use crate::{Kind, Object, Operand, Sandbox, Step, lock};
 
 const RECORDS: Kind = Kind::CONFIG_MAP.within("default");
-const PAUSE: Duration = Duration::from_millis(100);
+const PREFIX: &str = "write-";
 const NEAR: Duration = Duration::from_secs(10);
 /// Shorter, since members restart for most of a replacement.
 const NEAR_RESTART: Duration = Duration::from_secs(2);
 
 pub struct Writer<'a> {
     sandbox: &'a Sandbox,
+    store: Store,
     tally: Arc<Mutex<Tally>>,
     stop: oneshot::Sender<()>,
     stopped: oneshot::Receiver<()>,
+}
+
+#[derive(Clone, Copy)]
+enum Store {
+    Api(std::net::SocketAddr),
+    /// The masters' etcd, through a voter that is alive.
+    Etcd,
+}
+
+impl Store {
+    async fn write(self, world: &World, name: &str) -> Result<()> {
+        match self {
+            Self::Api(address) => {
+                let record = json!({"metadata": {"name": name}});
+                Api::new(address, &world.host.pki)
+                    .send(Call::Create(&record), &RECORDS.collection())
+                    .await?
+                    .into_result()
+            }
+            Self::Etcd => {
+                post(&world.live_voter(None)?, "/v3/kv/put", json!({"key": BASE64_STANDARD.encode(name)}))
+                    .await
+            }
+        }
+        .map(drop)
+    }
+
+    async fn read(self, world: &World, name: &str) -> Result<()> {
+        match self {
+            Self::Api(address) => {
+                Api::new(address, &world.host.pki).send(Call::Get, &RECORDS.path(name)).await?.into_result()
+            }
+            Self::Etcd => {
+                post(&world.live_voter(None)?, "/v3/kv/range", json!({"key": BASE64_STANDARD.encode(name)}))
+                    .await
+            }
+        }
+        .map(drop)
+    }
+
+    async fn records(self, sandbox: &Sandbox) -> HashSet<String> {
+        if let Self::Api(_) = self {
+            return sandbox.list(RECORDS).await.iter().map(|record| record.name().to_owned()).collect();
+        }
+        let [key, end] = [PREFIX, "write."].map(|key| BASE64_STANDARD.encode(key));
+        let range = json!({"key": key, "range_end": end, "keys_only": true});
+        let list = async || post(&sandbox.world.live_voter(None)?, "/v3/kv/range", range.clone()).await;
+        let reply = sandbox.must(sandbox.retry("etcd's keys", list).await);
+        let decode = |key: &str| String::from_utf8(BASE64_STANDARD.decode(key).ok()?).ok();
+        reply["kvs"].items().iter().filter_map(|record| decode(record["key"].text())).collect()
+    }
 }
 
 struct Tally {
@@ -60,41 +116,46 @@ pub struct WriterReport {
 impl Sandbox {
     /// Creates a ConfigMap and reads it back up to ten times a second, on a new connection each time.
     pub fn start_writer(&self) -> Writer<'_> {
-        self.start_writer_at(self.haproxy().address)
+        self.start_writer_at(Store::Api(self.haproxy().address), Duration::from_millis(100))
     }
 
     /// The same, straight to one master's API server.
     pub fn start_writer_on(&self, machine: &str) -> Writer<'_> {
         let address = self.must(self.world.change_instance(machine, |instance| instance.address));
-        self.start_writer_at((address, self.world.host.network.api_port).into())
+        self.start_writer_at(
+            Store::Api((address, self.world.host.network.api_port).into()),
+            Duration::from_millis(100),
+        )
     }
 
-    fn start_writer_at(&self, address: std::net::SocketAddr) -> Writer<'_> {
+    /// Puts a key and reads it back once a second, for the mode in which the API does not use the masters' etcd.
+    pub fn start_etcd_writer(&self) -> Writer<'_> {
+        self.start_writer_at(Store::Etcd, Duration::from_secs(1))
+    }
+
+    fn start_writer_at(&self, store: Store, pause: Duration) -> Writer<'_> {
         let tally =
             Tally { started: Instant::now(), acknowledged: Vec::new(), reads: 0, failures: Vec::new() };
         let tally = Arc::new(Mutex::new(tally));
         let ((stop, mut stopping), (done, stopped)) = (oneshot::channel(), oneshot::channel());
-        let (host, task_tally) = (self.world.host.clone(), tally.clone());
+        let (world, task_tally) = (self.world.clone(), tally.clone());
         self.world.host.spawn(async move {
-            while tokio::time::timeout(PAUSE, &mut stopping).await.is_err() {
-                write_and_read(&host, address, &task_tally).await;
+            while tokio::time::timeout(pause, &mut stopping).await.is_err() {
+                write_and_read(&world, store, &task_tally).await;
             }
             let _ = done.send(());
         });
-        Writer { sandbox: self, tally, stop, stopped }
+        Writer { sandbox: self, store, tally, stop, stopped }
     }
 }
 
-async fn write_and_read(host: &Host, address: std::net::SocketAddr, tally: &Mutex<Tally>) {
-    let attempt = async |call: Call<'_>, path: String| {
+async fn write_and_read(world: &World, store: Store, tally: &Mutex<Tally>) {
+    let attempt = async |is_write: bool, name: String| {
         let after = lock(tally).started.elapsed();
-        let Err(error) =
-            Api::new(address, &host.pki).send(call, &path).await.and_then(|reply| reply.into_result())
-        else {
-            return true;
-        };
-        let (is_write, error) = (matches!(call, Call::Create(_)), format!("{error:#}"));
-        host.log(format!("writer: {error}"));
+        let outcome = if is_write { store.write(world, &name).await } else { store.read(world, &name).await };
+        let Err(error) = outcome else { return true };
+        let error = format!("{error:#}");
+        world.host.log(format!("writer: {error}"));
         lock(tally).failures.push(Failure {
             after,
             is_write,
@@ -105,13 +166,13 @@ async fn write_and_read(host: &Host, address: std::net::SocketAddr, tally: &Mute
         });
         false
     };
-    let name = format!("write-{:016x}", random());
-    if attempt(Call::Create(&json!({"metadata": {"name": name}})), RECORDS.collection()).await {
+    let name = format!("{PREFIX}{:016x}", random());
+    if attempt(true, name.clone()).await {
         lock(tally).acknowledged.push(name);
     }
     let latest = lock(tally).acknowledged.last().cloned();
     if let Some(name) = latest
-        && attempt(Call::Get, RECORDS.path(&name)).await
+        && attempt(false, name).await
     {
         lock(tally).reads += 1;
     }
@@ -130,8 +191,7 @@ impl Writer<'_> {
     pub async fn finish(self) -> WriterReport {
         drop(self.stop);
         let _ = self.stopped.await;
-        let records = self.sandbox.list(RECORDS).await;
-        let present: HashSet<_> = records.iter().map(Object::name).collect();
+        let present = self.store.records(self.sandbox).await;
         let crate::Observations { events, restarts, .. } = self.sandbox.observations();
         let tally = lock(&self.tally);
         let mut failures = tally.failures.clone();

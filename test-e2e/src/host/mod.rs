@@ -19,7 +19,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 use tokio::task::{AbortHandle, JoinSet};
 
-use crate::lock;
+use crate::{Config, Mode, lock};
 use etcd_pki::EtcdPki;
 use network::Network;
 use pki::Pki;
@@ -34,13 +34,14 @@ pub struct Host {
     pub pki: Pki,
     pub etcd_pki: Option<EtcdPki>,
     is_oldest_kubernetes: bool,
+    runs_openshift: bool,
     janitor: Janitor,
     tasks: Mutex<Option<JoinSet<()>>>,
     log: Mutex<File>,
 }
 
 impl Host {
-    pub fn new(is_oldest_kubernetes: bool, has_secure_etcd: bool) -> Result<Self> {
+    pub fn new(config: &Config) -> Result<Self> {
         let name = format!("quorate-sandbox-{:08x}", random() as u32);
         let folder = std::env::temp_dir().join(&name);
         let data_folder = data_root().join(format!("{name}-data"));
@@ -51,16 +52,18 @@ impl Host {
                 .create(path)
                 .with_context(|| format!("create {}", path.display()))?;
         }
-        let network = Network::reserve()?;
+        let runs_openshift = config.mode == Mode::OpenShift;
+        let network = Network::reserve(runs_openshift)?;
         Ok(Self {
             pki: Pki::create(&folder, &network)?,
-            etcd_pki: has_secure_etcd.then(EtcdPki::create).transpose()?,
+            etcd_pki: config.has_secure_etcd.then(EtcdPki::create).transpose()?,
             log: Mutex::new(File::create(folder.join("sandbox.log"))?),
             tasks: Mutex::new(Some(JoinSet::new())),
             folder,
             data_folder,
             network,
-            is_oldest_kubernetes,
+            is_oldest_kubernetes: config.is_oldest_kubernetes,
+            runs_openshift,
             janitor,
         })
     }

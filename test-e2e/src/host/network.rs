@@ -1,4 +1,4 @@
-//! A sandbox's own range of loopback addresses, and its ports.
+//! A sandbox's own range of addresses, and its ports.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::linux::net::SocketAddrExt;
@@ -10,12 +10,14 @@ use anyhow::{Context, Result, ensure};
 use super::random;
 
 pub const PREFIX_LENGTH: u8 = 24;
+/// For a sandbox with a network namespace of its own. The range is kept for documentation, and routed nowhere.
+pub const ISOLATED_PREFIX: [u8; 3] = [192, 0, 2];
 const FIRST_SPARE: u8 = 3;
 const FIRST_INSTANCE: u8 = 10;
 const MOST_INSTANCES: u8 = 120;
 
 pub struct Network {
-    prefix: [u8; 2],
+    prefix: [u8; 3],
     next_port: AtomicU16,
     pub api_port: u16,
     pub etcd_client_port: u16,
@@ -28,17 +30,18 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn reserve() -> Result<Self> {
+    /// Takes a range of loopback, unless the sandbox is isolated.
+    pub fn reserve(is_isolated: bool) -> Result<Self> {
         let claim = |_| {
             let [second, third, ..] = random().to_ne_bytes();
-            let prefix = [second.clamp(2, 254), third];
+            let prefix = if is_isolated { ISOLATED_PREFIX } else { [127, second.clamp(2, 254), third] };
             let name = net::SocketAddr::from_abstract_name(format!("quorate-sandbox-{prefix:?}")).ok()?;
             Some((prefix, UnixListener::bind_addr(&name).ok()?))
         };
         let (prefix, _claim) = (0..100).find_map(claim).context("found no free range in 127.0.0.0/8")?;
         // Below the ephemeral range, so that no outgoing connection takes a port before its server starts.
         let next_port = AtomicU16::new(16443);
-        let port = || free_port(Ipv4Addr::new(127, prefix[0], prefix[1], 1), &next_port);
+        let port = || free_port(Ipv4Addr::new(prefix[0], prefix[1], prefix[2], 1), &next_port);
         let (api_port, etcd_client_port, etcd_peer_port) = (port()?, port()?, port()?);
         Ok(Self {
             api_port,
@@ -53,7 +56,7 @@ impl Network {
     }
 
     fn address(&self, host: u8) -> Ipv4Addr {
-        Ipv4Addr::new(127, self.prefix[0], self.prefix[1], host)
+        Ipv4Addr::new(self.prefix[0], self.prefix[1], self.prefix[2], host)
     }
 
     /// Where everything that is not a master listens.

@@ -18,6 +18,11 @@ use super::random;
 
 pub const SERVER_NAME: &str = "localhost";
 
+#[allow(deprecated, reason = "ring lacks post-quantum algorithms, which a sandbox does not need")]
+pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 pub struct Pki {
     pub admin_token: String,
     pub ca_bundle: String,
@@ -41,14 +46,14 @@ impl Pki {
         let token_key = KeyPair::generate()?;
         let admin_token = format!("{:016x}{:016x}", random(), random());
 
+        fs::write(folder.join("ca.crt"), authority_certificate.pem())?;
         fs::write(folder.join("serving.crt"), certificate.pem())?;
         fs::write(folder.join("serving.key"), key.serialize_pem())?;
         fs::write(folder.join("tokens.key"), token_key.serialize_pem())?;
         fs::write(folder.join("tokens.pub"), token_key.public_key_pem())?;
         fs::write(folder.join("tokens.csv"), format!("{admin_token},admin,admin,system:masters\n"))?;
 
-        #[allow(deprecated, reason = "ring lacks post-quantum algorithms, which loopback does not need")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = crypto();
         let mut roots = RootCertStore::empty();
         roots.add(authority_certificate.der().clone())?;
         let client = ClientConfig::builder_with_provider(provider.clone())

@@ -23,6 +23,15 @@ const UNUSED_ADMISSION: &str = "CertificateApproval,CertificateSigning,Certifica
     StorageObjectInUseProtection,TaintNodesByCondition";
 const UNUSED_NEWER_ADMISSION: &str = ",ClusterTrustBundleAttest";
 
+/// The etcd operator has privileged pods, checks its own clients with these authorities, and watches these groups.
+const FOR_OPENSHIFT: [&str; 5] = [
+    "--allow-privileged",
+    "--client-ca-file=ca.crt",
+    "--requestheader-client-ca-file=ca.crt",
+    "--requestheader-allowed-names=aggregator",
+    "--runtime-config=batch/v1=true,storage.k8s.io/v1=true",
+];
+
 /// How long an API server that is told to stop fails `/readyz` and still serves. HAProxy needs a second.
 pub const SHUTDOWN_DELAY: Duration = Duration::from_millis(1300);
 
@@ -41,6 +50,10 @@ impl Host {
         let mut command = self.command(&program(name)?);
         // Start-up allocates heavily, and memory is cheaper here than processor time.
         command.env("GOGC", "400").current_dir(&self.folder);
+        if self.runs_openshift {
+            // Many of these clusters run at once, for long.
+            command.env("GOGC", "100").env("GOMAXPROCS", "1");
+        }
         Ok(command)
     }
 
@@ -57,6 +70,7 @@ impl Host {
         let peer_url = self.peer_url(address);
         let alone = [(name.to_owned(), address)];
         let (state, members, heartbeat, election) = match peers {
+            Peers::None if self.runs_openshift => ("new", &alone[..], "500", "2500"),
             Peers::None => ("new", &alone[..], "50", "250"),
             Peers::Abandoned => ("existing", &alone[..], "100", "1000"),
             Peers::Founding(members) => ("new", members, "100", "1000"),
@@ -106,6 +120,7 @@ impl Host {
             .arg(format!("--advertise-address={address}"))
             .arg(format!("--secure-port={}", self.network.api_port))
             .arg(format!("--runtime-config={UNUSED_GROUPS}{newer_groups}"))
+            .args(FOR_OPENSHIFT.iter().filter(|_| self.runs_openshift))
             .arg(format!("--disable-admission-plugins={UNUSED_ADMISSION}{newer_admission}"))
             // OpenShift has it, and it asks more of a controller's role.
             .arg("--enable-admission-plugins=OwnerReferencesPermissionEnforcement")

@@ -48,10 +48,14 @@ pub fn is_deployed(pod: &Value) -> bool {
     pod.controller().is_some_and(|owner| owner["kind"] == "ReplicaSet")
 }
 
+pub fn is_quorates(pod: &Value) -> bool {
+    is_deployed(pod) && launch::has_image(pod)
+}
+
 pub async fn pass(world: &World, containers: &mut Containers) -> Result<()> {
     let cluster = world.cluster();
     let mut pods = cluster.all(Kind::POD.everywhere());
-    pods.retain(|pod| is_deployed(pod));
+    pods.retain(|pod| if world.config.openshift.is_some() { is_quorates(pod) } else { is_deployed(pod) });
     for (_, orphan) in containers.0.extract_if(|uid, _| pods.iter().all(|pod| pod.uid() != uid)) {
         orphan.run.inspect(|run| run.process.kill());
     }

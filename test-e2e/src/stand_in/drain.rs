@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::api::Call;
-use crate::object::MASTER_NODE_LABEL;
+use crate::object::{MASTER_NODE_LABEL, MIRROR_ANNOTATION};
 use crate::world::World;
 use crate::{Cluster, Kind, Object};
 
@@ -32,7 +32,8 @@ pub async fn advance(world: &World, cluster: &Cluster, name: &str) -> Result<Dra
     let is_unreachable = node.condition("Ready")["status"] == "Unknown";
     let mut progress = Drain::Done;
     for pod in cluster.all(Kind::POD.everywhere()) {
-        let stays = pod.controller().is_some_and(|owner| owner["kind"] == "DaemonSet");
+        let stays = pod.controller().is_some_and(|owner| owner["kind"] == "DaemonSet")
+            || pod.annotation(MIRROR_ANNOTATION).is_some();
         // No kubelet will confirm the end of a pod on an unreachable Node.
         if pod["spec"]["nodeName"] != name || stays || pod.is_deleting() && is_unreachable {
             continue;

@@ -53,6 +53,7 @@ pub async fn make_one_change(world: &World, orphans: &mut Orphans) -> Result<()>
 /// that, so that a busy machine cannot swap their order.
 pub fn has_a_change_to_make(world: &World, cluster: &Cluster) -> bool {
     world.switches.is_on(StandIn::EtcdOperator)
+        && world.config.openshift.is_none()
         && !world.config.is_hostile()
         && next_change(world, cluster, &Orphans::default()).is_some()
 }

@@ -22,13 +22,7 @@ pub async fn pass(world: &World) -> Result<()> {
         if instance.power != Power::On && node.is_some() && !is_missed {
             continue;
         }
-        outcomes.push(match node {
-            Some(node) if instance.has_registered => {
-                world.set_status(Kind::NODE, node, node_status(instance, node["status"].clone())).await
-            }
-            _ if cluster.machine(&instance.machine).is_some_and(lacks_addresses) => Ok(()),
-            _ => register(world, instance).await,
-        });
+        outcomes.push(tend_node(world, &cluster, instance).await);
         for pod in cluster.all(Kind::POD.everywhere()) {
             if pod["spec"]["nodeName"] == instance.node {
                 outcomes.push(tend_pod(world, &cluster, instance, pod).await);
@@ -36,6 +30,17 @@ pub async fn pass(world: &World) -> Result<()> {
         }
     }
     first_error(outcomes)
+}
+
+/// Registers the instance's Node when that is due, and keeps its status true.
+pub async fn tend_node(world: &World, cluster: &Cluster, instance: &Instance) -> Result<()> {
+    match cluster.find(Kind::NODE, &instance.node) {
+        Some(node) if instance.has_registered => {
+            world.set_status(Kind::NODE, node, node_status(instance, node["status"].clone())).await
+        }
+        _ if cluster.machine(&instance.machine).is_some_and(lacks_addresses) => Ok(()),
+        _ => register(world, instance).await,
+    }
 }
 
 /// OpenShift approves a kubelet's certificate only once a Machine lists its address.

@@ -65,7 +65,7 @@ pub async fn prepare(world: &World, pod: &Value) -> Result<Launch> {
     Ok(Launch { command, probe })
 }
 
-async fn token_for(world: &World, pod: &Value) -> Result<String> {
+pub async fn token_for(world: &World, pod: &Value) -> Result<String> {
     let name = pod["spec"]["serviceAccountName"].as_str().unwrap_or("default");
     let account = json!({"metadata": {"name": name, "namespace": pod["metadata"]["namespace"]}});
     let request = json!({"spec": {"expirationSeconds": 30 * 86400}});

@@ -30,8 +30,10 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::Mutex;
 
-pub use containers::is_deployed;
+pub use containers::{is_deployed, is_quorates};
 pub use etcd_operator::HOOK as ETCD_HOOK;
+pub use kubelet::tend_node;
+pub use launch::token_for;
 
 use crate::world::World;
 use crate::{Config, Kind};
@@ -127,6 +129,9 @@ fn running(config: &Config) -> impl Iterator<Item = StandIn> {
         StandIn::Hosts => config.asks_for(Kind::HOST),
         StandIn::Metal3Remediator => config.asks_for(Kind::METAL3_REMEDIATION),
         StandIn::FenceAgents => config.asks_for(Kind::FENCE_REMEDIATION),
+        StandIn::MachineSets | StandIn::HealthChecks | StandIn::EtcdOperator | StandIn::Kubelet => {
+            config.openshift.is_none()
+        }
         StandIn::CloudController => !config.platform.is_bare_metal(),
         StandIn::Scheduler | StandIn::Containers => config.runs_pods,
         _ => true,

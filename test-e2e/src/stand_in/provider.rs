@@ -150,7 +150,9 @@ async fn describe(world: &World, cluster: &Cluster, machine: &Value, instance: &
     status["providerStatus"]["instanceState"] = state.into();
     record_creation(&mut status, None);
     set_condition(&mut status, "InstanceExists", "True", "", "");
-    if let Some(node) = cluster.find(Kind::NODE, &instance.node).filter(|node| !node.is_deleting()) {
+    // Beside OpenShift's own programs, that is nodelink's work.
+    let is_linkable = |node: &&Value| !node.is_deleting() && world.config.openshift.is_none();
+    if let Some(node) = cluster.find(Kind::NODE, &instance.node).filter(is_linkable) {
         status["nodeRef"] = json!({"kind": "Node", "name": node.name(), "uid": node.uid()});
     }
     status["phase"] = if status["nodeRef"].is_object() { "Running" } else { "Provisioned" }.into();

@@ -5,6 +5,7 @@ mod bench;
 mod control;
 mod demo;
 mod faults;
+mod openshift;
 mod up;
 
 use std::process::ExitCode;
@@ -25,6 +26,10 @@ enum Command {
     Demo,
     /// Measures quorate, and a peer beside it, on one API server.
     Bench(bench::Options),
+    /// Plays scenarios beside OpenShift's own programs, each in namespaces of its own.
+    Openshift(openshift::Options),
+    #[command(hide = true)]
+    OpenshiftCluster(openshift::ClusterOptions),
     #[command(flatten)]
     Fault(faults::Fault),
 }
@@ -45,6 +50,8 @@ async fn perform(command: Command) -> Result<()> {
             Command::Up(options) => up::run(options).await,
             Command::Demo => demo::run().await,
             Command::Bench(options) => bench::run(options).await,
+            Command::Openshift(options) => openshift::run(options).await,
+            Command::OpenshiftCluster(options) => openshift::run_cluster(options).await,
             Command::Fault(_) => control::send().await,
         }
     };

@@ -1,0 +1,95 @@
+//! The admin who is on call. They do what status asks, and nothing else.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use quorate_e2e::{Cluster, Member, Object};
+
+use super::play::Play;
+
+/// Advice that is withdrawn sooner is not followed.
+const REACTION_TIME: Duration = Duration::from_secs(60);
+/// How long `Degraded` must last, with no command to run, before they mend a successor's etcd themselves.
+const PATIENCE: Duration = Duration::from_secs(5 * 60);
+
+/// The most that a person had to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Unaided,
+    MemberRemove,
+    Mend,
+    Restore,
+}
+
+#[derive(Clone, PartialEq)]
+enum Task {
+    Remove(String),
+    Mend(String),
+    Restore,
+}
+
+/// Raises `help` to what they have done. Returns only if etcd must be restored, which ends the scenario.
+pub async fn stand_by(play: &Play<'_>, help: &mut Ending) {
+    loop {
+        let mut asked: Option<(Task, Instant)> = None;
+        let is_due = |cluster: &Cluster| {
+            let Some(task) = task_in(cluster) else {
+                asked = None;
+                return None;
+            };
+            asked.take_if(|(earlier, _)| *earlier != task);
+            let wait = if matches!(task, Task::Mend(_)) { PATIENCE } else { REACTION_TIME };
+            let (_, since) = asked.get_or_insert((task.clone(), Instant::now()));
+            (since.elapsed() >= wait).then_some(task)
+        };
+        match play.sandbox.follow(is_due).await {
+            Task::Remove(machine) => {
+                play.note("remove-member", Some(&machine));
+                *help = Ending::MemberRemove.max(*help);
+                play.sandbox.remove_member(&machine).await;
+            }
+            Task::Mend(machine) => {
+                play.note("help", Some(&machine));
+                *help = Ending::Mend.max(*help);
+                play.sandbox.set_etcd_running(&machine, true);
+            }
+            Task::Restore => {
+                play.note("help", None);
+                return *help = Ending::Restore;
+            }
+        }
+    }
+}
+
+fn task_in(cluster: &Cluster) -> Option<Task> {
+    let overdue =
+        cluster.control_plane()["status"]["waits"].items().iter().filter(|wait| wait["overdue"] == true);
+    let advice: Vec<_> =
+        overdue.map(|wait| format!("{} {}", wait["remedy"].text(), wait["command"].text())).collect();
+    if !cluster.has_quorum() {
+        return advice.iter().any(|it| it.contains("quorate recover")).then_some(Task::Restore);
+    }
+    // A learner is named by its address, since status does not know its ID.
+    let is_named = |member: &&Member| {
+        let (id, url) = (format!("member remove {:x}", member.id), format!("//{}:", member.address));
+        advice.iter().any(|it| {
+            it.contains(&id) || !member.is_voter && it.contains("member remove") && it.contains(&url)
+        })
+    };
+    if let Some(member) = cluster.members.iter().find(is_named) {
+        return Some(Task::Remove(member.machine.clone()));
+    }
+    let learner = cluster.members.iter().find(|member| !member.is_voter && !member.is_live)?;
+    (!advice.is_empty()).then(|| Task::Mend(learner.machine.clone()))
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Unaided => "unaided",
+            Self::MemberRemove => "`member remove`",
+            Self::Mend => "mend the successor",
+            Self::Restore => "restore etcd",
+        })
+    }
+}

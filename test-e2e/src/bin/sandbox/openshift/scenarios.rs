@@ -1,0 +1,308 @@
+//! What is played, and how `docs/safety.md` says that each ends.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures::future::LocalBoxFuture;
+use quorate_e2e::{Cluster, Kind, Object, Operand, Provisioning};
+use serde_json::{Value, json};
+
+use super::person::Ending;
+use super::play::Play;
+
+const LARGER: &str = "m6i.2xlarge";
+const WITH_MEMBERS: &str = "+members";
+
+pub struct Scenario {
+    name: &'static str,
+    /// Causes the fault or the change. The run then goes on until the control plane is whole.
+    pub act: for<'a> fn(&'a Play) -> LocalBoxFuture<'a, Result<()>>,
+    /// How many masters there are at the start, and at the end.
+    pub masters: usize,
+    /// How many of the first masters are gone at the end.
+    pub replaces: RangeInclusive<usize>,
+    /// How it ends without `manageMembers`.
+    by_default: Ending,
+    /// The reasons for which status may turn to a person, though none is needed.
+    pub alarms: &'static [&'static str],
+    pub may_lose_quorum: bool,
+    pub sits_through_time_outs: bool,
+    pub needs_peer: bool,
+    pub opts_in_itself: bool,
+}
+
+/// A scenario, with or without `manageMembers`.
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub scenario: &'static Scenario,
+    pub manages_members: bool,
+}
+
+macro_rules! scenarios {
+    ($($name:literal: $act:ident $(, $field:ident: $value:expr)*;)*) => {
+        &[$(Scenario { name: $name, act: |play| Box::pin($act(play)), $($field: $value,)* ..PLAIN }),*]
+    };
+}
+
+const PLAIN: Scenario = Scenario {
+    name: "",
+    act: |_| Box::pin(async { Ok(()) }),
+    masters: 3,
+    replaces: 1..=1,
+    by_default: Ending::Unaided,
+    alarms: &[],
+    may_lose_quorum: false,
+    sits_through_time_outs: false,
+    needs_peer: false,
+    opts_in_itself: false,
+};
+
+/// The longest come first, so that they do not run alone at the end.
+static SCENARIOS: &[Scenario] = scenarios! {
+    "resize-five": resize, masters: 5, replaces: 5..=5;
+    "resize": resize, replaces: 3..=3;
+    "scale": scale_up_and_down, replaces: 0..=0;
+    "death-in-replacement": die_in_a_replacement, replaces: 2..=2, by_default: Ending::MemberRemove, sits_through_time_outs: true;
+    "death-then-no-etcd": die_with_a_successor_without_etcd, by_default: Ending::Mend, sits_through_time_outs: true;
+    "successor-has-no-etcd": delete_with_a_successor_without_etcd, by_default: Ending::MemberRemove, sits_through_time_outs: true;
+    "successor-dies": kill_a_successor_that_votes, by_default: Ending::MemberRemove, may_lose_quorum: true, sits_through_time_outs: true;
+    "death-then-never-ready": die_with_a_successor_never_ready, sits_through_time_outs: true;
+    "size-never-ready": resize_to_never_ready, replaces: 0..=0, alarms: &["RolledBack"], sits_through_time_outs: true;
+    "delete-all": delete_all, replaces: 3..=3;
+    "death-in-revision": die_in_a_revision, by_default: Ending::MemberRemove, sits_through_time_outs: true;
+    "hung-kubelet": hang_a_kubelet, by_default: Ending::MemberRemove, sits_through_time_outs: true;
+    "delete-of-five": delete_one, masters: 5;
+    "power-off-of-five": power_off, masters: 5;
+    "terminate-of-five": terminate, masters: 5;
+    "delete": delete_one;
+    "power-off": power_off;
+    "power-off-operator": power_off_the_operators_master;
+    "terminate": terminate;
+    "opt-out": opt_out_in_a_replacement, replaces: 0..=1;
+    "cancel": cancel_a_resize, replaces: 0..=0;
+    "hibernate": hibernate, replaces: 0..=0, may_lose_quorum: true;
+    "size-fails": resize_to_a_failure, replaces: 0..=0, alarms: &["RolledBack"];
+    "revision": roll_a_revision, replaces: 0..=0;
+    "two-die": power_off_two, replaces: 0..=0, by_default: Ending::Restore, may_lose_quorum: true;
+    "from-cpms": take_over, replaces: 0..=0, needs_peer: true, opts_in_itself: true;
+    "to-cpms": hand_back, replaces: 0..=0, needs_peer: true;
+};
+
+impl Case {
+    /// Every scenario, and again with `manageMembers` where that changes the ending.
+    pub fn all() -> Vec<Self> {
+        let both = |scenario| [false, true].map(|manages_members| Self { scenario, manages_members });
+        let matters = |case: &Self| !case.manages_members || case.ending() != case.scenario.by_default;
+        SCENARIOS.iter().flat_map(both).filter(matters).collect()
+    }
+
+    pub fn ending(self) -> Ending {
+        match self.scenario.by_default {
+            Ending::MemberRemove | Ending::Mend if self.manages_members => Ending::Unaided,
+            ending => ending,
+        }
+    }
+}
+
+impl FromStr for Case {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.strip_suffix(WITH_MEMBERS).unwrap_or(text);
+        match SCENARIOS.iter().find(|scenario| scenario.name == name) {
+            Some(scenario) => Ok(Self { scenario, manages_members: name != text }),
+            None => Err(format!(
+                "the scenarios are {}",
+                Vec::from_iter(SCENARIOS.iter().map(|it| it.name)).join(", ")
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}{}", self.scenario.name, if self.manages_members { WITH_MEMBERS } else { "" })
+    }
+}
+
+async fn delete_one(play: &Play<'_>) -> Result<()> {
+    play.delete(&play.masters[0]).await;
+    Ok(())
+}
+
+async fn delete_all(play: &Play<'_>) -> Result<()> {
+    for master in &play.masters {
+        play.delete(master).await;
+    }
+    Ok(())
+}
+
+async fn resize(play: &Play<'_>) -> Result<()> {
+    play.quorate(&["resize", LARGER]).await
+}
+
+async fn resize_to_a_failure(play: &Play<'_>) -> Result<()> {
+    resize_until_rolled_back(play, Provisioning::Fails("the size is not offered")).await
+}
+
+async fn resize_to_never_ready(play: &Play<'_>) -> Result<()> {
+    resize_until_rolled_back(play, Provisioning::NodeNotReady).await
+}
+
+async fn resize_until_rolled_back(play: &Play<'_>, fault: Provisioning) -> Result<()> {
+    play.sandbox.break_provisioning_where(|spec| spec["instanceType"] == LARGER, fault);
+    resize(play).await?;
+    until(play, |cluster| cluster.control_plane().condition("UpToDate")["reason"] == "RolledBack").await
+}
+
+async fn cancel_a_resize(play: &Play<'_>) -> Result<()> {
+    resize(play).await?;
+    play.successor(|cluster, name| cluster.is_voter(name)).await;
+    play.quorate(&["cancel"]).await
+}
+
+async fn scale_up_and_down(play: &Play<'_>) -> Result<()> {
+    play.quorate(&["scale", "5"]).await?;
+    until(play, |cluster| play.is_whole(cluster, 5)).await?;
+    play.quorate(&["scale", "3"]).await
+}
+
+async fn opt_out_in_a_replacement(play: &Play<'_>) -> Result<()> {
+    play.quorate(&["replace", &play.masters[0]]).await?;
+    play.successor(|cluster, name| cluster.member_of(name).is_some()).await;
+    play.quorate(&["opt-out"]).await
+}
+
+async fn roll_a_revision(play: &Play<'_>) -> Result<()> {
+    play.start_revision().await;
+    Ok(())
+}
+
+async fn power_off(play: &Play<'_>) -> Result<()> {
+    play.power_off(&play.masters[0]);
+    Ok(())
+}
+
+async fn power_off_two(play: &Play<'_>) -> Result<()> {
+    // quorate keeps a pod on the third, so that there is a status to read.
+    let leader = play.sandbox.leading_node().await?;
+    let cluster = play.sandbox.cluster();
+    for instance in cluster.instances.iter().filter(|instance| instance.node != leader) {
+        play.power_off(&instance.machine);
+    }
+    Ok(())
+}
+
+async fn power_off_the_operators_master(play: &Play<'_>) -> Result<()> {
+    let cluster = play.sandbox.cluster();
+    let pods = cluster.all(Kind::POD.within("openshift-etcd-operator"));
+    let hosts =
+        cluster.instances.iter().filter(|it| pods.iter().any(|pod| pod["spec"]["nodeName"] == it.node));
+    hosts.for_each(|instance| play.power_off(&instance.machine));
+    Ok(())
+}
+
+async fn terminate(play: &Play<'_>) -> Result<()> {
+    play.terminate(&play.masters[0]);
+    Ok(())
+}
+
+async fn hang_a_kubelet(play: &Play<'_>) -> Result<()> {
+    play.note("hang", Some(&play.masters[0]));
+    play.sandbox.set_node_ready(&play.masters[0], false);
+    Ok(())
+}
+
+async fn die_in_a_revision(play: &Play<'_>) -> Result<()> {
+    play.power_off(&play.start_revision().await);
+    Ok(())
+}
+
+async fn die_in_a_replacement(play: &Play<'_>) -> Result<()> {
+    play.delete(&play.masters[0]).await;
+    play.successor(|cluster, name| cluster.installing_on(Operand::Etcd) == Some(name)).await;
+    play.power_off(&play.masters[1]);
+    Ok(())
+}
+
+async fn die_with_a_successor_never_ready(play: &Play<'_>) -> Result<()> {
+    play.spoil_first_successor(Provisioning::NodeNotReady, async { play.power_off(&play.masters[0]) }).await;
+    Ok(())
+}
+
+async fn die_with_a_successor_without_etcd(play: &Play<'_>) -> Result<()> {
+    play.spoil_first_successor(Provisioning::EtcdNeverStarts, async { play.power_off(&play.masters[0]) })
+        .await;
+    Ok(())
+}
+
+async fn delete_with_a_successor_without_etcd(play: &Play<'_>) -> Result<()> {
+    play.spoil_first_successor(Provisioning::EtcdNeverStarts, play.delete(&play.masters[0])).await;
+    Ok(())
+}
+
+async fn kill_a_successor_that_votes(play: &Play<'_>) -> Result<()> {
+    play.delete(&play.masters[0]).await;
+    play.power_off(&play.successor(|cluster, name| cluster.is_voter(name)).await);
+    Ok(())
+}
+
+/// One master is missed before the API goes, and the cluster sleeps for longer than `unhealthyAfter`.
+async fn hibernate(play: &Play<'_>) -> Result<()> {
+    let first = &play.masters[0];
+    play.quorate(&["pause"]).await?;
+    until(play, |cluster| !cluster.control_plane().is("RepairAllowed")).await?;
+    play.power_off(first);
+    until(play, |cluster| cluster.node_of(first).is_some_and(|node| !node.is("Ready"))).await?;
+    play.note("hibernate", None);
+    play.sandbox.hibernate(Duration::from_secs(6 * 60)).await?;
+    until(play, |cluster| cluster.is_steady(3) && cluster.control_plane().is("Available")).await?;
+    play.quorate(&["resume"]).await?;
+    play.await_adoption().await
+}
+
+async fn take_over(play: &Play<'_>) -> Result<()> {
+    // Its operator has made an Inactive one by itself.
+    until(play, |cluster| !peers_set(cluster).is_null()).await?;
+    let activation = json!({"spec": {"state": "Active"}});
+    play.sandbox.patch(Kind::CONTROL_PLANE_MACHINE_SET, "cluster", activation).await;
+    until(play, peer_is_in_charge).await?;
+    let saved = play.sandbox.folder().join("controlplanemachineset.yaml");
+    play.quorate(&["opt-in", "--from-cpms", &format!("--save-to={}", saved.display())]).await?;
+    play.await_adoption().await?;
+    stays_as_it_is(play).await
+}
+
+async fn hand_back(play: &Play<'_>) -> Result<()> {
+    play.quorate(&["opt-out", "--to-cpms"]).await?;
+    until(play, peer_is_in_charge).await?;
+    stays_as_it_is(play).await
+}
+
+fn peers_set(cluster: &Cluster) -> &Value {
+    cluster.find(Kind::CONTROL_PLANE_MACHINE_SET, "cluster").unwrap_or(&Value::Null)
+}
+
+fn peer_is_in_charge(cluster: &Cluster) -> bool {
+    let set = peers_set(cluster);
+    let is_its_own = |machine: &&Value| machine.controller().is_some_and(|owner| owner["uid"] == set.uid());
+    set["status"]["updatedReplicas"] == 3 && !set.is("Degraded") && cluster.masters().iter().all(is_its_own)
+}
+
+/// Neither controller makes or deletes a master once it has had a minute to think.
+async fn stays_as_it_is(play: &Play<'_>) -> Result<()> {
+    play.sandbox
+        .try_wait_for_lasting("calm", Duration::from_secs(60), |cluster| cluster.is_steady(3))
+        .await?;
+    let most = play.sandbox.observations().most_masters;
+    ensure!(most == 3, "there were {most} masters");
+    Ok(())
+}
+
+async fn until(play: &Play<'_>, condition: impl Fn(&Cluster) -> bool) -> Result<()> {
+    play.sandbox.follow(|cluster| condition(cluster).then_some(())).await;
+    Ok(())
+}
