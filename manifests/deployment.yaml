@@ -54,6 +54,9 @@ spec:
         - name: POD_NAME
           valueFrom:
             fieldRef: {fieldPath: metadata.name}
+        - name: NODE_NAME
+          valueFrom:
+            fieldRef: {fieldPath: spec.nodeName}
         ports:
         - {name: metrics, containerPort: 8080}
         - {name: probes, containerPort: 8081}

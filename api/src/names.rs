@@ -35,6 +35,8 @@ pub const START_NOW_ANNOTATION: &str = "controlplane.machine.openshift.io/start-
 pub const REPAIR_PAUSED_ANNOTATION: &str = "controlplane.machine.openshift.io/repair-paused";
 /// On the Lease: the version of the controller that last wrote it.
 pub const VERSION_ANNOTATION: &str = "controlplane.machine.openshift.io/version";
+/// On the Lease: the Node that its holder runs on.
+pub const NODE_ANNOTATION: &str = "controlplane.machine.openshift.io/node";
 
 /// The owner of both lifecycle hooks.
 pub const HOOK_OWNER: &str = "quorate";

@@ -500,6 +500,10 @@ spec:
                   valueFrom:
                     fieldRef:
                       fieldPath: metadata.name
+                - name: NODE_NAME
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: spec.nodeName
                 image: quorate:0.2.0
                 livenessProbe:
                   httpGet:

@@ -1,7 +1,10 @@
 //! Leader election on a Lease.
 //!
 //! No clock is compared across machines. A leader counts from the moment it sent its last renewal, and a
-//! standby from the moment it saw one, so the leader always gives up first.
+//! standby from the moment it saw one, so the leader gives up first.
+//!
+//! The exception is a leader that has missed a renewal on a Node that is not Ready. It has most likely died with its
+//! master, whose successor must be kept back within a minute. If it is only cut off, claims make its late writes fail.
 
 use std::{
     sync::{
@@ -12,6 +15,8 @@ use std::{
 };
 
 use chrono::{SecondsFormat, Utc};
+use quorate_api::names::{NODE_ANNOTATION, VERSION_ANNOTATION};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{
     sync::{Notify, watch},
@@ -22,6 +27,7 @@ use crate::{
     client::{Client, Query, Resource},
     execute::guarded,
     metrics::{self, METRICS},
+    model::{Conditions, is_object_name},
     observe::{Listing, follow},
     task::Task,
 };
@@ -86,6 +92,7 @@ impl Leadership {
             client: client.clone(),
             lease: Query::all(Resource::LEASES).within(namespace).named(LEASE_NAME),
             identity: identity(),
+            node: std::env::var("NODE_NAME").ok().filter(|name| !name.is_empty()),
             timings,
             may_hold: Arc::default(),
         });
@@ -141,6 +148,8 @@ struct Candidate {
     client: Client,
     lease: Query,
     identity: String,
+    /// None outside a pod.
+    node: Option<String>,
     timings: LeaseTimings,
     /// True from before the write that takes the Lease, since its answer can be lost.
     may_hold: Arc<AtomicBool>,
@@ -187,8 +196,12 @@ impl Candidate {
             }
             let promised =
                 sighting.spec["leaseDurationSeconds"].as_u64().map_or(duration, Duration::from_secs);
-            if now < sighting.at + promised {
-                return (sighting.at + promised).min(now + retry_period);
+            let (expiry, missed_at) = (sighting.at + promised, sighting.at + retry_period * 3 / 2);
+            if now < expiry.min(missed_at) {
+                return expiry.min(missed_at).min(now + retry_period);
+            }
+            if now < expiry && !self.holders_node_is_down(lease).await {
+                return expiry.min(now + RETRY_AFTER_FAILURE);
             }
         }
         let until = mandate.borrow().filter(|&until| now < until);
@@ -206,6 +219,14 @@ impl Candidate {
             tracing::info!(identity = self.identity, "took the Lease");
         }
         now + retry_period
+    }
+
+    async fn holders_node_is_down(&self, lease: Option<&Value>) -> bool {
+        let name = lease.and_then(|lease| lease["metadata"]["annotations"][NODE_ANNOTATION].as_str());
+        let Some(name) = name.filter(|name| is_object_name(name)) else { return false };
+        let nodes = Listing::read(&self.client, &Query::all(Resource::NODES).named(name)).await;
+        let conditions = |node: &Value| Conditions::deserialize(&node["status"]["conditions"]).ok();
+        nodes.objects().filter_map(conditions).any(|conditions| !conditions.is_true("Ready"))
     }
 
     fn holds(&self, lease: &Value) -> bool {
@@ -241,7 +262,7 @@ impl Candidate {
     }
 
     async fn write(&self, lease: Option<&Value>, spec: Value) -> bool {
-        let annotations = json!({quorate_api::names::VERSION_ANNOTATION: env!("CARGO_PKG_VERSION")});
+        let annotations = json!({VERSION_ANNOTATION: env!("CARGO_PKG_VERSION"), NODE_ANNOTATION: self.node});
         let reply = match lease {
             Some(lease) => {
                 let field = |name: &str| lease["metadata"][name].as_str().unwrap_or_default();

@@ -33,8 +33,9 @@ pub async fn prepare(world: &World, pod: &Value) -> Result<Launch> {
     let kubeconfig = host.pki.kubeconfig(world.api.address(), &token_for(world, pod).await?);
     let mut command = host.command(&binary);
     for variable in container["env"].items() {
-        let is_pod_name = variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.name";
-        command.env(variable["name"].text(), if is_pod_name { pod.name() } else { variable["value"].text() });
+        let field = variable["valueFrom"]["fieldRef"]["fieldPath"].as_str();
+        let value = field.map_or(&variable["value"], |path| path.split('.').fold(pod, |it, name| &it[name]));
+        command.env(variable["name"].text(), value.text());
     }
     command.env("KUBECONFIG", host.write(&format!("{}.kubeconfig", pod.name()), kubeconfig)?);
 

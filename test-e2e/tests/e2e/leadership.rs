@@ -92,6 +92,29 @@ async fn the_leader_keeps_its_lease_while_the_api_is_down_for_a_minute_and_hands
     rig.assert_untouched().await;
 }
 
+#[tokio::test]
+async fn a_standby_takes_over_from_a_silent_leader_as_soon_as_its_node_is_not_ready() {
+    let mut rig = Rig::running(Config::light()).await;
+    let [master, _, _] = rig.first_masters().map(str::to_owned);
+    let node = rig.cluster().node_of(&master).unwrap().name().to_owned();
+    let arguments = &["--leader-elect-retry-period=1s"];
+    rig.quorate.signal(Signal::TERM);
+    rig.quorate.wait_for_exit().await;
+    let environment = &[("NODE_NAME", node.as_str())];
+    rig.quorate = rig.spawn_quorate(QuorateOptions { arguments, environment, ..Default::default() });
+    wait_until_it_leads(&rig, &rig.quorate).await;
+    let proxy = rig.new_proxy();
+    let standby = rig.spawn_quorate(QuorateOptions { arguments, proxy: Some(&proxy), ..Default::default() });
+
+    rig.quorate.kill();
+    let looks = || proxy.requests().iter().filter(|it| it.is("GET", Kind::NODE) && it.is_list()).count();
+    rig.eventually("the standby to find that Node Ready twice", async || looks() > 2).await;
+    assert!(!leads(&standby).await);
+    // The Lease would last for longer than any wait here.
+    rig.set_node_ready(&master, false);
+    wait_until_it_leads(&rig, &standby).await;
+}
+
 /// Creates the shipped budget, and a pod of the shipped template on each of these masters. The pods stay
 /// until the test lifts their finalizer, as a kubelet keeps one until its process has ended.
 async fn place_pods(rig: &Rig, pods: [(&str, &str); 2]) {

@@ -10,7 +10,7 @@ use serde_json::Value;
 const QUORATE: &str = "quorate";
 const SLOT_LABELS: [&str; 2] =
     ["controlplane.machine.openshift.io/slot", "controlplane.machine.openshift.io/replacing-slot"];
-const TAKEOVER: &str = " Its leader was on a master that is down, so the standby takes over within 137 s.";
+const TAKEOVER: &str = " Its leader was on a master that is down, so the standby takes over within a minute.";
 /// How long a command waits for the API to show what it did. Without quorum, the API never will.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -130,7 +130,8 @@ async fn bring_down(sandbox: &Sandbox, name: &str, power: Power, a_reboot_cures:
     if !sandbox.cluster().has_quorum() {
         reply += "\netcd has lost quorum. Revive a master, or see `quorate recover`.";
     } else if was_leading {
-        reply += "\nquorate's leader ran there. As on a real cluster, the standby takes over within 137 s.";
+        reply +=
+            "\nquorate's leader ran there. As on a real cluster, the standby takes over within a minute.";
     }
     Ok(reply)
 }
