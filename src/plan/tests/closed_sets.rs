@@ -166,6 +166,18 @@ fn a_deleted_masters_guard_closes_its_set_by_failing_and_not_by_being_absent() {
 }
 
 #[test]
+fn quorate_deletes_a_dead_master_only_once_its_set_is_closed_so_that_no_successor_is_wasted() {
+    let mut cluster = beside_the_operator(3);
+    cluster.set_spec(json!({"repair": {"memberUnhealthyAfter": "1m"}}));
+    cluster.set(0).status.observed_generation = Some(cluster.set(0).metadata.generation);
+    cluster.set_guard("m-0", false);
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(60)].concat(), [CLOSED]);
+    cluster.set(0).status.observed_generation = Some(cluster.set(0).metadata.generation);
+    assert_eq!(cluster.steps_after(0), ["DeadMasterDeleted m-0"]);
+    assert_eq!(cluster.machines().len(), 3);
+}
+
+#[test]
 fn a_successor_that_has_a_node_is_never_put_off() {
     let mut cluster = beside_the_operator(3);
     cluster.delete("m-0");

@@ -91,6 +91,7 @@ fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'sta
                 if members::check_can_remove(facts, None).is_err() {
                     removal::check_operator_can_remove(facts, master)?;
                 }
+                race::check_set_is_closed_for(facts, master)?;
             }
             Ok("etcd can do without it")
         }

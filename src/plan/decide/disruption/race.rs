@@ -49,6 +49,17 @@ pub fn check_successor_may_come(facts: &Facts, slot: u8) -> Result<(), Wait> {
         .until(end))
 }
 
+/// Fails while deleting this master would have its set make a successor too early.
+pub fn check_set_is_closed_for(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    let slot = master.slot.filter(|slot| dead_voter_ahead(facts, *slot).is_some());
+    let set = slot.and_then(|slot| facts.roster.sets.get(&slot));
+    let Some(set) = set.filter(|set| !(set.is_closed() && set.is_observed())) else { return Ok(()) };
+    let message = format!("{} is deleted once MachineSet {} is closed.", master.name(), set.metadata.name);
+    Err(Reason::TemplatePending
+        .about(*set, message)
+        .waits_for(Party::MachineAPI, "Check that the pod machine-api-controllers runs."))
+}
+
 fn end_of_patience(facts: &Facts, dead: &Master) -> Option<Time> {
     let deleted_at = dead.machine.metadata.deletion_timestamp?;
     Some(clock::after(deleted_at, facts.spec().repair.stuck_after().as_delta()))
@@ -61,8 +72,7 @@ fn is_dead_voter(facts: &Facts, master: &Master) -> bool {
         Err(_) => facts.stored_status().machines.iter().any(|it| it.name == master.name() && it.voter),
     };
     // A cordoned master has no guard, and nor has any during some upgrades.
-    let has_no_etcd =
-        master.is_deleting() && master.has_guard && !master.guard_is_ready && !master.is_restarting;
+    let has_no_etcd = master.has_guard && !master.guard_is_ready && !master.is_restarting;
     // A detached master's successor is called for already.
     let is_next_to_go = master.is_deleting() || master.is_attached();
     votes && is_next_to_go && (master.down_since().is_some() || has_no_etcd)
