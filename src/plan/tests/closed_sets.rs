@@ -178,6 +178,24 @@ fn quorate_deletes_a_dead_master_only_once_its_set_is_closed_so_that_no_successo
 }
 
 #[test]
+fn of_two_dead_voters_neither_gets_a_successor_until_both_members_are_out() {
+    let mut cluster = beside_the_operator(5);
+    let operator = cluster.snapshot.etcd_operator.as_mut().unwrap().as_mut().unwrap();
+    operator.spec = json!({"observedConfig": {"controlPlane": {"replicas": 3}}});
+    let dead = ["m-0", "m-1"];
+    dead.iter().for_each(|name| cluster.power(name, false));
+    cluster.settle();
+    dead.iter().for_each(|name| cluster.delete(name));
+    for (name, machines) in dead.into_iter().zip([5, 7]) {
+        cluster.remove_member(name);
+        cluster.lift_etcd_hook(name);
+        cluster.settle();
+        assert_eq!(cluster.machines().len(), machines);
+    }
+    assert!(cluster.live_sets().iter().all(|set| !set.is_closed()));
+}
+
+#[test]
 fn a_successor_that_has_a_node_is_never_put_off() {
     let mut cluster = beside_the_operator(3);
     cluster.delete("m-0");

@@ -20,16 +20,20 @@ use crate::{
 /// An operator that died with its master runs again on another by then, and its report is no longer from before.
 const OPERATOR_REPORTS_WITHIN: TimeDelta = TimeDelta::minutes(5);
 
-/// The dead voter that no Machine is made in this slot for yet. It need not be deleted: by then it would be too late.
+/// The dead voter that no Machine is made in this slot for yet. The slot's own need not be deleted: by then it would be
+/// too late. Another slot's counts once it is deleted, since any new Node starts a revision.
 pub fn dead_voter_ahead<'a>(facts: &'a Facts, slot: u8) -> Option<&'a Master<'a>> {
     let roster = &facts.roster;
-    let dead = roster.in_slot(slot).find(|master| is_dead_voter(facts, master))?;
     // A host takes longer to provision than the operator does, and would be wiped if it were given back.
     let has_come_too_far = |new: &Master| new.has_had_a_node() || facts.places.hosts.of(new).is_some();
-    let is_too_late =
-        roster.in_slot(slot).any(|new| new.is_attached() && !new.is(dead) && has_come_too_far(new));
-    let is_over = end_of_patience(facts, dead).is_some_and(|end| facts.clock.has_reached(end));
-    (!is_too_late && !is_over && operator_is_about_to_remove(facts, dead)).then_some(dead)
+    roster.masters.iter().find(|dead| {
+        let is_in_the_way = dead.is_deleting() || (dead.is_attached() && dead.slot == Some(slot));
+        is_in_the_way
+            && is_dead_voter(facts, dead)
+            && !roster.in_slot(slot).any(|new| new.is_attached() && !new.is(dead) && has_come_too_far(new))
+            && !end_of_patience(facts, dead).is_some_and(|end| facts.clock.has_reached(end))
+            && operator_is_about_to_remove(facts, dead)
+    })
 }
 
 /// Fails while the slot's next Machine is kept back.
@@ -37,8 +41,8 @@ pub fn check_successor_may_come(facts: &Facts, slot: u8) -> Result<(), Wait> {
     let Some(dead) = dead_voter_ahead(facts, slot) else { return Ok(()) };
     let Some(end) = end_of_patience(facts, dead) else { return Ok(()) };
     let message = format!(
-        "The successor of {} is made once the etcd operator has removed the dead member, or at {}. A new Node would \
-         keep it from doing so.",
+        "Slot {slot} gets its next Machine once the etcd operator has removed the dead member of {}, or at {}. A new \
+         Node would keep it from doing so.",
         dead.name(),
         clock::show(end)
     );
@@ -73,9 +77,7 @@ fn is_dead_voter(facts: &Facts, master: &Master) -> bool {
     };
     // A cordoned master has no guard, and nor has any during some upgrades.
     let has_no_etcd = master.has_guard && !master.guard_is_ready && !master.is_restarting;
-    // A detached master's successor is called for already.
-    let is_next_to_go = master.is_deleting() || master.is_attached();
-    votes && is_next_to_go && (master.down_since().is_some() || has_no_etcd)
+    votes && (master.down_since().is_some() || has_no_etcd)
 }
 
 fn operator_is_about_to_remove(facts: &Facts, dead: &Master) -> bool {
