@@ -98,7 +98,7 @@ impl Config {
             quorate_crd: false,
             runs_pods: false,
             image_binary: None,
-            node_grace: Duration::from_millis(300),
+            node_grace: Duration::from_millis(150),
             deadline: Duration::from_secs(150),
         }
     }
@@ -273,7 +273,7 @@ impl Config {
         Self { image_binary: Some(binary), ..self.running_pods() }
     }
 
-    /// How long a dead master's Node and guard stay Ready.
+    /// How long a dead master's Node and guard stay Ready: 43 to 55 s on OpenShift.
     pub fn node_grace(self, node_grace: Duration) -> Self {
         Self { node_grace, ..self }
     }

@@ -40,6 +40,8 @@ pub enum EtcdStep {
     Remove,
     /// Ends the installer pod on its Node, which restarts its member.
     Revision,
+    /// Makes a revision that is due. That is for no one master, so only [`Sandbox::hold_etcd`] holds it.
+    NewRevision,
 }
 
 type Predicate = Box<dyn Fn(&Value) -> bool + Send>;

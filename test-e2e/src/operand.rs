@@ -1,5 +1,6 @@
 //! The four programs that OpenShift runs as static pods on every master, and their revisions.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use serde_json::Value;
@@ -67,6 +68,20 @@ pub struct Revisions {
     pub has_stale_certificates: bool,
     /// OpenShift's own operator does not tell what is still to come.
     pub has_real_operator: bool,
+    /// For each Node that came later, the first revision that has both its certificates and its variables.
+    pub first_complete: BTreeMap<String, u64>,
+}
+
+impl Revisions {
+    /// With any other revision, etcd's pod fails in its init container.
+    pub fn knows_node(&self, revision: u64, node: &str) -> bool {
+        self.latest_inputs.nodes.iter().any(|known| known == node)
+            && self.first_complete.get(node).is_none_or(|first| *first <= revision)
+    }
+
+    pub fn owes_a_new_node_more_than(&self, latest: u64) -> bool {
+        self.first_complete.values().any(|first| *first > latest)
+    }
 }
 
 impl Cluster {
@@ -106,6 +121,7 @@ impl Cluster {
                 && self.node_statuses(operand).len() == self.master_nodes().len()
                 && (revisions.has_real_operator || revisions.latest_inputs == self.inputs(operand))
                 && !revisions.has_stale_certificates
+                && !revisions.owes_a_new_node_more_than(self.latest_revision(operand))
         })
     }
 

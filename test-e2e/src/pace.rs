@@ -19,8 +19,12 @@ pub struct Pace {
     pub guard_recovers_after: Duration,
     /// How old the member health that the quorum check reads may be: 60 s.
     pub health_cache: Duration,
-    /// From the first calm after a Node has gone to the revision that drops its certificates: seconds.
+    /// From the first calm after a Node has gone to the revision that drops its certificates: 24 to 73 s.
     pub certificate_pruning: Duration,
+    /// Before each of the three etcd revisions that a new Node brings: about 20 s.
+    pub new_node_revision: Duration,
+    /// For a removal whose health checks wait for a dead member: 60 to 125 s.
+    pub dead_member_removal: Duration,
     /// For a BareMetalHost to be inspected, to be given an image, or to be wiped: 5 min or more each.
     pub host_step: Duration,
 }
@@ -35,7 +39,9 @@ impl Default for Pace {
             guard_fails_after: Duration::from_millis(40),
             guard_recovers_after: Duration::from_millis(15),
             health_cache: Duration::from_millis(180),
-            certificate_pruning: Duration::from_millis(60),
+            certificate_pruning: Duration::from_millis(220),
+            new_node_revision: Duration::from_millis(60),
+            dead_member_removal: Duration::from_millis(375),
             host_step: Duration::from_millis(500),
         }
     }

@@ -7,17 +7,18 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::etcd_operator::{has_hook, has_static_pod, machine_api_works};
+use super::timer::Timer;
 use crate::cluster::has_address;
 use crate::faults::Faults;
 use crate::membership::Change;
 use crate::world::World;
 use crate::{
-    Cluster, Config, EtcdMode, EtcdStep, Member, Mode, Object, Operand, Power, Release, StandIn, lock,
+    Cluster, Config, EtcdMode, EtcdStep, Instance, Member, Mode, Object, Operand, Power, Release, lock,
 };
 
 /// Since when each member has had neither a Machine nor a Node.
 #[derive(Default)]
-pub struct Orphans(HashMap<u64, Instant>);
+struct Orphans(HashMap<u64, Instant>);
 
 impl Orphans {
     fn update(&mut self, cluster: &Cluster) {
@@ -37,25 +38,39 @@ impl Orphans {
     }
 }
 
-pub async fn make_one_change(world: &World, orphans: &mut Orphans) -> Result<()> {
-    let cluster = world.cluster();
-    orphans.update(&cluster);
-    let change = next_change(world, &cluster, orphans);
-    lock(&world.faults).etcd_operator_has_just_started = false;
-    if let Some(change) = change {
-        world.change_members(change).await?;
-        world.host.log(format!("EtcdOperator: {change:?}"));
-    }
-    Ok(())
+/// The controllers that change the member list.
+#[derive(Default)]
+pub struct Members {
+    orphans: Orphans,
+    health_checks: Timer,
 }
 
-/// Whether the operator is about to change the members. What takes far longer on OpenShift waits for
-/// that, so that a busy machine cannot swap their order.
-pub fn has_a_change_to_make(world: &World, cluster: &Cluster) -> bool {
-    world.switches.is_on(StandIn::EtcdOperator)
-        && world.config.openshift.is_none()
-        && !world.config.is_hostile()
-        && next_change(world, cluster, &Orphans::default()).is_some()
+impl Members {
+    /// Returns whether the change was a removal.
+    pub async fn make_one_change(&mut self, world: &World) -> Result<bool> {
+        let cluster = world.cluster();
+        self.orphans.update(&cluster);
+        let change = next_change(world, &cluster, &self.orphans);
+        // Removing a voter takes several health checks, and each waits 30 s for a member that is down. A Node that
+        // falls behind meanwhile calls the removal off.
+        let is_slow = |id| cluster.voting_members().any(|member| member.id == id && !member.is_live);
+        let waits = !world.config.is_hostile() && matches!(change, Some(Change::Remove(id)) if is_slow(id));
+        let has_waited = self.health_checks.has_held_for(world, waits, world.config.pace.dead_member_removal);
+        if waits && !has_waited {
+            return Ok(false);
+        }
+        lock(&world.faults).etcd_operator_has_just_started = false;
+        let Some(change) = change else { return Ok(false) };
+        world.change_members(change).await?;
+        self.health_checks = Timer::default();
+        world.host.log(format!("EtcdOperator: {change:?}"));
+        Ok(matches!(change, Change::Remove(_)))
+    }
+}
+
+pub fn is_being_promoted(world: &World, cluster: &Cluster, member: &Member) -> bool {
+    !member.is_voter
+        && matches!(next_change(world, cluster, &Orphans::default()), Some(Change::Promote(id)) if id == member.id)
 }
 
 fn next_change(world: &World, cluster: &Cluster, orphans: &Orphans) -> Option<Change> {
@@ -103,6 +118,7 @@ impl<'a> Operator<'a> {
                 && cluster.members.iter().all(|member| member.address != instance.address)
                 && cluster.node_of(&instance.machine).is_some_and(|node| node.is("Ready") && !node.is_deleting())
                 && has_static_pod(cluster, instance)
+                && passes_its_init_container(cluster, instance)
                 // etcd catches up here long before an API server has started. Without this wait, the
                 // last old master could be gone before any new one serves the API.
                 && (instance.is_serving || self.config.mode == Mode::Light)
@@ -125,7 +141,7 @@ impl<'a> Operator<'a> {
             Release::Only4_18 => false,
             Release::From4_19 => is_rolling || listed != addresses_in(&cluster.endpoints()),
         };
-        if is_gated || !machine_api_works(cluster) || self.awaits_a_time_out() {
+        if is_gated || !machine_api_works(cluster) {
             return None;
         }
         // It looks for these in `etcd-endpoints`, so it never finds a learner.
@@ -137,14 +153,6 @@ impl<'a> Operator<'a> {
         members
             .find(|member| is_abandoned(member) || !member.is_voter && self.is_waiting_to_leave(member))
             .or_else(|| self.voter_to_remove())
-    }
-
-    /// A member without power costs each health check 30 s, and its Node is missed before those end.
-    fn awaits_a_time_out(&self) -> bool {
-        self.cluster.members.iter().any(|member| {
-            self.cluster.instance(&member.machine).is_some_and(|instance| instance.power != Power::On)
-                && self.cluster.node_of(&member.machine).is_some_and(|node| node.is("Ready"))
-        })
     }
 
     fn voter_to_remove(&self) -> Option<&'a Member> {
@@ -184,4 +192,12 @@ impl<'a> Operator<'a> {
 
 fn addresses_in(endpoints: &Value) -> BTreeSet<&str> {
     endpoints.as_object().into_iter().flatten().map(|(_, address)| address.text()).collect()
+}
+
+fn passes_its_init_container(cluster: &Cluster, instance: &Instance) -> bool {
+    let revisions = &cluster.revisions[Operand::Etcd as usize];
+    cluster.operator(Operand::Etcd).is_null()
+        || instance
+            .static_pod(Operand::Etcd)
+            .is_some_and(|pod| revisions.knows_node(pod.revision, &instance.node))
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::drain::is_cordoned;
-use super::etcd_members::{self, Orphans};
+use super::etcd_members::Members;
 use super::first_error;
 use super::quorum_check::QuorumCheck;
 use super::revisions::Rollout;
@@ -19,7 +19,7 @@ const HOOK_OWNER: &str = "clusteroperator/etcd";
 /// What the operator keeps from one pass to the next.
 #[derive(Default)]
 pub struct Memory {
-    orphans: Orphans,
+    members: Members,
     quorum_check: QuorumCheck,
     rollout: Rollout,
 }
@@ -37,10 +37,14 @@ pub async fn pass(world: &World, memory: &mut Memory) -> Result<()> {
     for node in cluster.master_nodes() {
         outcomes.push(keep_guard(world, &cluster, node).await);
     }
-    // Each looks afresh, so a change of members has its revision before the installer goes on.
-    outcomes.push(etcd_members::make_one_change(world, &mut memory.orphans).await);
+    // Each looks afresh, so a promotion has its revision before the installer goes on.
+    let change = memory.members.make_one_change(world).await;
     outcomes.push(publish_endpoints(world, &mut memory.quorum_check).await);
-    outcomes.push(report(world, memory).await);
+    // The next removal is quicker than the revision, so of six voters three can go before any restart.
+    if !matches!(change, Ok(true)) {
+        outcomes.push(report(world, memory).await);
+    }
+    outcomes.push(change.map(drop));
     first_error(outcomes)
 }
 

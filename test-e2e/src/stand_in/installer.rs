@@ -55,24 +55,27 @@ impl Installer {
     }
 
     fn run_pod(&mut self, world: &World, cluster: &Cluster, operand: Operand, on: &Instance) -> Result<()> {
-        let (revision, duration) = (cluster.latest_revision(operand), world.config.pace.installer_pod);
+        let (latest, duration) = (cluster.latest_revision(operand), world.config.pace.installer_pod);
         if on.power != Power::On || !on.node_is_ready {
             self.0 = None;
             return Ok(());
         }
-        let running = self.0.as_ref().filter(|(node, target, _)| *node == on.node && *target == revision);
-        let Some((_, _, started)) = running else {
-            self.0 = Some((on.node.clone(), revision, Instant::now()));
+        // So a new Node gets the old revision first, although a newer one has appeared meanwhile.
+        let runs_on = |target| target == latest || on.static_pod(operand).is_none();
+        let running = self.0.as_ref().filter(|(node, target, _)| *node == on.node && runs_on(*target));
+        let Some(&(_, revision, started)) = running else {
+            self.0 = Some((on.node.clone(), latest, Instant::now()));
             world.wake_after(duration);
             return Ok(());
         };
-        // A guard recovers far sooner than an installer pod ends, however busy this machine is.
+        // The original sleeps for 30 s, and a guard is probed every 5 s. A busy machine must not swap the two.
         let is_held = operand == Operand::Etcd
             && (!lock(&world.faults).allows(EtcdStep::Revision, &on.machine)
                 || kubelet::owes_a_ready_guard(world, cluster));
         if started.elapsed() < duration || is_held {
             return Ok(());
         }
+        self.0 = None;
         world.install(&on.machine, operand, revision)
     }
 }
@@ -80,10 +83,6 @@ impl Installer {
 /// The first Node that is behind, counted round the list from the one in the worst state. So a dead
 /// Node that is at the latest revision does not keep the next one from being restarted.
 fn node_to_work_on(world: &World, cluster: &Cluster, operand: Operand) -> Option<usize> {
-    // A promotion or a removal is far quicker than an installer pod, however busy this machine is.
-    if operand == Operand::Etcd && etcd_members::has_a_change_to_make(world, cluster) {
-        return None;
-    }
     let entries = cluster.node_statuses(operand);
     let current = |index: &usize| number(&entries[*index]["currentRevision"]);
     let instance = |index: &usize| instance_of(cluster, &entries[*index]);
@@ -113,7 +112,10 @@ fn looks_ready(world: &World, cluster: &Cluster, operand: Operand, instance: &In
         _ if instance.power != Power::On => instance.was_ready_at_power_loss[operand as usize],
         // Its probe is a local read.
         Operand::Etcd if instance.etcd_is_isolated => instance.etcd_answers(),
-        Operand::Etcd => cluster.member_of(&instance.machine).is_some_and(|member| member.is_live),
+        // Its startup probe waits 30 s, which is time enough for a promotion unless a test holds that back.
+        Operand::Etcd => cluster
+            .member_of(&instance.machine)
+            .is_some_and(|member| member.is_live && !etcd_members::is_being_promoted(world, cluster, member)),
         Operand::ApiServer if world.config.restarts_api_servers => has_started && instance.is_serving,
         Operand::ApiServer => has_started && !instance.api_server_is_crashing,
         Operand::ControllerManager | Operand::Scheduler => has_started,

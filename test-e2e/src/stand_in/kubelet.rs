@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{etcd_members, first_error, is_deployed};
+use super::{first_error, is_deployed};
 use crate::api::Call;
 use crate::cluster::guard_name;
 use crate::object::{MASTER_NODE_LABEL, set_condition, truth};
@@ -50,10 +50,6 @@ fn lacks_addresses(machine: &Value) -> bool {
 
 async fn register(world: &World, instance: &Instance) -> Result<()> {
     if instance.power != Power::On || instance.registers_at.is_none_or(|due| due > Instant::now()) {
-        return Ok(());
-    }
-    // A member's removal is far quicker than a boot, however busy this machine is.
-    if !world.is_seeding() && etcd_members::has_a_change_to_make(world, &world.cluster()) {
         return Ok(());
     }
     let role = if instance.is_master { MASTER_NODE_LABEL } else { "node-role.kubernetes.io/worker" };

@@ -21,6 +21,7 @@ mod provider;
 mod quorum_check;
 mod revisions;
 mod scheduler;
+mod timer;
 mod vsphere;
 
 use std::sync::Arc;

@@ -1,22 +1,24 @@
 //! When a static-pod operator makes a new revision.
 
-use std::time::Instant;
-
 use anyhow::Result;
 use serde_json::Value;
 
 use super::first_error;
 use super::installer::{Installer, listed_nodes};
+use super::timer::Timer;
 use crate::object::{set_condition, truth};
 use crate::operand::{Inputs, Operand, number};
 use crate::world::World;
-use crate::{Cluster, Release, lock};
+use crate::{Cluster, EtcdStep, Release, lock};
+
+const REVISIONS_FOR_A_NEW_NODE: u64 = 3;
 
 /// One operator's revision and installer controllers.
 #[derive(Default)]
 pub struct Rollout {
     installer: Installer,
-    calm_since: Option<Instant>,
+    pruning: Timer,
+    rendering: Timer,
 }
 
 /// The operators of the API server, the controller manager and the scheduler, which nothing gates.
@@ -48,7 +50,7 @@ impl Rollout {
         // Up to 4.17 the check guards the writing of the inputs, and not the revision that follows.
         let may_start = passes_quorum_check
             || world.config.release == Release::UpTo4_17 && old.endpoints != new.endpoints;
-        let is_due = self.prunes_certificates(world, cluster, operand) || *old != new;
+        let is_due = self.is_due(world, cluster, operand, &new);
         let mut entries = listed_nodes(world, cluster, operand);
         let mut latest = cluster.latest_revision(operand);
         let mut starts = false;
@@ -73,27 +75,27 @@ impl Rollout {
         status["nodeStatuses"] = entries.into();
         world.set_status(operand.kind(), object, status).await?;
         if starts {
-            remember(world, operand, new, cluster.is_behind(operand));
+            self.rendering = Timer::default();
+            remember(world, operand, latest, new, cluster.is_behind(operand));
         }
         Ok(())
     }
 
-    /// The signer drops a deleted Node's certificates only while no revision rolls, which starts one more.
-    fn prunes_certificates(&mut self, world: &World, cluster: &Cluster, operand: Operand) -> bool {
-        let delay = world.config.pace.certificate_pruning;
-        if !cluster.revisions[operand as usize].has_stale_certificates || cluster.is_behind(operand) {
-            self.calm_since = None;
-            return false;
-        }
-        let calm_since = self.calm_since.get_or_insert_with(|| {
-            world.wake_after(delay);
-            Instant::now()
-        });
-        calm_since.elapsed() >= delay
+    fn is_due(&mut self, world: &World, cluster: &Cluster, operand: Operand, inputs: &Inputs) -> bool {
+        let (pace, revisions) = (world.config.pace, &cluster.revisions[operand as usize]);
+        // The signer drops a deleted Node's certificates only while no revision rolls, which starts one more.
+        let can_prune = revisions.has_stale_certificates && !cluster.is_behind(operand);
+        let has_pruned = self.pruning.has_held_for(world, can_prune, pace.certificate_pruning);
+        // Separate controllers write a new Node's certificates and variables, and each write makes a revision.
+        let has_new_node = inputs.nodes.iter().any(|node| !revisions.latest_inputs.nodes.contains(node))
+            || revisions.owes_a_new_node_more_than(cluster.latest_revision(operand));
+        let has_rendered = self.rendering.has_held_for(world, has_new_node, pace.new_node_revision);
+        let is_held = operand == Operand::Etcd && !lock(&world.faults).allows(EtcdStep::NewRevision, "");
+        !is_held && if has_new_node { has_rendered } else { has_pruned || revisions.latest_inputs != *inputs }
     }
 }
 
-fn remember(world: &World, operand: Operand, inputs: Inputs, was_behind: bool) {
+fn remember(world: &World, operand: Operand, revision: u64, inputs: Inputs, was_behind: bool) {
     let mut hardware = lock(&world.hardware);
     let revisions = &mut hardware.revisions[operand as usize];
     let (before, now) = (&revisions.latest_inputs.nodes, &inputs.nodes);
@@ -102,6 +104,9 @@ fn remember(world: &World, operand: Operand, inputs: Inputs, was_behind: bool) {
     let has_gained_a_node = now.iter().any(|node| !before.contains(node));
     revisions.has_stale_certificates =
         was_behind && !has_gained_a_node && (has_lost_a_node || revisions.has_stale_certificates);
+    for node in now.iter().filter(|node| !before.contains(node)) {
+        revisions.first_complete.insert(node.clone(), revision + REVISIONS_FOR_A_NEW_NODE - 1);
+    }
     revisions.latest_inputs = inputs;
     drop(hardware);
     world.changed();

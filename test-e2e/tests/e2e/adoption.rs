@@ -33,9 +33,15 @@ async fn a_control_plane_with_no_spec_adopts_each_master_into_a_set_of_its_own()
     );
     let mut steps: Vec<_> = cluster.events().iter().map(|event| event["reason"].text()).collect();
     assert_eq!(steps.remove(0), "SharedZone");
-    assert_eq!(steps.len(), 8);
+    let times = |step| steps.iter().filter(|taken| **taken == step).count();
+    let for_each_master = ["MachineLabelled", "NodeProtected", "MachineSetCreated", "MachineSetOpened"];
+    assert_eq!((for_each_master.map(times), steps.len()), ([3; 4], 14), "{steps:?}");
+    steps.retain(|step| *step != "MachineSetOpened");
     steps.dedup();
-    assert_eq!(steps, ["FinalizerAdded", "MachineLabelled", "MachineSetCreated", "HealthCheckCreated"]);
+    assert_eq!(
+        steps,
+        ["FinalizerAdded", "MachineLabelled", "NodeProtected", "MachineSetCreated", "HealthCheckCreated"]
+    );
     assert_eq!(rig.quorate.metric("quorate_healthy_voters").await, Some(3.0));
     assert_eq!(rig.quorate.probe("/readyz").await, Some(200));
 
@@ -94,19 +100,33 @@ async fn machines_are_left_alone_until_their_sets_have_adopted_them_and_a_spare_
     rig.apply_control_plane(json!({})).await;
     let cluster = rig.wait_for("the sets", |cluster| cluster.all(Kind::MACHINE_SET).len() == 3).await;
     rig.proxy().wait_until_quiet(A_WHILE).await;
-    let writes = rig.writes_to_others();
+    let mut writes = rig.writes_to_others();
+    writes.retain(|write| !write.starts_with("PATCH nodes/"));
     assert!(
         writes[..3].iter().all(|write| write.starts_with("PATCH machines/")) && writes.len() == 6,
         "{writes:?}"
     );
 
-    // What the MachineSet controller makes when its write to the original fails.
+    // What the set of an earlier release makes when its write to the original fails.
     rig.break_provisioning(quorate_e2e::Provisioning::NoNode);
     let (set, mut spare) = (cluster.set_of(0), master_machine("spare", Value::Null));
     json_patch::merge(&mut spare, &set["spec"]["template"]);
+    spare["metadata"]["labels"].as_object_mut().unwrap().remove(&format!("{PREFIX}closed"));
     rig.create(&spare).await;
     rig.switch(StandIn::MachineSets, true).await;
     assert_eq!(rig.wait_until_replaced(&["spare"], 3).await.master_names(), originals);
+}
+
+#[tokio::test]
+async fn adoptions_that_meet_a_conflict_make_no_fourth_machine() {
+    let rig = Rig::running(Config::light()).await;
+    rig.conflict_adoptions(4);
+    rig.opt_in(json!({})).await;
+    rig.assert_untouched().await;
+    let log = std::fs::read_to_string(rig.folder().join("sandbox.log")).unwrap();
+    assert!(log.matches("could not adopt").count() >= 4);
+    assert!((0..3).all(|slot| !rig.cluster().is_closed(slot)));
+    assert_eq!(rig.observations().degradations, [""; 0]);
 }
 
 #[tokio::test]

@@ -88,7 +88,7 @@ pub async fn a_zone_dies(rig: &Rig, masters: usize) {
     let victim = before.master_names()[2].clone();
     let in_zone = |provider_spec: &Value| provider_spec["placement"]["availabilityZone"] == "us-east-1c";
     rig.break_provisioning_where(in_zone, Provisioning::Fails("the zone is down"));
-    rig.kill(&victim).await;
+    rig.kill_until_closed(&victim).await;
     rig.edit(domains(&["us-east-1d", "us-east-1b", "us-east-1a"])).await;
 
     let after = rig.wait_until_replaced(&[&victim], masters).await;
@@ -122,7 +122,7 @@ async fn when_a_zone_takes_two_of_five_masters_status_names_the_member_that_etcd
     rig.wait_for_condition("RepairAllowed", "False TooManyUnhealthy").await;
     // Only now, or the health check could act on the first Node before the second is missed.
     let mut spec = domains(&["us-east-1b", "us-east-1c", "us-east-1d"]);
-    spec["repair"] = json!({"unhealthyAfter": "1s"});
+    spec["repair"] = json!({"unhealthyAfter": "1s", "stuckAfter": "5s"});
     rig.edit(spec).await;
 
     let message = rig.wait_until_held(d, "MemberRemovalNeeded").await;

@@ -149,7 +149,7 @@ async fn a_replacement_that_never_got_a_node_is_released_at_once_with_two_voters
     let rig = Rig::adopted(Config::light(), json!({})).await;
     let [a, _, _] = rig.first_masters();
     rig.break_provisioning(Provisioning::NoNode);
-    rig.kill(a).await;
+    rig.kill_until_closed(a).await;
     rig.backdate_outage(a, Duration::from_secs(120)).await;
     rig.delete(Kind::MACHINE, a).await;
     let d = rig.wait_for_new_master(1).await;

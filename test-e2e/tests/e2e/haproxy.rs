@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use quorate_e2e::{Config, Kind, Object, Step};
+use quorate_e2e::{Config, Kind, Object, Operand, Provisioning, Step};
 use serde_json::json;
 
 use crate::rig::*;
@@ -85,4 +85,25 @@ async fn a_wrong_back_end_is_named_and_unmanaged_changes_nothing() {
     rig.wait_until_replaced(&[a], 3).await;
     let names: Vec<_> = rig.haproxy().servers().await.into_iter().map(|server| server.name).collect();
     assert_eq!(names, ["master0", "master1", "master2"]);
+}
+
+#[tokio::test]
+async fn of_five_a_deleted_master_does_not_wait_in_the_balancer_for_a_successor_that_its_node_keeps_out() {
+    let rig =
+        Rig::balanced(Config::light().masters(5), json!({"loadBalancers": {"drainTimeout": "1h"}})).await;
+    let [a, ..] = rig.first_masters::<5>();
+    // A cluster that was installed with three. Its etcd operator removes A at once, and the installer stalls on A's Node.
+    rig.patch(Kind::ETCD, "cluster", json!({"spec": {"observedConfig": {"controlPlane": {"replicas": 3}}}}))
+        .await;
+    let revision = rig.cluster().latest_revision(Operand::Etcd);
+    rig.break_provisioning(Provisioning::Held);
+    rig.delete(Kind::MACHINE, a).await;
+    rig.wait_for("A's removal to start a revision", |now| now.latest_revision(Operand::Etcd) > revision)
+        .await;
+    rig.mend_provisioning();
+
+    let cluster = rig.wait_until_replaced(&[a], 5).await;
+    wait_for_pool(&rig, &cluster.master_names()).await;
+    rig.observations().assert_safe();
+    assert_eq!(rig.observations().degradations, [""; 0]);
 }

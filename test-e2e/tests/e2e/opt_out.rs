@@ -6,6 +6,7 @@ use crate::rig::*;
 async fn every_master_keeps_running(propagation: &str) {
     let rig = Rig::adopted(Config::light(), json!({"paused": true})).await;
     let masters = rig.first_masters::<3>();
+    assert!(rig.cluster().master_nodes().iter().all(|node| node.has_finalizer(NODE_FINALIZER)));
     assert!(rig.try_delete(Kind::CONTROL_PLANE, "cluster", propagation).await.is_success());
     assert_handed_back(
         &rig.wait_for("the opt-out", |cluster| cluster.control_plane().is_null()).await,

@@ -37,7 +37,7 @@ async fn failing_creates_back_off_across_a_restart_and_the_slot_fills_once_the_q
     .await;
     let [a, _, _] = rig.first_masters();
     rig.break_provisioning(Provisioning::Fails("VcpuLimitExceeded"));
-    rig.kill(a).await;
+    rig.kill_until_closed(a).await;
     rig.delete(Kind::MACHINE, a).await;
     let backs_off_from = |attempt: u64| {
         move |cluster: &Cluster| {
@@ -172,7 +172,7 @@ async fn after_one_repair_and_a_restart_the_next_master_that_breaks_is_repaired_
     let rig = Rig::adopted(Config::light(), quick_repair()).await;
     let [a, b, _] = rig.first_masters();
     for name in [a, b] {
-        rig.kill(name).await;
+        rig.kill_until_closed(name).await;
         rig.wait_until_replaced(&[name], 3).await;
         rig.quorate.restart();
     }

@@ -236,6 +236,7 @@ async fn a_size_that_cannot_be_provisioned_ends_with_the_same_machines_and_nothi
 
     // The templates work: a master that dies now comes back.
     let [a, _, _] = rig.first_masters();
+    rig.kill_until_closed(a).await;
     rig.terminate_instance(a);
     assert_eq!(rig.wait_until_replaced(&[a], 3).await.sizes(), [SMALL; 3]);
 }

@@ -2,16 +2,17 @@
 
 use std::{ops::Deref, time::Duration};
 
-use quorate_e2e::{Cluster, Config, Kind, Object, Quorate, QuorateOptions, Sandbox, Step};
+use quorate_e2e::{Cluster, Config, Kind, Object, Quorate, QuorateOptions, Sandbox, StandIn, Step};
 use serde_json::{Value, json};
 
 pub const PREFIX: &str = "controlplane.machine.openshift.io/";
 pub const SLOT: &str = "controlplane.machine.openshift.io/slot";
+pub const NODE_FINALIZER: &str = "controlplane.machine.openshift.io/etcd-quorum";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 /// Long enough for quorate to have acted on what it has seen, if it were going to.
 pub const A_WHILE: Duration = Duration::from_secs(1);
 /// Outlasts the gap before the sandbox's last revision, and keeps the tests short.
-pub const SETTLE_TIME: &str = "0.3s";
+pub const SETTLE_TIME: &str = "0.4s";
 
 pub struct Rig {
     pub quorate: Quorate,
@@ -59,8 +60,9 @@ impl Rig {
         self.apply_control_plane(spec).await;
         self.wait_for("the adoption", |cluster| {
             let actions = cluster.control_plane()["status"]["reconcileActions"].as_object();
+            let is_done = |action: &str| actions.is_some_and(|actions| actions[action]["status"] == "True");
             cluster.control_plane().is("Adopted")
-                && actions.is_some_and(|actions| actions["HealthCheckInPlace"]["status"] == "True")
+                && ["HealthCheckInPlace", "MachineSetsInPlace", "NodesProtected"].into_iter().all(is_done)
         })
         .await;
     }
@@ -88,6 +90,19 @@ impl Rig {
         let is_held = |cluster: &Cluster| cluster.status_of(machine)["waitingFor"]["reason"] == reason;
         let cluster = self.wait_for(&description, is_held).await;
         cluster.status_of(machine)["waitingFor"]["message"].text().to_owned()
+    }
+
+    /// Kills a voter that the etcd operator can remove, and lets quorate close its set before anything deletes it. On
+    /// OpenShift quorate has minutes for that. Here a busy machine could have the set make a successor, which quorate
+    /// would then delete.
+    pub async fn kill_until_closed(&self, machine: &str) {
+        let slot =
+            self.cluster().machine(machine).and_then(|it| it.label(SLOT)?.parse().ok()).expect("a slot");
+        let was_on = self.switch(StandIn::HealthChecks, false).await;
+        self.kill(machine).await;
+        self.wait_for(&format!("the set of slot {slot} to be closed"), |cluster| cluster.is_closed(slot))
+            .await;
+        self.switch(StandIn::HealthChecks, was_on).await;
     }
 
     /// Waits until these Machines are gone and the control plane is whole again.
@@ -138,6 +153,7 @@ pub trait ControlPlaneView {
     /// Steady, with one Machine in each set, and quorate has nothing under way.
     fn is_whole(&self, masters: usize) -> bool;
     fn set_of(&self, slot: usize) -> &Value;
+    fn is_closed(&self, slot: usize) -> bool;
     fn health_check(&self) -> &Value;
     fn sizes(&self) -> Vec<&str>;
 }
@@ -178,6 +194,10 @@ impl ControlPlaneView for Cluster {
         sets.into_iter().find(|set| set.label(SLOT) == Some(&slot.to_string())).unwrap_or(&Value::Null)
     }
 
+    fn is_closed(&self, slot: usize) -> bool {
+        self.set_of(slot)["spec"]["template"].label(&format!("{PREFIX}closed")).is_some()
+    }
+
     fn health_check(&self) -> &Value {
         self.find(Kind::HEALTH_CHECK, "control-plane").unwrap_or(&Value::Null)
     }
@@ -200,6 +220,9 @@ pub fn assert_handed_back(cluster: &Cluster, masters: &[&str]) {
         let traces = json!([metadata["labels"], metadata["annotations"], hooks]).to_string();
         assert!(!traces.contains(PREFIX) && !traces.contains("quorate"), "{traces}");
         assert!(machine.controller().is_none() && !machine.is_deleting(), "{machine}");
+    }
+    for node in cluster.master_nodes() {
+        assert!(!node["metadata"].to_string().contains(PREFIX), "{node}");
     }
     assert_eq!(cluster.all(Kind::MACHINE_SET).len() + cluster.all(Kind::HEALTH_CHECK).len(), 0);
 }

@@ -33,7 +33,7 @@ pub struct Options {
     /// How many masters to start with.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=7))]
     masters: u8,
-    /// Switch a stand-in off, to attach the real controller. Can be repeated.
+    /// Switch a stand-in off once the cluster is seeded. Can be repeated.
     #[arg(long, value_name = "STAND-IN")]
     without: Vec<StandIn>,
     /// Leave `quorate install` to you.

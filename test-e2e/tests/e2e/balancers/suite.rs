@@ -260,11 +260,14 @@ impl Suite<'_> {
         let of_etcd = Value::from_iter(hooks.filter(|hook| hook["name"] == "EtcdQuorumOperator").cloned());
         let hooks = json!({"preDrain": of_etcd, "preTerminate": null});
         rig.patch(Kind::MACHINE, master, json!({"spec": {"lifecycleHooks": hooks}})).await;
+        // With quorate down, nothing else keeps the successor's Node from coming before the member's removal.
+        rig.break_provisioning(quorate_e2e::Provisioning::Held);
         rig.terminate_instance(master);
         rig.try_delete(Kind::MACHINE, master, "Background").await;
         rig.wait_for("its Machine to go", |cluster| cluster.machine(master).is_none()).await;
         assert!(self.pools().await.iter().all(|pool| pool.contains(master)));
 
+        rig.mend_provisioning();
         rig.quorate.restart();
         rig.wait_until_replaced(&[master], 3).await;
         self.wait_until_in_step().await;

@@ -67,7 +67,9 @@ async fn shows(sandbox: &Sandbox, line: &str, code: i32, snapshot: &str) {
     let mut screen = output.stdout + &output.stderr;
     for (index, machine) in sandbox.cluster().masters().into_iter().enumerate() {
         let node = machine.node_name().unwrap_or("no Node");
-        screen = screen.replace(&format!("{node:26}"), &format!("{:26}", format!("node-{index}.internal")));
+        let mask = format!("node-{index}.internal");
+        screen = screen.replace(&format!("Node {node}"), &format!("Node {mask}"));
+        screen = screen.replace(&format!("{node:26}"), &format!("{mask:26}"));
     }
     assert_snapshot(snapshot, &screen);
 }

@@ -77,12 +77,14 @@ async fn three_masters_deleted_at_once_are_replaced_where_no_revision_gates_remo
 async fn a_master_is_repaired_though_the_operator_died_with_it(release: Release, kill: fn(&Rig, &str)) {
     let rig = Rig::adopted(on(release), json!({"repair": {"unhealthyAfter": "1s"}})).await;
     let [a, _, _] = rig.first_masters();
-    rig.break_provisioning(Provisioning::Held);
     rig.switch(StandIn::EtcdOperator, false).await;
+    rig.switch(StandIn::HealthChecks, false).await;
     kill(&rig, a);
+    rig.wait_for("A's set to be closed", |cluster| cluster.is_closed(0)).await;
+    rig.switch(StandIn::HealthChecks, true).await;
     rig.wait_for("A to be deleted", |cluster| is_deleted(cluster, a)).await;
+    rig.holds_for("no successor comes first", A_WHILE, |_| rig.churn().0 == 0).await;
     rig.switch(StandIn::EtcdOperator, true).await;
-    rig.mend_provisioning();
     rig.wait_until_replaced(&[a], 3).await;
     rig.observations().assert_safe();
     assert_eq!(rig.churn(), (1, vec![a.to_owned()]));

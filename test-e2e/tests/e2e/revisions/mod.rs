@@ -1,6 +1,7 @@
 //! quorate beside OpenShift's revisions, which restart etcd's members without asking anyone.
 
 mod calm;
+mod deaths;
 mod stalled;
 mod two_voters;
 

@@ -8,6 +8,7 @@ use super::*;
 
 async fn wait_until_asked_to_remove(rig: &Rig, machine: &str) {
     let command = format!("etcdctl member remove {:x}", rig.cluster().member_of(machine).unwrap().id);
+    rig.edit(json!({"repair": {"stuckAfter": "2s"}})).await;
     let message = rig.wait_for_condition("Degraded", "True MemberRemovalNeeded").await;
     assert!(message.contains(machine), "{message}");
     // A learner's ID is in no object.
@@ -112,7 +113,8 @@ async fn when_a_successor_votes_and_is_terminated_it_is_named_but_openshifts_nex
     })
     .await;
     rig.terminate_instance(&d);
-    rig.wait_for("D's Node to go", |cluster| cluster.node_of(&d).is_none()).await;
+    rig.wait_for("D's Node to be deleted", |cluster| cluster.node_of(&d).is_none_or(Object::is_deleting))
+        .await;
     wait_until_asked_to_remove(&rig, &d).await;
 
     rig.allow_etcd(EtcdStep::Revision);

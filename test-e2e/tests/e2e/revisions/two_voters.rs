@@ -33,7 +33,7 @@ async fn no_survivor_restarts_when_the_first_successors_node_is_never_ready() {
     let rig = repairing(Release::From4_19).await;
     let [a, _, _] = rig.first_masters();
     rig.break_provisioning(Provisioning::NodeNotReady);
-    rig.kill(a).await;
+    rig.kill_until_closed(a).await;
     let d = rig.wait_for_new_master(1).await;
     rig.wait_for("A to go, and the installer to stall on D", |cluster| {
         cluster.machine(a).is_none() && cluster.installing_on(Operand::Etcd) == Some(&d)
@@ -52,7 +52,7 @@ async fn a_successor_with_no_node_is_retried_while_4_17_still_lists_the_removed_
     let rig = repairing(Release::UpTo4_17).await;
     let [a, _, _] = rig.first_masters();
     rig.break_provisioning(Provisioning::NoNode);
-    rig.kill(a).await;
+    rig.kill_until_closed(a).await;
     rig.backdate_outage(a, Duration::from_secs(600)).await;
     let d = rig.wait_for_new_master(1).await;
     let is_alone = |cluster: &Cluster| cluster.machine(a).is_none() && cluster.instance(&d).is_some();
@@ -71,7 +71,7 @@ async fn a_slow_learner_is_not_discarded_and_no_survivor_restarts_when_it_catche
     let rig = repairing(Release::From4_19).await;
     let [a, _, _] = rig.first_masters();
     rig.hold_etcd(EtcdStep::CatchUp);
-    rig.kill(a).await;
+    rig.kill_until_closed(a).await;
     let d = rig.wait_for_new_master(1).await;
     rig.wait_for("a learner", |cluster| cluster.machine(a).is_none() && cluster.member_of(&d).is_some())
         .await;

@@ -1,5 +1,5 @@
 use quorate_e2e::{
-    Addressing, Cluster, Config, Kind, Object, Power, Remediator, Sandbox, Violation, master_machine,
+    Addressing, Cluster, Config, Kind, Object, Pace, Power, Remediator, Sandbox, Violation, master_machine,
 };
 use serde_json::{Value, json};
 
@@ -95,7 +95,9 @@ async fn a_copy_of_a_master_with_ip_addrs_shares_its_address() {
 
 #[tokio::test]
 async fn metal3_reboots_a_master_and_a_successor_gets_the_host_that_no_reboot_cures() {
-    let sandbox = Config::light().bare_metal(0).remediator(Remediator::Metal3).start().await;
+    // With a stale cache, the Node's deletion would start a revision on the two survivors.
+    let pace = Pace { health_cache: std::time::Duration::ZERO, ..Pace::default() };
+    let sandbox = Config::light().pace(pace).bare_metal(0).remediator(Remediator::Metal3).start().await;
     let [a, b, _] = sandbox.first_masters();
     let requests = Kind::METAL3_REMEDIATION;
     let first_node = sandbox.cluster().node_of(a).unwrap().clone();

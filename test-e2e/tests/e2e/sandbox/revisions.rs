@@ -28,26 +28,31 @@ fn listed_voters(cluster: &Cluster) -> usize {
 }
 
 #[tokio::test]
-async fn a_new_master_is_installed_first_and_its_vote_restarts_every_member_and_api_server() {
+async fn a_new_master_joins_after_three_revisions_and_its_vote_restarts_every_member_and_api_server() {
     let sandbox = Config::light().start().await;
     let [a, b, c] = sandbox.first_masters();
     let before = sandbox.cluster();
     sandbox.hold_etcd(EtcdStep::Revision);
+    sandbox.hold_etcd(EtcdStep::NewRevision);
     add_master(&sandbox, "d").await;
     let cluster = wait_for_installer(&sandbox, Etcd, "d").await;
-    assert_eq!(cluster.revisions_of(Etcd, "d"), Some((0, before.latest_revision(Etcd) + 1)));
+    assert_eq!(cluster.revisions_of(Etcd, "d"), Some((0, before.latest_revision(Etcd))));
     stays(&sandbox, "D has no guard and no member", |now| {
         now.guard_of("d").is_none() && now.member_of("d").is_none()
     })
     .await;
 
     sandbox.allow_etcd(EtcdStep::Revision);
+    sandbox.wait_for("D's guard", |cluster| cluster.guard_of("d").is_some()).await;
+    stays(&sandbox, "the old revision gives D no member", |now| now.member_of("d").is_none()).await;
+
+    sandbox.allow_etcd(EtcdStep::NewRevision);
     let after = sandbox.wait_for("four voters", |cluster| cluster.is_steady(4)).await;
     let seen = sandbox.observations();
     seen.assert_safe();
     assert_eq!(seen.restarted(Etcd), ["d", a, b, c]);
     assert!([a, b, c].iter().all(|name| seen.restarted(ApiServer).contains(name)));
-    assert_eq!(Operand::ALL.map(|it| after.latest_revision(it) - before.latest_revision(it)), [2, 1, 0, 0]);
+    assert_eq!(Operand::ALL.map(|it| after.latest_revision(it) - before.latest_revision(it)), [4, 1, 0, 0]);
     assert!(
         Operand::ALL.iter().all(|&it| after.revisions_of(it, "d") == Some((after.latest_revision(it), 0)))
     );
@@ -242,11 +247,48 @@ async fn a_node_that_comes_first_keeps_a_dead_member_in_until_the_operator_resta
     let sandbox = Config::light().start().await;
     let [a, _, _] = sandbox.first_masters();
     sandbox.kill(a).await;
+    sandbox.hold_etcd(EtcdStep::Remove);
+    sandbox.delete(Kind::MACHINE, a).await;
     add_master(&sandbox, "d").await;
     wait_for_installer(&sandbox, Etcd, "d").await;
-    sandbox.delete(Kind::MACHINE, a).await;
-    sandbox.holds_for("A votes", Duration::from_secs(1), |now| now.is_voter(a)).await;
+    sandbox.allow_etcd(EtcdStep::Remove);
+    sandbox.holds_for("A votes", Pace::default().dead_member_removal * 3, |now| now.is_voter(a)).await;
 
     sandbox.restart_etcd_operator();
     sandbox.wait_for("A's member to go", |cluster| cluster.member_of(a).is_none()).await;
+}
+
+#[tokio::test]
+async fn a_dead_members_removal_is_slow_and_waits_for_no_node_to_show_the_death() {
+    let pace = Pace { dead_member_removal: Duration::from_secs(2), ..Pace::default() };
+    let sandbox = Config::light().pace(pace).node_grace(Duration::from_secs(600)).start().await;
+    let [a, _, _] = sandbox.first_masters();
+    sandbox
+        .patch(
+            Kind::MACHINE,
+            a,
+            json!({"spec": {"lifecycleHooks": {"preTerminate": [{"name": "Keep", "owner": "test"}]}}}),
+        )
+        .await;
+    sandbox.power_off(a);
+    let asked = std::time::Instant::now();
+    sandbox.delete(Kind::MACHINE, a).await;
+    let cluster = sandbox.wait_for("A's member to go", |cluster| cluster.member_of(a).is_none()).await;
+    assert!(asked.elapsed() >= pace.dead_member_removal && cluster.node_of(a).unwrap().is("Ready"));
+}
+
+#[tokio::test]
+async fn of_six_voters_three_are_removed_before_any_restart() {
+    let sandbox = Config::light().start().await;
+    for name in ["d", "e", "f"] {
+        add_master(&sandbox, name).await;
+    }
+    sandbox.wait_for("six voters", |cluster| cluster.is_steady(6)).await;
+    sandbox.hold_etcd(EtcdStep::Remove);
+    for name in sandbox.first_masters::<3>() {
+        sandbox.delete(Kind::MACHINE, name).await;
+    }
+    sandbox.hold_etcd(EtcdStep::Revision);
+    sandbox.allow_etcd(EtcdStep::Remove);
+    sandbox.wait_for("three voters", |cluster| cluster.voters() == ["d", "e", "f"]).await;
 }

@@ -87,7 +87,10 @@ async fn the_health_check_repairs_one_dead_master_unless_paused_or_outnumbered()
     let check = sandbox.get(Kind::HEALTH_CHECK, "masters").await;
     assert_eq!(check.condition("RemediationAllowed")["reason"], "TooManyUnhealthy");
 
+    sandbox.break_provisioning(Provisioning::Held);
     sandbox.set_node_ready(b, true);
+    sandbox.wait_for("A's member to go", |cluster| cluster.member_of(a).is_none()).await;
+    sandbox.mend_provisioning();
     sandbox.wait_for("the repair", |cluster| replaced(cluster, a)).await;
     let seen = sandbox.observations();
     seen.assert_safe();

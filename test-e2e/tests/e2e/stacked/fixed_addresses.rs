@@ -25,7 +25,7 @@ async fn one_spare_resizes_all_three_and_then_serves_to_repair_a_dead_master() {
 
     let victim = rig.wait_for_new_master(1).await;
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
-    rig.kill(&victim).await;
+    rig.kill_until_closed(&victim).await;
     let cluster = rig.wait_until_replaced(&[&victim], 3).await;
     assert_eq!(addresses_by_slot(&cluster), [c, a, b]);
 

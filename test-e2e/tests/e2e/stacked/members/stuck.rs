@@ -1,6 +1,6 @@
 //! The etcd operator removes no member while a Node is behind. Each of these needs a person without `manageMembers`.
 
-use quorate_e2e::{EtcdStep, Kind, Operand, Provisioning, Violation};
+use quorate_e2e::{EtcdStep, Operand, Provisioning, Violation};
 
 use super::*;
 
@@ -92,7 +92,7 @@ async fn with_two_voters_a_learner_that_never_starts_is_removed_without_waiting_
     let rig = managing(on(Release::From4_19), json!({"repair": {"unhealthyAfter": "2s"}})).await;
     let [a, _, _] = rig.first_masters();
     rig.break_provisioning(Provisioning::EtcdNeverStarts);
-    rig.kill(a).await;
+    rig.kill_until_closed(a).await;
     let d = give_up_on_a_learner(&rig).await;
 
     assert_ends_whole(&rig, &d, &[a]).await;
@@ -106,7 +106,7 @@ async fn assert_rolled_back(rig: &Rig, successor: &str) {
 }
 
 #[tokio::test]
-async fn a_successor_that_votes_and_is_terminated_is_removed_though_its_node_is_gone() {
+async fn a_successor_that_votes_and_is_terminated_is_removed() {
     let rig = managing(on(Release::From4_19), impatient()).await;
     let [a, _, _] = rig.first_masters();
     rig.hold_etcd_for(EtcdStep::Revision, a);
@@ -118,7 +118,6 @@ async fn a_successor_that_votes_and_is_terminated_is_removed_though_its_node_is_
     .await;
     rig.terminate_instance(&d);
     rig.wait_for("quorate to remove D", |cluster| cluster.member_of(&d).is_none()).await;
-    assert!(rig.cluster().find(Kind::NODE, &rig.cluster().instance(&d).unwrap().node).is_none());
     rig.allow_etcd(EtcdStep::Revision);
 
     assert_rolled_back(&rig, &d).await;

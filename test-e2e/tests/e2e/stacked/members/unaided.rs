@@ -60,7 +60,7 @@ async fn soak_successors_that_fail_and_an_opt_out_halfway() {
 
     rig.edit(json!({"template": null})).await;
     let a = first(&rig);
-    rig.kill(&a).await;
+    rig.kill_until_closed(&a).await;
     let d = rig.wait_for_new_master(3).await;
     rig.wait_for("D's Node", |cluster| cluster.node_of(&d).is_some()).await;
     rig.mend_provisioning();

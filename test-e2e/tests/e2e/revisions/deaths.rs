@@ -1,0 +1,84 @@
+//! What OpenShift does after a death, in the orders that cost quorum or a person's time unless quorate prevents them.
+
+use std::time::Duration;
+
+use quorate_e2e::{EtcdStep, Object, Operand, Pace, Provisioning, Step::*};
+use serde_json::{Value, json};
+
+use super::*;
+
+#[track_caller]
+fn assert_repaired_unaided(rig: &Rig, dead: &str) {
+    let seen = rig.observations();
+    seen.assert_safe();
+    assert!(
+        seen.machines(Deleted).contains(&dead) && seen.machines(Promoted).len() == 1,
+        "{}",
+        seen.timeline()
+    );
+    // The first minutes of a death read Degraded whatever follows.
+    let is_about_the_death = |degradation: &String| degradation.starts_with("MasterUnhealthy");
+    assert!(seen.degradations.iter().all(is_about_the_death), "{:?}", seen.degradations);
+}
+
+#[tokio::test]
+async fn a_terminated_masters_node_stays_so_that_no_revision_starts_and_the_repair_ends_unaided() {
+    // The operator still counts A as healthy when the cloud deletes its Node, and no longer when it removes A.
+    let health_cache = Duration::from_secs(3);
+    let pace = Pace { health_cache, dead_member_removal: health_cache, ..Pace::default() };
+    let rig = Rig::adopted(Config::light().pace(pace), json!({})).await;
+    let [a, _, _] = rig.first_masters();
+    rig.hold_etcd(EtcdStep::Remove);
+    rig.break_provisioning(Provisioning::Held);
+    rig.terminate_instance(a);
+    rig.wait_for("the cloud to delete A's Node", |now| now.node_of(a).is_none_or(Object::is_deleting)).await;
+    rig.holds_for("A's Node stays, and no revision starts", A_WHILE, |cluster| {
+        cluster.node_of(a).is_some() && !cluster.is_behind(Operand::Etcd)
+    })
+    .await;
+
+    // The health check deletes a Failed Machine at once, so its set may have made a successor before it was closed.
+    rig.wait_for("the slot to have no successor", |cluster| {
+        cluster.is_closed(0) && cluster.masters().iter().filter(|machine| !machine.is_deleting()).count() == 2
+    })
+    .await;
+    rig.mend_provisioning();
+    rig.allow_etcd(EtcdStep::Remove);
+    rig.wait_until_replaced(&[a], 3).await;
+    assert_repaired_unaided(&rig, a);
+}
+
+#[tokio::test]
+async fn a_successor_that_boots_faster_than_the_dead_member_is_removed_is_made_afterwards() {
+    let pace = Pace { boot: Duration::ZERO, dead_member_removal: Duration::from_secs(3), ..Pace::default() };
+    let rig = Rig::adopted(Config::light().pace(pace), json!({})).await;
+    let [a, _, _] = rig.first_masters();
+    rig.kill_until_closed(a).await;
+    rig.edit(json!({"repair": {"unhealthyAfter": "1s"}})).await;
+
+    rig.wait_until_replaced(&[a], 3).await;
+    assert_repaired_unaided(&rig, a);
+    let d = rig.wait_for_new_master(1).await;
+    rig.observations().assert_order(&[(Deleted, a), (MemberRemoved, a), (Created, &d), (Promoted, &d)]);
+}
+
+#[tokio::test]
+async fn node_names_in_the_voter_list_after_a_death_are_a_wait_for_the_operator() {
+    // With a stale cache the names start a revision, which nothing of quorate's can prevent.
+    let pace = Pace { health_cache: Duration::ZERO, ..Pace::default() };
+    let rig = Rig::adopted(Config::light().pace(pace), json!({})).await;
+    let [a, _, _] = rig.first_masters();
+    rig.kill_until_closed(a).await;
+    rig.list_nodes_as_voters(true).await;
+    let waits_for_the_operator = |cluster: &Cluster| {
+        let is_it = |wait: &Value| wait["reason"] == "VoterListUntrusted" && wait["party"] == "EtcdOperator";
+        cluster.status()["waits"].items().iter().any(|wait| is_it(wait) && wait["overdue"] != true)
+    };
+    rig.wait_for("a wait for the etcd operator", waits_for_the_operator).await;
+    rig.holds_for("nobody is asked about the list", A_WHILE * 2, waits_for_the_operator).await;
+
+    rig.list_nodes_as_voters(false).await;
+    rig.edit(json!({"repair": {"unhealthyAfter": "1s"}})).await;
+    rig.wait_until_replaced(&[a], 3).await;
+    assert_repaired_unaided(&rig, a);
+}
