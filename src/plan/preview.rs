@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_api::{Cause, ControlPlaneStatus, Party, Time, WaitingFor, condition};
+use quorate_api::{Cause, ControlPlaneStatus, Party, Time, WaitingFor, condition, names};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -50,7 +50,7 @@ pub struct Preview {
     pub status: ControlPlaneStatus,
     /// Empty while adoption is refused.
     pub steps: Vec<Step>,
-    /// The sets that adoption makes, or would make if it were not refused.
+    /// The sets that adoption makes, or would make if it were not refused, as they are once it is over.
     pub new_sets: Vec<Value>,
     /// Comes before the turns.
     pub scaling: Option<ScalePreview>,
@@ -114,7 +114,7 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
     let steps = run_ahead(&mut copy, control_plane, is_refused);
     let then = gather_ahead(&copy, control_plane);
     let new_sets = steps.iter().filter_map(|step| match (step.kind, &step.write) {
-        (Kind::MachineSet, Write::Create(set)) if !step.needs_claim => Some(set.clone()),
+        (Kind::MachineSet, Write::Create(set)) if !step.needs_claim => Some(once_opened(set)),
         _ => None,
     });
     let plan = plan(if is_refused { &now } else { &then });
@@ -145,6 +145,14 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
         });
     }
     preview
+}
+
+fn once_opened(set: &Value) -> Value {
+    let mut set = set.clone();
+    let opening =
+        serde_json::json!({"spec": {"template": {"metadata": {"labels": {names::CLOSED_LABEL: null}}}}});
+    json_patch::merge(&mut set, &opening);
+    set
 }
 
 /// The same cluster, under the same load, at a later time.

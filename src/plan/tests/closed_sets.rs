@@ -6,7 +6,7 @@ use super::{
     cluster::{Cluster, Spoil, from_json},
     installer::{etcd_hook, remove_guard},
 };
-use crate::plan::in_memory::OpenShift;
+use crate::plan::{in_memory::OpenShift, preview};
 
 const CLOSED: &str = "MachineSetClosed c-master-0-controlplane";
 const OPENED: &str = "MachineSetOpened c-master-0-controlplane";
@@ -219,4 +219,12 @@ fn an_adoption_that_meets_a_conflict_makes_no_fourth_machine() {
     *cluster.machines() = uncounted;
     cluster.settle();
     assert!(cluster.live_sets().iter().all(|set| !set.is_closed()));
+}
+
+#[test]
+fn a_preview_shows_the_sets_as_they_are_once_adoption_is_over() {
+    let mut cluster = Cluster::installed(3);
+    let previewed = preview::preview(&cluster.snapshot, &cluster.control_plane).new_sets;
+    cluster = cluster.adopt();
+    assert_eq!(previewed[0]["spec"]["template"], json!(cluster.set(0).spec.template));
 }
