@@ -15,7 +15,10 @@ impl World {
             (step.kind, step.name.as_str()) != (kind, name) || matches!(step.write, Write::Create(_))
         });
         let is_claimed = |it: &&mut Stored<ControlPlane>| {
-            it.status.claim.as_ref().is_some_and(|claim| kind == Kind::Machine && claim.machine == name)
+            it.status
+                .claim
+                .as_ref()
+                .is_some_and(|claim| matches!(kind, Kind::Machine | Kind::Node) && claim.machine == name)
         };
         for control_plane in self.control_plane.iter_mut().chain(&mut self.stalled.status).filter(is_claimed)
         {
@@ -107,7 +110,11 @@ impl OpenShift for World {
         }
     }
 
-    fn update_node(&mut self, _: &str, _: impl FnOnce(&mut Node)) {}
+    fn update_node(&mut self, name: &str, change: impl FnOnce(&mut Node)) {
+        if let Some(host) = self.hosts.iter().find(|host| host.has_node && node_name(host.id) == name) {
+            self.edit_node(host.id, change);
+        }
+    }
 
     fn store_set(&mut self, name: &str, mut set: Option<MachineSet>) {
         let slot = slot_of(name);

@@ -34,7 +34,7 @@ impl World {
         let mut reactions = Vec::new();
         let mut offer = |is_enabled: bool, reaction| reactions.extend(is_enabled.then_some(reaction));
         let may_publish = self.operator != Operator::UpTo4_17 || self.quorum_check_passes();
-        offer(!self.is_published() && may_publish, VotersPublished);
+        offer((!self.is_published() || self.voter_list_names_nodes) && may_publish, VotersPublished);
         offer(!self.has_budget, BudgetReturns);
         // While a Node is behind, nothing reads the cache.
         let is_stale =
@@ -45,9 +45,10 @@ impl World {
             // etcd takes no second member with the same peer URL.
             let is_new_to_etcd =
                 || self.members().all(|it| it.id != id && (it.place.is_none() || it.place != host.place));
-            offer(host.has_static_pod && is_new_to_etcd() && self.may_join(host), LearnerAdded(id));
+            let waits_to_join = host.has_static_pod && host.has_node && host.node_deleted_at.is_none();
+            offer(waits_to_join && is_new_to_etcd() && self.may_join(host), LearnerAdded(id));
             offer(self.may_promote(host), Promoted(id));
-            offer(is_member && self.removes(host), MemberRemoved(id));
+            offer(is_member && self.removes(host, self.any_node_is_behind()), MemberRemoved(id));
             offer(host.guard_is_late(), GuardNotices(id));
             // Without a Node the drain is skipped, and the hook with it.
             let is_held = host.machine.as_ref().is_some_and(|machine| {
@@ -84,12 +85,12 @@ impl World {
         self.hosts.iter().filter_map(Host::undeleted).any(|machine| machine.status.phase == "Running")
     }
 
-    fn removes(&self, host: &Host) -> bool {
+    pub fn removes(&self, host: &Host, sees_a_node_behind: bool) -> bool {
         let gates_are_open = match self.operator {
             Operator::Hostile => return host.machine.is_none(),
-            Operator::UpTo4_17 => !self.any_node_is_behind(),
+            Operator::UpTo4_17 => !sees_a_node_behind,
             Operator::In4_18 => true,
-            Operator::From4_19 => !self.any_node_is_behind() && self.is_published(),
+            Operator::From4_19 => !sees_a_node_behind && self.is_published(),
         };
         if !gates_are_open || !self.machine_api_works() {
             return false;
@@ -97,7 +98,9 @@ impl World {
         // It matches members to Machines by address.
         let is_taken_over =
             || self.hosts.iter().any(|it| it.has_node && it.place.is_some() && it.place == host.place);
-        let Some(machine) = &host.machine else { return host.is_listed && !is_taken_over() };
+        let Some(machine) = &host.machine else {
+            return host.is_listed && !host.has_node && !is_taken_over();
+        };
         let (voters, live) = (self.voters(), self.live_voters());
         let may_shrink = voters >= self.installed && live > self.installed / 2;
         let is_next = if self.members().all(Host::is_live_member) {
@@ -143,13 +146,23 @@ impl World {
     }
 
     pub fn publish_voters(&mut self) {
-        self.hosts.iter_mut().for_each(|host| host.is_listed = host.member == Member::Voter);
+        self.write_voter_list(false);
+    }
+
+    /// By name it has every master Node, whether that votes or not.
+    pub fn write_voter_list(&mut self, names_nodes: bool) {
+        let belongs = |host: &Host| if names_nodes { host.has_node } else { host.member == Member::Voter };
+        // The API servers go by the addresses alone.
+        if self.hosts.iter().any(|host| host.is_listed != belongs(host)) {
+            self.start_kube_revisions();
+        }
+        self.hosts.iter_mut().for_each(|host| host.is_listed = belongs(host));
+        self.voter_list_names_nodes = names_nodes;
         // Up to 4.17 the quorum check comes before this write, and none comes after it.
         self.call_for_revision(if self.operator == Operator::UpTo4_17 {
             Pending::Certain
         } else {
             Pending::IfSafe
         });
-        self.start_kube_revisions();
     }
 }

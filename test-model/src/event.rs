@@ -16,6 +16,18 @@ pub enum Event {
     Fault(Fault),
 }
 
+impl Event {
+    /// Its name, whichever master or value it has.
+    pub fn kind(self) -> String {
+        let text = match self {
+            Self::Reaction(reaction) => format!("{reaction:?}"),
+            Self::Fault(fault) => format!("{fault:?}"),
+            other => format!("{other:?}"),
+        };
+        text.chars().take_while(char::is_ascii_alphabetic).collect()
+    }
+}
+
 /// Beyond this they are left to the search, which finds a status that never settles.
 const MOST_REPORTS_IN_A_ROW: usize = 8;
 
@@ -30,6 +42,11 @@ impl Moment {
     pub fn of(mut world: World) -> Self {
         for _ in 0..MOST_REPORTS_IN_A_ROW {
             let mut pass = world.next_pass();
+            if world.reports_at_once && world.has_quorum() && pass.acts() && pass.only_follows_the_hooks() {
+                world.run_pass(pass);
+                world.tidy_up();
+                continue;
+            }
             let change = world.control_plane.as_ref().zip(pass.status.as_ref());
             let Some((old, new)) = change.filter(|_| !pass.acts() && world.has_quorum()) else {
                 return Self { pass, world };
@@ -123,7 +140,7 @@ impl World {
             Event::Reaction(reaction) => world.react(reaction),
             Event::StalledWriteArrives => world.send_stalled(),
             Event::StalledLeaderDies => world.stalled = Unsent::default(),
-            Event::TimePasses => world.pass_time(),
+            Event::TimePasses => world.pass_shortest_time(),
             Event::PersonActs => world.carry_out_remedy(),
             Event::Fault(fault) => world.suffer(fault, pass),
         }

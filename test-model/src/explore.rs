@@ -11,6 +11,7 @@ use std::{
 use crate::{
     event::{Event, Moment, report},
     faults::Fault,
+    reaction::Reaction,
     risk::{Hole, way_to_loss},
     scenarios::Scenario,
     timetable::Timetable,
@@ -52,6 +53,9 @@ pub struct Bounds {
     /// Of those, only this kind, such as Dies. Can be repeated
     #[arg(long = "fault", value_name = "KIND")]
     kinds: Vec<String>,
+    /// Fail if a person is needed. quorate is then taken to act sooner than an instance boots
+    #[arg(long)]
+    unaided: bool,
     /// Search each rollout to its end, even where only the Machines' names are new
     #[arg(long)]
     no_symmetry: bool,
@@ -106,7 +110,13 @@ impl Search<'_> {
         }
         self.seen.insert(fingerprint, (faults, true));
         moment.check()?;
-        let calm = moment.calm_events();
+        let mut calm = moment.calm_events();
+        if self.bounds.unaided && calm == [Event::PersonActs] {
+            return Err("unaided: a person is needed".into());
+        }
+        if self.bounds.unaided && calm.contains(&Event::Pass) {
+            calm.retain(|event| !matches!(event, Event::Reaction(Reaction::Provisioned(_))));
+        }
         if calm.is_empty() {
             moment.check_final()?;
         }
@@ -117,8 +127,7 @@ impl Search<'_> {
             Focus::Replicas => matches!(fault, Event::Fault(Fault::Scale(_))),
         });
         let kinds = &self.bounds.kinds;
-        with_a_fault
-            .retain(|it| kinds.is_empty() || matches!(it, Event::Fault(it) if kinds.contains(&it.kind())));
+        with_a_fault.retain(|it| kinds.is_empty() || kinds.contains(&it.kind()));
         self.extent.faults += with_a_fault.len();
         for event in calm.into_iter().chain(with_a_fault) {
             self.path.push(event);

@@ -5,6 +5,7 @@ use quorate_api::{Strategy, names};
 
 use crate::{
     demand::Demand,
+    etcd_operator::Operator,
     installer::{KubePods, Pending},
     machine_api::SOLD_OUT,
     remediator::Rebooter,
@@ -55,6 +56,14 @@ pub enum Fault {
     OperatorRestarts,
     /// The installer restarts this voter before a learner that has caught up is promoted.
     PromotionComesLate(Id),
+    /// The etcd operator cannot list the members, and writes every Node into the voter list, by name.
+    VoterListNamesNodes,
+    /// The etcd operator removes a member although a Node is behind, as it can just after it starts.
+    RemovedWhileBehind(Id),
+    /// One change reaches the certificates, the pod and the voter list at different times, and each makes a revision.
+    RevisionRepeats,
+    /// A set's write to adopt a Machine meets a conflict, so the set makes another.
+    AdoptionConflicts(usize),
     /// `etcdctl member remove`, for one that is down.
     RemoveMember(Id),
     /// After a loss of quorum, a person restarts this master as the only member.
@@ -74,11 +83,6 @@ pub enum Fault {
 pub const LARGER: &str = "m5.2xlarge";
 
 impl Fault {
-    /// Its name, whichever master or value it has.
-    pub fn kind(self) -> String {
-        format!("{self:?}").chars().take_while(char::is_ascii_alphabetic).collect()
-    }
-
     /// Whether a loss of quorum after it could be its doing.
     pub fn is_a_new_cause(self) -> bool {
         use Fault::*;
@@ -106,6 +110,8 @@ impl Fault {
                 | OptOut
                 | RepairMembers
                 | NewRevision
+                | RevisionRepeats
+                | AdoptionConflicts(_)
                 | Stall(_)
         );
         !is_ordinary && !matches!(self, Resize(None | Some(LARGER)))
@@ -153,12 +159,28 @@ impl World {
             offer(set.is_some(), SetDeleted(slot));
             offer(set.as_ref().is_some_and(|set| set.spec.replicas == Some(1)), SetScaledToZero(slot));
         }
-        faults.extend(self.restart_that_races_a_promotion().map(PromotionComesLate));
+        faults.extend(self.quirks());
         faults.extend(self.hosts.iter().flat_map(|host| self.faults_of(host)));
         faults
     }
 
-    fn faults_of(&self, host: &Host) -> impl Iterator<Item = Fault> + use<> {
+    /// What OpenShift may do by itself, and need not.
+    pub fn quirks(&self) -> Vec<Fault> {
+        use Fault::*;
+        let mut quirks = Vec::from_iter(self.restart_that_races_a_promotion().map(PromotionComesLate));
+        quirks.extend(self.sets_about_to_adopt().map(AdoptionConflicts));
+        let is_one_silent = self.members().any(|host| !host.is_on());
+        let falls_back = self.operator == Operator::From4_19 && is_one_silent && !self.voter_list_names_nodes;
+        quirks.extend(falls_back.then_some(VoterListNamesNodes));
+        if self.any_node_is_behind() {
+            quirks.extend((self.rollouts.pending == Pending::No).then_some(RevisionRepeats));
+            let is_only_held = |host: &&Host| self.removes(host, false) && !self.removes(host, true);
+            quirks.extend(self.members().filter(is_only_held).map(|host| RemovedWhileBehind(host.id)));
+        }
+        quirks
+    }
+
+    pub fn faults_of(&self, host: &Host) -> impl Iterator<Item = Fault> + use<> {
         use Fault::*;
         let (id, machine) = (host.id, host.undeleted());
         let is_booting = host.machine.as_ref().is_some_and(|it| it.status.phase.is_empty());
@@ -233,9 +255,8 @@ impl World {
             Fault::EtcdFails(id) | Fault::EtcdRecovers(id) => self.host_mut(id).is_broken ^= true,
             Fault::GuardFails(id) => self.host_mut(id).guard_fails = true,
             Fault::KubeletHangs(id) => {
-                let host = self.host_mut(id);
-                (host.kubelet_hangs, host.changed_lately) = (true, true);
-                host.update_guard();
+                self.host_mut(id).kubelet_hangs = true;
+                self.report_readiness(id);
             }
             Fault::ApiServerCrashLoops(id) => self.rollouts.kube = KubePods::StuckOn(id),
             Fault::ProvisioningFails(id) => self.fail_provisioning(id),
@@ -244,7 +265,12 @@ impl World {
             Fault::AdmissionRefuses => self.refuses_machines = true,
             Fault::OperatorRestarts => self.refresh_health_cache(),
             Fault::PromotionComesLate(id) => self.install(id),
-            Fault::RemoveMember(id) => self.remove_member(id),
+            Fault::VoterListNamesNodes if self.operator == Operator::From4_19 => self.write_voter_list(true),
+            // The older operators have no such fallback.
+            Fault::VoterListNamesNodes => {}
+            Fault::RevisionRepeats => self.make_revision(),
+            Fault::AdoptionConflicts(slot) => self.reconcile_with_a_conflict(slot),
+            Fault::RemoveMember(id) | Fault::RemovedWhileBehind(id) => self.remove_member(id),
             Fault::Restore(id) => self.restore_on(id),
             Fault::CertificateExpires => self.etcd_is_out_of_reach = true,
             Fault::SetDeleted(slot) => {
@@ -262,16 +288,5 @@ impl World {
             Fault::Stall(sent) => self.stall_after(pass.clone(), sent),
         }
         self.was_troubled |= self.needs_one_more_place();
-    }
-
-    /// The Node shows it at once, and a dead Node's pods with it. A step that quorate takes before that
-    /// would show is the same as one that it takes just before the death.
-    pub fn switch(&mut self, id: Id, power: Power) {
-        let host = self.host_mut(id);
-        host.changed_lately |= host.node_is_ready() || power == Power::On;
-        (host.power, host.kubelet_hangs) = (power, false);
-        if host.guard == GuardPod::Ready {
-            host.update_guard();
-        }
     }
 }

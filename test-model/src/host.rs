@@ -1,6 +1,7 @@
 //! One master as it truly is, whatever the API says of it.
 
 use quorate::model::Machine;
+use quorate_api::Time;
 
 use crate::{remediator::Request, site::address_of, world::Stored};
 
@@ -46,16 +47,24 @@ pub enum GuardPod {
 #[derive(Clone, Debug, Hash)]
 pub struct Host {
     pub id: Id,
-    /// None once it is gone, while its member or its entry in the voter list lingers.
+    /// None once it is gone, while its Node, its member or its entry in the voter list lingers.
     pub machine: Option<Stored<Machine>>,
     /// On premises, once it has a host or an address.
     pub place: Option<u8>,
     pub has_node: bool,
+    /// Its Node has quorate's finalizer.
+    pub node_is_kept: bool,
+    /// Its Node is deleted, and stays for that finalizer.
+    pub node_deleted_at: Option<Time>,
     pub power: Power,
+    /// It has lost power, and its Node and pods still read as they did.
+    pub death_is_unseen: bool,
     /// Whether its Node's readiness changed since time last passed.
     pub changed_lately: bool,
     /// Its entry in `nodeStatuses`, which is 0 until the installer is first done with it.
     pub revision: Option<u8>,
+    /// Whether a revision was made since its Node came. The pod of an older one fails there before etcd starts.
+    pub is_in_a_revision: bool,
     pub has_static_pod: bool,
     /// Whether a revision of the three other operators has reached it.
     pub has_api_server: bool,
@@ -90,9 +99,13 @@ impl Host {
             machine: None,
             place: None,
             has_node: false,
+            node_is_kept: false,
+            node_deleted_at: None,
             power: Power::Off,
+            death_is_unseen: false,
             changed_lately: false,
             revision: None,
+            is_in_a_revision: false,
             has_static_pod: false,
             has_api_server: false,
             member: Member::None,
@@ -121,9 +134,18 @@ impl Host {
         self.is_on() && !self.kubelet_hangs
     }
 
-    /// As the installer sees it, which goes by what the kubelet reports.
+    pub fn node_looks_ready(&self) -> bool {
+        self.node_is_ready() || self.death_is_unseen
+    }
+
+    /// As its kubelet would report it.
     pub fn pod_is_ready(&self) -> bool {
         self.is_live_member() && !self.kubelet_hangs
+    }
+
+    /// As the installer sees it, which goes by the kubelet's last report.
+    pub fn pod_looks_ready(&self) -> bool {
+        self.node_looks_ready() && self.member != Member::None && !self.is_starting && !self.is_broken
     }
 
     /// A remediator may have deleted its Node since.
@@ -163,14 +185,15 @@ impl Host {
     }
 
     pub fn start_static_pod(&mut self) {
-        (self.has_static_pod, self.is_starting) = (true, self.member != Member::None);
+        self.has_static_pod = self.is_in_a_revision;
+        self.is_starting = self.member != Member::None;
         if self.guard == GuardPod::Absent {
             self.update_guard();
         }
     }
 
     pub fn guard_is_late(&self) -> bool {
-        self.guard != GuardPod::Absent && self.guard != self.true_guard()
+        self.guard != GuardPod::Absent && self.guard != self.true_guard() && !self.death_is_unseen
     }
 
     pub fn update_guard(&mut self) {
@@ -189,6 +212,8 @@ impl Host {
             (self.member == Member::Learner, "learner"),
             (!self.has_node, "nodeless"),
             (self.is_dead(), "dead"),
+            (self.death_is_unseen, "unseen"),
+            (self.node_deleted_at.is_some(), "node-deleted"),
             (self.is_broken, "broken"),
             (self.kubelet_hangs, "hung"),
             (self.is_starting, "starting"),

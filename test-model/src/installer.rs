@@ -9,7 +9,9 @@ use crate::{reaction::Reaction, world::*};
 pub struct Rollouts {
     pub latest: u8,
     pub pending: Pending,
-    installer: Installer,
+    /// Whether the certificates still include those of a Node that is gone.
+    pub has_stale_certificates: bool,
+    pub installer: Installer,
     /// Whether the operator's cache of member health may say that etcd can lose one.
     pub cache_is_hopeful: bool,
     /// Whether it could not lose one when this install began, nor since. An install outlasts the cache's 60 s.
@@ -29,7 +31,7 @@ pub enum Pending {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Installer {
+pub enum Installer {
     Idle,
     Installing(Id),
     /// The member was restarted, and its pod is not known to be ready yet.
@@ -49,6 +51,7 @@ impl Rollouts {
         Self {
             latest: 1,
             pending: Pending::No,
+            has_stale_certificates: false,
             installer: Installer::Idle,
             cache_is_hopeful: true,
             install_outlasts_the_hope: false,
@@ -88,6 +91,9 @@ impl World {
             Pending::Certain => true,
         };
         reactions.extend(is_due.then_some(RevisionMade));
+        let is_calm = self.rollouts.pending == Pending::No && !self.any_node_is_behind();
+        let is_last_due = self.rollouts.has_stale_certificates && is_calm && self.quorum_check_passes();
+        reactions.extend(is_last_due.then_some(LastRevisionMade));
         reactions.extend(match self.rollouts.installer {
             Installer::Idle => self.next_target().map(InstallerTargets),
             Installer::Installing(id) => {
@@ -131,7 +137,7 @@ impl World {
         if self.rollouts.is_listed_backwards {
             nodes.reverse();
         }
-        let rank = |host: &Host| (host.has_static_pod, host.pod_is_ready(), host.revision);
+        let rank = |host: &Host| (host.has_static_pod, host.pod_looks_ready(), host.revision);
         let first = (0..nodes.len()).min_by_key(|index| rank(nodes[*index]))?;
         nodes.rotate_left(first);
         nodes.into_iter().find(|host| self.is_behind(host)).map(|host| host.id)
@@ -139,15 +145,16 @@ impl World {
 
     pub fn observe_node(&mut self, id: Id) {
         self.host_mut(id).revision = Some(0);
+        // A new Node has all the certificates written afresh.
+        self.rollouts.has_stale_certificates = false;
         self.call_for_revision(Pending::IfSafe);
         self.start_kube_revisions();
     }
 
-    pub fn delete_node(&mut self, id: Id) {
-        let host = self.host_mut(id);
-        (host.has_node, host.guard, host.guard_failed_lately) = (false, GuardPod::Absent, false);
-        if host.revision.take().is_some() {
+    pub fn stop_counting(&mut self, id: Id) {
+        if self.host_mut(id).revision.take().is_some() {
             self.call_for_revision(Pending::IfSafe);
+            self.rollouts.has_stale_certificates = true;
         }
         if self.rollouts.target() == Some(id) {
             self.rollouts.installer = Installer::Idle;
@@ -168,6 +175,12 @@ impl World {
         let rollouts = &mut self.rollouts;
         (rollouts.latest, rollouts.pending) = (rollouts.latest + 1, Pending::No);
         rollouts.installer = rollouts.target().map_or(Installer::Idle, Installer::Installing);
+        self.hosts.iter_mut().for_each(|host| host.is_in_a_revision |= host.revision.is_some());
+    }
+
+    pub fn make_last_revision(&mut self) {
+        self.rollouts.has_stale_certificates = false;
+        self.make_revision();
     }
 
     pub fn target(&mut self, id: Id) {

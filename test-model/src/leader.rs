@@ -1,6 +1,9 @@
 //! quorate in the model: the real planner, and the order in which the controller sends a plan.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{
+    collections::HashMap,
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+};
 
 use quorate::{
     model::ControlPlane,
@@ -10,23 +13,46 @@ use quorate_api::{ControlPlaneStatus, names};
 
 use crate::{etcd::Removal, world::*};
 
-const PASSES_KEPT: usize = 200_000;
+/// In each generation. One takes about 15 kB.
+const PASSES_KEPT: usize = 30_000;
 /// A first try has timed out by then, and still counts against its master.
 const A_DAY_AGO: quorate_api::Time = at(NOW.timestamp() - 24 * 60 * 60);
 
-thread_local! {
-    /// The planner is pure, and many states differ only in what it cannot see, or in what status last reported.
-    static PASSES: RefCell<HashMap<u64, Unsent>> = RefCell::default();
+/// The planner is pure, and many states differ only in what it cannot see, or in what status last reported. The
+/// threads share these, since they search one scenario on several etcd operators at once.
+#[derive(Default)]
+struct Passes {
+    recent: HashMap<u64, Unsent>,
+    older: HashMap<u64, Unsent>,
+}
+
+impl Passes {
+    fn lock() -> MutexGuard<'static, Self> {
+        static PASSES: LazyLock<Mutex<Passes>> = LazyLock::new(Mutex::default);
+        PASSES.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn find(&self, key: u64) -> Option<Unsent> {
+        self.recent.get(&key).or_else(|| self.older.get(&key)).cloned()
+    }
+
+    fn keep(&mut self, key: u64, pass: Unsent) {
+        if self.recent.len() >= PASSES_KEPT {
+            self.older = std::mem::take(&mut self.recent);
+        }
+        self.recent.insert(key, pass);
+    }
 }
 
 impl World {
     /// What the next pass would send: its status first, if that has changed, and then its steps.
     pub fn next_pass(&self) -> Unsent {
-        let pass = PASSES.with_borrow_mut(|passes| {
-            if passes.len() >= PASSES_KEPT {
-                passes.clear();
-            }
-            passes.entry(self.hash_of_what_is_read()).or_insert_with(|| self.plan()).clone()
+        let key = self.hash_of_what_is_read();
+        let known = Passes::lock().find(key);
+        let pass = known.unwrap_or_else(|| {
+            let pass = self.plan();
+            Passes::lock().keep(key, pass.clone());
+            pass
         });
         let is_news = |new: &Stored<ControlPlane>| {
             self.control_plane.as_ref().is_some_and(|it| it.status != new.status)
@@ -103,14 +129,31 @@ impl World {
         Some(step.name)
     }
 
+    /// A deleted Node waits only for the etcd operator's cache, which is over long before any time-out.
+    pub fn pass_shortest_time(&mut self) {
+        match self.hosts.iter().any(|host| host.node_deleted_at == Some(NOW)) {
+            true => self.outlast_health_cache(),
+            false => self.pass_time(),
+        }
+    }
+
+    fn outlast_health_cache(&mut self) {
+        self.refresh_health_cache();
+        let unseen = self.hosts.iter().filter(|host| host.death_is_unseen).map(|host| host.id);
+        unseen.collect::<Vec<_>>().into_iter().for_each(|id| self.show_death(id));
+        self.hosts.iter_mut().flat_map(|host| &mut host.node_deleted_at).for_each(|time| *time = LONG_AGO);
+    }
+
     /// Makes every stored time long ago. That is no write, so it voids nothing.
     pub fn pass_time(&mut self) {
-        self.refresh_health_cache();
+        self.outlast_health_cache();
         let is_time = |key: &String| key.ends_with("-at");
         for host in &mut self.hosts {
             (host.changed_lately, host.guard_failed_lately) = (false, false);
             if let Some(machine) = &mut host.machine {
                 machine.edit(|it| {
+                    let conditions = it.status.conditions.0.iter_mut();
+                    conditions.flat_map(|it| &mut it.last_transition_time).for_each(|time| *time = LONG_AGO);
                     it.metadata.deletion_timestamp = it.metadata.deletion_timestamp.and(Some(LONG_AGO));
                     it.metadata
                         .annotations
@@ -165,6 +208,16 @@ impl World {
 impl Unsent {
     pub fn writes(&self) -> usize {
         usize::from(self.status.is_some()) + self.steps.len() + usize::from(self.removal.is_some())
+    }
+
+    /// Whether its only steps have a Node's finalizer follow its Machine's last hook.
+    pub fn only_follows_the_hooks(&self) -> bool {
+        self.removal.is_none()
+            && self.steps.iter().all(|step| {
+                step.kind == Kind::Node
+                    && !step.needs_claim
+                    && step.reason != plan::StepReason::ClaimWithdrawn
+            })
     }
 
     /// Whether it does more than store status.

@@ -34,6 +34,7 @@ impl World {
             control_plane: Some(Stored::new(ControlPlane { metadata, ..ControlPlane::default() })),
             reports_at_once: false,
             has_budget: true,
+            voter_list_names_nodes: false,
             has_workers_check: false,
             rebooter: None,
             demand: Demand::Low,
@@ -56,6 +57,7 @@ impl World {
             let host = world.host_mut(id);
             (host.member, host.is_listed, host.guard) = (Member::Voter, true, GuardPod::Ready);
             (host.has_static_pod, host.revision) = (true, operator.has_revisions().then_some(latest));
+            host.is_in_a_revision = true;
             (host.has_api_server, host.changed_lately) = (operator.has_revisions(), false);
         }
         (0..spares).for_each(|_| world.add_spare());
@@ -101,11 +103,13 @@ impl World {
             .collect();
         for host in &self.hosts {
             let mut offer = |is_enabled: bool, reaction| reactions.extend(is_enabled.then_some(reaction));
+            offer(host.death_is_unseen, DeathShows(host.id));
             let Some(machine) = &host.machine else { continue };
             let (id, hooks) = (host.id, &machine.spec.lifecycle_hooks);
             let (had_node, is_terminated) =
                 (machine.status.node_ref.is_some(), host.power == Power::Terminated);
-            offer(is_terminated && host.has_node, CloudDeletesNode(id));
+            let is_missed = is_terminated && host.has_node && !host.node_looks_ready();
+            offer(is_missed && host.node_deleted_at.is_none(), CloudDeletesNode(id));
             if host.is_deleting() {
                 let is_drained = !had_node || machine.status.conditions.is_true("Drained");
                 offer(!is_drained && hooks.pre_drain.is_empty() && !host.drain_fails, Drained(id));
@@ -143,6 +147,7 @@ impl World {
         let host = self.host_mut(id);
         (host.has_node, host.power, host.changed_lately) = (true, Power::On, true);
         if !has_installer {
+            host.is_in_a_revision = true;
             host.start_static_pod();
         }
     }
@@ -156,21 +161,40 @@ impl World {
     pub fn terminate(&mut self, id: Id) {
         self.edit_machine(id, |_| ());
         self.vacate(id);
+        self.switch(id, Power::Terminated);
         self.delete_node(id);
         let host = self.host_mut(id);
-        *host = Host {
-            place: host.place,
-            member: host.member,
-            is_listed: host.is_listed,
-            left_alive: host.left_alive,
-            ..Host::gone(id)
-        };
+        (host.machine, host.request) = (None, None);
+    }
+
+    /// The set does not count a Machine that it has failed to adopt.
+    pub fn reconcile_with_a_conflict(&mut self, slot: usize) {
+        let Some(set) = self.sets[slot].clone() else { return };
+        let is_orphan =
+            |host: &mut Host| host.undeleted().is_some_and(|it| it.metadata.controller().is_none());
+        let orphans: Vec<_> = self.hosts.extract_if(.., is_orphan).collect();
+        let made = self.made;
+        self.reconcile(&set);
+        self.hosts.extend(orphans);
+        self.hosts.sort_by_key(|host| host.id);
+        let is_replacing = self.control_plane.iter().any(|it| it.status.replacements().next().is_some());
+        if self.made != made && !is_replacing {
+            self.breach.get_or_insert(format!("adoption: a conflict made a spare Machine in slot {slot}"));
+        }
+    }
+
+    pub fn sets_about_to_adopt(&self) -> impl Iterator<Item = usize> {
+        let has_an_orphan =
+            |set: &MachineSet| self.counted_by(set).any(|it| it.metadata.controller().is_none());
+        (0..self.sets.len()).filter(move |slot| self.sets[*slot].as_deref().is_some_and(has_an_orphan))
     }
 
     pub fn miss_instance(&mut self, id: Id) {
         self.edit_machine(id, |machine| {
             (machine.status.phase, machine.status.error_message) =
-                ("Failed".into(), Some("no instance".into()))
+                ("Failed".into(), Some("no instance".into()));
+            let missing = json!({"type": "InstanceExists", "status": "False", "lastTransitionTime": NOW});
+            machine.status.conditions.0.push(from_json(missing));
         });
     }
 
@@ -185,11 +209,11 @@ impl World {
         let unhealthy = self
             .hosts
             .iter()
-            .filter(|other| other.machine.is_some() && (other.is_deleting() || !other.node_is_ready()));
+            .filter(|other| other.machine.is_some() && (other.is_deleting() || !other.node_looks_ready()));
         let is_lost =
             |machine: &Machine| machine.has_failed() || (machine.status.node_ref.is_some() && !host.has_node);
         let is_due = host.undeleted().is_some_and(is_lost)
-            || (host.has_node && !host.node_is_ready() && !host.changed_lately);
+            || (host.has_node && !host.node_looks_ready() && !host.changed_lately);
         is_armed && is_due && unhealthy.count() <= 1
     }
 }

@@ -13,10 +13,12 @@ mod host;
 mod installer;
 mod leader;
 mod machine_api;
+mod node;
 mod person;
 mod promises;
 mod reaction;
 mod remediator;
+mod replay;
 mod risk;
 mod scenarios;
 mod simulate;
@@ -80,6 +82,8 @@ enum Command {
         #[arg(long, value_name = "SCENARIO")]
         trace: Option<String>,
     },
+    /// Check that the model allows each move in recorded runs, and that the planner raises no false alarm there
+    Replay(replay::Options),
     /// Run random histories
     Simulate {
         #[arg(long, default_value_t = 10_000)]
@@ -116,6 +120,7 @@ fn main() -> ExitCode {
                 format!("{states} states of {masters} masters with up to {} further fault(s)", bounds.faults)
             })
         }
+        Command::Replay(options) => replay::replay_all(&options),
         Command::Table { trace } => table::play_all(trace),
         Command::Simulate { histories, first_seed } => {
             let events = on_every_core(first_seed..first_seed.saturating_add(histories), simulate::simulate);

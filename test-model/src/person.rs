@@ -103,6 +103,8 @@ impl World {
                 self.delete_machine(id);
                 self.remove_member(id);
             }
+            // "Mend its master's kubelet or guard."
+            ("MemberMayBeAlive", Some(id)) => self.mend(id),
             // "Make room for one more master."
             ("SpareNeeded", _) if self.refuses_machines => self.refuses_machines = false,
             // "Add a BareMetalHost", or "Add one to spec.spareAddresses".

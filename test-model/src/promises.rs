@@ -93,7 +93,10 @@ impl World {
             && self.hosts.len() == self.slots().len()
             && self.is_the_right_count(self.hosts.len())
             && self.hosts.iter().all(|host| host.is_live_voter() && host.undeleted().is_some())
-            && self.hosts.iter().all(|host| host.request.is_none());
+            && self
+                .hosts
+                .iter()
+                .all(|host| host.request.is_none() && host.node_is_kept && host.node_deleted_at.is_none());
         let is_at_rest =
             status.replacement.is_none() && status.claim.is_none() && !control_plane.metadata.is_deleting();
         let is_armed = match &self.check {
@@ -139,6 +142,7 @@ impl World {
                     .chain(meta.annotations.keys())
                     .any(|key| key.starts_with(names::PREFIX) && key != names::REPLACE_ANNOTATION);
                 !has_marks
+                    && !host.node_is_kept
                     && meta.owner_references.is_empty()
                     && !hooks.has_quorum_hook()
                     && !hooks.has_departure_hook()

@@ -13,6 +13,8 @@ pub enum Reaction {
     Wiped(u8),
     AddressesCollected,
     Provisioned(Id),
+    /// The node controller misses its heartbeats, and marks its Node and its pods as not Ready.
+    DeathShows(Id),
     InstanceMissed(Id),
     CloudDeletesNode(Id),
     Drained(Id),
@@ -35,6 +37,8 @@ pub enum Reaction {
 
     NodeObserved(Id),
     RevisionMade,
+    /// It drops the certificates of a Node that is gone, once no Node is behind.
+    LastRevisionMade,
     InstallerTargets(Id),
     InstallerRestarts(Id),
     EtcdStarted(Id),
@@ -48,12 +52,17 @@ impl World {
         let mut reactions: Vec<_> = starting.map(|host| Reaction::EtcdStarted(host.id)).collect();
         // Without quorum the API is down, and every controller with it.
         if self.has_quorum() {
-            reactions.extend(self.machine_api_reactions());
-            reactions.extend(self.site_reactions());
-            reactions.extend(self.remediator_reactions());
-            reactions.extend(self.etcd_operator_reactions());
-            reactions.extend(self.installer_reactions());
+            reactions.extend(self.controller_reactions());
         }
+        reactions
+    }
+
+    pub fn controller_reactions(&self) -> Vec<Reaction> {
+        let mut reactions = self.machine_api_reactions();
+        reactions.extend(self.site_reactions());
+        reactions.extend(self.remediator_reactions());
+        reactions.extend(self.etcd_operator_reactions());
+        reactions.extend(self.installer_reactions());
         reactions
     }
 
@@ -67,6 +76,7 @@ impl World {
             Wiped(place) => self.finish_wiping(place),
             AddressesCollected => self.collect_addresses(),
             Provisioned(id) => self.provision(id),
+            DeathShows(id) => self.show_death(id),
             InstanceMissed(id) => self.miss_instance(id),
             CloudDeletesNode(id) => self.delete_node(id),
             Drained(id) => self.drain(id),
@@ -88,6 +98,7 @@ impl World {
 
             NodeObserved(id) => self.observe_node(id),
             RevisionMade => self.make_revision(),
+            LastRevisionMade => self.make_last_revision(),
             InstallerTargets(id) => self.target(id),
             InstallerRestarts(id) => self.install(id),
             EtcdStarted(id) => self.host_mut(id).is_starting = false,
@@ -98,11 +109,20 @@ impl World {
 
     /// Follows every event, so that states that mean the same are the same.
     pub fn tidy_up(&mut self) {
-        self.hosts.retain(|host| host.machine.is_some() || host.member != Member::None || host.is_listed);
+        for host in self.hosts.iter_mut().filter(|host| host.machine.is_none() && !host.has_node) {
+            let Host { id, place, member, is_listed, left_alive, .. } = *host;
+            *host = Host { place, member, is_listed, left_alive, ..Host::gone(id) };
+        }
+        self.hosts
+            .retain(|it| it.machine.is_some() || it.has_node || it.member != Member::None || it.is_listed);
         self.renumber_revisions();
         // 4.18 takes a deleting member that only restarts for dead. The way back from two voters needs a further spare.
         self.was_troubled |=
             self.operator == Operator::In4_18 && self.site.platform != Platform::Cloud && self.voters() < 3;
+        self.keep_health_cache();
+    }
+
+    pub fn keep_health_cache(&mut self) {
         let (is_tolerant, rollouts) = (self.is_fault_tolerant(), &mut self.rollouts);
         rollouts.cache_is_hopeful |= is_tolerant;
         rollouts.install_outlasts_the_hope &=

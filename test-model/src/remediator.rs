@@ -69,6 +69,12 @@ impl World {
         let of_host = |host: &Host| match host.request.as_ref().map(|it| it.stage) {
             Some(Stage::New) => vec![Reaction::Fenced(host.id)],
             Some(Stage::PoweredOff) => vec![Reaction::FencedNodeDeleted(host.id)],
+            // Metal3 switches the power on only once the Node has gone.
+            Some(Stage::Booting)
+                if self.rebooter == Some(Rebooter::Metal3) && host.node_deleted_at.is_some() =>
+            {
+                Vec::new()
+            }
             Some(Stage::Booting) => vec![Reaction::RebootCures(host.id), Reaction::RebootFails(host.id)],
             Some(Stage::Over) | None => Vec::new(),
         };

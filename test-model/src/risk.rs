@@ -5,7 +5,10 @@
 
 use std::{cell::RefCell, collections::HashMap};
 
-use quorate::plan::{Kind, Step, Write};
+use quorate::{
+    model::Machine,
+    plan::{Kind, Step, Write},
+};
 use quorate_api::{Truth, condition, names};
 
 use crate::{
@@ -37,12 +40,10 @@ pub enum Risk {
 /// A decision that raised the risk, and that quorate had no way to make better. docs/safety.md has the traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hole {
-    /// An etcd has failed, and its guard is still Ready.
+    /// A master has died or its etcd has failed, and its guard is still Ready.
     UnseenFailure,
     /// A master votes, or with the hostile operator may yet, and is not in the voter list.
     UnseenVote,
-    /// An instance is terminated, and so far looks like one that is only stopped, whose Node would stay.
-    UnseenTermination,
     /// The health check acts, a set that was scaled to zero is put right, or a successor gets its address, while the
     /// installer is already restarting voters that etcd cannot spare.
     RepairInAnOutage,
@@ -76,6 +77,14 @@ impl World {
     }
 
     fn without_what_only_quorate_reads(mut self) -> Self {
+        // A Node's finalizer follows its Machine's last hook, so the decision is the one that lifts that hook.
+        let is_gated = |machine: &Machine| machine.spec.lifecycle_hooks.has_departure_hook();
+        while let Some(host) =
+            self.hosts.iter().find(|it| it.node_is_kept && !it.machine.as_deref().is_some_and(is_gated))
+        {
+            self.edit_node(host.id, |node| node.metadata.finalizers.clear());
+            self.tidy_up();
+        }
         (self.rollouts.kube, self.has_budget) = (KubePods::Calm, true);
         for host in &mut self.hosts {
             (host.guard, host.guard_fails, host.guard_failed_lately) = (GuardPod::Absent, false, false);
@@ -117,21 +126,15 @@ impl World {
     }
 
     fn hole(&self, event: Event, next: &Self) -> Option<Hole> {
-        let fails_unseen = |host: &Host| host.is_broken && host.guard == GuardPod::Ready;
+        let fails_unseen = |host: &Host| {
+            let died_unseen =
+                host.death_is_unseen && host.machine.as_ref().is_some_and(|it| !it.has_failed());
+            died_unseen || (host.is_broken && host.guard == GuardPod::Ready)
+        };
         let votes_unseen = |host: &Host| {
             let may_yet_vote = !self.operator.has_revisions() && host.is_deleting() && host.has_node;
             !host.is_listed && (host.member == Member::Voter || may_yet_vote)
         };
-        let is_gone_unseen = |host: &Host| {
-            host.power == Power::Terminated
-                && host.has_node
-                && host.undeleted().is_some_and(|it| !it.has_failed())
-        };
-        let held = |world: &Self| {
-            let machines = world.hosts.iter().filter_map(|host| host.machine.as_ref());
-            machines.filter(|it| it.spec.lifecycle_hooks.has_departure_hook()).count()
-        };
-        let departs = held(next) < held(self);
         let at_zero =
             |world: &Self| world.sets.iter().flatten().filter(|set| set.spec.replicas == Some(0)).count();
         let bound = |world: &Self| world.site.claims.iter().filter(|it| it.bound_to().is_some()).count();
@@ -178,7 +181,6 @@ impl World {
             (self.hosts.iter().any(fails_unseen), Hole::UnseenFailure),
             (self.hosts.iter().any(votes_unseen), Hole::UnseenVote),
             (repairs_in_an_outage, Hole::RepairInAnOutage),
-            (departs && self.hosts.iter().any(is_gone_unseen), Hole::UnseenTermination),
         ]
         .into_iter()
         .find_map(|(applies, hole)| applies.then_some(hole))

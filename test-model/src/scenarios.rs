@@ -71,6 +71,10 @@ fn has_grown(world: &World) -> bool {
     world.voters() == 5 && world.reads(condition::UP_TO_DATE).0 == Truth::True
 }
 
+fn deaths_show(world: &World) -> bool {
+    world.hosts.iter().all(|host| !host.death_is_unseen)
+}
+
 fn a_revision_rolls(world: &World) -> bool {
     world.any_node_is_behind() || !world.operator.has_revisions()
 }
@@ -108,11 +112,19 @@ pub const ALL: &[Scenario] = &[
     with_five_too(unaided("resize", &[RESIZE])),
     with_five_too(unaided("one dies", &[A_DIES])),
     unaided("one dies with the operator", &[A_DIES, (at_once, OperatorRestarts)]),
-    // Four of five can spare a restart, so the Node going starts a revision, which the successor then blocks.
+    with_five_too(unaided("one is terminated", &[(at_once, InstanceTerminated(A))])),
+    // The operator's cache still counts B as healthy, so that list starts a revision, which B's Node then holds up.
     Scenario {
-        endings_of_five: Some(NEEDS_REMOVAL),
-        ..unaided("one is terminated", &[(at_once, InstanceTerminated(A))])
+        endings: [Unaided, Unaided, MemberRemoval],
+        ..unaided(
+            "one dies, and the voter list names Nodes",
+            &[(at_once, Dies(B)), (at_once, VoterListNamesNodes)],
+        )
     },
+    unaided(
+        "one dies, and the list names Nodes late",
+        &[(at_once, Dies(B)), (|it| !it.rollouts.cache_is_hopeful, VoterListNamesNodes)],
+    ),
     unaided(
         "one is terminated with the operator",
         &[(at_once, InstanceTerminated(A)), (at_once, OperatorRestarts)],
@@ -143,7 +155,7 @@ pub const ALL: &[Scenario] = &[
     needs_removal("one dies in another's replacement", &[RESIZE, (d_has_a_node, Dies(B))]),
     needs_removal("the successor's etcd never starts", &[RESIZE, (d_has_a_node, EtcdFails(D))]),
     needs_removal("the successor votes and dies", &[RESIZE, (d_votes, Dies(D))]),
-    unaided("the successor votes and is terminated", &[RESIZE, (d_votes, InstanceTerminated(D))]),
+    needs_removal("the successor votes and is terminated", &[RESIZE, (d_votes, InstanceTerminated(D))]),
     needs_removal("a kubelet hangs", &[(at_once, KubeletHangs(A))]),
     unaided(
         "one dies beside the workers' check",
@@ -151,7 +163,7 @@ pub const ALL: &[Scenario] = &[
     ),
     unaided("one dies, and is rebooted", &[(at_once, TryFirst(Rebooter::FenceAgents)), A_DIES]),
     unaided("one dies, and Metal3 reboots it", &[(at_once, TryFirst(Rebooter::Metal3)), A_DIES]),
-    needs_removal(
+    unaided(
         "a kubelet hangs beside Metal3",
         &[(at_once, TryFirst(Rebooter::Metal3)), (at_once, KubeletHangs(A))],
     ),
@@ -182,7 +194,7 @@ pub const ALL: &[Scenario] = &[
     ),
     unaided(
         "one of five dies, and three are asked for",
-        &[GROW, (has_grown, Dies(A)), (at_once, Scale(Some(3)))],
+        &[GROW, (has_grown, Dies(A)), (deaths_show, Scale(Some(3)))],
     ),
     unaided(
         "two of five die, and are deleted",
@@ -196,7 +208,7 @@ pub const ALL: &[Scenario] = &[
     ),
     unaided(
         "two of five die, and three are asked for",
-        &[GROW, (has_grown, Dies(A)), (at_once, Dies(B)), (at_once, Scale(Some(3)))],
+        &[GROW, (has_grown, Dies(A)), (at_once, Dies(B)), (deaths_show, Scale(Some(3)))],
     ),
     needs_a_remedy("a drain keeps failing", &[(at_once, Delete(A)), (at_once, DrainFails(A))]),
     needs_a_remedy("admission refuses the successor", &[(at_once, AdmissionRefuses), (at_once, Delete(A))]),

@@ -6,38 +6,23 @@ use quorate::{
     plan::in_memory::budget_status,
 };
 
-use crate::{installer::KubePods, site::Platform, world::*};
-
-fn readiness(is_ready: bool, changed_lately: bool) -> Conditions {
-    Conditions(vec![ObjectCondition {
-        type_: "Ready".into(),
-        status: if is_ready { "True" } else { "Unknown" }.into(),
-        last_transition_time: Some(if changed_lately { NOW } else { LONG_AGO }),
-        ..Default::default()
-    }])
-}
+use crate::{installer::KubePods, node::readiness, site::Platform, world::*};
 
 impl World {
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = observe::snapshot(&Listings::new(), &Scope::default(), NOW);
         let (mut nodes, mut guards) = (Vec::new(), Vec::new());
         for host in self.hosts.iter().filter(|host| host.has_node) {
-            let (mut node, mut guard) = (Node::default(), Guard::default());
-            node.metadata.name = node_name(host.id);
-            node.metadata.creation_timestamp = at(host.id.1.into());
-            node.status.addresses = vec![Address { type_: "InternalIP".into(), address: host.address() }];
-            node.status.conditions = readiness(host.node_is_ready(), host.changed_lately);
-            let is_gated =
-                host.machine.as_ref().is_some_and(|it| it.spec.lifecycle_hooks.has_departure_hook());
-            node.metadata.finalizers.extend(is_gated.then(|| quorate_api::names::NODE_FINALIZER.into()));
+            let mut guard = Guard::default();
             guard.spec.node_name = node_name(host.id);
             guard.status.conditions = readiness(host.guard == GuardPod::Ready, host.guard_failed_lately);
-            nodes.push(node);
+            nodes.push(host.node());
             guards.extend((host.guard != GuardPod::Absent).then_some(guard));
         }
         let status = budget_status(nodes.len(), guards.iter().filter(|guard| guard.is_ready()).count());
-        let listed = (self.hosts.iter().filter(|host| host.is_listed))
-            .map(|host| (member_id(host.id), host.address()));
+        let key = if self.voter_list_names_nodes { node_name } else { member_id };
+        let listed =
+            self.hosts.iter().filter(|host| host.is_listed).map(|host| (key(host.id), host.address()));
         snapshot.voter_list = Ok(Some(VoterList { data: listed.collect() }));
         snapshot.members = self.membership();
         snapshot.budget = Ok(self.has_budget.then(|| Budget { status, ..Budget::default() }));
@@ -91,7 +76,7 @@ impl World {
     pub fn hash_of_what_is_read(&self) -> u64 {
         let visible = |host: &Host| {
             let node = (
-                host.node_is_ready(),
+                (host.node_looks_ready(), host.node_is_kept, host.node_deleted_at),
                 host.changed_lately,
                 host.guard,
                 host.guard_failed_lately,
@@ -121,7 +106,7 @@ impl World {
             &self.sets,
             &self.check,
             (self.has_budget, self.has_workers_check, self.demand, self.members_are_degraded()),
-            &self.control_plane,
+            (&self.control_plane, self.voter_list_names_nodes),
         ))
     }
 }

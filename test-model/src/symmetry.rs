@@ -20,6 +20,7 @@ impl World {
         let is_calm =
             (rollouts.pending, rollouts.target(), rollouts.kube) == (Pending::No, None, KubePods::Calm);
         let is_at_rest = is_calm
+            && !(rollouts.has_stale_certificates || self.voter_list_names_nodes)
             && self.site.platform == Platform::Cloud
             && self.stalled.writes() == 0
             && self.breach.is_none()
@@ -45,6 +46,7 @@ impl World {
         let is_well = host.is_live_voter()
             && host.is_listed
             && host.node_is_ready()
+            && (host.node_is_kept, host.node_deleted_at) == (true, None)
             && (host.guard, host.guard_fails) == (GuardPod::Ready, false)
             && host.revision.is_some() == self.operator.has_revisions()
             && !self.is_behind(host)

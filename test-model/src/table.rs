@@ -7,6 +7,7 @@ use quorate_api::{Truth, condition};
 use crate::{
     etcd_operator::Operator,
     event::{Event, Moment, report},
+    faults::Fault,
     installer::KubePods,
     risk::Hole,
     scenarios::{self, Scenario},
@@ -31,6 +32,8 @@ struct Outcome {
     lost_quorum: bool,
     /// Whether a decision of quorate's made that possible.
     is_to_blame: bool,
+    /// Whether the etcd operator had written Node names into the voter list.
+    list_was_faulty: bool,
     /// The reason of each time that it turned `Degraded`.
     degraded: Vec<String>,
     /// Whether `UpToDate` turned True before the last revision had ended.
@@ -113,6 +116,7 @@ fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
         ending,
         lost_quorum,
         is_to_blame,
+        list_was_faulty: events.contains(&Event::Fault(Fault::VoterListNamesNodes)),
         degraded,
         was_early,
         was_troubled: world.was_troubled,
@@ -140,6 +144,10 @@ impl fmt::Display for Outcome {
         let remarks = [
             (self.was_early, ", UpToDate early"),
             (self.lost_quorum && !self.is_to_blame, ", quorum lost by OpenShift alone"),
+            (
+                self.lost_quorum && !self.is_to_blame && self.list_was_faulty,
+                ", through its own faulty voter list",
+            ),
             (self.lost_quorum && self.is_to_blame, ", quorum lost by quorate"),
             (!self.lost_quorum && self.is_to_blame, ", quorum risked by quorate"),
         ];

@@ -30,14 +30,19 @@ impl Timetable {
 fn seconds(event: Event, world: &World) -> u32 {
     let Event::Reaction(reaction) = event else { return 0 };
     match reaction {
-        RevisionMade => 5,
+        RevisionMade | CloudDeletesNode(_) => 5,
         GuardNotices(_) => 15,
-        Drained(_) | Terminated(_) | HealthCacheExpires => 30,
+        Drained(_) | Terminated(_) => 30,
+        VotersPublished if world.voter_list_names_nodes => 37,
         InstallerRestarts(_) => 40,
-        EtcdStarted(_) | CloudDeletesNode(_) => 45,
-        // Each check of a dead member's health takes the operator 30 s.
-        MemberRemoved(id) if !world.host(id).is_live_member() => 60,
-        Provisioned(_) | RebootCures(_) => 180,
+        EtcdStarted(_) => 45,
+        DeathShows(_) => 55,
+        HealthCacheExpires => 60,
+        LastRevisionMade => 73,
+        // The slowest removal that was seen, and a boot that beats it. Nothing in OpenShift gives the other order.
+        MemberRemoved(id) if !world.host(id).is_live_member() => 125,
+        Provisioned(_) => 60,
+        RebootCures(_) => 180,
         RebootFails(_) => 300,
         KubeRevisionsEnd | Wiped(_) => 600,
         _ => 1,

@@ -14,7 +14,7 @@ use quorate::{
     model::{AddressClaim, ClaimedAddress, ControlPlane, HealthCheck, Machine, MachineSet, Remediation},
     plan::{Step, Write},
 };
-use quorate_api::{ControlPlaneStatus, Time};
+use quorate_api::{ControlPlaneStatus, RevisionProgress, Time};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -76,8 +76,8 @@ impl Storable for ControlPlane {
         let waits = &self.status.waits;
         let old = waits.iter().filter(|it| it.since == Some(LONG_AGO) && it.deadline > it.since);
         let old: Vec<_> = old.map(|it| (&it.reason, &it.subject, it.party, it.behind.is_empty())).collect();
-        let stored = hash_of_json((&self.metadata, &self.spec, &self.status.revisions));
-        hash_of((stored, memory(&self.status), waits.is_empty(), old))
+        let stored = hash_of_json((&self.metadata, &self.spec));
+        hash_of((stored, progress(&self.status), memory(&self.status), waits.is_empty(), old))
     }
 }
 
@@ -131,9 +131,12 @@ pub struct World {
     pub sets_made: [u8; 5],
     pub check: Option<Stored<HealthCheck>>,
     pub control_plane: Option<Stored<ControlPlane>>,
-    /// Whether every pass that has no step is taken on the spot, which leaves far fewer orders to try.
+    /// Whether a pass is taken on the spot if it has no step, or only has a finalizer follow a hook. That leaves far
+    /// fewer orders to try.
     pub reports_at_once: bool,
     pub has_budget: bool,
+    /// The voter list has every master Node, with its name for a key.
+    pub voter_list_names_nodes: bool,
     /// A NodeHealthCheck of the workers, beside which quorate repairs with no health check.
     pub has_workers_check: bool,
     pub rebooter: Option<Rebooter>,
@@ -217,7 +220,7 @@ impl World {
             &self.rollouts,
             self.made,
             &self.sets,
-            self.refuses_machines,
+            (self.refuses_machines, self.voter_list_names_nodes),
             stalled,
         ))
     }
@@ -229,6 +232,21 @@ fn hash_of_step(step: &Step) -> u64 {
         Write::Patch { uid, patch, .. } => hash_of((&step.name, uid, patch)),
         Write::Delete { uid, .. } => hash_of((&step.name, uid)),
     }
+}
+
+/// A hash of what status knows of the revisions. The clock stands still, so further progress changes nothing for one
+/// that has just made some, and what it would be measured against is left out.
+fn progress(status: &ControlPlaneStatus) -> u64 {
+    let of_one = |it: &RevisionProgress| {
+        let stands_still = it.rolling && it.since.max(it.moved_at) != Some(NOW);
+        let measures = stands_still.then(|| {
+            let masters: Vec<_> = status.machines.iter().map(|it| (&it.node, it.voter)).collect();
+            let members: Vec<_> = status.etcd.members.iter().map(|it| &it.id).collect();
+            (&it.target, masters, members)
+        });
+        hash_of((it.rolling, it.reached, it.since, it.moved_at, measures))
+    };
+    hash_of(status.revisions.iter().map(of_one).collect::<Vec<_>>())
 }
 
 /// A hash of the part of status that later plans build on.

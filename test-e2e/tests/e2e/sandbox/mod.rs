@@ -5,6 +5,7 @@ mod on_premises;
 mod plumbing;
 mod revisions;
 mod stand_ins;
+mod traces;
 
 use quorate_e2e::{Kind, Object, Sandbox};
 use serde_json::json;
