@@ -131,7 +131,7 @@ impl Executor {
         if let Write::Patch { resource_version, .. } = &step.write
             && version_of(&reply) == resource_version
             && step.kind != Kind::ControlPlane
-            && !(step.kind == Kind::Node && reply["metadata"]["deletionTimestamp"].is_string())
+            && !(step.kind == Kind::Node && has_gone(&reply))
         {
             let cause = "the change had no effect; look for an admission webhook that undoes it";
             return Err(ApiError::new("patch", resource, Some(422), cause));
@@ -162,6 +162,11 @@ impl Executor {
         let query = Query::all(resource_of(kind)).named(name);
         if kind == Kind::Node { query } else { query.within(&self.namespace) }
     }
+}
+
+fn has_gone(object: &Value) -> bool {
+    let meta = &object["metadata"];
+    meta["deletionTimestamp"].is_string() && meta["finalizers"].as_array().is_none_or(Vec::is_empty)
 }
 
 fn resource_of(kind: Kind) -> Resource {

@@ -30,6 +30,9 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 const PROTECT_EVERY: Duration = Duration::from_millis(500);
 
+/// A standby can take over before this replica's mandate ends, once a renewal is 13 s late.
+const OLDEST_EVIDENCE_FOR_BALANCERS: Duration = Duration::from_secs(12);
+
 pub struct Reconciler {
     client: Client,
     scope: Scope,
@@ -160,7 +163,9 @@ impl Reconciler {
 
     async fn protect(&mut self, planned_from: &ControlPlane, plan: &Plan) {
         let executor = self.executor.clone();
-        executor.protect(plan, &mut Pass { reconciler: self, planned_from, calls_for_another: false }).await;
+        let mut pass =
+            Pass { reconciler: self, planned_from, read_at: Instant::now(), calls_for_another: false };
+        executor.protect(plan, &mut pass).await;
     }
 
     /// Gives nothing on a standby, and for a cluster that has not opted in.
@@ -221,7 +226,8 @@ impl Reconciler {
         }
         let has_moved = self.call_etcd(plan.leadership_move.as_ref(), read_at).await;
         let executor = self.executor.clone();
-        let mut pass = Pass { reconciler: self, planned_from: control_plane, calls_for_another: has_moved };
+        let mut pass =
+            Pass { reconciler: self, planned_from: control_plane, read_at, calls_for_another: has_moved };
         executor.carry_out(control_plane, plan, read_at, &mut pass).await;
         let calls_for_another = pass.calls_for_another;
         // Status holds the claim.
@@ -245,6 +251,7 @@ impl Reconciler {
 struct Pass<'a> {
     reconciler: &'a mut Reconciler,
     planned_from: &'a ControlPlane,
+    read_at: Instant,
     calls_for_another: bool,
 }
 
@@ -274,7 +281,10 @@ impl Supervisor for Pass<'_> {
             cache.note_control_plane(stored);
         }
         // No resourceVersion guards a balancer, and the process may have been frozen since the last look.
-        self.calls_for_another |= mandate.is_held() && balancers.take(&plan.balancer_steps);
+        self.calls_for_another |= match self.read_at.elapsed() > OLDEST_EVIDENCE_FOR_BALANCERS {
+            true => !plan.balancer_steps.is_empty(),
+            false => mandate.is_held() && balancers.take(&plan.balancer_steps),
+        };
     }
 
     fn may_take(&mut self, step: &Step) -> bool {

@@ -80,12 +80,67 @@ fn a_survivors_node_stays_while_etcd_has_no_voter_to_spare() {
 }
 
 #[test]
-fn a_successors_ready_node_goes_because_the_operator_would_add_no_member_for_it() {
-    let (mut cluster, new) = super::installer::two_voters(|_| ());
-    cluster.boot(&new);
-    cluster.settle();
-    cluster.delete_node(&new);
-    assert_eq!(cluster.steps_after(0)[0], format!("NodeLetGo node-{new}"));
+fn with_two_voters_the_ready_node_that_the_installer_stalls_on_stays_whether_or_not_it_is_discarded() {
+    for is_discarded in [false, true] {
+        let (mut cluster, new) = super::installer::two_voters(|_| ());
+        cluster.boot(&new);
+        cluster.settle();
+        cluster.start_revision_on(&new);
+        if is_discarded {
+            cluster.delete(&new);
+        }
+        cluster.delete_node(&new);
+        cluster.steps_after(600);
+        assert!(cluster.has_node(&new));
+        // The old master's Node need not wait for it, which would keep this one from being given up.
+        assert_eq!(cluster.has_node("m-0") && cluster.node("m-0").is_protected(), is_discarded);
+    }
+}
+
+#[test]
+fn after_a_restore_a_ready_node_goes_so_that_its_master_can_rejoin() {
+    let mut cluster = calm(3);
+    ["m-0", "m-1"].into_iter().for_each(|name| cluster.remove_member(name));
+    cluster.delete_node("m-0");
+    assert_eq!(cluster.steps_after(0), LET_GO);
+}
+
+#[test]
+fn a_master_that_returns_to_its_deleted_node_keeps_it_until_quorate_is_paused() {
+    let mut cluster = terminated(3);
+    cluster.steps_after(120);
+    cluster.power("m-0", true);
+    assert_eq!(
+        (cluster.steps_after(86_400), cluster.condition("Degraded")),
+        (vec![], "False AsExpected".into())
+    );
+    cluster.control_plane.spec.paused = true;
+    assert_eq!(cluster.steps_after(0), LET_GO);
+}
+
+#[test]
+fn an_opt_out_puts_no_finalizer_on_so_that_a_refused_one_holds_nothing_up() {
+    let mut cluster = calm(3);
+    cluster.snapshot.nodes.iter_mut().flatten().for_each(|node| node.metadata.finalizers.clear());
+    cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    for _ in 0..10 {
+        cluster.pass_alone();
+        assert_eq!(protected_nodes(&cluster), 0);
+    }
+    assert!(cluster.control_plane.metadata.finalizers.is_empty());
+}
+
+#[test]
+fn an_opt_out_that_a_kept_node_holds_in_a_revision_asks_for_the_dead_machines_deletion() {
+    let mut cluster = terminated(3);
+    cluster.start_revision_on("m-0");
+    cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    cluster.steps_after(300);
+    let wait = cluster.plan().status.waits.into_iter().find(|it| it.reason == "NodeKept").unwrap();
+    assert!(wait.overdue && wait.command.contains("delete machine/m-0"), "{wait:?}");
+    cluster.delete("m-0");
+    assert_eq!(cluster.steps_after(0)[0], "Released m-0");
+    assert_eq!(cluster.machines().len(), 4);
 }
 
 #[test]

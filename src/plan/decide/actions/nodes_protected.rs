@@ -19,13 +19,15 @@ pub const ACTION: Action = Action { name: "NodesProtected", prerequisites: &[], 
 
 fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
     facts.snapshot.machines.as_ref()?;
+    // A finalizer that cannot be put on must not hold up the opt-out that would take it off again.
+    let is_handing_back = facts.is_opting_out() && facts.stored_status().replacements().next().is_none();
     let mut outcome = Outcome::default();
     for node in facts.snapshot.nodes.as_ref()? {
         let name = &node.metadata.name;
         let mut masters = facts.roster.masters.iter().filter(|master| master.node == Some(node));
         outcome.add(match masters.find(|master| is_behind_the_gate(master)) {
             Some(master) if node.metadata.is_deleting() => let_go(facts, master, node),
-            Some(_) => Ok(protect(node)),
+            Some(_) => Ok(protect(node).filter(|_| !is_handing_back)),
             None => {
                 let message = format!("Took quorate's finalizer off Node {name}.");
                 Ok(remove_finalizer(StepReason::NodeUnprotected, message, node))

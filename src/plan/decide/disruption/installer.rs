@@ -85,11 +85,9 @@ pub fn check_next_attempt_may_come(facts: &Facts, new: &Master) -> Result<(), Wa
 /// Whether the installer comes to `other` before any healthy voter, and leaves it only once there is one to spare.
 fn will_stall_it(facts: &Facts, revisions: &Revisions, other: &Master) -> bool {
     let is_behind = other.node_name().is_some_and(|node| revisions.is_behind(node));
-    // Without the finalizer, the cloud takes a terminated instance's Node away. A Ready one that is deleted goes at once.
-    let is_kept = |node: &Node| match node.metadata.is_deleting() {
-        true => node.is_protected() && !node.is_ready(),
-        false => node.is_protected() || !other.machine.has_failed(),
-    };
+    // Without the finalizer, the cloud takes a terminated instance's Node away.
+    let is_kept =
+        |node: &Node| node.is_protected() || !(node.metadata.is_deleting() || other.machine.has_failed());
     let stays = !other.is_deleting() && !other.is_marked_lost() && other.node.is_some_and(is_kept);
     // A learner that catches up is promoted at once, but not beside an unhealthy member.
     let is_dead_learner = |it: &Master| it.may_be_a_learner() && it.down_since().is_some() && !it.is(other);
