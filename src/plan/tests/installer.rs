@@ -42,6 +42,17 @@ fn the_node_that_the_installer_is_stuck_on_stays_until_the_successors_node_is_li
 }
 
 #[test]
+fn a_removal_in_flight_keeps_no_node_where_a_voter_is_to_spare_with_that_member_and_without() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    cluster.join(&new);
+    cluster.control_plane.status.etcd.removing = "id-m-1".into();
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+    cluster.add_master("fourth");
+    cluster.join("fourth");
+    assert_eq!(cluster.gate("m-0"), "Departed");
+}
+
+#[test]
 fn a_node_that_the_operator_has_yet_to_see_starts_a_revision_so_the_old_one_stays() {
     let (mut cluster, new) = two_voters(|_| ());
     cluster.boot(&new);

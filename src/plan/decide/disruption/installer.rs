@@ -22,10 +22,14 @@ use crate::{
 const HEALTH_CACHE_AGE: TimeDelta = TimeDelta::seconds(90);
 
 /// Whether etcd would keep quorum through one restart, with this master down.
+///
+/// A removal that is in flight may arrive or not. Four healthy voters have one to spare either way.
 pub fn can_spare_a_voter_besides(facts: &Facts, master: &Master) -> Result<bool, Wait> {
     let roster = &facts.roster;
-    let healthy = roster.voters_besides(master).filter(|voter| roster.can_count_on(voter)).count();
-    Ok(healthy > majority(roster.voters.as_ref()?.len()))
+    let voters = roster.voters.as_ref()?.len();
+    let healthy = roster.voters_besides(master).filter(|voter| roster.is_healthy(voter)).count();
+    let staying = roster.voters_besides(master).filter(|voter| roster.can_count_on(voter)).count();
+    Ok(healthy > majority(voters) && staying > majority(voters - (healthy - staying)))
 }
 
 /// Fails while deleting this master's Node could lead the installer to such a restart.
