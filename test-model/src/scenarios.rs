@@ -121,6 +121,13 @@ pub const ALL: &[Scenario] = &[
             &[(at_once, Dies(B)), (at_once, VoterListNamesNodes)],
         )
     },
+    Scenario {
+        endings: [Unaided, Unaided, MemberRemoval],
+        ..unaided(
+            "one is terminated, and the list names Nodes",
+            &[(at_once, InstanceTerminated(B)), (at_once, VoterListNamesNodes)],
+        )
+    },
     unaided(
         "one dies, and the list names Nodes late",
         &[(at_once, Dies(B)), (|it| !it.rollouts.cache_is_hopeful, VoterListNamesNodes)],
