@@ -75,7 +75,7 @@ pub async fn workers_grow_past_a_tier(rig: &Rig, masters: usize) {
         (masters, masters - 1, masters + 1)
     );
     let reads_workers = |request: &quorate_e2e::Request| {
-        request.resource == "nodes" && !request.query.contains("labelSelector")
+        request.is("GET", Kind::NODE) && !request.query.contains("labelSelector")
     };
     assert!(
         rig.proxy().requests().iter().filter(|it| reads_workers(it)).all(|it| it.query.ends_with("limit=1"))

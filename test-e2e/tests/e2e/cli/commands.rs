@@ -67,6 +67,7 @@ async fn a_cluster_is_looked_at_opted_in_resized_and_opted_out() {
     let foreseen = document(&rig, "plan").await;
     assert!(run(&rig, "opt-in --yes --wait", 0).await.stdout.ends_with("Every master is adopted.\n"));
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
+    rig.wait_for("the sets to open", |cluster| (0..3).all(|slot| !cluster.is_closed(slot))).await;
     for (slot, set) in foreseen["machineSets"].items().iter().enumerate() {
         assert_eq!(set["spec"]["template"], rig.cluster().set_of(slot)["spec"]["template"]);
     }
