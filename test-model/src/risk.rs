@@ -44,7 +44,7 @@ pub enum Hole {
     UnseenFailure,
     /// A master votes, or with the hostile operator may yet, and is not in the voter list.
     UnseenVote,
-    /// The health check acts, a set that was scaled to zero is put right, or a successor gets its address, while the
+    /// The health check acts, a set is opened or scaled back up, or a successor gets its address, while the
     /// installer is already restarting voters that etcd cannot spare.
     RepairInAnOutage,
     /// A person mends the hung kubelet of a voter that etcd cannot spare, and the installer then goes on.
@@ -137,9 +137,11 @@ impl World {
         };
         let at_zero =
             |world: &Self| world.sets.iter().flatten().filter(|set| set.spec.replicas == Some(0)).count();
+        let closed = |world: &Self| world.sets.iter().flatten().filter(|set| set.is_closed()).count();
         let bound = |world: &Self| world.site.claims.iter().filter(|it| it.bound_to().is_some()).count();
         let brings_a_successor = matches!(event, Event::Reaction(Reaction::HealthCheckDeletes(_)))
             || at_zero(next) < at_zero(self)
+            || closed(next) < closed(self)
             || bound(next) > bound(self);
         let repairs_in_an_outage = brings_a_successor
             && self.rollouts.restarted().is_some_and(|id| self.host(id).is_live_voter())

@@ -66,10 +66,13 @@ fn in_line(trace: &Trace, line: &Line, problem: &str) -> String {
 
 pub fn ended_unaided(trace: &Trace) -> bool {
     let is_whole = |state: &State| {
-        trace.masters.iter().all(|(master, _)| match state.has(master, "machine") {
-            true => state.get(master, "member") == "voter" && !state.has(master, "deleting"),
-            false => !state.has(master, "member"),
-        } && (state.has(master, "answers") == state.has(master, "member")))
+        let mut masters = trace.masters.iter().map(|(master, _)| master);
+        masters.all(|it| match state.has(it, "machine") {
+            true => {
+                state.get(it, "member") == "voter" && state.has(it, "answers") && !state.has(it, "deleting")
+            }
+            false => !state.has(it, "member"),
+        })
     };
     !trace.has_note("help")
         && !trace.has_note("remove-member")

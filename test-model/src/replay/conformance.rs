@@ -21,19 +21,22 @@ use crate::{
 /// This long after a master last looked well, quorate takes the operator's cache of member health for expired.
 const HEALTH_CACHE_AGE: Seconds = 90.0;
 
-/// Gives how often each kind of event explained a move. The model is taken to lack the kind `without`.
-pub fn check(trace: &Trace, without: Option<&str>) -> Result<BTreeMap<String, usize>, String> {
+/// Gives the number of moves. The model is taken to lack the kind `without`.
+pub fn check(trace: &Trace, without: Option<&str>) -> Result<usize, String> {
     let worlds = follow(trace);
-    let mut counts = BTreeMap::new();
+    let mut checked = 0;
     for (index, line) in trace.lines.iter().enumerate() {
         for step in trace.moves(index) {
             // The state just before it is by far the likeliest.
             let near = [index - 1].into_iter().chain(trace.around(index));
             let near = near.map(|it| worlds[it].showing(trace, &trace.state_before(&step, index, it)));
             let mut events = step.events.iter().filter(|event| Some(&*event.kind()) != without);
-            if let Some(event) = events.find(|event| near.clone().any(|world| world.allows(&step, **event))) {
-                *counts.entry(event.kind()).or_default() += 1;
-            } else if !step.events.is_empty() || !near.clone().any(|world| world.shows(&step)) {
+            let is_allowed = match step.events.is_empty() {
+                true => near.clone().any(|world| world.shows(&step)),
+                false => events.any(|event| near.clone().any(|world| world.allows(&step, *event))),
+            };
+            checked += 1;
+            if !is_allowed {
                 let (place, world) = (trace.place_of(line), &worlds[index - 1]);
                 return Err(format!(
                     "{place}: {}\n{}",
@@ -43,7 +46,7 @@ pub fn check(trace: &Trace, without: Option<&str>) -> Result<BTreeMap<String, us
             }
         }
     }
-    Ok(counts)
+    Ok(checked)
 }
 
 fn refusal(trace: &Trace, step: &Move, world: &World) -> String {

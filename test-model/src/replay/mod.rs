@@ -65,7 +65,6 @@ fn replay(path: &Path, without: Option<&str>) -> Result<String, String> {
         (moves, plans) => return Err(Vec::from_iter(moves.err().into_iter().chain(plans.err())).join("\n")),
     };
     let ending = if alarms::ended_unaided(&trace) { "ended unaided" } else { "did not end unaided" };
-    let moves: usize = moves.values().sum();
     Ok(format!("{}: {moves} moves, {plans} plans, {ending}{}", path.display(), loss_of_quorum(&trace)))
 }
 
