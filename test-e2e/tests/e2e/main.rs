@@ -20,6 +20,7 @@ mod misbehaving;
 mod monitoring;
 mod oldest;
 mod on_premises;
+mod openshift;
 mod opt_out;
 mod practice;
 mod repair;

@@ -28,6 +28,8 @@ enum Command {
     Bench(bench::Options),
     /// Plays scenarios beside OpenShift's own programs, each in namespaces of its own.
     Openshift(openshift::Options),
+    /// Lists those scenarios, each with its ending by default and with manageMembers.
+    OpenshiftScenarios,
     #[command(hide = true)]
     OpenshiftCluster(openshift::ClusterOptions),
     #[command(flatten)]
@@ -51,6 +53,10 @@ async fn perform(command: Command) -> Result<()> {
             Command::Demo => demo::run().await,
             Command::Bench(options) => bench::run(options).await,
             Command::Openshift(options) => openshift::run(options).await,
+            Command::OpenshiftScenarios => {
+                print!("{}", openshift::endings());
+                Ok(())
+            }
             Command::OpenshiftCluster(options) => openshift::run_cluster(options).await,
             Command::Fault(_) => control::send().await,
         }

@@ -43,6 +43,8 @@ impl Alarms {
         let plane = cluster.control_plane();
         let degraded = plane.is("Degraded").then(|| plane.condition("Degraded")["reason"].text());
         let waits = plane["status"]["waits"].items().iter().filter(|wait| wait["party"] == "Person");
+        // One that they chose, such as a pause, has no deadline.
+        let waits = waits.filter(|wait| !wait["deadline"].is_null());
         let asked = waits.map(|wait| wait["reason"].text()).filter(|&reason| Some(reason) != degraded);
         let mut raised: Vec<_> =
             degraded.map(|it| (it, true)).into_iter().chain(asked.map(|it| (it, false))).collect();

@@ -19,6 +19,7 @@ use quorate_e2e::openshift::{Lab, Programs, Tempo};
 
 pub use cluster::{ClusterOptions, run_cluster};
 use scenarios::Case;
+pub use scenarios::endings;
 
 /// Starting a cluster costs far more than running it.
 const GAP_BETWEEN_STARTS: Duration = Duration::from_secs(20);

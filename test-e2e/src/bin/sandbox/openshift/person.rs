@@ -9,7 +9,7 @@ use super::play::Play;
 
 /// Advice that is withdrawn sooner is not followed.
 const REACTION_TIME: Duration = Duration::from_secs(60);
-/// How long `Degraded` must last, with no command to run, before they mend a successor's etcd themselves.
+/// How long trouble must last, with no command to run, before they mend a successor's etcd or restore the cluster's.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
 
 /// The most that a person had to do.
@@ -38,7 +38,7 @@ pub async fn stand_by(play: &Play<'_>, help: &mut Ending) {
                 return None;
             };
             asked.take_if(|(earlier, _)| *earlier != task);
-            let wait = if matches!(task, Task::Mend(_)) { PATIENCE } else { REACTION_TIME };
+            let wait = if matches!(task, Task::Remove(_)) { REACTION_TIME } else { PATIENCE };
             let (_, since) = asked.get_or_insert((task.clone(), Instant::now()));
             (since.elapsed() >= wait).then_some(task)
         };
@@ -67,7 +67,8 @@ fn task_in(cluster: &Cluster) -> Option<Task> {
     let advice: Vec<_> =
         overdue.map(|wait| format!("{} {}", wait["remedy"].text(), wait["command"].text())).collect();
     if !cluster.has_quorum() {
-        return advice.iter().any(|it| it.contains("quorate recover")).then_some(Task::Restore);
+        // On a cluster the API is away now, and status with it. Nobody minds that while every master is off.
+        return cluster.members.iter().any(|member| member.is_live).then_some(Task::Restore);
     }
     // A learner is named by its address, since status does not know its ID.
     let is_named = |member: &&Member| {

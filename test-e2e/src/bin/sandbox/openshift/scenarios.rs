@@ -83,13 +83,24 @@ static SCENARIOS: &[Scenario] = scenarios! {
     "terminate": terminate;
     "opt-out": opt_out_in_a_replacement, replaces: 0..=1;
     "cancel": cancel_a_resize, replaces: 0..=0;
-    "hibernate": hibernate, replaces: 0..=0, may_lose_quorum: true;
+    "hibernate": pause_and_hibernate, replaces: 0..=0, may_lose_quorum: true;
+    "hibernate-unpaused": hibernate, replaces: 0..=1, may_lose_quorum: true;
     "size-fails": resize_to_a_failure, replaces: 0..=0, alarms: &["RolledBack"];
     "revision": roll_a_revision, replaces: 0..=0;
     "two-die": power_off_two, replaces: 0..=0, by_default: Ending::Restore, may_lose_quorum: true;
     "from-cpms": take_over, replaces: 0..=0, needs_peer: true, opts_in_itself: true;
     "to-cpms": hand_back, replaces: 0..=0, needs_peer: true;
 };
+
+/// A line for each scenario: its name, its ending by default, and its ending with `manageMembers`.
+pub fn endings() -> String {
+    let line = |scenario| {
+        let [by_default, with_members] =
+            [false, true].map(|manages_members| Case { scenario, manages_members }.ending());
+        format!("{} | {by_default} | {with_members}\n", scenario.name)
+    };
+    SCENARIOS.iter().map(line).collect()
+}
 
 impl Case {
     /// Every scenario, and again with `manageMembers` where that changes the ending.
@@ -187,12 +198,7 @@ async fn power_off(play: &Play<'_>) -> Result<()> {
 }
 
 async fn power_off_two(play: &Play<'_>) -> Result<()> {
-    // quorate keeps a pod on the third, so that there is a status to read.
-    let leader = play.sandbox.leading_node().await?;
-    let cluster = play.sandbox.cluster();
-    for instance in cluster.instances.iter().filter(|instance| instance.node != leader) {
-        play.power_off(&instance.machine);
-    }
+    play.masters[..2].iter().for_each(|master| play.power_off(master));
     Ok(())
 }
 
@@ -253,13 +259,20 @@ async fn kill_a_successor_that_votes(play: &Play<'_>) -> Result<()> {
 /// One master is missed before the API goes, and the cluster sleeps for longer than `unhealthyAfter`.
 async fn hibernate(play: &Play<'_>) -> Result<()> {
     let first = &play.masters[0];
-    play.quorate(&["pause"]).await?;
-    until(play, |cluster| !cluster.control_plane().is("RepairAllowed")).await?;
     play.power_off(first);
     until(play, |cluster| cluster.node_of(first).is_some_and(|node| !node.is("Ready"))).await?;
     play.note("hibernate", None);
     play.sandbox.hibernate(Duration::from_secs(6 * 60)).await?;
-    until(play, |cluster| cluster.is_steady(3) && cluster.control_plane().is("Available")).await?;
+    // Until quorate leads again, status is from before.
+    let is_awake =
+        |cluster: &Cluster| cluster.is_steady(3) && cluster.control_plane()["status"]["readyReplicas"] == 3;
+    until(play, is_awake).await
+}
+
+async fn pause_and_hibernate(play: &Play<'_>) -> Result<()> {
+    play.quorate(&["pause"]).await?;
+    until(play, |cluster| !cluster.control_plane().is("RepairAllowed")).await?;
+    hibernate(play).await?;
     play.quorate(&["resume"]).await?;
     play.await_adoption().await
 }
