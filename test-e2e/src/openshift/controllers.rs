@@ -81,15 +81,12 @@ impl Sandbox {
     async fn register_webhooks(&self, verb: &str, port: u16, kinds: &[Kind]) -> Result<()> {
         let host = &self.world.host;
         let address = SocketAddr::from((host.network.service_address(), port));
-        self.retry(&format!("the webhooks on port {port}"), async || {
-            let have_ended = lock(&self.world.hardware).services.iter().any(|it| !it.is_running());
-            if !have_ended {
-                tokio::net::TcpStream::connect(address).await?;
-            }
-            Ok(have_ended)
+        let one_has_ended = || lock(&self.world.hardware).services.iter().any(|it| !it.is_running());
+        self.eventually(&format!("the webhooks on port {port}"), async || {
+            one_has_ended() || tokio::net::TcpStream::connect(address).await.is_ok()
         })
-        .await
-        .and_then(|have_ended| Ok(ensure!(!have_ended, "a controller ended as it started; see its log")))?;
+        .await;
+        ensure!(!one_has_ended(), "a controller ended as it started; see its log");
 
         let (configuration, operations) = match verb {
             "mutate" => (Kind::MUTATING_WEBHOOK, json!(["CREATE"])),
