@@ -30,8 +30,12 @@ async fn a_new_release_creates_and_deletes_nothing_on_the_objects_of_version_1()
     let cluster =
         sandbox.wait_for("a verdict", |cluster| cluster.reads("RepairAllowed") == "True Armed").await;
     sandbox.proxy().wait_until_quiet(A_WHILE).await;
-    let writes: Vec<_> = sandbox.proxy().writes().iter().map(ToString::to_string).collect();
-    assert!(writes.iter().all(|write| write == "PATCH controlplanes/cluster/status"), "{writes:?}");
+    let mut writes: Vec<_> = sandbox.proxy().writes().iter().map(ToString::to_string).collect();
+    writes.retain(|write| write != "PATCH controlplanes/cluster/status" && !write.contains(" events/"));
+    let cluster_now = sandbox.cluster();
+    let protected = cluster_now.master_nodes().into_iter().filter(|node| node.has_finalizer(NODE_FINALIZER));
+    let patches: Vec<_> = protected.map(|node| format!("PATCH nodes/{}", node.name())).collect();
+    assert_eq!((writes.len(), &writes), (3, &patches), "only the Nodes' finalizers are new");
     assert_eq!(cluster.reads("UpToDate"), "True UpToDate");
     assert_eq!(cluster.status()["history"], others.last().unwrap()["status"]["history"]);
 }
