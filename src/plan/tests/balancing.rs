@@ -90,6 +90,18 @@ fn a_released_master_drains_once_its_successor_serves_and_its_instance_outlives_
     assert!(!cluster.machine("m-0").spec.lifecycle_hooks.has_departure_hook());
 }
 
+#[test]
+fn a_dead_master_is_not_kept_for_connections_that_the_balancer_cannot_drop() {
+    let (mut cluster, new) = releasing_m0();
+    cluster.power("m-0", false);
+    let mut with_old = |state| {
+        let steps = steps_for(&mut cluster, &[(A, state), (B, Healthy), (C, Healthy), (&new, Healthy)]);
+        (steps, cluster.machine("m-0").spec.lifecycle_hooks.has_departure_hook())
+    };
+    assert_eq!(with_old(Unhealthy), (vec![format!("TargetRemoved {A}")], true));
+    assert_eq!(with_old(Draining), (vec![format!("TargetRemoved {A}")], false));
+}
+
 /// Has m-0 released, with its Node yet to be drained. Gives every target, all healthy.
 fn draining_m0s_node() -> (Cluster, [String; 4]) {
     let mut cluster = balanced();

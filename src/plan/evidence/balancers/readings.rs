@@ -246,6 +246,12 @@ impl<'a> Balancers<'a> {
     /// Fails while a balancer may still send to a released master, until `drainTimeout` is up.
     pub fn check_drained(&self, master: &Master) -> Result<(), Wait> {
         self.check_stored_wait(master, Reason::LoadBalancerDraining)?;
+        // A dead master ends no connection, and HAProxy 2.6 cannot be made to drop one that its client has closed.
+        let gets_nothing =
+            |it: &Placement| matches!(it.status.state, TargetState::Absent | TargetState::Draining);
+        if master.down_since().is_some() && self.binding(master).all(gets_nothing) {
+            return Ok(());
+        }
         let Some((deadline, target)) = self.drain_deadlines.get(master.name()).zip(self.holding(master))
         else {
             return Ok(());
