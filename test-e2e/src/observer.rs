@@ -72,7 +72,7 @@ pub struct Observations {
     pub most_masters: usize,
     pub fewest_voters: usize,
     pub fewest_live_voters: usize,
-    /// For how long the live voters were no majority, up to the last change.
+    /// For how long the live voters were no majority.
     pub without_quorum: Duration,
     /// The restarts of a running program for a revision, in order.
     pub restarts: Vec<Restart>,
@@ -130,7 +130,7 @@ impl Observations {
 
 #[derive(Default)]
 pub struct Observer {
-    pub observations: Observations,
+    observations: Observations,
     previous: Option<Cluster>,
     leaving: BTreeSet<String>,
     ongoing: Vec<Violation>,
@@ -145,6 +145,15 @@ impl Observer {
         self.observations.fewest_voters = voters;
         self.observations.fewest_live_voters = voters;
         self.previous = Some(cluster);
+    }
+
+    /// A loss of quorum that lasts counts up to now.
+    pub fn observations(&self) -> Observations {
+        let ongoing = self.lacked_quorum_at.map_or(Duration::ZERO, |at| at.elapsed());
+        Observations {
+            without_quorum: self.observations.without_quorum + ongoing,
+            ..self.observations.clone()
+        }
     }
 
     pub fn look(&mut self, snapshot: impl FnOnce() -> Cluster) {

@@ -170,7 +170,7 @@ impl Sandbox {
     }
 
     pub fn observations(&self) -> Observations {
-        lock(&self.world.observer).observations.clone()
+        lock(&self.world.observer).observations()
     }
 
     /// Switches a stand-in on or off between two of its passes, and returns whether it was on.
