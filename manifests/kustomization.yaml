@@ -5,6 +5,7 @@ kind: Kustomization
 resources:
 - crd.yaml
 - rbac.yaml
+- health-check-role.yaml
 - remediation.yaml
 - machine-set-policy.yaml
 - network-policy.yaml

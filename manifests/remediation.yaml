@@ -1,5 +1,5 @@
 # For spec.repair.firstTry. quorate may do whatever the installed remediators offer under this label, and only in its
-# own namespace. With none installed, this grants nothing.
+# own namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::{
     client::{ApiError, Client, Dependents, Query, Resource, version_of},
     json::merge_patch,
-    model::ControlPlane,
+    model::{ControlPlane, RequestKind},
     plan::{Kind, Plan, Step, StepReason, Write},
 };
 
@@ -40,8 +40,8 @@ impl Executor {
         Self { client, namespace: namespace.into(), limiter: RateLimiter::direct(quota) }
     }
 
-    /// One pass: the steps that protect, then the status, which holds the claim, and only once that is stored, the
-    /// other steps. `read_at` is when the reading began that the plan was made from.
+    /// One pass: the status, which holds the claim, and only once that is stored, the steps. `read_at` is when the
+    /// reading began that the plan was made from.
     pub async fn carry_out(
         &self,
         planned_from: &ControlPlane,
@@ -49,7 +49,6 @@ impl Executor {
         read_at: Instant,
         supervisor: &mut impl Supervisor,
     ) {
-        self.protect(plan, supervisor).await;
         let reply = self.store_status(planned_from, &plan.status).await;
         let version = reply.as_ref().ok().map(|stored| {
             stored.as_ref().map_or(planned_from.metadata.resource_version.as_str(), version_of).to_owned()
@@ -59,7 +58,7 @@ impl Executor {
         let begins_adoption = |step: &Step| step.reason == StepReason::MachineLabelled;
         let rehearsal =
             if plan.steps.iter().any(begins_adoption) { self.rehearse(&plan.dry_runs).await } else { Ok(()) };
-        for mut step in plan.steps.iter().filter(|step| !step.protects()).cloned() {
+        for mut step in plan.steps.iter().cloned() {
             // Our own write of status must not void a step on the ControlPlane.
             if let (Kind::ControlPlane, Write::Patch { resource_version, .. }) = (step.kind, &mut step.write)
             {
@@ -71,14 +70,6 @@ impl Executor {
                     _ => self.take(&step, read_at).await,
                 };
                 supervisor.step_taken(&step, result);
-            }
-        }
-    }
-
-    pub async fn protect(&self, plan: &Plan, supervisor: &mut impl Supervisor) {
-        for step in plan.steps.iter().filter(|step| step.protects()) {
-            if supervisor.may_take(step) {
-                supervisor.step_taken(step, self.take(step, Instant::now()).await);
             }
         }
     }
@@ -175,6 +166,7 @@ fn resource_of(kind: Kind) -> Resource {
         Kind::Machine => Resource::MACHINES,
         Kind::MachineSet => Resource::MACHINE_SETS,
         Kind::MachineHealthCheck => Resource::HEALTH_CHECKS,
+        Kind::RepairTemplate => RequestKind::REPAIR_TEMPLATE.into(),
         Kind::Node => Resource::NODES,
         Kind::IPAddressClaim => Resource::ADDRESS_CLAIMS,
         Kind::IPAddress => Resource::ADDRESSES,

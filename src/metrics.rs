@@ -21,6 +21,8 @@ pub struct Metrics {
     pub tolerable_failures: IntGaugeVec,
     pub condition: IntGaugeVec,
     pub waits: IntGaugeVec,
+    pub master_down: IntGaugeVec,
+    pub master_flapping: IntGaugeVec,
     pub deletions_held: IntGaugeVec,
     pub paused: IntGaugeVec,
     pub last_replacement: IntGaugeVec,
@@ -69,17 +71,31 @@ impl Metrics {
                 "1 for each condition's present status.",
                 &["type", "status", "reason"],
             )?,
-            waits: gauge("quorate_waits", "What quorate waits for.", &["reason", "party", "overdue"])?,
+            waits: gauge(
+                "quorate_waits",
+                "What quorate waits for.",
+                &["subject", "reason", "party", "overdue"],
+            )?,
+            master_down: gauge(
+                "quorate_master_down",
+                "1 for each voter that is down, unless an upgrade, a cordon or a maintenance explains it.",
+                &["machine", "reason"],
+            )?,
+            master_flapping: gauge(
+                "quorate_master_flapping",
+                "1 for each master that has gone down three times in a day, unplanned.",
+                &["machine"],
+            )?,
             deletions_held: gauge(
                 "quorate_deletions_held",
                 "Deleting masters that the gate holds.",
-                &["reason"],
+                &["machine", "reason"],
             )?,
             paused: gauge("quorate_paused", "1 for each pause that is set.", &["reason"])?,
             last_replacement: gauge(
                 "quorate_last_replacement_timestamp_seconds",
                 "When a master was last replaced, as far as status.history goes back.",
-                &["cause"],
+                &["machine", "cause"],
             )?,
             balancer_targets: gauge(
                 "quorate_load_balancer_targets",

@@ -1,4 +1,4 @@
-//! `quorate plan` on made-up dumps of clusters that release 0.1.0 judged wrongly.
+//! `quorate plan` on made-up dumps of clusters that an earlier release judged wrongly.
 
 use std::process::{Command, Output};
 
@@ -61,6 +61,13 @@ impl Plan {
             assert!(wait[field].is_string(), "{field} is missing from {wait:#}");
         }
         wait
+    }
+
+    #[track_caller]
+    fn assert_offers_nothing_final(&self) {
+        let is_offered =
+            ["delete machine/", "quorate recover", "NoQuorum"].map(|it| self.0.to_string().contains(it));
+        assert!(is_offered == [false; 3] && self.steps_on_machines().is_empty(), "{:#}", self.0);
     }
 
     #[track_caller]
@@ -160,13 +167,62 @@ fn azure_masters_that_name_no_internal_balancer_are_not_rolled() {
 #[test]
 fn failed_machines_with_a_healthy_etcd_have_quorum_and_a_way_out() {
     let plan = Plan::of("failed-machines-live-etcd");
-    assert_eq!((&plan.0["status"]["safety"], plan.takes("RepairPaused")), (&"Safe".into(), true));
+    assert_eq!((&plan.0["status"]["safety"], plan.steps_on_machines().len()), (&"Safe".into(), 0));
     assert_eq!(plan.overdue()["command"], "quorate replace demo-a1b2c-master-0");
 }
 
 #[test]
-fn a_deleted_node_is_said_to_have_no_time_to_return() {
-    Plan::of("node-deleted").assert_says("/waits/0/message", "no time to return");
+fn a_deleted_node_has_its_time_to_return() {
+    let plan = Plan::of("node-deleted");
+    plan.assert_only_waits("MasterUnhealthy");
+    plan.assert_says("/waits/0/deadline", "2026-06-01T12:05:00Z");
+}
+
+#[test]
+fn an_ordinary_day_costs_no_master_and_asks_for_nobody() {
+    for (case, wait) in [
+        ("drained-master-advice", "NodeCordoned"),
+        ("drained-master-is-deleted", "NodeCordoned"),
+        ("master-under-node-maintenance", "UnderMaintenance"),
+        ("bare-metal-slow-reboot", "MasterUnhealthy"),
+        ("displaced-and-paused", "MasterUnhealthy"),
+        ("upgrade-deletes-the-guards", "GuardMissing"),
+    ] {
+        let plan = Plan::of(case);
+        plan.assert_offers_nothing_final();
+        assert_eq!(plan.degraded()["status"], "False", "{case}");
+        plan.assert_says("/status/waits", wait);
+    }
+    Plan::of("bare-metal-slow-reboot").assert_says("/waits/0/deadline", "2026-06-01T12:14:00Z");
+}
+
+#[test]
+fn kubelets_that_wait_for_certificates_are_no_lost_quorum() {
+    let plan = Plan::of("kubelet-certificates-expired");
+    plan.assert_offers_nothing_final();
+    assert_eq!(plan.overdue()["command"], "kubectl get certificatesigningrequests");
+}
+
+#[test]
+fn two_quorums_are_not_safe_and_ask_for_a_person() {
+    let plan = Plan::of("split-etcd-reads-safe");
+    assert_eq!(plan.0["status"]["safety"], "Unknown");
+    assert_eq!(plan.degraded()["reason"], "MembersDisagree");
+}
+
+#[test]
+fn a_master_with_a_new_address_is_named_with_both_and_no_restore_is_blamed() {
+    let plan = Plan::of("master-changed-its-address");
+    plan.assert_offers_nothing_final();
+    let message = plan.degraded()["message"].as_str().unwrap();
+    assert!(["master-1", "192.0.2.11", "192.0.2.57"].iter().all(|it| message.contains(it)), "{message}");
+    assert!(!plan.0.to_string().contains("restore"), "{:#}", plan.0);
+}
+
+#[test]
+fn a_master_that_keeps_going_down_is_named() {
+    Plan::of("master-keeps-flapping")
+        .assert_says("/status/warnings", "master-1 has gone down at least 36 times");
 }
 
 #[test]

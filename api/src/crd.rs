@@ -3,10 +3,47 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     ValidationRule,
 };
 use kube::CustomResourceExt;
+use serde_json::{Value, json};
 
 use crate::{ControlPlane, names};
 
-/// The definition to install. Use it rather than `ControlPlane::crd()`, which lacks the rule on the name
+/// Every definition to install, the ControlPlane's first.
+pub fn crds() -> [Value; 3] {
+    let empty = json!({"type": "object", "description": "It has no fields."});
+    let template =
+        json!({"type": "object", "description": "The request to make.", "properties": {"spec": empty}});
+    [
+        json!(crd()),
+        plain_crd(
+            names::REPAIR_REQUEST_KIND,
+            "The health check's request to repair the master Machine of this name. quorate decides whether to.",
+            &empty,
+        ),
+        plain_crd(
+            names::REPAIR_TEMPLATE_KIND,
+            "Has the masters' health check make a request, in place of deleting a Machine. quorate keeps it.",
+            &json!({"type": "object", "description": "What is asked for.", "properties": {"template": template}}),
+        ),
+    ]
+}
+
+fn plain_crd(kind: &str, description: &str, spec: &Value) -> Value {
+    let singular = kind.to_lowercase();
+    let schema = json!({"type": "object", "description": description, "properties": {"spec": spec}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{singular}s.machine.openshift.io")},
+        "spec": {
+            "group": "machine.openshift.io",
+            "names": {"kind": kind, "plural": format!("{singular}s"), "singular": singular},
+            "scope": "Namespaced",
+            "versions": [{"name": "v1beta1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+        },
+    })
+}
+
+/// The ControlPlane's definition. Use it rather than `ControlPlane::crd()`, which lacks the rule on the name
 /// and requires a spec.
 pub fn crd() -> CustomResourceDefinition {
     let mut crd = ControlPlane::crd();
@@ -23,7 +60,7 @@ pub fn crd() -> CustomResourceDefinition {
             ..Default::default()
         }]);
         if let Some(spec) = root.properties.as_mut().and_then(|properties| properties.get_mut("spec")) {
-            spec.default = Some(JSON(serde_json::json!({})));
+            spec.default = Some(JSON(json!({})));
         }
     }
     crd

@@ -4,8 +4,12 @@
 pub const CONTROL_PLANE: &str = "cluster";
 /// The namespace of the Machine API, and so of the ControlPlane.
 pub const NAMESPACE: &str = "openshift-machine-api";
-/// The MachineHealthCheck that quorate keeps.
+/// The MachineHealthCheck that quorate keeps, and that check's template.
 pub const HEALTH_CHECK: &str = "control-plane";
+/// The kind of the request with which the health check asks for a repair. It is named after the Machine.
+pub const REPAIR_REQUEST_KIND: &str = "ControlPlaneRemediation";
+/// The kind of the template from which the health check makes one.
+pub const REPAIR_TEMPLATE_KIND: &str = "ControlPlaneRemediationTemplate";
 
 /// What every label, annotation and finalizer of quorate's starts with.
 pub const PREFIX: &str = "controlplane.machine.openshift.io/";

@@ -65,7 +65,7 @@ pub struct ControlPlaneSpec {
     /// When true, no master is ever deleted for being unhealthy, and the MachineHealthCheck is removed.
     #[serde(skip_serializing_if = "is_default")]
     pub disable_node_auto_repair: bool,
-    /// When true, quorate starts nothing and pauses repair. A replacement under way finishes, and the
+    /// When true, quorate starts nothing and repairs nothing. A replacement under way finishes, and the
     /// deletion gate and status go on.
     #[serde(skip_serializing_if = "is_default")]
     pub paused: bool,
@@ -117,8 +117,8 @@ pub struct FailureDomain {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Repair {
-    /// How long a master's Node may have Ready False or Unknown before the master is replaced.
-    /// The default is 300s.
+    /// How long a master's Node may be unready or missing before the master is repaired. Only time that quorate
+    /// watched counts. The default is 20m on bare metal, and 5m elsewhere.
     #[serde(skip_serializing_if = "is_default")]
     pub unhealthy_after: Option<Duration>,
     /// How long a master's etcd may be down, or no member, on a Ready Node before the master is replaced. A restart
@@ -129,23 +129,28 @@ pub struct Repair {
     /// is 2h on bare metal, 1h on vSphere and 30m elsewhere.
     #[serde(skip_serializing_if = "is_default")]
     pub startup_timeout: Option<Duration>,
-    /// How long an upgrade excuses one master for being down. The default is 1h.
+    /// How long an upgrade or a cordon excuses one master for being down. The default is 1h.
     #[serde(skip_serializing_if = "is_default")]
     pub upgrade_timeout: Option<Duration>,
     /// How long another party, such as one of OpenShift's operators, may make no progress before status calls
     /// it stuck. The default is 15m.
     #[serde(skip_serializing_if = "is_default")]
     pub stuck_after: Option<Duration>,
-    /// What to try, such as a reboot, before a dead master is replaced.
+    /// What to try, such as a reboot, before a dead master is replaced. On bare metal the default is a reboot by Metal3.
     #[serde(skip_serializing_if = "is_default")]
     pub first_try: Option<FirstTry>,
     /// Set to true when something that quorate cannot see gives each new master a bare-metal host, or an address from
     /// the installer's vSphere pool. With no spareAddresses, quorate then binds no IPAddressClaim itself.
     #[serde(skip_serializing_if = "is_default")]
     pub assume_spare_capacity: bool,
+    /// On bare metal, lets repair delete a dead master's Machine, which wipes every disk of its host. Without it, a
+    /// person is asked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wipe_hosts: bool,
 }
 
 impl Repair {
+    /// With the default of the clouds. Bare metal has a longer one.
     pub fn unhealthy_after(&self) -> Duration {
         self.unhealthy_after.unwrap_or(Duration::from_secs(300))
     }

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AutoscalingStatus, Cause, ControlPlane, Duration, EtcdStatus, FirstTryStatus, FixedAddress, Party, Phase,
-    ReplacementResult, ReplacementStep, TargetState, TemplateHistory, Time, Timeline, Truth, is_default,
+    AutoscalingStatus, Cause, ControlPlane, Duration, EtcdStatus, FirstTryStatus, FixedAddress, Outage,
+    Party, Phase, ReplacementResult, ReplacementStep, TargetState, TemplateHistory, Time, Timeline, Truth,
+    Watch, is_default,
 };
 
 /// What quorate sees and does. It is also all that quorate remembers, so do not edit it.
@@ -74,12 +75,12 @@ pub struct ControlPlaneStatus {
     /// On vSphere: the fixed addresses of former masters, the longest unused first, and then those of the present ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fixed_addresses: Vec<FixedAddress>,
-    /// Each master's last first try, with spec.repair.firstTry.
+    /// Each master's last first try.
     #[serde(default, skip_serializing_if = "is_default")]
     pub first_tries: Vec<FirstTryStatus>,
-    /// On premises: the masters that have been down since release 0.1.0, which kept repair off there. They are not repaired.
+    /// Since when quorate has watched the cluster without a break. It is kept while a master is not a healthy voter.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub down_at_upgrade: Vec<String>,
+    pub watch: Option<Watch>,
     /// Which slots were seen in which of Azure's backend pools, kept so that a successor joins the same ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pool_seats: Vec<PoolSeat>,
@@ -199,9 +200,12 @@ pub struct MachineStatus {
     /// Its state in each load balancer that quorate manages.
     #[serde(default, skip_serializing_if = "is_default")]
     pub load_balancers: Vec<TargetStatus>,
-    /// Since when its Node has been gone. It is kept only while quorate repairs without a MachineHealthCheck.
+    /// Set while its Node is unready or missing.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub node_missing_since: Option<Time>,
+    pub outage: Option<Outage>,
+    /// When each of its last unplanned outages began, up to ten in the last day.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recent_outages: Vec<Time>,
     /// Since when repair.memberUnhealthyAfter counts against it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub member_down_since: Option<Time>,

@@ -362,7 +362,7 @@ spec:
                 type: object
               paused:
                 description: >-
-                  When true, quorate starts nothing and pauses repair. A replacement under way
+                  When true, quorate starts nothing and repairs nothing. A replacement under way
                   finishes, and the deletion gate and status go on.
                 type: boolean
               repair:
@@ -375,7 +375,9 @@ spec:
                       spareAddresses, quorate then binds no IPAddressClaim itself.
                     type: boolean
                   firstTry:
-                    description: What to try, such as a reboot, before a dead master is replaced.
+                    description: >-
+                      What to try, such as a reboot, before a dead master is replaced. On bare metal
+                      the default is a reboot by Metal3.
                     properties:
                       remediationTemplate:
                         description: The remediator's template, in the ControlPlane's namespace.
@@ -441,20 +443,28 @@ spec:
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
                   unhealthyAfter:
                     description: >-
-                      How long a master's Node may have Ready False or Unknown before the master is
-                      replaced. The default is 300s.
+                      How long a master's Node may be unready or missing before the master is
+                      repaired. Only time that quorate watched counts. The default is 20m on bare metal, and
+                      5m elsewhere.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
                   upgradeTimeout:
-                    description: How long an upgrade excuses one master for being down. The default is 1h.
+                    description: >-
+                      How long an upgrade or a cordon excuses one master for being down. The default
+                      is 1h.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
                       rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
+                  wipeHosts:
+                    description: >-
+                      On bare metal, lets repair delete a dead master's Machine, which wipes every
+                      disk of its host. Without it, a person is asked.
+                    type: boolean
                 type: object
               replicas:
                 description: "The number of masters: 3 or 5. They are added or retired one at a time. Unset keeps the number that there is, even 4."
@@ -785,11 +795,6 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
-              downAtUpgrade:
-                description: "On premises: the masters that have been down since release 0.1.0, which kept repair off there. They are not repaired."
-                items:
-                  type: string
-                type: array
               etcd:
                 description: What etcd itself says, with spec.etcd.manageMembers.
                 properties:
@@ -830,7 +835,7 @@ spec:
                     type: string
                 type: object
               firstTries:
-                description: Each master's last first try, with spec.repair.firstTry.
+                description: Each master's last first try.
                 items:
                   description: The last first try at one master.
                   properties:
@@ -1125,15 +1130,32 @@ spec:
                     node:
                       description: Its Node's name.
                       type: string
-                    nodeMissingSince:
-                      description: >-
-                        Since when its Node has been gone. It is kept only while quorate repairs
-                        without a MachineHealthCheck.
-                      format: date-time
-                      type: string
+                    outage:
+                      description: Set while its Node is unready or missing.
+                      properties:
+                        planned:
+                          description: What shows that a person or OpenShift took the master down.
+                          enum:
+                          - Cordon
+                          - Maintenance
+                          - null
+                          type: string
+                        since:
+                          description: When it began, or when a cordon or a maintenance ended during it.
+                          format: date-time
+                          type: string
+                      required:
+                      - since
+                      type: object
                     ready:
                       description: "Whether it is a healthy voter: listed, with a Ready Node and a Ready guard, and not released."
                       type: boolean
+                    recentOutages:
+                      description: When each of its last unplanned outages began, up to ten in the last day.
+                      items:
+                        format: date-time
+                        type: string
+                      type: array
                     slot:
                       description: Its slot. An extra master has none.
                       format: int32
@@ -1632,6 +1654,24 @@ spec:
                   - reason
                   type: object
                 type: array
+              watch:
+                description: >-
+                  Since when quorate has watched the cluster without a break. It is kept while a
+                  master is not a healthy voter.
+                properties:
+                  breaks:
+                    description: How many breaks in a row have moved that time. After three, no further one does.
+                    format: int32
+                    type: integer
+                  since:
+                    description: >-
+                      When the controller started, or the API came back. No earlier time counts
+                      against a master.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
             type: object
         title: ControlPlane
         type: object

@@ -8,6 +8,7 @@ metadata:
     containerImage: quorate:0.2.0
     description: Replaces, repairs and resizes OpenShift masters without losing etcd quorum.
     operatorframework.io/suggested-namespace: openshift-machine-api
+    operators.operatorframework.io/internal-objects: "[\"controlplaneremediations.machine.openshift.io\",\"controlplaneremediationtemplates.machine.openshift.io\"]"
   name: quorate.v0.2.0
 spec:
   customresourcedefinitions:
@@ -144,7 +145,7 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:select:Managed
         - urn:alm:descriptor:com.tectonic.ui:select:Unmanaged
       - description: >-
-          When true, quorate starts nothing and pauses repair. A replacement under way
+          When true, quorate starts nothing and repairs nothing. A replacement under way
           finishes, and the deletion gate and status go on.
         displayName: Paused
         path: paused
@@ -162,7 +163,9 @@ spec:
         path: repair.assumeSpareCapacity
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
-      - description: What to try, such as a reboot, before a dead master is replaced.
+      - description: >-
+          What to try, such as a reboot, before a dead master is replaced. On bare metal
+          the default is a reboot by Metal3.
         displayName: "Repair: first try"
         path: repair.firstTry
         x-descriptors: []
@@ -216,17 +219,27 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
       - description: >-
-          How long a master's Node may have Ready False or Unknown before the master is
-          replaced. The default is 300s.
+          How long a master's Node may be unready or missing before the master is
+          repaired. Only time that quorate watched counts. The default is 20m on bare metal, and
+          5m elsewhere.
         displayName: "Repair: unhealthy after"
         path: repair.unhealthyAfter
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
-      - description: How long an upgrade excuses one master for being down. The default is 1h.
+      - description: >-
+          How long an upgrade or a cordon excuses one master for being down. The default
+          is 1h.
         displayName: "Repair: upgrade timeout"
         path: repair.upgradeTimeout
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
+      - description: >-
+          On bare metal, lets repair delete a dead master's Machine, which wipes every
+          disk of its host. Without it, a person is asked.
+        displayName: "Repair: wipe hosts"
+        path: repair.wipeHosts
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: "The number of masters: 3 or 5. They are added or retired one at a time. Unset keeps the number that there is, even 4."
         displayName: Replicas
         path: replicas
@@ -351,6 +364,20 @@ spec:
         path: rollback.message
         x-descriptors:
         - urn:alm:descriptor:text
+      version: v1beta1
+    - description: >-
+        The health check's request to repair the master Machine of this name. quorate
+        decides whether to.
+      displayName: ControlPlaneRemediation
+      kind: ControlPlaneRemediation
+      name: controlplaneremediations.machine.openshift.io
+      version: v1beta1
+    - description: >-
+        Has the masters' health check make a request, in place of deleting a Machine.
+        quorate keeps it.
+      displayName: ControlPlaneRemediationTemplate
+      kind: ControlPlaneRemediationTemplate
+      name: controlplaneremediationtemplates.machine.openshift.io
       version: v1beta1
   description: "Replaces, repairs and resizes OpenShift masters without losing etcd quorum. Install it in openshift-machine-api, and create a ControlPlane named cluster to opt in. Delete the ControlPlane before uninstalling. The bundle does not have the NetworkPolicy, the admission policy or the role for remediators: apply those from quorate's manifests. Red Hat does not support MachineSets for masters."
   displayName: quorate
@@ -625,6 +652,28 @@ spec:
           - delete
         - apiGroups:
           - machine.openshift.io
+          resources:
+          - controlplaneremediations
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - machine.openshift.io
+          resources:
+          - controlplaneremediationtemplates
+          verbs:
+          - create
+        - apiGroups:
+          - machine.openshift.io
+          resourceNames:
+          - control-plane
+          resources:
+          - controlplaneremediationtemplates
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - machine.openshift.io
           resourceNames:
           - cluster
           resources:
@@ -639,6 +688,15 @@ spec:
           verbs:
           - list
           - watch
+        - apiGroups:
+          - infrastructure.cluster.x-k8s.io
+          resources:
+          - metal3remediations
+          verbs:
+          - list
+          - watch
+          - create
+          - delete
         - apiGroups:
           - ipam.cluster.x-k8s.io
           resources:

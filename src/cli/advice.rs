@@ -60,6 +60,9 @@ pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
         (_, Some(wait), _) | (_, _, Some(wait)) => remedy_of(wait),
         (Some(Phase::Paused), ..) => ("When the reason for the pause is over:", "quorate resume"),
         (Some(Phase::Available), ..) if waits.is_empty() => ("Nothing to do.", ""),
+        (Some(Phase::Available), ..) if waits.iter().any(|wait| wait.deadline.is_some()) => {
+            ("Nothing yet. Each wait above has its deadline.", "")
+        }
         (Some(Phase::Available), ..) => ("Nothing, unless you want to end the wait above.", ""),
         (Some(_), ..) => ("Nothing to do while quorate works. To follow it:", "quorate status --watch"),
     };

@@ -214,7 +214,8 @@ impl ClusterState {
     }
 
     fn of(listings: &Listings, scope: &Scope, now: Time, origin: Origin) -> Result<Self> {
-        let snapshot = observe::snapshot(listings, scope, now);
+        let is_live = matches!(origin, Origin::Live { .. });
+        let snapshot = Snapshot { is_live, ..observe::snapshot(listings, scope, now) };
         let stored = snapshot.control_plane.clone().map_err(|unreadable| anyhow!(unreadable.0))?;
         let metadata = Meta {
             name: names::CONTROL_PLANE.into(),

@@ -1,6 +1,6 @@
 //! Lays the reports out as screens.
 
-use quorate_api::{Party, TargetState, WaitingFor};
+use quorate_api::{Party, TargetState, Truth, WaitingFor, condition};
 use serde_json::Value;
 
 use super::{
@@ -11,7 +11,10 @@ use super::{
     times::{moment, with_age},
 };
 use crate::{
-    plan::preview::{self, FieldChange},
+    plan::{
+        StepReason,
+        preview::{self, FieldChange},
+    },
     platform,
 };
 
@@ -83,7 +86,11 @@ fn verdict(screen: &mut Screen, report: &StatusReport) {
         Safety::AtRisk => (Tone::Caution, format!("At risk: {voters} It can lose no more masters.")),
         Safety::NoQuorum => (Tone::Bad, format!("No quorum: {voters}")),
         Safety::Unknown => {
-            (Tone::Caution, "Unknown: there is too little evidence to judge etcd's quorum.".into())
+            let said = report
+                .condition(condition::AVAILABLE)
+                .filter(|it| it.status == Truth::Unknown && report.voters > 0);
+            let why = said.map_or("there is too little evidence to judge etcd's quorum.", |it| &it.message);
+            (Tone::Caution, format!("Unknown: {why}"))
         }
     };
     screen.say(tone, &text);
@@ -135,7 +142,11 @@ fn cells(machine: &MachineReport, report: &StatusReport) -> [String; 8] {
         or_dash(&machine.zone),
         or_dash(&machine.size),
         known(if machine.voter { "yes" } else { "no" }),
-        if machine.guard_ready { "Ready".into() } else { known("down") },
+        if machine.guard_ready {
+            "Ready".into()
+        } else {
+            known(if machine.has_guard { "down" } else { "none" })
+        },
         match machine.load_balancers.len() {
             0 => "-".into(),
             all => format!("{serving}/{all}"),
@@ -230,7 +241,8 @@ fn turns(screen: &mut Screen, report: &PlanReport) {
     }
     if report.to_replace.is_empty() {
         screen.gap();
-        let other = if report.status.replacements.is_empty() { "" } else { "other " };
+        let is_repairing = report.steps.iter().any(|it| it.reason == StepReason::DeadMasterDeleted);
+        let other = if report.status.replacements.is_empty() && !is_repairing { "" } else { "other " };
         return screen.say(Tone::Plain, &format!("No {other}master is to be replaced."));
     }
     screen.heading("Masters to replace, one at a time:");

@@ -4,35 +4,24 @@ use quorate_api::{Cause, Replacement, Time, Truth, condition};
 
 use super::{
     history,
-    report::{Controller, Safety, StatusReport},
+    report::{Controller, StatusReport},
     screen::{Screen, Tone},
     times::with_age,
 };
 use crate::plan::preview::Turn;
 
-/// What can be counted on if a master dies. It promises nothing that takes a controller or a quorum which is not there.
+/// What can be counted on if a master dies. It promises nothing that takes a controller which is not there.
 pub fn outlook(screen: &mut Screen, report: &StatusReport) {
     let Some(phase) = report.phase else {
         return screen.say(Tone::Plain, "Not opted in, so quorate leaves the masters alone.");
     };
-    if report.safety == Safety::NoQuorum {
-        let text =
-            "Without quorum the API stores nothing, so neither quorate nor OpenShift can repair a master.";
-        return screen.say(Tone::Plain, &format!("Phase {phase}. {text}"));
-    }
     let Some(warning) = controller_warning(report) else {
         return screen.say(Tone::Plain, &format!("Phase {phase}. {}", repair(report).unwrap_or_default()));
     };
     screen.say(Tone::Caution, &format!("Phase {phase}. {warning} With none:"));
-    let (still, stopped) = match report.health_check_is_armed {
-        true => ("the health check deletes one dead master's Machine, and a", ""),
-        false => ("a", "No dead master is repaired, since no health check is armed. "),
-    };
-    let still = format!("Still happens: {still} MachineSet makes a successor for a Machine that is deleted.");
-    let stopped = format!(
-        "Does not: {stopped}quorate's hooks hold every deleted Machine, so no replacement ends. No rollout starts, \
-         nothing is retried or rolled back, and quorate changes no load balancer."
-    );
+    let still = "Still happens: a MachineSet makes a successor for a Machine that is deleted.";
+    let stopped = "Does not: no dead master is repaired. quorate's hooks hold every deleted Machine, so no replacement \
+                   ends. No rollout starts, nothing is retried or rolled back, and quorate changes no load balancer.";
     [still, stopped].iter().for_each(|text| screen.hang(Tone::Plain, "  - ", text));
 }
 

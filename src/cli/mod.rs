@@ -173,7 +173,7 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::Uninstall(args) => install::uninstall(args, &live().await?.with_its_name().await).await,
         Command::Gather(args) => gather::gather(args, &live().await?).await,
         Command::Run(args) => run::run(*args, cluster).await.map(|()| Exit::Done),
-        Command::Crd => print(&serde_saphyr::to_string(&quorate_api::crd())?).map(|()| Exit::Done),
+        Command::Crd => print(&serde_saphyr::to_string_multiple(&quorate_api::crds())?).map(|()| Exit::Done),
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "quorate", &mut script);

@@ -46,9 +46,6 @@ pub struct StatusReport {
     /// The moment that ages are counted to.
     #[serde(skip)]
     pub now: Time,
-    /// Whether OpenShift's health check would delete a dead master's Machine with no help from quorate.
-    #[serde(skip)]
-    pub health_check_is_armed: bool,
     /// The slots whose replacement a controller has stored.
     #[serde(skip)]
     pub recorded_slots: Vec<u8>,
@@ -95,6 +92,7 @@ pub struct MachineReport {
     pub node: String,
     pub voter: bool,
     pub guard_ready: bool,
+    pub has_guard: bool,
     pub ready: bool,
     /// What keeps it from being a healthy voter, unless it is joining or leaving.
     pub ailment: Option<&'static str>,
@@ -150,6 +148,7 @@ impl StatusReport {
             down_since: ailing(&machine.name).and_then(|(_, since)| *since),
             size: size_of(&machine.name).unwrap_or_default(),
             guard_ready: overview.guarded.contains(&machine.name),
+            has_guard: !overview.unguarded.contains(&machine.name),
             name: machine.name,
             slot: machine.slot,
             zone: machine.zone,
@@ -176,7 +175,6 @@ impl StatusReport {
                 .collect(),
             recorded_slots: current.control_plane.status.replacements().map(|it| it.slot).collect(),
             now: current.snapshot.now,
-            health_check_is_armed: overview.health_check_is_armed,
             opted_in: current.is_opted_in,
             phase: current.is_opted_in.then_some(status.phase),
             safety,

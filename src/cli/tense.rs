@@ -1,7 +1,7 @@
 //! A step's message is its Event's, which says what was done. A preview says what will be.
 
 /// What the steps' messages start with.
-const VERBS: [(&str, &str); 24] = [
+const VERBS: [(&str, &str); 22] = [
     ("Added", "add"),
     ("Asked", "ask"),
     ("Attached", "attach"),
@@ -17,12 +17,10 @@ const VERBS: [(&str, &str); 24] = [
     ("Noted", "note"),
     ("Opened", "open"),
     ("Opted", "opt"),
-    ("Paused", "pause"),
     ("Put", "put"),
     ("Released", "release"),
     ("Removed", "remove"),
     ("Reserved", "reserve"),
-    ("Resumed", "resume"),
     ("Took", "take"),
     ("Updated", "update"),
     ("Withdrew", "withdraw"),

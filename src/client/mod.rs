@@ -1,6 +1,7 @@
 //! Requests to the API server, as JSON. Each is sent once at most, and no answer is taken at its word.
 
 mod connect;
+mod contact;
 mod discovery;
 mod error;
 mod freshness;
@@ -19,6 +20,7 @@ use std::{
     time::Duration,
 };
 
+use chrono::Utc;
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream::BoxStream};
 use http_body_util::BodyExt;
 use kube::{
@@ -26,6 +28,7 @@ use kube::{
     client::Body,
     core::Request,
 };
+use quorate_api::Time;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -52,14 +55,19 @@ struct Shared {
     pacing: pacing::Pacing,
     freshness: freshness::Freshness,
     absences: discovery::Absences,
+    contact: contact::Contact,
 }
 
 impl Client {
     pub async fn connect(connection: &Connection) -> anyhow::Result<Self> {
-        let (transport, pacing) = (connection.open().await?, Default::default());
-        let shared =
-            Shared { transport, pacing, freshness: Default::default(), absences: Default::default() };
+        let (pacing, freshness, absences, contact) = Default::default();
+        let shared = Shared { transport: connection.open().await?, pacing, freshness, absences, contact };
         Ok(Self { shared: Arc::new(shared), is_dry_run: false })
+    }
+
+    /// Since when the API has answered without a break.
+    pub fn in_contact_since(&self) -> Time {
+        self.shared.contact.since(Utc::now())
     }
 
     /// The API's URL, which can hold a password.
@@ -95,7 +103,8 @@ impl Client {
         query: &Query,
         keep: impl Fn(Value) -> Option<Kept>,
     ) -> Result<(String, Vec<Kept>), ApiError> {
-        let (Shared { transport, pacing, freshness, absences }, resource) = (&*self.shared, query.resource);
+        let (Shared { transport, pacing, freshness, absences, .. }, resource) =
+            (&*self.shared, query.resource);
         pacing.admit("list", resource).await?;
         let expected = freshness.newest(resource);
         let reply = self.read_pages(query, keep).await;
@@ -113,7 +122,7 @@ impl Client {
             }
             error => error,
         };
-        pacing.note("list", resource, result)
+        self.note("list", resource, result)
     }
 
     /// The API server answers every page from the moment of the first.
@@ -178,7 +187,7 @@ impl Client {
             Ok(lines.map(|line| Ok(serde_json::from_str(&line?)?)).boxed())
         };
         pacing.admit("watch", resource).await?;
-        pacing.note(
+        self.note(
             "watch",
             resource,
             transport.exchange("watch", resource, request(query).watch(&params, from), events).await,
@@ -258,7 +267,17 @@ impl Client {
     ) -> Result<T, ApiError> {
         let Shared { transport, pacing, .. } = &*self.shared;
         pacing.admit(verb, query.resource).await?;
-        pacing.note(verb, query.resource, transport.json(verb, query.resource, built).await)
+        self.note(verb, query.resource, transport.json(verb, query.resource, built).await)
+    }
+
+    fn note<T>(
+        &self,
+        verb: &'static str,
+        resource: Resource,
+        result: Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
+        self.shared.contact.note(verb, resource, result.as_ref().err(), Utc::now());
+        self.shared.pacing.note(verb, resource, result)
     }
 
     async fn write(&self, verb: &'static str, query: &Query, built: Built) -> Result<Value, ApiError> {

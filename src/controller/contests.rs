@@ -15,7 +15,6 @@ use crate::{
 const REPEATS_OF_A_CONTEST: u32 = 3;
 const FIRST_DELAY: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
-const LONGEST_DELAY_OF_A_PROTECTION: Duration = Duration::from_secs(4);
 const REPORTED_FOR_AT_LEAST: Duration = Duration::from_secs(10);
 /// Longer than the three minutes after which a deployment tool looks again.
 const FORGET_AFTER: Duration = Duration::from_secs(600);
@@ -79,8 +78,7 @@ impl Contests {
 
     pub fn due_at(&self, step: &Step) -> Option<Instant> {
         let record = self.0.get(&key_of(step)).filter(|record| record.is_repeated_by(step))?;
-        let longest = if step.protects() { LONGEST_DELAY_OF_A_PROTECTION } else { LONGEST_DELAY };
-        Some(record.last_repeat + record.delay()?.min(longest))
+        Some(record.last_repeat + record.delay()?.min(LONGEST_DELAY))
     }
 
     pub fn reported(&self, now: Instant) -> Vec<Contest> {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::leader::LEASE_NAME;
 use crate::{
     client::{ApiError, Client, Query, Resource},
-    model::Scope,
+    model::{RequestKind, Scope},
     observe::{Listing, Listings, Source},
 };
 
@@ -35,6 +35,7 @@ pub fn needed(scope: &Scope, elects_leader: bool) -> Vec<Permission> {
         (&["create", "patch", "delete"], own(Resource::MACHINE_SETS)),
         (&["create"], own(Resource::HEALTH_CHECKS)),
         (&["patch", "delete"], own(Resource::HEALTH_CHECKS).named(quorate_api::names::HEALTH_CHECK)),
+        (&["create"], own(RequestKind::REPAIR_TEMPLATE.into())),
         (&["create"], own(Resource::EVENTS)),
     ]);
     if elects_leader {
@@ -133,6 +134,10 @@ mod tests {
         ["list", "config.openshift.io", "proxies", "", "cluster"],
         ["list", "metal3.io", "baremetalhosts", "openshift-machine-api", ""],
         ["watch", "metal3.io", "baremetalhosts", "openshift-machine-api", ""],
+        ["list", "infrastructure.cluster.x-k8s.io", "metal3remediations", "openshift-machine-api", ""],
+        ["watch", "infrastructure.cluster.x-k8s.io", "metal3remediations", "openshift-machine-api", ""],
+        ["create", "infrastructure.cluster.x-k8s.io", "metal3remediations", "openshift-machine-api", ""],
+        ["delete", "infrastructure.cluster.x-k8s.io", "metal3remediations", "openshift-machine-api", ""],
         ["list", "ipam.cluster.x-k8s.io", "ipaddressclaims", "openshift-machine-api", ""],
         ["watch", "ipam.cluster.x-k8s.io", "ipaddressclaims", "openshift-machine-api", ""],
         ["patch", "ipam.cluster.x-k8s.io", "ipaddressclaims/status", "openshift-machine-api", ""],

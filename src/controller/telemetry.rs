@@ -15,6 +15,8 @@ use crate::{
     plan::{Plan, Reason},
 };
 
+const CONTROL_PLANE: &str = "ControlPlane/cluster";
+
 #[derive(Default)]
 pub struct Telemetry {
     /// The step that each slot's replacement is at, and since when.
@@ -66,11 +68,11 @@ impl Telemetry {
 pub fn report_unknown() {
     reset_gauges();
     set(&METRICS.tolerable_failures, 0);
-    count_wait(&Reason::Unreadable.to_string(), Party::Person, true);
+    count_wait(CONTROL_PLANE, &Reason::Unreadable.to_string(), Party::Person, true);
 }
 
-fn count_wait(reason: &str, party: Party, is_overdue: bool) {
-    METRICS.waits.with_label_values(&[reason, &party.to_string(), &is_overdue.to_string()]).inc();
+fn count_wait(subject: &str, reason: &str, party: Party, is_overdue: bool) {
+    METRICS.waits.with_label_values(&[subject, reason, &party.to_string(), &is_overdue.to_string()]).inc();
 }
 
 /// No figure is better than a stale one.
@@ -85,6 +87,8 @@ fn reset_gauges() {
         &metrics.tolerable_failures,
         &metrics.paused,
         &metrics.last_replacement,
+        &metrics.master_down,
+        &metrics.master_flapping,
     ];
     counts
         .into_iter()
@@ -110,20 +114,24 @@ pub fn set_gauges(plan: &Plan, status_is_refused: bool) {
             .with_label_values(&[&condition.type_, &condition.status.to_string(), &condition.reason])
             .set(1);
     }
-    status.waits.iter().for_each(|wait| count_wait(&wait.reason, wait.party, wait.overdue));
+    status.waits.iter().for_each(|wait| count_wait(&wait.subject, &wait.reason, wait.party, wait.overdue));
     // No step is taken meanwhile, and no wait's start is remembered.
     if status_is_refused {
-        count_wait(&Reason::WriteFailed.to_string(), Party::Person, true);
+        count_wait(CONTROL_PLANE, &Reason::WriteFailed.to_string(), Party::Person, true);
     }
-    for reason in &plan.holds {
-        METRICS.deletions_held.with_label_values(&[reason.to_string()]).inc();
+    for (machine, reason) in &plan.holds {
+        METRICS.deletions_held.with_label_values(&[machine, &reason.to_string()]).set(1);
     }
+    plan.down
+        .iter()
+        .for_each(|(machine, sign)| METRICS.master_down.with_label_values(&[machine, *sign]).set(1));
+    plan.flapping.iter().for_each(|machine| METRICS.master_flapping.with_label_values(&[machine]).set(1));
     plan.pauses.iter().for_each(|reason| METRICS.paused.with_label_values(&[reason.to_string()]).set(1));
     // It comes from status, because the counter misses what a new leader finishes before its first scrape.
     for past in status.history.iter().rev().filter(|past| past.result == ReplacementResult::Succeeded) {
         METRICS
             .last_replacement
-            .with_label_values(&[past.cause.to_string()])
+            .with_label_values(&[&past.machine, &past.cause.to_string()])
             .set(past.ended_at().timestamp());
     }
     for target in status.machines.iter().flat_map(|machine| &machine.load_balancers) {

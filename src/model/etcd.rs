@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Address, Conditions, Meta};
 
+pub const MAINTENANCE_LABEL: &str = "remediation.medik8s.io/exclude-from-remediation";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Node {
@@ -36,6 +38,16 @@ pub struct NodeState {
 impl Node {
     pub fn is_ready(&self) -> bool {
         self.status.conditions.is_true("Ready")
+    }
+
+    /// The node controller says Unknown of a silent kubelet. Only the kubelet says False.
+    pub fn calls_itself_unready(&self) -> bool {
+        self.status.conditions.get("Ready").is_some_and(|it| it.status == "False")
+    }
+
+    /// medik8s's NodeMaintenance sets this label, and so can a person.
+    pub fn is_under_maintenance(&self) -> bool {
+        self.metadata.label(MAINTENANCE_LABEL).is_some_and(|value| value != "false")
     }
 
     pub fn is_protected(&self) -> bool {

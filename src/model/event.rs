@@ -1,4 +1,4 @@
-//! Events, which are all that the Machine API shows of a failed drain or a refused Machine.
+//! Events, which are all that shows of a failed drain, a refused Machine, or a Node's earlier outages.
 
 use quorate_api::{Time, names};
 use serde::Deserialize;
@@ -11,6 +11,8 @@ pub struct Event {
     pub type_: String,
     pub reason: String,
     pub message: String,
+    pub count: usize,
+    pub first_timestamp: Option<Time>,
     pub last_timestamp: Option<Time>,
     /// Newer releases record these two instead of `lastTimestamp`.
     pub event_time: Option<Time>,
@@ -33,6 +35,10 @@ pub struct EventSeries {
 impl Event {
     pub fn last_seen(&self) -> Option<Time> {
         self.last_timestamp.max(self.event_time).max(self.series.last_observed_time)
+    }
+
+    pub fn tells_of_an_outage(&self) -> bool {
+        self.involved_object.kind == "Node" && self.reason == "NodeNotReady"
     }
 
     /// A failed drain is recorded as Normal. A closed set's refusals are quorate's own doing.

@@ -35,6 +35,7 @@ impl BareMetalHost {
 pub struct HostSpec {
     pub consumer_ref: Option<ObjectRef>,
     pub externally_provisioned: bool,
+    pub online: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,11 +1,11 @@
-//! The objects of an external remediator, whose kinds the spec names.
+//! Requests for a remedy, and their templates: those that the health check makes of quorate, and quorate of a remediator.
 
 use std::{
     collections::BTreeSet,
     sync::{Mutex, PoisonError},
 };
 
-use quorate_api::RemediationTemplate;
+use quorate_api::{RemediationTemplate, names};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ pub const KNOWN_REMEDIATORS: [(&str, &str); 3] = [
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remediator {
-    /// That of a first try which is open, or else the one that the spec asks for.
+    /// That of a first try which is open, or else the one that the spec asks for, or on bare metal Metal3's.
     pub kind: RequestKind,
     pub template: Observed<Option<Remediation>>,
     pub requests: Observed<Vec<Remediation>>,
@@ -53,6 +53,24 @@ fn keep(name: &str) -> &'static str {
 }
 
 impl RequestKind {
+    pub const REPAIR: Self = Self {
+        group: "machine.openshift.io",
+        version: "v1beta1",
+        kind: names::REPAIR_REQUEST_KIND,
+        plural: "controlplaneremediations",
+    };
+    pub const REPAIR_TEMPLATE: Self = Self {
+        kind: names::REPAIR_TEMPLATE_KIND,
+        plural: "controlplaneremediationtemplates",
+        ..Self::REPAIR
+    };
+    pub const METAL3: Self = Self {
+        group: "infrastructure.cluster.x-k8s.io",
+        version: "v1beta1",
+        kind: "Metal3Remediation",
+        plural: "metal3remediations",
+    };
+
     pub fn new(api_version: &str, kind: &str) -> Option<Self> {
         let (group, version) = api_version.split_once('/')?;
         let is_word = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric());

@@ -40,6 +40,10 @@ pub struct ControlPlane {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
     pub now: Time,
+    /// Whether an API server has just answered, which takes a quorum. Files prove nothing of the kind.
+    pub is_live: bool,
+    /// Since when the controller has had the API without a break. None for an onlooker.
+    pub watched_since: Option<Time>,
     pub scope: Scope,
     pub control_plane: Observed<Option<ControlPlane>>,
     /// The kinds of the Machine API that the cluster does not serve.
@@ -47,6 +51,9 @@ pub struct Snapshot {
     pub machines: Observed<Vec<Machine>>,
     pub machine_sets: Observed<Vec<MachineSet>>,
     pub health_checks: Observed<Vec<HealthCheck>>,
+    pub repair_template: Observed<Option<Remediation>>,
+    /// What the health check has asked for.
+    pub repair_requests: Observed<Vec<Remediation>>,
     pub node_health_checks: Observed<Vec<NodeHealthCheck>>,
     pub nodes: Observed<Vec<Node>>,
     pub budget: Observed<Option<Budget>>,
@@ -60,7 +67,7 @@ pub struct Snapshot {
     pub config_pool: Observed<Option<ConfigPool>>,
     pub control_plane_machine_set: Observed<Option<ControlPlaneMachineSet>>,
     pub on_premises: OnPremises,
-    /// None unless a first try is asked for, or is open.
+    /// None unless a first try is asked for or is open, or Metal3 can reboot the masters.
     pub remediator: Option<Remediator>,
     /// How many Nodes count as workers. They are counted only for autoscaling.
     pub workers: Option<Observed<usize>>,
@@ -69,7 +76,7 @@ pub struct Snapshot {
     pub members: Option<Observed<Membership>>,
     /// A balancer that has not answered yet has no entry.
     pub balancers: BTreeMap<BalancerId, BalancerReading>,
-    /// The Machine API's Events about what is overdue. They explain a wait, and decide nothing.
+    /// The Machine API's Events about what is overdue, and those in files. They explain, and decide nothing.
     pub events: Vec<Event>,
     /// Why a step was last refused, by the step's key, until it succeeds.
     pub failed_steps: BTreeMap<String, String>,

@@ -1,5 +1,6 @@
 //! The objects of the operators that run the control plane's static pods.
 
+use quorate_api::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -59,8 +60,22 @@ impl EtcdOperator {
 impl Revisions {
     /// Only etcd's operator reports on that.
     pub fn says_every_member_is_healthy(&self) -> bool {
+        self.last_said_every_member_is_healthy() && self.blind_since().is_none()
+    }
+
+    pub fn last_said_every_member_is_healthy(&self) -> bool {
         self.conditions.get("EtcdMembersDegraded").is_some_and(|it| it.status == "False")
-            && !self.conditions.is_true("EtcdMembersControllerDegraded")
+    }
+
+    /// Since when the operator has failed to ask the members.
+    pub fn blind_since(&self) -> Option<Time> {
+        let failing =
+            self.conditions.get("EtcdMembersControllerDegraded").filter(|it| it.status == "True")?;
+        Some(failing.last_transition_time.unwrap_or(Time::UNIX_EPOCH))
+    }
+
+    pub fn says_etcd_has_quorum(&self) -> bool {
+        self.conditions.is_true("EtcdMembersAvailable") || self.says_every_member_is_healthy()
     }
 
     pub fn nodes_behind(&self) -> impl Iterator<Item = &str> {

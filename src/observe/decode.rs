@@ -4,7 +4,12 @@ use quorate_api::{ControlPlaneSpec, LoadBalancers, Management, Time, names};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Listing, Source, listing::name_of, source::request_kind, unpack};
+use super::{
+    Listing, Source,
+    listing::name_of,
+    source::{default_request_kind, request_kind},
+    unpack,
+};
 use crate::model::{
     ControlPlane, HealthCheck, Meta, Observed, OnPremises, Remediator, Scope, Snapshot, Unreadable,
 };
@@ -15,8 +20,12 @@ pub type Listings = BTreeMap<Source, Listing>;
 pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
     let decoder = Decoder { listings, scope };
     let machine_api = [Source::Machines, Source::MachineSets, Source::HealthChecks];
+    let is_served = |_: &_| listings.get(&Source::Remediations).is_some_and(|it| *it != Listing::NotServed);
+    let request_kind = request_kind(listings).or_else(|| default_request_kind(listings).filter(is_served));
     Snapshot {
         now,
+        is_live: false,
+        watched_since: None,
         scope: scope.clone(),
         control_plane: decoder
             .one(Source::ControlPlane)
@@ -28,6 +37,8 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
         machines: decoder.all(Source::Machines),
         machine_sets: decoder.all(Source::MachineSets),
         health_checks: decoder.health_checks(),
+        repair_template: decoder.one(Source::RepairTemplate),
+        repair_requests: decoder.all(Source::RepairRequests),
         node_health_checks: decoder.all(Source::NodeHealthChecks),
         nodes: decoder.all(Source::Nodes),
         budget: decoder.one(Source::Budget),
@@ -48,7 +59,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
             worker_machines: decoder.all(Source::WorkerMachines),
             worker_nodes: decoder.all(Source::WorkerNodes),
         },
-        remediator: request_kind(listings).map(|kind| Remediator {
+        remediator: request_kind.map(|kind| Remediator {
             kind,
             template: decoder.one(Source::RemediationTemplate),
             requests: decoder.all(Source::Remediations),

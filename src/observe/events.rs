@@ -22,7 +22,9 @@ pub fn all_events(scope: &Scope) -> Query {
 }
 
 pub fn decode_event(object: &Value) -> Option<Event> {
-    serde_json::from_value(without_nulls(object)).ok().filter(Event::tells_of_a_failure)
+    serde_json::from_value(without_nulls(object))
+        .ok()
+        .filter(|it: &Event| it.tells_of_a_failure() || it.tells_of_an_outage())
 }
 
 pub async fn read_events(client: &Client, scope: &Scope, status: &ControlPlaneStatus) -> Vec<Event> {

@@ -18,6 +18,8 @@ pub enum Source {
     Machines,
     MachineSets,
     HealthChecks,
+    RepairTemplate,
+    RepairRequests,
     NodeHealthChecks,
     Nodes,
     Budget,
@@ -47,6 +49,8 @@ impl Source {
         Self::Machines,
         Self::MachineSets,
         Self::HealthChecks,
+        Self::RepairTemplate,
+        Self::RepairRequests,
         Self::NodeHealthChecks,
         Self::Nodes,
         Self::Budget,
@@ -80,7 +84,7 @@ impl Source {
     /// None where the cluster has no use for this source, which then costs no request.
     pub fn query(self, scope: &Scope, known: &Listings) -> Option<Query> {
         let is_needed = match self {
-            Self::Hosts => provider_specs(known).any(|spec| Platform::of(spec) == Platform::BareMetal),
+            Self::Hosts => is_bare_metal(known),
             Self::AddressClaims | Self::Addresses | Self::WorkerMachines | Self::WorkerNodes => {
                 provider_specs(known).any(platform::has_fixed_addresses)
             }
@@ -99,6 +103,10 @@ impl Source {
                 .labelled(Expression::Equal(ROLE_LABEL.into(), "master".into())),
             Self::MachineSets => in_namespace(Resource::MACHINE_SETS),
             Self::HealthChecks => in_namespace(Resource::HEALTH_CHECKS),
+            Self::RepairTemplate => {
+                in_namespace(RequestKind::REPAIR_TEMPLATE.into()).named(names::HEALTH_CHECK)
+            }
+            Self::RepairRequests => in_namespace(RequestKind::REPAIR.into()),
             Self::NodeHealthChecks => Query::all(Resource::NODE_HEALTH_CHECKS),
             Self::Nodes => master_nodes(),
             Self::Budget => {
@@ -133,7 +141,9 @@ impl Source {
                 in_namespace(RequestKind::made_from(&template)?.of_its_template().into())
                     .named(&template.name)
             }
-            Self::Remediations => in_namespace(request_kind(known)?.into()),
+            Self::Remediations => {
+                in_namespace(request_kind(known).or_else(|| default_request_kind(known))?.into())
+            }
         })
     }
 }
@@ -150,6 +160,14 @@ fn objects_of(source: Source, known: &Listings) -> impl Iterator<Item = &Value> 
 fn provider_specs(known: &Listings) -> impl Iterator<Item = &Value> {
     let templates = objects_of(Source::MachineSets, known).map(|set| &set["spec"]["template"]);
     objects_of(Source::Machines, known).chain(templates).map(|it| &it["spec"]["providerSpec"]["value"])
+}
+
+fn is_bare_metal(known: &Listings) -> bool {
+    provider_specs(known).any(|spec| Platform::of(spec) == Platform::BareMetal)
+}
+
+pub(super) fn default_request_kind(known: &Listings) -> Option<RequestKind> {
+    is_bare_metal(known).then_some(RequestKind::METAL3)
 }
 
 fn remediation_template(known: &Listings) -> Option<RemediationTemplate> {

@@ -38,6 +38,7 @@ pub fn what_matters(resource: Resource, mut object: Value) -> Option<Value> {
             "/metadata/deletionTimestamp",
             "/spec/consumerRef",
             "/spec/externallyProvisioned",
+            "/spec/online",
             "/status/errorMessage",
             "/status/poweredOn",
             "/status/provisioning/state",

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 use quorate_api::{
-    AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Duration, Repair, Rollback, Time,
+    AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Duration, MemberState, Repair, Rollback, Time,
+    Watch,
 };
 
 use super::{
     evidence::{
-        FirstTries, Load, Master, Members, NoLoad, Rollouts, Roster, balancers::Balancers, is_at_rest,
-        node_checks, ownership::our_health_check, places::Places,
+        FirstTries, Load, Master, MemberHealth, Members, NoLoad, Rollouts, Roster, balancers::Balancers,
+        is_at_rest, majority, node_checks, outages, places::Places,
     },
     intent::{
         Adoption, Scaling, Size, Templates, Windows,
@@ -30,6 +31,8 @@ pub struct Facts<'a> {
     pub control_plane: &'a ControlPlane,
     pub clock: Clock,
 
+    /// None while every master is a healthy voter.
+    pub watch: Option<Watch>,
     pub roster: Roster<'a>,
     pub members: Members<'a>,
     pub rollouts: Rollouts<'a>,
@@ -60,13 +63,10 @@ impl<'a> Facts<'a> {
         let mut roster = Roster::gather(snapshot, &control_plane.status);
         let rollouts = Rollouts::gather(snapshot, control_plane, &roster, &clock);
         let workers_check = node_checks::of_the_workers(snapshot);
-        let gives_nodes_time = workers_check.is_some() && our_health_check(snapshot).is_none();
+        let someone_ails = snapshot.machines.is_err() || !roster.masters.iter().all(Master::is_healthy_voter);
+        let watch = outages::watch(snapshot, control_plane).filter(|_| someone_ails);
         for master in &mut roster.masters {
-            if gives_nodes_time && master.node.is_none() && master.has_had_a_node() {
-                let stored = control_plane.status.machines.iter().find(|stored| stored.name == master.name());
-                master.node_missing_since =
-                    stored.and_then(|it| it.node_missing_since).or(Some(clock.timestamp()));
-            }
+            master.watched_since = watch.map(|it| it.since);
             master.outlives_its_machine =
                 master.failure_in_doubt_until().is_some_and(|it| clock.has_reached(it));
             master.is_restarting = rollouts.explains_guard_of(master, &clock);
@@ -124,6 +124,7 @@ impl<'a> Facts<'a> {
             snapshot,
             control_plane,
             clock,
+            watch,
             roster,
             rollouts,
             workers_check,
@@ -150,9 +151,53 @@ impl<'a> Facts<'a> {
     }
 
     pub fn default_startup_timeout(&self) -> Duration {
+        let of_platform = self.provider_specs().find_map(platform::startup_timeout);
+        of_platform.unwrap_or_else(|| Repair::default().startup_timeout())
+    }
+
+    pub fn unhealthy_after(&self) -> Duration {
+        self.spec().repair.unhealthy_after.unwrap_or_else(|| self.default_unhealthy_after())
+    }
+
+    pub fn default_unhealthy_after(&self) -> Duration {
+        let of_platform = self.provider_specs().find_map(platform::unhealthy_after);
+        of_platform.unwrap_or_else(|| Repair::default().unhealthy_after())
+    }
+
+    fn provider_specs(&self) -> impl Iterator<Item = &serde_json::Value> {
         let of_sets = self.roster.sets.values().map(|set| set.provider_spec());
-        let mut specs = self.roster.masters.iter().map(|it| it.machine.provider_spec()).chain(of_sets);
-        specs.find_map(platform::startup_timeout).unwrap_or_else(|| Repair::default().startup_timeout())
+        self.roster.masters.iter().map(|it| it.machine.provider_spec()).chain(of_sets)
+    }
+
+    /// That time, or the later one from which quorate has watched.
+    pub fn watched(&self, since: Time) -> Time {
+        self.watch.map_or(since, |watch| since.max(watch.since))
+    }
+
+    /// Whether etcd says that this master's member is healthy, or else its operator does.
+    pub fn etcd_vouches_for(&self, master: &Master) -> bool {
+        match self.members.of(master, &self.roster).map(|it| it.health) {
+            Some(MemberState::Healthy) => true,
+            Some(MemberState::Down) => false,
+            _ => master.is_voter() && self.rollouts.every_member_is_called_healthy(&self.clock),
+        }
+    }
+
+    /// Whether quorate has read etcd's members, and this master's did not answer as healthy.
+    pub fn member_fails(&self, master: &Master) -> bool {
+        self.members.of(master, &self.roster).is_some_and(|it| it.health != MemberState::Healthy)
+    }
+
+    /// Whether the Nodes and guards show no healthy majority, and something else says that etcd has one.
+    pub fn quorum_is_disputed(&self) -> bool {
+        let (roster, Ok(voters)) = (&self.roster, &self.roster.voters) else { return false };
+        let is_unrefuted = |it: &&Master| it.is_healthy_voter() || it.health().is(MemberHealth::NoGuard);
+        let is_vouched_for = |it: &&Master| it.is_voter() && self.etcd_vouches_for(it);
+        let may_be_up = roster.masters.iter().filter(|it| is_unrefuted(it) || is_vouched_for(it)).count();
+        let operator_says_so =
+            matches!(self.rollouts.etcd_revisions(), Ok(Some(it)) if it.says_etcd_has_quorum());
+        roster.healthy_voters() < majority(voters.len())
+            && (self.snapshot.is_live || operator_says_so || may_be_up >= majority(voters.len()))
     }
 
     /// Whether another party has taken `stuckAfter` since then.
@@ -166,7 +211,7 @@ impl<'a> Facts<'a> {
 
     /// Whether a master that has ailed since then has had `unhealthyAfter` to return.
     pub fn has_had_its_time(&self, since: Time) -> bool {
-        self.clock.has_passed(since, self.spec().repair.unhealthy_after().as_delta())
+        self.clock.has_passed(since, self.unhealthy_after().as_delta())
     }
 
     /// The slots that are yet to begin their retirement, in the order of their turns.
@@ -200,8 +245,7 @@ impl<'a> Facts<'a> {
     pub fn check_repair_times(&self) -> Result<(), Wait> {
         const LONGEST: TimeDelta = TimeDelta::hours(999_999);
         let repair = &self.spec().repair;
-        let always =
-            [("unhealthyAfter", repair.unhealthy_after()), ("startupTimeout", self.startup_timeout())];
+        let always = [("unhealthyAfter", self.unhealthy_after()), ("startupTimeout", self.startup_timeout())];
         let if_set = repair.member_unhealthy_after.map(|time| ("memberUnhealthyAfter", time));
         let of_first_try = repair.first_try.as_ref().map(|it| ("firstTry.timeout", it.timeout()));
         for (field, time) in always.into_iter().chain(if_set).chain(of_first_try) {

@@ -3,10 +3,10 @@
 use quorate_api::{ControlPlaneStatus, Replacement, Time};
 
 use super::{
-    decide::{action::Action, claim, downsizing, leadership, procedure, repair},
+    decide::{action::Action, claim, death, downsizing, leadership, procedure, repair},
     facts::Facts,
     report,
-    terms::{BalancerStep, MemberStep, Reason, Step},
+    terms::{BalancerStep, MemberStep, Reason, Step, StepReason},
 };
 use crate::model::{ControlPlane, Snapshot};
 
@@ -22,8 +22,12 @@ pub struct Plan {
     pub leadership_move: Option<MemberStep>,
     /// It is claimed in status, and no other claimed step comes with it.
     pub removal: Option<MemberStep>,
-    /// Why the gate holds each deleting master that it holds.
-    pub holds: Vec<Reason>,
+    /// Why the gate holds each deleting master that it holds, by its name.
+    pub holds: Vec<(String, Reason)>,
+    /// The voters that are down with no upgrade, cordon or maintenance to explain it, each with what shows that.
+    pub down: Vec<(String, &'static str)>,
+    /// The masters that keep going down.
+    pub flapping: Vec<String>,
     /// Why the next replacement that is called for does not start, as in `status.waits`.
     pub not_starting: Option<quorate_api::WaitingFor>,
     /// Each pause that a person has set.
@@ -76,16 +80,28 @@ pub(super) fn plan_from(facts: &Facts) -> Plan {
 
 pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
     let mut run = procedure::run(actions, facts);
-    let (steps, claim) = claim::let_one_through(facts, std::mem::take(&mut run.steps));
+    let (mut steps, claim) = claim::let_one_through(facts, std::mem::take(&mut run.steps));
+    // A health check that can delete a master is dealt with before anything else.
+    steps.sort_by_key(|it| {
+        !matches!(it.reason, StepReason::HealthCheckDisarmed | StepReason::HealthCheckDeleted)
+    });
     let waits = report::Waits::of(facts, &run);
     // A write to a Machine that may be in flight was judged with the member still there.
     let removal = run.removal.take().filter(|_| claim.is_none());
+    let masters = || facts.roster.masters.iter();
     Plan {
         status: report::status(facts, &run, &waits, claim, removal.as_ref()),
         leadership_move: leadership::move_off_leaver(facts, &steps),
         removal,
         steps,
-        holds: run.decisions.held.values().map(|wait| wait.reason).collect(),
+        holds: run.decisions.held.iter().map(|(name, wait)| (name.clone(), wait.reason)).collect(),
+        down: (masters().filter(|it| death::is_down_unplanned(facts, it)))
+            .map(|it| (it.name().into(), it.health().sign_of_death()))
+            .collect(),
+        flapping: masters()
+            .filter(|it| report::flapping(facts, it).is_some())
+            .map(|it| it.name().into())
+            .collect(),
         not_starting: run.decisions.not_starting.as_ref().map(|wait| waits.shown(wait)),
         pauses: pauses(facts),
         workers: facts.snapshot.workers.clone().and_then(Result::ok),

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     decide::{downsizing::Shrink, may_be_marked, preflight, scaling},
-    evidence::{balancers::Balancers, obstacles, ownership},
+    evidence::{Master, MemberHealth, balancers::Balancers, obstacles},
     facts::Facts,
     in_memory::{OpenShift, Projection},
     intent::adoption,
@@ -37,11 +37,12 @@ pub struct Overview {
     pub refusals: Vec<WaitingFor>,
     /// The Machines whose guard is Ready.
     pub guarded: BTreeSet<String>,
+    /// The Machines that have no guard at all.
+    pub unguarded: BTreeSet<String>,
     /// The Machines that may be marked as lost.
     pub lost: BTreeSet<String>,
     /// What ails each master that has not been released, and since when if that is known.
     pub ailing: BTreeMap<String, (&'static str, Option<Time>)>,
-    pub health_check_is_armed: bool,
     pub turns: Vec<Turn>,
 }
 
@@ -82,19 +83,25 @@ pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
     let facts = gather(snapshot, control_plane);
     let guarded = facts.roster.masters.iter().filter(|master| master.guard_is_ready);
     let lost = facts.roster.masters.iter().filter(|master| may_be_marked(&facts, master));
-    let ailing = facts.roster.masters.iter().filter(|master| !master.is_released()).filter_map(|master| {
-        // A Failed Machine, or one with no Node, is down since the epoch, so that repair waits for nothing.
-        let of_node = master.down_since().filter(|since| *since != Time::UNIX_EPOCH);
+    let may_be_down = |it: &&Master| !it.is_released() && !it.health().is(MemberHealth::NoGuard);
+    let ailing = facts.roster.masters.iter().filter(may_be_down).filter_map(|master| {
+        let of_node = master.outage.map(|it| it.since);
         let of_guard = master.guard_changed_at.filter(|_| !master.guard_is_ready);
         let since = [of_node, master.instance_lost_at, of_guard].into_iter().flatten().min();
         Some((master.name().into(), (master.health().ailment()?, since)))
     });
     Overview {
         ailing: ailing.collect(),
-        health_check_is_armed: ownership::health_check_is_armed(snapshot),
         lost: lost.map(|master| master.name().into()).collect(),
         status: plan(&facts).status,
         refusals: facts.adoption.refusals.iter().chain(&facts.adoption.rivals).map(Into::into).collect(),
+        unguarded: facts
+            .roster
+            .masters
+            .iter()
+            .filter(|it| !it.has_guard)
+            .map(|it| it.name().into())
+            .collect(),
         guarded: guarded.map(|master| master.name().into()).collect(),
         turns: if facts.is_opting_out() { Vec::new() } else { turns(facts) },
     }

@@ -32,6 +32,11 @@ pub fn startup_timeout(provider_spec: &Value) -> Option<Duration> {
     }
 }
 
+/// The default of `repair.unhealthyAfter`, where that of the clouds is too short. A host can take 13 minutes to reboot.
+pub fn unhealthy_after(provider_spec: &Value) -> Option<Duration> {
+    (Platform::of(provider_spec) == Platform::BareMetal).then(|| Duration::from_secs(20 * 60))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -13,7 +13,7 @@ mod size_names;
 
 pub use addresses::*;
 pub use balancers::{balancers, credentials_secret, instance, unnamed_balancer};
-pub use capacity::{pinned_identity, startup_timeout};
+pub use capacity::{pinned_identity, startup_timeout, unhealthy_after};
 pub use dimensions::{Dimensions, size_label};
 pub use fields::*;
 pub use flaws::*;

@@ -13,10 +13,11 @@ use crate::object::revision;
 use crate::world::World;
 use crate::{Kind, Object, lock};
 
-pub const WATCHED: [Kind; 19] = [
+pub const WATCHED: [Kind; 20] = [
     Kind::MACHINE,
     Kind::MACHINE_SET,
     Kind::HEALTH_CHECK,
+    Kind::REPAIR_REQUEST,
     Kind::CONTROL_PLANE,
     Kind::CONTROL_PLANE_MACHINE_SET,
     Kind::ETCD,

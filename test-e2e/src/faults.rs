@@ -53,6 +53,7 @@ pub struct Faults {
     holds: HashMap<(EtcdStep, Option<String>), bool>,
     pub removal_order: Vec<String>,
     pub budget_is_suppressed: bool,
+    pub guards_are_suppressed: bool,
     pub pods_are_held: bool,
     pub nodes_are_listed_as_voters: bool,
     pub etcd_operator_has_just_started: bool,
@@ -291,7 +292,7 @@ impl Sandbox {
         .await;
     }
 
-    fn change_faults<T>(&self, change: impl FnOnce(&mut Faults) -> T) {
+    pub(crate) fn change_faults<T>(&self, change: impl FnOnce(&mut Faults) -> T) {
         change(&mut lock(&self.world.faults));
         self.world.wake();
     }

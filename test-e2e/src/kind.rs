@@ -39,6 +39,9 @@ kinds! {
     MACHINE: MACHINE_API, "Machine", "machines", Some(NAMESPACE);
     MACHINE_SET: MACHINE_API, "MachineSet", "machinesets", Some(NAMESPACE);
     HEALTH_CHECK: MACHINE_API, "MachineHealthCheck", "machinehealthchecks", Some(NAMESPACE);
+    REPAIR_REQUEST: MACHINE_API, "ControlPlaneRemediation", "controlplaneremediations", Some(NAMESPACE);
+    REPAIR_TEMPLATE:
+        MACHINE_API, "ControlPlaneRemediationTemplate", "controlplaneremediationtemplates", Some(NAMESPACE);
     CONTROL_PLANE_MACHINE_SET:
         "machine.openshift.io/v1", "ControlPlaneMachineSet", "controlplanemachinesets", Some(NAMESPACE);
     INFRASTRUCTURE: "config.openshift.io/v1", "Infrastructure", "infrastructures", None;

@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::api::Call;
@@ -57,9 +57,9 @@ pub async fn run_quorate(arguments: &[&str]) -> Output {
     try_run(arguments).await.unwrap_or_else(|error| panic!("{error:#}"))
 }
 
-/// What `quorate crd` prints.
-pub async fn quorate_crd() -> Value {
-    try_crd().await.unwrap_or_else(|error| panic!("{error:#}"))
+/// What `quorate crd` prints, the ControlPlane's first.
+pub async fn quorate_crds() -> Vec<Value> {
+    try_crds().await.unwrap_or_else(|error| panic!("{error:#}"))
 }
 
 /// Runs one of the installed programs, such as `promtool`, to its end.
@@ -78,10 +78,10 @@ async fn try_run(arguments: &[&str]) -> Result<Output> {
     run_to_end(command, "").await
 }
 
-pub async fn try_crd() -> Result<Value> {
+pub async fn try_crds() -> Result<Vec<Value>> {
     let output = try_run(&["crd"]).await?;
     ensure!(output.status.success(), "`quorate crd` failed: {}", output.stderr);
-    try_parse_yaml(&output.stdout)?.pop().context("`quorate crd` printed no CRD; run `make build`")
+    try_parse_yaml(&output.stdout)
 }
 
 impl Sandbox {

@@ -66,7 +66,7 @@ impl Sandbox {
             });
         }
         if config.quorate_crd {
-            crds.push(quorate::try_crd().await?);
+            crds.extend(quorate::try_crds().await?);
         }
 
         let room = ROOM.acquire_many(if config.mode == Mode::Stacked { *CAPACITY } else { 1 }).await?;

@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::cluster::ENDPOINTS_NAME;
 use crate::object::internal_addresses;
 use crate::operand::number;
+use crate::ordinary_days::MAINTENANCE_LABEL;
 use crate::{Cluster, Kind, Object, Operand};
 
 const QUORATE_PREFIX: &str = "controlplane.machine.openshift.io/";
@@ -77,6 +78,7 @@ impl Trace {
         for (index, machine) in self.masters.iter().enumerate() {
             put_machine(&mut state, &letter(index), cluster.machine(machine));
             put_host(&mut state, &letter(index), cluster, machine);
+            state.flag(&letter(index), "asked", cluster.find(Kind::REPAIR_REQUEST, machine).is_some());
         }
         put_sets_and_budget(&mut state, cluster);
         self.put_operators(&mut state, cluster);
@@ -230,6 +232,7 @@ fn put_host(state: &mut State, master: &str, cluster: &Cluster, machine: &str) {
     if let Some(node) = cluster.node_of(machine) {
         state.put(master, "node", readiness(node));
         state.flag(master, "cordoned", node["spec"]["unschedulable"] == true);
+        state.flag(master, "maintenance", node.label(MAINTENANCE_LABEL).is_some());
         state.flag(master, "node-deleting", node.is_deleting());
         let finalizers = node["metadata"]["finalizers"].items().iter().map(Object::text);
         state.list(
@@ -283,7 +286,8 @@ fn put_sets_and_budget(state: &mut State, cluster: &Cluster) {
     }
     if let Some(check) = cluster.find(Kind::HEALTH_CHECK, "control-plane") {
         let is_paused = check.annotation("cluster.x-k8s.io/paused").is_some();
-        state.put("check", "state", if is_paused { "paused" } else { "armed" });
+        let remedy = if check["spec"]["remediationTemplate"].is_null() { "armed" } else { "asks" };
+        state.put("check", "state", if is_paused { "paused" } else { remedy });
     }
     if let Some(peer) = cluster.find(Kind::CONTROL_PLANE_MACHINE_SET, "cluster") {
         state.put("peer", "state", peer["spec"]["state"].text());

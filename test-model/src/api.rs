@@ -2,7 +2,7 @@
 
 use quorate::{
     model::*,
-    plan::{Kind, Step, Write, in_memory::OpenShift},
+    plan::{Kind, Write, in_memory::OpenShift},
 };
 use quorate_api::{Time, names};
 
@@ -25,10 +25,9 @@ impl World {
             control_plane
                 .edit(|it| it.status.claim.iter_mut().for_each(|claim| claim.resource_version = VOID.into()));
         }
-        // A leader whose status is refused takes only the steps that go before it.
-        if kind == Kind::ControlPlane && self.stalled.status.take().is_some() {
-            self.stalled.steps.retain(Step::protects);
-            self.stalled.removal = None;
+        // A leader whose status is refused takes no step.
+        if kind == Kind::ControlPlane && self.stalled.status.is_some() {
+            self.stalled = Unsent::default();
         }
     }
 
@@ -138,6 +137,10 @@ impl OpenShift for World {
         });
         self.check = check.map(Stored::new);
         self.void(Kind::MachineHealthCheck, name);
+    }
+
+    fn store_repair_template(&mut self, template: Option<Remediation>) {
+        self.has_repair_template = template.is_some();
     }
 
     fn update_control_plane(&mut self, change: impl FnOnce(&mut Meta)) {

@@ -11,6 +11,8 @@ pub enum Event {
     StalledLeaderDies,
     /// Time passes once nothing else can happen. Time that passes earlier is a fault.
     TimePasses,
+    /// A drain, a maintenance or a stage of an upgrade is over.
+    WorkEnds,
     /// A person does what `Degraded` asks for, once every time-out has passed.
     PersonActs,
     Fault(Fault),
@@ -94,13 +96,14 @@ impl Moment {
         events.extend((self.pass.writes() > 0).then_some(Event::Pass).into_iter().chain(remedies));
         if events.is_empty() && self.world.breach.is_none() {
             let time_matters = self.after(Event::TimePasses).fingerprint() != self.world.fingerprint();
-            events.extend(
-                time_matters.then_some(Event::TimePasses).or(self
-                    .world
-                    .overdue()
-                    .next()
-                    .and(Some(Event::PersonActs))),
-            );
+            // An upgrade is over well within its time-outs, and a person's work outlasts them all.
+            let next = [
+                (self.world.is_upgrading(), Event::WorkEnds),
+                (time_matters, Event::TimePasses),
+                (self.world.has_work(), Event::WorkEnds),
+                (self.world.overdue().next().is_some(), Event::PersonActs),
+            ];
+            events.extend(next.into_iter().find_map(|(applies, event)| applies.then_some(event)));
         }
         events
     }
@@ -141,6 +144,7 @@ impl World {
             Event::StalledWriteArrives => world.send_stalled(),
             Event::StalledLeaderDies => world.stalled = Unsent::default(),
             Event::TimePasses => world.pass_shortest_time(),
+            Event::WorkEnds => world.end_work(),
             Event::PersonActs => world.carry_out_remedy(),
             Event::Fault(fault) => world.suffer(fault, pass),
         }
@@ -164,7 +168,7 @@ pub fn report(start: &World, events: &[Event]) -> String {
             Event::PersonActs => moment
                 .world
                 .first_remedy()
-                .map(|(it, _)| format!("{} {}", it.reason, it.subject))
+                .map(|(it, _)| format!("{} {}: {}", it.reason, it.subject, it.remedy))
                 .into_iter()
                 .collect(),
             _ => Vec::new(),

@@ -8,6 +8,7 @@ use crate::{
     etcd_operator::Operator,
     installer::{KubePods, Pending},
     machine_api::SOLD_OUT,
+    ordinary_days::Work,
     remediator::Rebooter,
     world::*,
 };
@@ -36,6 +37,10 @@ pub enum Fault {
     RepairMembers,
     /// As when certificates rotate.
     NewRevision,
+    Begin(Work, Id),
+    Upgrade,
+    /// This master is the first to stop.
+    Hibernate(Id),
 
     Dies(Id),
     Returns(Id),
@@ -88,7 +93,13 @@ impl Fault {
         use Fault::*;
         matches!(
             self,
-            Dies(_) | InstanceTerminated(_) | EtcdFails(_) | RegistersLate(_) | PromotionComesLate(_)
+            Dies(_)
+                | InstanceTerminated(_)
+                | EtcdFails(_)
+                | RegistersLate(_)
+                | PromotionComesLate(_)
+                | Begin(..)
+                | Hibernate(_)
         )
     }
 
@@ -110,6 +121,9 @@ impl Fault {
                 | OptOut
                 | RepairMembers
                 | NewRevision
+                | Begin(Work::Drain | Work::Maintenance, _)
+                | Upgrade
+                | Hibernate(_)
                 | RevisionRepeats
                 | AdoptionConflicts(_)
                 | Stall(_)
@@ -145,7 +159,7 @@ impl World {
         offer(control_plane.status.rollbacks().next().is_some(), Retry);
         offer(self.has_budget, BudgetGoes);
         offer(self.reads_members(), CertificateExpires);
-        offer(true, Slowness);
+        offer(!self.is_hibernating(), Slowness);
         offer(!self.refuses_machines, AdmissionRefuses);
         offer(self.operator.has_revisions() && self.rollouts.pending == Pending::No, NewRevision);
         // Before the hooks are on and after they are off, the masters are not quorate's to protect.
@@ -158,6 +172,14 @@ impl World {
         for (slot, set) in self.sets.iter().enumerate() {
             offer(set.is_some(), SetDeleted(slot));
             offer(set.as_ref().is_some_and(|set| set.spec.replicas == Some(1)), SetScaledToZero(slot));
+        }
+        // People take a master down only while the others are well, and do one such job at a time.
+        if !self.has_work() && self.is_at_rest() {
+            faults.extend(self.operator.has_revisions().then_some(Upgrade));
+            for id in self.hosts.iter().map(|host| host.id) {
+                faults.extend([Begin(Work::Drain, id), Begin(Work::Maintenance, id), Hibernate(id)]);
+                faults.extend(self.operator.has_revisions().then_some(Begin(Work::Registration, id)));
+            }
         }
         faults.extend(self.quirks());
         faults.extend(self.hosts.iter().flat_map(|host| self.faults_of(host)));
@@ -218,7 +240,13 @@ impl World {
 
     /// `pass` is the leader's next.
     pub fn suffer(&mut self, fault: Fault, pass: &Unsent) {
-        self.was_troubled |= fault.is_trouble();
+        // Whatever has to wait for a person's work may ask for them.
+        let is_busy = self.control_plane.iter().any(|it| !it.status.waits.is_empty());
+        let meets_work = match fault {
+            Fault::Begin(..) | Fault::Upgrade | Fault::Hibernate(_) => is_busy,
+            _ => self.has_work() && !matches!(fault, Fault::Stall(_)),
+        };
+        self.was_troubled |= fault.is_trouble() || meets_work;
         self.was_helped = false;
         match fault {
             Fault::Delete(id) => self.delete_machine(id),
@@ -248,6 +276,9 @@ impl World {
                 it.spec.repair.member_unhealthy_after = Some(quorate_api::Duration::from_secs(1200))
             }),
             Fault::NewRevision => self.call_for_revision(Pending::IfSafe),
+            Fault::Begin(work, id) => self.begin(id, work),
+            Fault::Upgrade => self.begin_upgrade(),
+            Fault::Hibernate(id) => self.shut_down(id),
 
             Fault::Dies(id) => self.switch(id, Power::Off),
             Fault::Returns(id) => self.switch(id, Power::On),

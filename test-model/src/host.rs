@@ -3,7 +3,7 @@
 use quorate::model::Machine;
 use quorate_api::Time;
 
-use crate::{remediator::Request, site::address_of, world::Stored};
+use crate::{ordinary_days::Work, remediator::Request, site::address_of, world::Stored};
 
 /// A master's slot and how many came before it there.
 pub type Id = (u8, u8);
@@ -82,6 +82,9 @@ pub struct Host {
     pub guard_fails: bool,
     pub kubelet_hangs: bool,
     pub drain_fails: bool,
+    pub work: Option<Work>,
+    /// The health check has asked for its repair.
+    pub is_asked_for: bool,
     /// For a first try.
     pub request: Option<Request>,
     /// It passed the first hook as a sound voter.
@@ -117,6 +120,8 @@ impl Host {
             guard_fails: false,
             kubelet_hangs: false,
             drain_fails: false,
+            work: None,
+            is_asked_for: false,
             request: None,
             left_alive: false,
         }
@@ -217,6 +222,7 @@ impl Host {
             (self.is_broken, "broken"),
             (self.kubelet_hangs, "hung"),
             (self.is_starting, "starting"),
+            (self.work.is_some(), "worked-on"),
             (self.is_deleting(), "deleting"),
         ];
         let traits: Vec<_> = traits.into_iter().filter_map(|(holds, name)| holds.then_some(name)).collect();

@@ -7,7 +7,7 @@ use std::{
 
 use quorate::{
     model::ControlPlane,
-    plan::{self, Kind, Step, in_memory::OpenShift},
+    plan::{self, Kind, in_memory::OpenShift},
 };
 use quorate_api::{ControlPlaneStatus, names};
 
@@ -72,7 +72,9 @@ impl World {
         let Some(stored) = &self.control_plane else { return Unsent::default() };
         let plan = plan::plan(&self.snapshot(), stored);
         let (metadata, spec) = (stored.metadata.clone(), stored.spec.clone());
-        let reported = ControlPlane { metadata, spec, spec_error: None, status: plan.status };
+        let mut reported = ControlPlane { metadata, spec, spec_error: None, status: plan.status };
+        // They only warn, and would tell states apart that have the same future.
+        reported.status.machines.iter_mut().for_each(|it| it.recent_outages.clear());
         let find = |fits: &dyn Fn(Id) -> bool| self.members().map(|it| it.id).find(|id| fits(*id));
         let removal = plan.removal.map(|step| Removal {
             member: find(&|id| member_id(id) == step.member()).expect("a removal names a member"),
@@ -112,8 +114,7 @@ impl World {
 
     /// Gives the name of the object that was written. A second step on one object carries a stale version.
     fn send_first(&mut self, pass: &mut Unsent, written: &[String]) -> Option<String> {
-        let protecting = pass.steps.iter().position(Step::protects);
-        if pass.status.is_some() && protecting.is_none() {
+        if pass.status.is_some() {
             self.control_plane = pass.status.take();
             self.void(Kind::ControlPlane, names::CONTROL_PLANE);
             return Some("status".into());
@@ -122,7 +123,7 @@ impl World {
             self.receive_removal(pass.removal.take()?);
             return Some("etcd".into());
         }
-        let step = pass.steps.remove(protecting.unwrap_or(0));
+        let step = pass.steps.remove(0);
         if !written.contains(&step.name) {
             self.take(&step);
         }
@@ -144,9 +145,14 @@ impl World {
         self.hosts.iter_mut().flat_map(|host| &mut host.node_deleted_at).for_each(|time| *time = LONG_AGO);
     }
 
-    /// Makes every stored time long ago. That is no write, so it voids nothing.
     pub fn pass_time(&mut self) {
         self.outlast_health_cache();
+        self.age_stored_times();
+    }
+
+    /// Makes every stored time long ago. That is no write, so it voids nothing.
+    pub fn age_stored_times(&mut self) {
+        self.has_just_woken = false;
         let is_time = |key: &String| key.ends_with("-at");
         for host in &mut self.hosts {
             (host.changed_lately, host.guard_failed_lately) = (false, false);
@@ -173,9 +179,10 @@ impl World {
             status
                 .machines
                 .iter_mut()
-                .flat_map(|it| [&mut it.member_down_since, &mut it.node_missing_since])
+                .flat_map(|it| [it.member_down_since.as_mut(), it.outage.as_mut().map(|it| &mut it.since)])
                 .flatten()
                 .for_each(|time| *time = LONG_AGO);
+            status.watch = None;
             status
                 .etcd
                 .members

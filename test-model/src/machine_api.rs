@@ -8,6 +8,7 @@ use crate::{
     demand::Demand,
     etcd_operator::Operator,
     installer::Rollouts,
+    ordinary_days::Day,
     reaction::Reaction,
     site::{Platform, Site},
     world::*,
@@ -31,6 +32,9 @@ impl World {
             sets: Default::default(),
             sets_made: [0; 5],
             check: None,
+            has_repair_template: false,
+            day: Day::Usual,
+            has_just_woken: false,
             control_plane: Some(Stored::new(ControlPlane { metadata, ..ControlPlane::default() })),
             reports_at_once: false,
             has_budget: true,
@@ -60,6 +64,7 @@ impl World {
             host.is_in_a_revision = true;
             (host.has_api_server, host.changed_lately) = (operator.has_revisions(), false);
         }
+        world.edit_control_plane(|it| it.spec.repair.wipe_hosts = platform == Platform::BareMetal);
         (0..spares).for_each(|_| world.add_spare());
         world
     }
@@ -112,7 +117,12 @@ impl World {
             offer(is_missed && host.node_deleted_at.is_none(), CloudDeletesNode(id));
             if host.is_deleting() {
                 let is_drained = !had_node || machine.status.conditions.is_true("Drained");
-                offer(!is_drained && hooks.pre_drain.is_empty() && !host.drain_fails, Drained(id));
+                let is_blocked =
+                    !host.is_cordoned() && self.hosts.iter().any(|it| it.is_cordoned() && it.has_node);
+                offer(
+                    !is_drained && hooks.pre_drain.is_empty() && !host.drain_fails && !is_blocked,
+                    Drained(id),
+                );
                 offer(is_drained && hooks.pre_terminate.is_empty(), Terminated(id));
             } else {
                 let owner = machine.metadata.controller();
@@ -125,11 +135,29 @@ impl World {
         reactions
     }
 
-    /// These are apart from OpenShift's own, because it is quorate that arms the check.
+    /// These are apart from OpenShift's own, because it is quorate that makes the check. Without a template it deletes.
     pub fn health_check_reactions(&self) -> impl Iterator<Item = Reaction> {
-        let is_owned = |host: &&Host| host.undeleted().is_some_and(|it| it.metadata.controller().is_some());
-        let due = self.hosts.iter().filter(is_owned).filter(|host| self.health_check_deletes(host));
-        due.map(|host| Reaction::HealthCheckDeletes(host.id))
+        let is_healthy = |host: &Host| {
+            host.undeleted().is_some_and(|it| !it.has_failed()) && host.has_node && host.node_looks_ready()
+        };
+        let unhealthy = self.hosts.iter().filter(|host| host.machine.is_some() && !is_healthy(host)).count();
+        let check =
+            self.check.as_ref().filter(|check| check.metadata.annotations.is_empty() && unhealthy <= 1);
+        self.hosts.iter().filter_map(move |host| {
+            let (asks, machine) = (check?.spec["remediationTemplate"].is_object(), host.undeleted()?);
+            let is_lost = machine.has_failed() || (machine.status.node_ref.is_some() && !host.has_node);
+            let is_due = is_lost || (host.has_node && !host.node_looks_ready() && !host.changed_lately);
+            match (asks, host.is_asked_for) {
+                (false, _) if is_due => {
+                    machine.metadata.controller().map(|_| Reaction::HealthCheckDeletes(host.id))
+                }
+                (true, false) if is_due && self.has_repair_template => {
+                    Some(Reaction::HealthCheckAsks(host.id))
+                }
+                (true, true) if is_healthy(host) => Some(Reaction::HealthCheckWithdraws(host.id)),
+                _ => None,
+            }
+        })
     }
 
     pub fn provision(&mut self, id: Id) {
@@ -202,18 +230,5 @@ impl World {
         self.edit_machine(id, |machine| {
             machine.status = from_json(json!({"phase": "Failed", "errorMessage": "no capacity"}))
         });
-    }
-
-    fn health_check_deletes(&self, host: &Host) -> bool {
-        let is_armed = self.check.as_ref().is_some_and(|check| check.metadata.annotations.is_empty());
-        let unhealthy = self
-            .hosts
-            .iter()
-            .filter(|other| other.machine.is_some() && (other.is_deleting() || !other.node_looks_ready()));
-        let is_lost =
-            |machine: &Machine| machine.has_failed() || (machine.status.node_ref.is_some() && !host.has_node);
-        let is_due = host.undeleted().is_some_and(is_lost)
-            || (host.has_node && !host.node_looks_ready() && !host.changed_lately);
-        is_armed && is_due && unhealthy.count() <= 1
     }
 }

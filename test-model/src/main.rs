@@ -14,6 +14,7 @@ mod installer;
 mod leader;
 mod machine_api;
 mod node;
+mod ordinary_days;
 mod person;
 mod promises;
 mod reaction;

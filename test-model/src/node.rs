@@ -1,12 +1,12 @@
 //! A master's Node: how it shows a death, and how quorate's finalizer keeps it.
 
 use quorate::{
-    model::{Address, Conditions, Node, ObjectCondition},
+    model::{Address, Conditions, MAINTENANCE_LABEL, Node, ObjectCondition},
     plan::Kind,
 };
 use quorate_api::names;
 
-use crate::world::*;
+use crate::{ordinary_days::Work, world::*};
 
 pub fn readiness(is_ready: bool, changed_lately: bool) -> Conditions {
     Conditions(vec![ObjectCondition {
@@ -24,6 +24,9 @@ impl Host {
         (meta.name, meta.uid, meta.resource_version) = (node_name(self.id), "node".into(), CURRENT.into());
         (meta.creation_timestamp, meta.deletion_timestamp) = (at(self.id.1.into()), self.node_deleted_at);
         meta.finalizers.extend(self.node_is_kept.then(|| names::NODE_FINALIZER.into()));
+        let is_labelled = self.work == Some(Work::Maintenance);
+        meta.labels.extend(is_labelled.then(|| (MAINTENANCE_LABEL.into(), "true".into())));
+        node.spec.unschedulable = self.is_cordoned();
         node.status.addresses = vec![Address { type_: "InternalIP".into(), address: self.address() }];
         node.status.conditions = readiness(self.node_looks_ready(), self.changed_lately);
         node

@@ -53,6 +53,16 @@ impl World {
                 self.ask_for_count(None)
             }
             ["quorate", "recover"] => self.mark_the_lost(),
+            _ if wait.remedy.starts_with("Restart its kubelet") => {
+                subject.into_iter().for_each(|id| self.restart_kubelet_or_give_up(id))
+            }
+            _ if wait.remedy.starts_with("Mend its guard") => {
+                subject.into_iter().for_each(|id| self.mend(id))
+            }
+            _ if wait.remedy.starts_with("After a long shutdown") => {
+                let hung = self.hosts.iter().filter(|host| host.kubelet_hangs).map(|host| host.id);
+                hung.collect::<Vec<_>>().into_iter().for_each(|id| self.mend(id))
+            }
             _ if wait.remedy.starts_with("Keep the other masters") => self.help_to_rejoin(),
             _ if wait.remedy.starts_with("Bring the voter") => self.follow_advice("NoMajority", subject),
             _ if wait.remedy.starts_with("Mend its etcd, or else stop") => {
@@ -103,8 +113,14 @@ impl World {
                 self.delete_machine(id);
                 self.remove_member(id);
             }
-            // "Mend its master's kubelet or guard."
-            ("MemberMayBeAlive", Some(id)) => self.mend(id),
+            // "Bring one back", where no deletion is offered.
+            ("TooManyUnhealthy", _) => {
+                let ailing =
+                    self.hosts.iter().find(|host| host.is_on() && (host.kubelet_hangs || host.is_broken));
+                ailing.map(|host| host.id).into_iter().for_each(|id| self.mend(id))
+            }
+            // "Mend its master's kubelet or guard", or "Mend it" where no deletion is offered.
+            ("MemberMayBeAlive" | "MasterUnhealthy" | "HostKept", Some(id)) => self.mend(id),
             // "Make room for one more master."
             ("SpareNeeded", _) if self.refuses_machines => self.refuses_machines = false,
             // "Add a BareMetalHost", or "Add one to spec.spareAddresses".
@@ -154,6 +170,14 @@ impl World {
             });
         }
         self.edit_control_plane(|it| it.spec.paused = false);
+    }
+
+    fn restart_kubelet_or_give_up(&mut self, id: Id) {
+        if !self.host(id).is_on() {
+            return self.delete_machine(id);
+        }
+        self.mend(id);
+        self.register_again(id);
     }
 
     /// Only a master whose instance still runs can be mended for sure.

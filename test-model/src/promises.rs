@@ -3,7 +3,7 @@
 use quorate::plan::{Kind, Step, StepReason, Write};
 use quorate_api::{ControlPlaneStatus, Truth, WaitingFor, condition, names};
 
-use crate::world::*;
+use crate::{ordinary_days::Work, world::*};
 
 impl World {
     /// Promise 2, and any that an event broke on the way here. `risk.rs` has promise 1.
@@ -30,8 +30,12 @@ impl World {
                 && self.hosts.iter().any(|it| it.is_named(name) && is_booting(it))
         };
         let overdue: Vec<_> = status.waits.iter().filter(|it| it.overdue).collect();
-        let is_excused =
-            self.was_troubled || (!overdue.is_empty() && overdue.into_iter().all(only_seems_late));
+        // A person has asked for a change, and their own drain holds it up.
+        let is_held_by_a_drain =
+            status.condition(condition::PROGRESSING).is_some_and(|it| it.reason == "NodeCordoned");
+        let is_excused = self.was_troubled
+            || is_held_by_a_drain
+            || (!overdue.is_empty() && overdue.into_iter().all(only_seems_late));
         match status.condition(condition::DEGRADED).filter(|it| it.status == Truth::True && !is_excused) {
             Some(_) => Err(stuck("it is Degraded, and nothing has gone wrong", status)),
             None => Ok(()),
@@ -61,7 +65,23 @@ impl World {
         }
     }
 
-    /// Promises 3 and 4, for a step that was planned from this state.
+    /// Promise 8. With the hostile operator there is no Etcd object, so only the guard tells of a member.
+    fn check_no_surprise(&mut self, id: Id) {
+        let host = self.host(id);
+        let is_well =
+            host.is_sound_voter() && (host.guard == GuardPod::Ready || self.operator.has_revisions());
+        let is_away = match host.work {
+            Some(Work::Maintenance) => host.has_node,
+            Some(Work::Hibernation) => host.power == Power::Off,
+            Some(Work::Reboot) => host.changed_lately && host.power == Power::Off,
+            _ => false,
+        };
+        if is_well || is_away {
+            self.breach.get_or_insert(format!("no surprise: repair deleted {id:?}, which is not dead"));
+        }
+    }
+
+    /// Promises 3, 4 and 8, for a step that was planned from this state.
     pub fn check_step(&mut self, step: &Step) {
         let host = self.hosts.iter().find(|host| step.kind == Kind::Machine && host.is_named(&step.name));
         let Some((id, has_node, looks_well)) =
@@ -73,6 +93,9 @@ impl World {
             self.check_cascade(id, "quorate", |other| {
                 other.member == Member::Voter && other.guard == GuardPod::Ready
             });
+        }
+        if step.reason == StepReason::DeadMasterDeleted {
+            self.check_no_surprise(id);
         }
         if step.reason == StepReason::Released && has_node && !self.has_budget {
             self.breach
@@ -99,9 +122,10 @@ impl World {
                 .all(|host| host.request.is_none() && host.node_is_kept && host.node_deleted_at.is_none());
         let is_at_rest =
             status.replacement.is_none() && status.claim.is_none() && !control_plane.metadata.is_deleting();
-        let is_armed = match &self.check {
-            Some(check) => check.metadata.annotations.is_empty() && !self.has_workers_check,
-            None => self.has_workers_check && reads(condition::REPAIR_ALLOWED).0 == Truth::True,
+        let has_its_check = self.check.is_some() != self.has_workers_check;
+        let is_armed = match reads(condition::REPAIR_ALLOWED) {
+            (Truth::False, "HostKept") => true,
+            (status, _) => status == Truth::True,
         };
         let has_the_size = |size: &str| {
             self.hosts
@@ -120,7 +144,13 @@ impl World {
         };
         let is_in_order =
             reads(condition::ADOPTED).0 == Truth::True && reads(condition::DEGRADED).0 == Truth::False;
-        match is_whole && is_at_rest && is_in_order && is_explained && is_armed != control_plane.spec.paused {
+        match is_whole
+            && is_at_rest
+            && is_in_order
+            && is_explained
+            && has_its_check
+            && is_armed != control_plane.spec.paused
+        {
             true => Ok(()),
             false => Err(stuck("the control plane is not whole and at rest", status)),
         }

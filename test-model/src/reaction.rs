@@ -2,7 +2,7 @@
 
 use quorate::plan::in_memory::OpenShift;
 
-use crate::{etcd_operator::Operator, site::Platform, world::*};
+use crate::{etcd_operator::Operator, ordinary_days::Day, site::Platform, world::*};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reaction {
@@ -19,7 +19,12 @@ pub enum Reaction {
     CloudDeletesNode(Id),
     Drained(Id),
     Terminated(Id),
+    HealthCheckAsks(Id),
+    HealthCheckWithdraws(Id),
+    /// Only a check with no template does that.
     HealthCheckDeletes(Id),
+    ShutsDown(Id),
+    Wakes(Id),
 
     Fenced(Id),
     FencedNodeDeleted(Id),
@@ -50,6 +55,7 @@ impl World {
     pub fn reactions(&self) -> Vec<Reaction> {
         let starting = self.hosts.iter().filter(|host| host.is_starting && host.is_on() && !host.is_broken);
         let mut reactions: Vec<_> = starting.map(|host| Reaction::EtcdStarted(host.id)).collect();
+        reactions.extend(self.hibernation_reactions());
         // Without quorum the API is down, and every controller with it.
         if self.has_quorum() {
             reactions.extend(self.controller_reactions());
@@ -62,6 +68,7 @@ impl World {
         reactions.extend(self.site_reactions());
         reactions.extend(self.remediator_reactions());
         reactions.extend(self.etcd_operator_reactions());
+        reactions.retain(|it| *it != Reaction::BudgetReturns || self.day != Day::WithoutGuards);
         reactions.extend(self.installer_reactions());
         reactions
     }
@@ -71,7 +78,13 @@ impl World {
         match reaction {
             SetReconciles(slot) => self.sets[slot].clone().iter().for_each(|set| self.reconcile(set)),
             GarbageCollected(id) => self.delete_unasked(id, "the garbage collector"),
-            HealthCheckDeletes(id) => self.delete_unasked(id, "the health check"),
+            HealthCheckAsks(id) | HealthCheckWithdraws(id) => self.host_mut(id).is_asked_for ^= true,
+            HealthCheckDeletes(id) => {
+                self.breach.get_or_insert(format!("no surprise: the health check deleted {id:?}"));
+                self.delete_machine(id);
+            }
+            ShutsDown(id) => self.shut_down(id),
+            Wakes(id) => self.wake(id),
             Placed(id) => self.place(id),
             Wiped(place) => self.finish_wiping(place),
             AddressesCollected => self.collect_addresses(),
@@ -116,6 +129,9 @@ impl World {
         self.hosts
             .retain(|it| it.machine.is_some() || it.has_node || it.member != Member::None || it.is_listed);
         self.renumber_revisions();
+        self.keep_up_the_day();
+        // A request is of no further use once its Machine is deleted.
+        self.hosts.iter_mut().for_each(|host| host.is_asked_for &= host.undeleted().is_some());
         // 4.18 takes a deleting member that only restarts for dead. The way back from two voters needs a further spare.
         self.was_troubled |=
             self.operator == Operator::In4_18 && self.site.platform != Platform::Cloud && self.voters() < 3;

@@ -15,7 +15,6 @@ use crate::{
     event::{Event, Moment},
     faults::Fault,
     installer::KubePods,
-    reaction::Reaction,
     world::*,
 };
 
@@ -44,8 +43,8 @@ pub enum Hole {
     UnseenFailure,
     /// A master votes, or with the hostile operator may yet, and is not in the voter list.
     UnseenVote,
-    /// The health check acts, a set is opened or scaled back up, or a successor gets its address, while the
-    /// installer is already restarting voters that etcd cannot spare.
+    /// A set is opened or scaled back up, or a successor gets its address, while the installer is already restarting
+    /// voters that etcd cannot spare.
     RepairInAnOutage,
     /// A person mends the hung kubelet of a voter that etcd cannot spare, and the installer then goes on.
     MendingWithNoSpare,
@@ -88,7 +87,8 @@ impl World {
         (self.rollouts.kube, self.has_budget) = (KubePods::Calm, true);
         for host in &mut self.hosts {
             (host.guard, host.guard_fails, host.guard_failed_lately) = (GuardPod::Absent, false, false);
-            (host.changed_lately, host.left_alive, host.has_api_server) = (false, false, false);
+            (host.changed_lately, host.left_alive, host.has_api_server, host.is_asked_for) =
+                Default::default();
         }
         self
     }
@@ -139,17 +139,15 @@ impl World {
             |world: &Self| world.sets.iter().flatten().filter(|set| set.spec.replicas == Some(0)).count();
         let closed = |world: &Self| world.sets.iter().flatten().filter(|set| set.is_closed()).count();
         let bound = |world: &Self| world.site.claims.iter().filter(|it| it.bound_to().is_some()).count();
-        let brings_a_successor = matches!(event, Event::Reaction(Reaction::HealthCheckDeletes(_)))
-            || at_zero(next) < at_zero(self)
-            || closed(next) < closed(self)
-            || bound(next) > bound(self);
+        let brings_a_successor =
+            at_zero(next) < at_zero(self) || closed(next) < closed(self) || bound(next) > bound(self);
         let repairs_in_an_outage = brings_a_successor
             && self.rollouts.restarted().is_some_and(|id| self.host(id).is_live_voter())
             && !self.has_a_voter_to_spare();
         let hung = |world: &Self| world.hosts.iter().filter(|host| host.kubelet_hangs).count();
         let mends_with_no_spare = event == Event::PersonActs
             && hung(next) < hung(self)
-            && self.reads(condition::AVAILABLE).0 == Truth::False;
+            && self.reads(condition::AVAILABLE).0 != Truth::True;
         let replaces_the_lost = (self.hosts.iter().filter_map(|host| host.machine.as_ref()))
             .any(|machine| machine.metadata.annotation(names::LOST_ANNOTATION).is_some());
         let is_late = self.stalled.removal.is_none() && next.stalled.removal.is_some();
@@ -194,7 +192,7 @@ impl Moment {
     fn is_quorates_doing(&self, event: Event) -> bool {
         match event {
             Event::Pass | Event::Fault(Fault::Stall(_)) => self.pass.acts(),
-            Event::Reaction(Reaction::HealthCheckDeletes(_)) | Event::PersonActs => true,
+            Event::PersonActs => true,
             Event::Fault(Fault::RemoveMember(id)) => {
                 self.world.host(id).is_deleting()
                     && self.world.reads(condition::DEGRADED) == (Truth::True, "MemberRemovalNeeded")

@@ -24,6 +24,7 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
     let mut start = World::installed(slots, operator, platform, random.u8(..3));
     start.rollouts.is_listed_backwards = random.bool();
     start.edit_control_plane(|it| it.spec.etcd.manage_members = random.bool());
+    start.edit_control_plane(|it| it.spec.repair.wipe_hosts &= random.bool());
     let rebooter = if random.bool() { Rebooter::Metal3 } else { Rebooter::FenceAgents };
     for (is_on, setting) in [
         (random.bool(), Fault::RepairMembers),

@@ -8,6 +8,10 @@ use quorate::{
 
 use crate::{installer::KubePods, node::readiness, site::Platform, world::*};
 
+pub fn request_for(machine: &str) -> Remediation {
+    Remediation { metadata: Meta { name: machine.into(), ..Meta::default() }, ..Remediation::default() }
+}
+
 impl World {
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = observe::snapshot(&Listings::new(), &Scope::default(), NOW);
@@ -31,17 +35,20 @@ impl World {
             Ok(self.hosts.iter().filter_map(|host| host.machine.as_deref().cloned()).collect());
         snapshot.machine_sets = Ok(self.sets.iter().flatten().map(|set| MachineSet::clone(set)).collect());
         snapshot.health_checks = Ok(self.check.as_deref().cloned().into_iter().collect());
+        snapshot.repair_template = Ok(self.has_repair_template.then(Remediation::default));
+        let asked_for =
+            self.hosts.iter().filter(|host| host.is_asked_for).filter_map(|host| host.machine.as_ref());
+        snapshot.repair_requests = Ok(asked_for.map(|it| request_for(&it.metadata.name)).collect());
         self.show_site(&mut snapshot);
+        self.show_the_day(&mut snapshot);
         self.show_remediation(&mut snapshot);
         self.show_demand(&mut snapshot);
         if self.operator.has_revisions() {
             let mut status =
                 self.revisions(self.rollouts.latest, |host| host.revision, self.rollouts.target());
-            if let Some(is_degraded) = self.members_are_degraded() {
-                let truth = if is_degraded { "True" } else { "False" };
-                status.conditions =
-                    from_json(serde_json::json!([{"type": "EtcdMembersDegraded", "status": truth}]));
-            }
+            let truth = if self.members_are_degraded() { "True" } else { "False" };
+            status.conditions =
+                from_json(serde_json::json!([{"type": "EtcdMembersDegraded", "status": truth}]));
             let spec = serde_json::json!({"observedConfig": {"controlPlane": {"replicas": self.installed}}});
             snapshot.etcd_operator = Ok(Some(EtcdOperator { status, spec }));
             let latest = if self.rollouts.kube == KubePods::Calm { 1 } else { 2 };
@@ -67,9 +74,10 @@ impl World {
         Revisions { latest_available_revision: latest.into(), node_statuses, ..Default::default() }
     }
 
-    /// Only a first try goes by it, and other states share their passes without it.
-    fn members_are_degraded(&self) -> Option<bool> {
-        self.rebooter.map(|_| !self.members().all(Host::is_live_member))
+    /// The operator's report lags with its cache, and misses a restart.
+    fn members_are_degraded(&self) -> bool {
+        let is_stale = self.rollouts.cache_is_hopeful && !self.is_fault_tolerant();
+        !is_stale && self.members().any(|host| !host.is_on() || host.is_broken)
     }
 
     /// Equal for states that give the same snapshot and the same memory in the ControlPlane.
@@ -87,7 +95,7 @@ impl World {
             hash_of((
                 host.id,
                 host.place,
-                (&host.machine, host.shown_request()),
+                (&host.machine, host.shown_request(), host.is_asked_for, host.work),
                 host.has_node.then_some(node),
                 host.is_listed,
                 member,
@@ -107,6 +115,7 @@ impl World {
             &self.check,
             (self.has_budget, self.has_workers_check, self.demand, self.members_are_degraded()),
             (&self.control_plane, self.voter_list_names_nodes),
+            (self.has_repair_template, self.has_just_woken, self.is_upgrading()),
         ))
     }
 }

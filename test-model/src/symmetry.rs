@@ -24,6 +24,7 @@ impl World {
             && self.site.platform == Platform::Cloud
             && self.stalled.writes() == 0
             && self.breach.is_none()
+            && !self.has_work()
             && self.hosts.iter().map(|host| host.id.0).eq(status.slots.iter().copied())
             && status
                 .replacements()
@@ -50,7 +51,8 @@ impl World {
             && (host.guard, host.guard_fails) == (GuardPod::Ready, false)
             && host.revision.is_some() == self.operator.has_revisions()
             && !self.is_behind(host)
-            && host.request.is_none();
+            && host.request.is_none()
+            && !host.is_asked_for;
         let (meta, is_installers) = (&machine.metadata, host.id.1 == 0);
         is_well.then(|| {
             hash_of_json((

@@ -102,7 +102,7 @@ fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
         was_early |= was_outdated
             && is_up_to_date
             && (world.any_node_is_behind() || world.rollouts.kube != KubePods::Calm);
-        lost_quorum |= !world.has_quorum();
+        lost_quorum |= !world.has_quorum() && !world.is_hibernating();
         events.push(event);
     }
     let world = &moment.world;

@@ -42,7 +42,9 @@ fn seconds(event: Event, world: &World) -> u32 {
         // The slowest removal that was seen, and a boot that beats it. Nothing in OpenShift gives the other order.
         MemberRemoved(id) if !world.host(id).is_live_member() => 125,
         Provisioned(_) => 60,
-        RebootCures(_) => 180,
+        // The first master is missed before the others stop, and is the last to start.
+        ShutsDown(_) => 70,
+        RebootCures(_) | Wakes((0, _)) => 180,
         RebootFails(_) => 300,
         KubeRevisionsEnd | Wiped(_) => 600,
         _ => 1,

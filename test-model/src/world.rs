@@ -20,8 +20,8 @@ use serde_json::Value;
 
 pub use crate::host::*;
 use crate::{
-    demand::Demand, etcd::Removal, etcd_operator::Operator, installer::Rollouts, remediator::Rebooter,
-    site::Site,
+    demand::Demand, etcd::Removal, etcd_operator::Operator, installer::Rollouts, ordinary_days::Day,
+    remediator::Rebooter, site::Site,
 };
 
 pub const CLUSTER_ID: &str = "c";
@@ -130,6 +130,10 @@ pub struct World {
     pub sets: [Option<Stored<MachineSet>>; 5],
     pub sets_made: [u8; 5],
     pub check: Option<Stored<HealthCheck>>,
+    pub has_repair_template: bool,
+    pub day: Day,
+    /// The API has been away, and no time has passed since.
+    pub has_just_woken: bool,
     pub control_plane: Option<Stored<ControlPlane>>,
     /// Whether a pass is taken on the spot if it has no step, or only has a finalizer follow a hook. That leaves far
     /// fewer orders to try.
@@ -201,7 +205,7 @@ impl World {
     /// Of what has no master's name in it.
     pub fn fingerprint_of_circumstances(&self) -> u64 {
         hash_of((
-            (self.has_workers_check, self.demand),
+            (self.has_workers_check, self.demand, self.has_repair_template, self.has_just_woken),
             (self.sets_made, &self.check, self.has_budget, self.etcd_is_out_of_reach),
             (self.was_troubled, self.was_helped, self.was_tampered_with, self.may_be_lost),
             (self.was_scaled, self.was_left_at_four),
@@ -214,7 +218,7 @@ impl World {
         let steps: Vec<_> = self.stalled.steps.iter().map(hash_of_step).collect();
         let stalled = (&self.stalled.status, steps, self.stalled.removal);
         hash_of((
-            (self.operator, self.installed, self.rebooter),
+            (self.operator, self.installed, self.rebooter, self.day),
             &self.site,
             &self.hosts,
             &self.rollouts,
@@ -254,7 +258,7 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
     let known: Vec<_> = status
         .machines
         .iter()
-        .map(|it| (&it.name, &it.addresses, &it.member, it.member_down_since, it.node_missing_since))
+        .map(|it| (&it.name, &it.addresses, &it.member, it.member_down_since, it.outage))
         .collect();
     let members = &status.etcd.members;
     let ailing: Vec<_> = members.iter().filter_map(|it| Some((&it.id, it.unhealthy_since?))).collect();

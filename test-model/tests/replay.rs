@@ -11,6 +11,8 @@ const MOVES: &[&str] = &[
     "DeathShows",
     "InstanceMissed",
     "CloudDeletesNode",
+    "HealthCheckAsks",
+    "HealthCheckWithdraws",
     "HealthCheckDeletes",
     "Drained",
     "Terminated",

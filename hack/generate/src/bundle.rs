@@ -7,6 +7,7 @@ use crate::{Files, VERSION, descriptors};
 
 pub const DEPLOYMENT: &str = include_str!("../../../manifests/deployment.yaml");
 const RBAC: &str = include_str!("../../../manifests/rbac.yaml");
+const HEALTH_CHECK_ROLE: &str = include_str!("../../../manifests/health-check-role.yaml");
 const RELEASES: &str = include_str!("../releases");
 const CHANNEL: &str = "alpha";
 const SUMMARY: &str = "Replaces, repairs and resizes OpenShift masters without losing etcd quorum.";
@@ -43,7 +44,7 @@ pub fn files(image: &str) -> Result<Files> {
     let yaml = |value: &Value| serde_saphyr::to_string(value);
     let files = [
         ("manifests/quorate.clusterserviceversion.yaml", yaml(&service_version)?),
-        ("manifests/controlplanes.crd.yaml", crate::crd()?),
+        ("manifests/health-check-role.yaml", yaml(&serde_saphyr::from_str(HEALTH_CHECK_ROLE)?)?),
         ("manifests/budget.yaml", yaml(&budget)?),
         ("metadata/annotations.yaml", yaml(&json!({"annotations": Value::from_iter(labels)}))?),
         ("catalog.yaml", format!("{}---\n{}", yaml(&package)?, yaml(&channel)?)),
@@ -52,7 +53,11 @@ pub fn files(image: &str) -> Result<Files> {
             format!("FROM scratch\n{label_lines}COPY manifests /manifests/\nCOPY metadata /metadata/\n"),
         ),
     ];
-    Ok(files.map(|(path, text)| (path.to_owned(), text)).into())
+    let crds = quorate_api::crds().into_iter().map(|crd| {
+        let plural = crd["spec"]["names"]["plural"].as_str().unwrap_or_default();
+        Ok((format!("manifests/{plural}.crd.yaml"), yaml(&crd)?))
+    });
+    files.into_iter().map(|(path, text)| Ok((path.to_owned(), text))).chain(crds).collect()
 }
 
 /// Every release before this version, and then this one, each replacing the one before.
@@ -81,7 +86,7 @@ fn rules(own_namespace: &Value) -> Result<(Vec<Value>, Vec<Value>)> {
 }
 
 fn service_version(deployment: &Value, image: &str, entry: &Value) -> Result<Value> {
-    let crd = serde_json::to_value(quorate_api::crd())?;
+    let [crd, request, template] = quorate_api::crds();
     let (served, kind) = (&crd["spec"]["versions"][0], &crd["spec"]["names"]["kind"]);
     let schema = &served["schema"]["openAPIV3Schema"];
     let namespace = &deployment["metadata"]["namespace"];
@@ -104,6 +109,13 @@ fn service_version(deployment: &Value, image: &str, entry: &Value) -> Result<Val
         "specDescriptors": descriptors::of_spec(&schema["properties"]["spec"]),
         "statusDescriptors": descriptors::of_status(&schema["properties"]["status"])?,
     });
+    let internal = |crd: &Value| {
+        let (served, kind) = (&crd["spec"]["versions"][0], &crd["spec"]["names"]["kind"]);
+        let description = &served["schema"]["openAPIV3Schema"]["description"];
+        let name = &crd["metadata"]["name"];
+        json!({"name": name, "version": served["name"], "kind": kind, "displayName": kind, "description": description})
+    };
+    let hidden = json!([request["metadata"]["name"], template["metadata"]["name"]]);
     let mut service_version = json!({
         "apiVersion": "operators.coreos.com/v1alpha1",
         "kind": "ClusterServiceVersion",
@@ -115,6 +127,7 @@ fn service_version(deployment: &Value, image: &str, entry: &Value) -> Result<Val
                 "containerImage": image,
                 "description": SUMMARY,
                 "operatorframework.io/suggested-namespace": namespace,
+                "operators.operatorframework.io/internal-objects": hidden.to_string(),
             },
         },
         "spec": {
@@ -127,7 +140,7 @@ fn service_version(deployment: &Value, image: &str, entry: &Value) -> Result<Val
             "provider": {"name": "quorate"},
             "relatedImages": [{"name": "quorate", "image": image}],
             "installModes": modes,
-            "customresourcedefinitions": {"owned": [owned]},
+            "customresourcedefinitions": {"owned": [owned, internal(&request), internal(&template)]},
             "install": {
                 "strategy": "deployment",
                 "spec": {

@@ -27,11 +27,8 @@ fn main() -> Result<()> {
 fn committed() -> Result<Files> {
     let bundle = bundle::files(&format!("quorate:{VERSION}"))?;
     let bundle = bundle.into_iter().map(|(path, text)| (format!("bundle/{path}"), text));
-    Ok(bundle.chain([("manifests/crd.yaml".into(), crd()?)]).collect())
-}
-
-fn crd() -> Result<String> {
-    Ok(serde_saphyr::to_string(&quorate_api::crd())?)
+    let crds = serde_saphyr::to_string_multiple(&quorate_api::crds())?;
+    Ok(bundle.chain([("manifests/crd.yaml".into(), crds)]).collect())
 }
 
 fn write(root: &Path, files: Files) -> Result<()> {

@@ -49,7 +49,9 @@ pub struct Dump {
 
 impl Dump {
     pub fn read(paths: &[PathBuf], scope: &Scope) -> Result<Self> {
-        let queries: Vec<_> = Source::all_queries(scope).chain([observe::all_events(scope)]).collect();
+        // A Node's Events are in the default namespace.
+        let events = [observe::all_events(scope), observe::all_events(scope).within("default")];
+        let queries: Vec<_> = Source::all_queries(scope).chain(events).collect();
         let (mut dump, mut found) = (Self::default(), 0);
         for path in paths {
             if is_standard_input(path) || !path.is_dir() {

@@ -17,6 +17,7 @@ const FILES: &[(&str, &str)] = files![
     "kustomization.yaml",
     "crd.yaml",
     "rbac.yaml",
+    "health-check-role.yaml",
     "remediation.yaml",
     "machine-set-policy.yaml",
     "network-policy.yaml",

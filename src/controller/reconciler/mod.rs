@@ -1,10 +1,10 @@
 mod member_steps;
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use chrono::Utc;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until};
 
 use super::{
     contests::Contests,
@@ -28,8 +28,6 @@ use crate::{
 /// The wall clock can jump, and a timer does not follow it.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
-const PROTECT_EVERY: Duration = Duration::from_millis(500);
-
 /// A standby can take over before this replica's mandate ends, once a renewal is 13 s late.
 const OLDEST_EVIDENCE_FOR_BALANCERS: Duration = Duration::from_secs(12);
 
@@ -46,8 +44,6 @@ pub struct Reconciler {
     events: Events,
     failures: Failures,
     contests: Contests,
-    /// The protecting writes that have succeeded in this pass, which the cache may not show yet.
-    protections: Vec<Write>,
     telemetry: Telemetry,
     mandate: Mandate,
     readiness: Readiness,
@@ -66,7 +62,6 @@ impl Reconciler {
             events: Events::new(client.clone(), &scope.namespace),
             failures: Failures::default(),
             contests: Contests::default(),
-            protections: Vec::new(),
             telemetry: Telemetry::default(),
             client,
             scope,
@@ -98,7 +93,6 @@ impl Reconciler {
     /// Plans and acts once. Says how soon to do so again if nothing changes.
     async fn pass(&mut self) -> Option<Duration> {
         let started = Instant::now();
-        self.protections.clear();
         self.cache.catch_up();
         let listings = self.cache.listings();
         let is_failed = |listing: &Listing| matches!(listing, Listing::Failed(_));
@@ -112,15 +106,16 @@ impl Reconciler {
 
         telemetry::set_gauges(&plan, self.failures.is_lasting(STATUS_KEY));
 
-        // The cache is good enough to protect from, to report from, and to say when something was seen. Anything more
-        // is planned again from live reads.
+        // The cache is good enough to report from, and to say when something was seen. Anything more is planned again
+        // from live reads.
         if !self.has_work(&plan, &control_plane) {
             plan.steps.clear();
             plan.balancer_steps.clear();
             (plan.leadership_move, plan.removal) = (None, None);
         } else {
-            self.protect(&control_plane, &plan).await;
-            let live = self.read_live(&listings).await;
+            let reading = observe::read_live(&self.client, &self.scope, &listings);
+            let (live, ()) = futures::future::join(reading, self.members.read_now()).await;
+            self.cache.catch_up();
             self.cache.overtake(&live);
             if live
                 .iter()
@@ -144,30 +139,6 @@ impl Reconciler {
             .min()
     }
 
-    /// A reading can take seconds, and a master that dies meanwhile must not wait for it.
-    async fn read_live(&mut self, known: &Listings) -> Listings {
-        let (client, scope) = (self.client.clone(), self.scope.clone());
-        let mut reading =
-            pin!(futures::future::join(observe::read_live(&client, &scope, known), self.members.read_now()));
-        loop {
-            if let Ok((live, ())) = timeout(PROTECT_EVERY, &mut reading).await {
-                return live;
-            }
-            self.cache.catch_up();
-            if let Some((control_plane, plan)) = self.cache.listings().cloned().and_then(|it| self.plan(&it))
-            {
-                self.protect(&control_plane, &plan).await;
-            }
-        }
-    }
-
-    async fn protect(&mut self, planned_from: &ControlPlane, plan: &Plan) {
-        let executor = self.executor.clone();
-        let mut pass =
-            Pass { reconciler: self, planned_from, read_at: Instant::now(), calls_for_another: false };
-        executor.protect(plan, &mut pass).await;
-    }
-
     /// Gives nothing on a standby, and for a cluster that has not opted in.
     fn plan(&mut self, listings: &Listings) -> Option<(ControlPlane, Plan)> {
         let mut snapshot = observe::snapshot(listings, &self.scope, Utc::now());
@@ -189,6 +160,7 @@ impl Reconciler {
         };
         self.events.regarding(&control_plane.metadata);
         self.balancers.follow(plan::wanted_balancers(&snapshot, &control_plane));
+        (snapshot.is_live, snapshot.watched_since) = (true, Some(self.client.in_contact_since()));
         snapshot.balancers = self.balancers.readings();
         self.members.follow(&self.client, &snapshot, &control_plane);
         snapshot.members = self.members.reading();
@@ -215,7 +187,6 @@ impl Reconciler {
     fn is_due(&self, step: &Step) -> bool {
         self.failures.is_due(&step.key())
             && self.contests.due_at(step).is_none_or(|due| due <= Instant::now())
-            && !self.protections.contains(&step.write)
     }
 
     /// Stores the status, then takes the steps. Says whether that calls for another pass.
@@ -297,12 +268,11 @@ impl Supervisor for Pass<'_> {
     }
 
     fn step_taken(&mut self, step: &Step, result: Result<(), ApiError>) {
-        let Reconciler { failures, events, contests, protections, cache, .. } = &mut *self.reconciler;
+        let Reconciler { failures, events, contests, cache, .. } = &mut *self.reconciler;
         let reason = step.reason.to_string();
         let Err(error) = result else {
             self.calls_for_another = true;
             failures.clear(&step.key());
-            protections.extend(step.protects().then(|| step.write.clone()));
             let listing = cache.listings().and_then(|listings| listings.get(&source_of(step.kind)));
             contests.note(
                 step,
@@ -326,6 +296,7 @@ fn source_of(kind: Kind) -> Source {
         Kind::Machine => Source::Machines,
         Kind::MachineSet => Source::MachineSets,
         Kind::MachineHealthCheck => Source::HealthChecks,
+        Kind::RepairTemplate => Source::RepairTemplate,
         Kind::Node => Source::Nodes,
         Kind::IPAddressClaim => Source::AddressClaims,
         Kind::IPAddress => Source::Addresses,

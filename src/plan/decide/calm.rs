@@ -111,7 +111,7 @@ pub fn check_settled(
 /// Fails until an old master that is unhealthy has been so for long enough to go without calm.
 pub fn check_is_no_blip(facts: &Facts, old: &Master) -> Result<(), Wait> {
     let Some(since) = old.down_since().or(old.ailing_since()) else { return Ok(()) };
-    let patience = LONGEST_BLIP.as_delta().min(facts.spec().repair.unhealthy_after().as_delta());
+    let patience = LONGEST_BLIP.as_delta().min(facts.unhealthy_after().as_delta());
     let until = clock::after(since, patience);
     if facts.clock.has_reached(until) {
         return Ok(());

@@ -1,25 +1,24 @@
 //! Who is owed a first try, such as a reboot, before repair replaces it.
 
 use chrono::TimeDelta;
-use quorate_api::{FirstTry, FirstTryState, FirstTryStatus, Party};
+use quorate_api::{FirstTryState, FirstTryStatus, Party};
 
-use super::disruption::{self, Disruption};
-use crate::{
-    model::RequestKind,
-    plan::{
-        evidence::Master,
-        facts::Facts,
-        terms::{Reason, Subject, Wait, clock},
-    },
+use super::{
+    death,
+    disruption::{self, Disruption},
+};
+use crate::plan::{
+    evidence::Master,
+    facts::Facts,
+    terms::{Reason, Wait},
 };
 
 /// A master that has been cured this often in a row has a fault that no reboot ends.
 const MOST_IN_A_ROW: i32 = 2;
 const FORGOTTEN_AFTER: TimeDelta = TimeDelta::weeks(1);
 
-pub fn asked_for<'a>(facts: &Facts<'a>) -> Option<(&'a FirstTry, RequestKind)> {
-    let first_try = facts.spec().repair.first_try.as_ref()?;
-    Some((first_try, RequestKind::made_from(&first_try.remediation_template)?))
+pub fn is_available(facts: &Facts) -> bool {
+    facts.first_tries.kind.is_some() && facts.first_tries.template != Ok(None)
 }
 
 /// How many earlier requests count against this master.
@@ -38,8 +37,8 @@ pub fn is_owed(facts: &Facts, master: &Master) -> bool {
     let last = facts.first_tries.last_of(master.name());
     let is_spent = last.is_some_and(|it| matches!(it.state, FirstTryState::UnderWay | FirstTryState::Over));
     let is_an_attempt = facts.stored_status().replacements().any(|it| it.new_machine == master.name());
-    asked_for(facts).is_some()
-        && facts.first_tries.remediator.is_some_and(|it| it.template != Ok(None))
+    is_available(facts)
+        && master.maintenance.is_none()
         && master.node.is_some_and(|node| !node.is_ready())
         && master.is_voter()
         && is_worth_curing(facts, master)
@@ -59,21 +58,6 @@ pub fn is_needed_by_installer(facts: &Facts, master: &Master) -> bool {
 /// No revision ends beside a dead member. Any other obstacle may be a blip, and has `stuckAfter` to pass.
 pub fn is_ruled_out(facts: &Facts, master: &Master) -> bool {
     let Err(wait) = disruption::check(facts, master, Disruption::Remediate) else { return false };
-    let patience = facts.spec().repair.unhealthy_after().as_delta();
-    let has_lasted =
-        || master.down_since().is_some_and(|it| facts.is_stuck_since(clock::after(it, patience)));
+    let has_lasted = || death::due_at(facts, master).is_some_and(|due| facts.is_stuck_since(due));
     is_for_the_installer(&wait) || (wait.party != Party::Clock && has_lasted())
-}
-
-/// Fails while the health check would delete a master that has a first try, or is to get one.
-pub fn check_none_is_ahead(facts: &Facts) -> Result<(), Wait> {
-    let is_to_get_one = |master: &&Master| {
-        let is_due = master.down_since().is_some_and(|since| facts.has_had_its_time(since));
-        is_owed(facts, master) && !(is_due && is_ruled_out(facts, master))
-    };
-    let next = || facts.roster.masters.iter().find(is_to_get_one).map(Master::name);
-    let Some(name) = facts.first_tries.open().next().or_else(next) else { return Ok(()) };
-    Err(Reason::FirstTry
-        .about(Subject::new("Machine", name), format!("{name} gets a first try before it is replaced."))
-        .accepted("Nothing is needed."))
 }

@@ -3,7 +3,7 @@
 //! Whatever excuses the member also starts the clock over, so a member that was down for all of an upgrade has the
 //! whole time after it.
 
-use quorate_api::{MemberState, Time};
+use quorate_api::Time;
 
 use super::{standing_down, upgrade};
 use crate::{
@@ -22,6 +22,7 @@ pub fn down_since(facts: &Facts, master: &Master) -> Option<Time> {
     }
     let stored = facts.stored_status().machines.iter().find(|stored| stored.name == master.name());
     let since = stored.and_then(|stored| stored.member_down_since).unwrap_or(facts.clock.timestamp());
+    let since = facts.watched(since);
     // These show a recovery or a reboot that came and went while quorate was not looking.
     let changes = facts.roster.masters.iter().filter(|it| it.is(master) || it.is_voter());
     Some(changes.flat_map(|it| [it.guard_changed_at, it.node_changed_at]).flatten().fold(since, Time::max))
@@ -31,11 +32,10 @@ fn is_down(facts: &Facts, master: &Master) -> bool {
     let health = master.health();
     // `startupTimeout` is for these.
     let is_joining = || facts.stored_status().replacements().any(|it| it.new_machine == master.name());
-    let answers = |it: &quorate_api::MemberStatus| it.health == MemberState::Healthy;
     master.is_attached()
         && (health.is(MemberHealth::GuardNotReady) || (health.is(MemberHealth::NotAVoter) && !is_joining()))
         && !master.guard_is_ready
-        && !facts.members.of(master, &facts.roster).is_some_and(answers)
+        && !facts.etcd_vouches_for(master)
 }
 
 fn is_excused(facts: &Facts, master: &Master) -> bool {
@@ -44,5 +44,6 @@ fn is_excused(facts: &Facts, master: &Master) -> bool {
         || facts.snapshot.etcd_operator.iter().flatten().any(EtcdOperator::has_quorum_check_off);
     let mut other_slots = roster.slots().filter(|slot| master.slot != Some(*slot));
     let is_shared = other_slots.any(|slot| !roster.in_slot(slot).any(Master::is_sound));
-    is_restore || is_shared || !matches!(upgrade::under_way(facts), Ok(None))
+    let is_planned = master.is_cordoned() || master.maintenance.is_some();
+    is_restore || is_shared || is_planned || !matches!(upgrade::under_way(facts), Ok(None))
 }

@@ -3,14 +3,14 @@
 use quorate_api::{Cause, Party, Rollback, Strategy, names};
 
 use super::{
-    calm, capacity,
+    calm, capacity, death,
     disruption::{self, Disruption},
     downsizing, repair, upgrade,
 };
 use crate::{
     model::{EtcdOperator, NO_QUORUM_CHECK},
     plan::{
-        evidence::Master,
+        evidence::{Master, MemberHealth},
         facts::Facts,
         intent::adoption,
         terms::{Reason, Remedy, Subject, Wait, marks},
@@ -39,20 +39,25 @@ pub fn cause_to_replace(facts: &Facts, master: &Master) -> Option<Cause> {
 }
 
 /// The etcd operator adds no member beside an unhealthy one, so an unhealthy master has to go first. An
-/// outdated one is left to repair, unless its failure domain is gone and nothing is to be waited for.
+/// outdated one is left to repair, unless it is dead in a failure domain that is gone, which may hold two.
 pub fn goes_first(facts: &Facts, master: &Master, cause: Cause) -> bool {
     if cause != Cause::Requested {
-        return master.down_since().is_some() && facts.templates.is_displaced(master);
+        let is_dead = || death::is_due(facts, master) && repair::check_may_give_up(facts, master).is_ok();
+        return master.down_since().is_some() && facts.templates.is_displaced(master) && is_dead();
     }
     // A request that waits must not turn a reboot, or one failed probe, into a deletion.
-    let is_due = |since| facts.has_had_its_time(since);
+    let is_due = |since| facts.has_had_its_time(facts.watched(since));
     // The command line writes the time, which can show that the request was made for a master already down.
     let asked_at = marks::read_time(&master.machine.metadata.annotations, names::REPLACE_ANNOTATION);
     match master.down_since() {
         Some(since) => {
-            is_due(since) || asked_at.is_some_and(|time| (since..=facts.clock.now()).contains(&time))
+            let began = master.outage.map_or(since, |it| since.min(it.since));
+            let is_dead = master.maintenance.is_none() && death::is_due(facts, master);
+            is_dead || asked_at.is_some_and(|time| (began..=facts.clock.now()).contains(&time))
         }
-        None if master.is_voter() => !master.is_sound() && master.guard_changed_at.is_some_and(is_due),
+        None if master.is_voter() => {
+            master.health().is(MemberHealth::GuardNotReady) && master.guard_changed_at.is_some_and(is_due)
+        }
         None => true,
     }
 }
@@ -76,6 +81,7 @@ pub fn check_delete_first(facts: &Facts, master: &Master, cause: Cause) -> Resul
     check_allowed(facts, master, cause)?;
     if cause != Cause::Requested {
         repair::check_not_disabled(facts)?;
+        repair::check_not_paused_by_admin(facts)?;
     }
     disruption::check(facts, master, Disruption::DeleteUnhealthy)?;
     Ok(())

@@ -1,12 +1,11 @@
-//! Repair is one ladder: wait, first try, replace. This says which rung a master is on, whether the health check or
-//! quorate does the deleting.
+//! Repair is one ladder: wait, first try, replace. This says which rung a master is on, and what holds repair.
 
 use quorate_api::{Party, ReplacementStep, Time, names};
 
 use super::{
-    capacity,
+    capacity, death,
     disruption::{self, Disruption},
-    down_at_upgrade, first_try, member_outage, standing_down, upgrade,
+    first_try, standing_down, upgrade,
 };
 use crate::{
     model::Node,
@@ -16,8 +15,7 @@ use crate::{
             ownership::{our_health_check, was_made_by_set},
         },
         facts::Facts,
-        intent::adoption,
-        terms::{Reason, Remedy, Subject, Wait, clock, list, marks},
+        terms::{Problem, Reason, Remedy, Subject, Wait, clock, list, marks},
     },
 };
 
@@ -28,41 +26,57 @@ const IF_LOST: &str =
 pub enum Rung {
     /// Its Node is Ready, and `memberUnhealthyAfter` does not count against it.
     NotDown,
-    Held(Wait),
+    /// Something about this master speaks against deleting it.
+    Spared(Wait),
     /// It has until then to return.
     Wait(Time),
     /// A remediator has it, or is about to.
     FirstTry,
+    /// Its time is up, and no master is repaired for now.
+    Held(Wait),
     Replace,
 }
 
 pub fn rung(facts: &Facts, master: &Master) -> Rung {
-    let repair = &facts.spec().repair;
-    let of_node = master.down_since().map(|since| (since, repair.unhealthy_after()));
-    let of_member = || member_outage::down_since(facts, master).zip(repair.member_unhealthy_after);
-    let Some((down_since, patience)) = of_node.or_else(of_member) else { return Rung::NotDown };
-    let due = clock::after(down_since, patience.as_delta());
-    let due = master.failure_in_doubt_until().filter(|_| master.is_in_doubt()).unwrap_or(due);
+    let Some(due) = death::due_at(facts, master) else { return Rung::NotDown };
     if facts.first_tries.open().any(|name| name == master.name()) || calls_for_first_try(facts, master) {
         return Rung::FirstTry;
     }
-    match check_allowed(facts) {
-        Err(hold) => Rung::Held(hold),
-        Ok(()) if facts.clock.has_reached(due) => Rung::Replace,
-        Ok(()) => Rung::Wait(due),
+    if master.maintenance.is_none() && !facts.clock.has_reached(due) {
+        return Rung::Wait(due);
     }
+    match (check_may_give_up(facts, master), check_allowed(facts)) {
+        (Err(why), _) => Rung::Spared(why),
+        (_, Err(hold)) => Rung::Held(hold),
+        _ => Rung::Replace,
+    }
+}
+
+/// Fails unless a master whose time is up may be deleted with nobody asking.
+pub fn check_may_give_up(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    death::check_no_maintenance(master)?;
+    death::check_etcd_is_down_too(facts, master)?;
+    if !keeps_its_host(facts, master) {
+        return Ok(());
+    }
+    let message = format!("{} is down, and stays because spec.repair.wipeHosts is not set.", master.name());
+    let advice = "Bring it back, or delete its Machine to have it replaced.".into();
+    Err(Reason::HostKept.about(master, message).needs_a_person(offer_deletion(facts, advice, &[master])))
+}
+
+pub fn keeps_its_host(facts: &Facts, master: &Master) -> bool {
+    master.is_on_a_host() && !facts.spec().repair.wipe_hosts
 }
 
 /// A reboot needs no successor, so neither a spare nor a sound template.
 pub fn calls_for_first_try(facts: &Facts, master: &Master) -> bool {
     first_try::is_owed(facts, master)
-        && master.down_since().is_some_and(|since| facts.has_had_its_time(since))
+        && death::is_due(facts, master)
         && check_the_fault_is_clear(facts).and_then(|()| check_it_is_quorates_turn(facts)).is_ok()
         && !first_try::is_ruled_out(facts, master)
 }
 
-/// Fails unless quorate itself may delete a master that has reached the last rung. Like the health check, it
-/// repairs one at a time.
+/// Fails unless etcd can do without a master that has reached the last rung. Repair takes one at a time.
 pub fn check_may_delete(facts: &Facts, master: &Master) -> Result<(), Wait> {
     if master.is_voter() {
         let is_ailing = |other: &&Master| other.health().is(MemberHealth::GuardNotReady) && !other.is(master);
@@ -74,9 +88,21 @@ pub fn check_may_delete(facts: &Facts, master: &Master) -> Result<(), Wait> {
             );
             return Err(too_many_unhealthy(facts, message, "Bring one back.", &[master, other]));
         }
-        facts.roster.check_voters_besides(Some(master))?;
+        let preface = format!("{} is down, and repair waits.", master.name());
+        if let Some((cordon, node)) = drained_voter(facts) {
+            let wait = cordon.needs_a_person(Remedy::uncordon("To let repair go on:", node));
+            return Err(wait.as_it_affects(master, &preface));
+        }
+        let others = facts.roster.check_voters_besides(Some(master));
+        others.map_err(|wait| wait.as_it_affects(master, &preface))?;
     }
     disruption::check(facts, master, Disruption::DeleteUnhealthy).map(drop)
+}
+
+/// A voter that stays and has no guard, because it was drained, with its Node's name. It holds up the repair of others.
+pub fn drained_voter<'a>(facts: &Facts<'a>) -> Option<(Problem, &'a str)> {
+    let mut staying = facts.roster.masters.iter().filter(|master| !master.is_deleting());
+    staying.find_map(|master| master.cordon().zip(master.node_name()))
 }
 
 /// Fails while no master may be deleted for being unhealthy.
@@ -92,7 +118,6 @@ fn check_the_fault_is_clear(facts: &Facts) -> Result<(), Wait> {
     standing_down::check(&facts.roster)?;
     check_one_down_at_most(facts)?;
     check_failures_are_true(facts)?;
-    down_at_upgrade::check_none(facts)?;
     facts.check_repair_times()
 }
 
@@ -109,16 +134,31 @@ fn check_it_is_quorates_turn(facts: &Facts) -> Result<(), Wait> {
 /// The advice, with the command that deletes the first of these Machines whose master is plainly lost. A deletion
 /// cannot be taken back, so none is offered for a member that works, that may return by itself, or in a restore.
 pub fn offer_deletion(facts: &Facts, advice: String, masters: &[&Master]) -> Remedy {
-    let mut undeleted = masters.iter().filter(|master| !master.is_deleting());
+    let undeleted = masters.iter().filter(|master| !master.is_deleting());
     if let Some(hazard) = undeleted.clone().find_map(|it| disruption::check_is_not_joining(facts, it).err()) {
         return hazard.remedy.clone();
     }
     let is_lost = |master: &&&Master| {
         let since = master.ailing_since().or(master.guard_changed_at.max(master.node_changed_at));
-        master.health().member != MemberHealth::Healthy && since.is_none_or(|it| facts.has_had_its_time(it))
+        let has_had_its_time = match master.down_since() {
+            Some(_) => death::is_due(facts, master),
+            None => since.is_none_or(|it| facts.has_had_its_time(facts.watched(it))),
+        };
+        let may_work = matches!(master.health().member, MemberHealth::Healthy | MemberHealth::NoGuard)
+            || death::is_vouched_for(facts, master);
+        has_had_its_time && !may_work && master.maintenance.is_none()
     };
-    match undeleted.find(is_lost).filter(|_| standing_down::check_no_restore(&facts.roster).is_ok()) {
-        Some(master) => Remedy::delete_machine(advice, facts.namespace(), master.name()),
+    let is_clear = |master: &&&Master| {
+        !facts.quorum_is_disputed() || facts.member_fails(master) || master.is_terminated()
+    };
+    match undeleted
+        .filter(is_clear)
+        .find(is_lost)
+        .filter(|_| standing_down::check_no_restore(&facts.roster).is_ok())
+    {
+        Some(master) => {
+            Remedy::delete_machine(master.with_cost_of_deletion(&advice), facts.namespace(), master.name())
+        }
         None => advice.into(),
     }
 }
@@ -146,8 +186,7 @@ fn check_is_on(facts: &Facts) -> Result<(), Wait> {
     Ok(())
 }
 
-/// The health check also counts masters that do not vote, which is all that it takes to stop it. During a
-/// replacement those are expected, and quorate does the repairing.
+/// Like the health check, this counts masters that do not vote too, unless a replacement explains them.
 fn check_one_down_at_most(facts: &Facts) -> Result<(), Wait> {
     let is_replacing = is_replacing(facts);
     let counts = |master: &&Master| master.is_voter() || !(is_replacing || master.is_deleting());
@@ -157,8 +196,29 @@ fn check_one_down_at_most(facts: &Facts) -> Result<(), Wait> {
         return Ok(());
     }
     let names = list(down.iter().map(|master| master.name()));
-    let message = format!("Repair has stopped, because {} masters are down: {names}.", down.len());
-    Err(too_many_unhealthy(facts, message, "Bring all but one back.", &down))
+    let is_disputed = facts.quorum_is_disputed() && !down.iter().any(|master| facts.member_fails(master));
+    let (message, remedy) = if is_disputed || down.iter().all(|master| death::is_vouched_for(facts, master)) {
+        let advice = "After a long shutdown, kubelets wait for new certificates: approve their requests. Otherwise \
+                      bring all but one of those masters back.";
+        (
+            format!("The Nodes of {names} are not Ready, and yet etcd works. Repair has stopped."),
+            Some(Remedy::list_certificate_requests(advice)),
+        )
+    } else {
+        (format!("Repair has stopped, because {} masters are down: {names}.", down.len()), None)
+    };
+    let problem = Reason::TooManyUnhealthy.about(Subject::control_plane(), &message);
+    let advice = "Bring all but one back.";
+    // They may be on their way up, as when a cluster wakes.
+    let since = down.iter().filter_map(|master| master.down_since()).max();
+    Err(match (since.filter(|since| !facts.has_had_its_time(*since)), remedy) {
+        (Some(since), remedy) => problem
+            .waits_for(Party::OpenShift, remedy.unwrap_or(advice.into()))
+            .since(since)
+            .lasting(facts.unhealthy_after().as_delta()),
+        (None, Some(remedy)) => problem.needs_a_person(remedy),
+        (None, None) => too_many_unhealthy(facts, message, advice, &down),
+    })
 }
 
 /// A provider that calls several live masters Failed could not make a new one either.
@@ -191,20 +251,6 @@ fn check_no_live_rival(facts: &Facts) -> Result<(), Wait> {
     rival.filter(|_| our_health_check(facts.snapshot).is_none()).map_or(Ok(()), Err)
 }
 
-/// Whether a MachineHealthCheck has any use, given that it switches every NodeHealthCheck off.
-pub fn wants_health_check(facts: &Facts) -> bool {
-    let has_no_room =
-        capacity::check_repair_has_room(facts).is_err_and(|it| it.reason == Reason::NoSpareCapacity);
-    facts.workers_check.is_none() && check_not_disabled(facts).is_ok() && !has_no_room
-}
-
-/// Whether quorate does the health check's work, having removed it for the sake of the workers' NodeHealthCheck.
-pub fn stands_in_for_health_check(facts: &Facts) -> bool {
-    facts.workers_check.is_some()
-        && our_health_check(facts.snapshot).is_none()
-        && adoption::check_all_adopted(&facts.adoption, &facts.roster).is_ok()
-}
-
 fn too_many_unhealthy(facts: &Facts, message: String, advice: &str, masters: &[&Master]) -> Wait {
     let problem = Reason::TooManyUnhealthy.about(Subject::control_plane(), message);
     if masters.iter().all(|master| master.is_deleting()) {
@@ -225,7 +271,7 @@ fn is_replacing(facts: &Facts) -> bool {
 
 fn check_no_shared_outage(facts: &Facts, down_since: Time) -> Result<(), Wait> {
     let Some(ended) = end_of_shared_outage(&facts.roster, down_since) else { return Ok(()) };
-    let until = clock::after(ended, facts.spec().repair.unhealthy_after().as_delta());
+    let until = clock::after(ended, facts.unhealthy_after().as_delta());
     if facts.clock.has_reached(until) {
         return Ok(());
     }

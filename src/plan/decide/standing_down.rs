@@ -95,6 +95,19 @@ pub fn check_no_restore(roster: &Roster) -> Result<(), Wait> {
             RECOVERING.into()
         };
         (message, remedy)
+    } else if let Some((master, voter)) = roster.moved_master() {
+        let (name, old) = (master.name(), voter.address);
+        let message = format!(
+            "{name} now has the address {}, and etcd still has its member at {old}. quorate deletes, releases and \
+             repairs nothing meanwhile.",
+            list(&master.addresses)
+        );
+        let mut remedy = format!("Give it {old} again, and reboot it.");
+        if roster.healthy_voters() + 1 == voters && roster.healthy_voters() >= majority(voters) {
+            let deletion = master.with_cost_of_deletion("and delete its Machine.");
+            remedy += &format!(" Or else run `etcdctl member remove {}`, {deletion}", voter.member);
+        }
+        return Err(Reason::AddressChanged.about(master, message).needs_a_person(remedy));
     } else if roster.has_unknown_strays() {
         let message = format!(
             "No Machine matches {}, as happens when an etcd backup is restored. quorate deletes, releases and \

@@ -2,12 +2,16 @@
 
 use std::net::IpAddr;
 
+use chrono::TimeDelta;
 use quorate_api::Party;
 
 use crate::{
-    model::{Budget, Snapshot},
+    model::{Budget, EtcdOperator, NO_QUORUM_CHECK, Snapshot},
     plan::terms::{Reason, Remedy, Subject, Wait},
 };
+
+/// An upgrade removes it until every member has the new etcd.
+const LONGEST_WITHOUT_A_BUDGET: TimeDelta = TimeDelta::hours(1);
 
 pub struct Voter<'a> {
     pub member: &'a str,
@@ -23,13 +27,21 @@ pub fn budget(snapshot: &Snapshot) -> Result<&Budget, Wait> {
     let subject = || Subject::new("PodDisruptionBudget", &name.name);
     let Some(budget) = snapshot.budget.as_ref()? else {
         let remedy = Remedy::check_etcd_operator(
-            "The etcd operator makes it, and some upgrades remove it for a while; if this cluster's has another name, \
-             pass --guard-pdb.",
+            "The etcd operator makes it. If this cluster's has another name, pass --guard-pdb.",
         );
         let message = format!("PodDisruptionBudget {name} does not exist.");
         let problem = Reason::BudgetMissing.about(subject(), message);
+        if snapshot.etcd_operator.iter().flatten().any(EtcdOperator::has_quorum_check_off) {
+            let advice = "The etcd operator's quorum check is off. When that work is done, turn it on.";
+            return Err(problem.waits_for(Party::Person, Remedy::drop_etcd_override(advice, NO_QUORUM_CHECK)));
+        }
         return Err(match snapshot.cluster_version.iter().flatten().any(|version| version.is_upgrading()) {
-            true => problem.waits_for(Party::EtcdOperator, remedy),
+            true => problem
+                .waits_for(
+                    Party::EtcdOperator,
+                    "Some upgrades remove it for a while. Find out why this one stalls.",
+                )
+                .lasting(LONGEST_WITHOUT_A_BUDGET),
             false => problem.needs_a_person(remedy),
         });
     };

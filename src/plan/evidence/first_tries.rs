@@ -1,20 +1,40 @@
 //! The requests that quorate has made of a remediator, by status and by the objects.
 
-use quorate_api::FirstTryStatus;
+use quorate_api::{Duration, FirstTryStatus};
+use serde_json::json;
 
 use crate::{
-    model::{ControlPlane, Remediation, Remediator, Snapshot},
+    model::{ControlPlane, Meta, Observed, Remediation, Remediator, RequestKind, Snapshot},
     plan::terms::marks,
 };
+
+const DEFAULT_REBOOT_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 pub struct FirstTries<'a> {
     pub stored: &'a [FirstTryStatus],
     pub remediator: Option<&'a Remediator>,
+    /// The kind of request that a dead master gets, by the spec or by default.
+    pub kind: Option<RequestKind>,
+    pub template: Observed<Option<Remediation>>,
+    pub timeout: Duration,
 }
 
 impl<'a> FirstTries<'a> {
     pub fn gather(snapshot: &'a Snapshot, control_plane: &'a ControlPlane) -> Self {
-        Self { stored: &control_plane.status.first_tries, remediator: snapshot.remediator.as_ref() }
+        let (stored, remediator) = (&control_plane.status.first_tries, snapshot.remediator.as_ref());
+        let (kind, template, timeout) = match &control_plane.spec.repair.first_try {
+            Some(asked_for) => (
+                RequestKind::made_from(&asked_for.remediation_template),
+                remediator.map_or(Ok(None), |it| it.template.clone()),
+                asked_for.timeout(),
+            ),
+            None => (
+                remediator.map(|it| it.kind).filter(|kind| *kind == RequestKind::METAL3),
+                Ok(Some(one_reboot())),
+                DEFAULT_REBOOT_TIMEOUT,
+            ),
+        };
+        Self { stored, remediator, kind, template, timeout }
     }
 
     pub fn last_of(&self, machine: &str) -> Option<&'a FirstTryStatus> {
@@ -36,5 +56,14 @@ impl<'a> FirstTries<'a> {
         let recorded =
             self.stored.iter().filter(|record| record.is_open()).map(|record| record.machine.as_str());
         recorded.chain(self.in_force().map(|request| request.metadata.name.as_str()))
+    }
+}
+
+/// Metal3 refuses a `retryLimit` of 0, and reboots again when its own time-out ends. So that is a year.
+fn one_reboot() -> Remediation {
+    let strategy = json!({"type": "Reboot", "retryLimit": 1, "timeout": "8760h"});
+    Remediation {
+        metadata: Meta { name: marks::US.into(), ..Meta::default() },
+        spec: json!({"template": {"spec": {"strategy": strategy}}}),
     }
 }

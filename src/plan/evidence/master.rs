@@ -1,13 +1,13 @@
 use std::net::IpAddr;
 
 use chrono::TimeDelta;
-use quorate_api::{FutureTime, Party, Time, names};
+use quorate_api::{FutureTime, Outage, Party, Time, names};
 
 use super::health::{Health, MachineHealth, MemberHealth};
 use crate::{
     model::{Machine, Node},
-    plan::terms::{Reason, Remedy, Subject, Wait, clock},
-    platform,
+    plan::terms::{Problem, Reason, Remedy, Subject, Wait, clock},
+    platform::{self, Platform},
 };
 
 /// How far the time of a Node's first condition, which is its kubelet's, may lie from that of its creation.
@@ -16,6 +16,13 @@ const REGISTRATION_LAG: TimeDelta = TimeDelta::seconds(5);
 /// The node controller waits up to 50 s for a heartbeat.
 const DEATH_SHOWS_WITHIN: TimeDelta = TimeDelta::seconds(120);
 
+/// How a person has said that a master is to be left alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Maintenance {
+    NodeLabelled,
+    HostOffline,
+}
+
 /// A master Machine, joined with its Node, its guard and its place among the voters.
 pub struct Master<'a> {
     pub machine: &'a Machine,
@@ -23,9 +30,12 @@ pub struct Master<'a> {
     pub node: Option<&'a Node>,
     /// When its Node last became Ready, or stopped being so.
     pub node_changed_at: Option<Time>,
-    /// Set only where a missing Node has time to return.
-    pub node_missing_since: Option<Time>,
+    pub outage: Option<Outage>,
+    /// No earlier time counts against it.
+    pub watched_since: Option<Time>,
+    pub maintenance: Option<Maintenance>,
     pub has_guard: bool,
+    pub guard_is_deleting: bool,
     pub guard_is_ready: bool,
     pub guard_changed_at: Option<Time>,
     /// Whether the installer has ever seen its etcd ready, which takes being a member.
@@ -103,8 +113,29 @@ impl<'a> Master<'a> {
         self.failure_in_doubt_until().is_some() && !self.outlives_its_machine
     }
 
-    fn has_failed(&self) -> bool {
-        self.machine.has_failed() && !self.outlives_its_machine
+    /// Whether its Machine is Failed, and its Node has not shown that to be wrong. The cloud deletes the Node of an
+    /// instance that is really gone.
+    pub fn has_failed(&self) -> bool {
+        let ran_on = |lost_at| {
+            self.node_changed_at > Some(clock::after(lost_at, DEATH_SHOWS_WITHIN))
+                && self.node.is_some_and(|node| !node.is_ready() && !node.metadata.is_deleting())
+        };
+        self.machine.has_failed() && !self.outlives_its_machine && !self.instance_lost_at.is_some_and(ran_on)
+    }
+
+    pub fn is_on_a_host(&self) -> bool {
+        Platform::of(self.machine.provider_spec()) == Platform::BareMetal
+    }
+
+    pub fn with_cost_of_deletion(&self, advice: &str) -> String {
+        match self.is_on_a_host() {
+            true => format!("{advice} Deleting a Machine wipes every disk of its host."),
+            false => advice.into(),
+        }
+    }
+
+    pub fn is_cordoned(&self) -> bool {
+        self.node.is_some_and(|node| node.spec.unschedulable)
     }
 
     /// Since when nothing of quorate's has kept its Node from being drained.
@@ -151,6 +182,7 @@ impl<'a> Master<'a> {
             None => MemberHealth::NoNode,
             Some(node) if !node.is_ready() => MemberHealth::NodeNotReady,
             _ if !self.is_voter() => MemberHealth::NotAVoter,
+            _ if !self.has_guard || self.guard_is_deleting => MemberHealth::NoGuard,
             _ if self.is_restarting => MemberHealth::Restarting,
             _ if !self.guard_is_ready => MemberHealth::GuardNotReady,
             _ => MemberHealth::Healthy,
@@ -181,6 +213,17 @@ impl<'a> Master<'a> {
         })
     }
 
+    /// For a master that stays, and has no guard because it was drained.
+    pub fn cordon(&self) -> Option<Problem> {
+        let node =
+            self.node_name().filter(|_| self.is_cordoned() && self.health().is(MemberHealth::NoGuard))?;
+        let message = format!(
+            "Node {node} is cordoned, so {} has no guard, and no other master is let go.",
+            self.name()
+        );
+        Some(Reason::NodeCordoned.about(Subject::new("Node", node), message))
+    }
+
     /// Learners are not listed. A Node can have become one only by running etcd's pod, which then gets a guard.
     pub fn may_be_a_learner(&self) -> bool {
         let may_have_run_etcd = |node: &Node| {
@@ -207,14 +250,23 @@ impl<'a> Master<'a> {
         self.node.is_some() || self.machine.status.node_ref.is_some()
     }
 
-    /// Since when repair counts it as dead. To a health check, a Machine that failed or lost its Node has been
-    /// dead for as long as any time-out asks.
+    /// Since when quorate has watched it be down. One that it saw go down, and whose instance the provider cannot find,
+    /// has been dead for as long as any time-out asks.
     pub fn down_since(&self) -> Option<Time> {
-        match self.node {
-            _ if self.has_failed() => Some(Time::UNIX_EPOCH),
-            Some(node) => self.node_changed_at.filter(|_| !node.is_ready()),
-            None => self.has_had_a_node().then_some(self.node_missing_since.unwrap_or(Time::UNIX_EPOCH)),
-        }
+        let since = self.outage.map(|it| it.since);
+        let found_down_at = self.watched_since.filter(|watched| since.is_some_and(|since| since < *watched));
+        let is_dead = self.is_terminated() || (self.has_failed() && since.is_none());
+        found_down_at.or(if is_dead { Some(Time::UNIX_EPOCH) } else { since })
+    }
+
+    /// Whether the provider's word explains its outage. A Machine that was wrongly Failed long before says nothing.
+    pub fn is_terminated(&self) -> bool {
+        let explains = |outage: Outage| {
+            self.instance_lost_at.map_or(self.node.is_none(), |lost_at| {
+                self.watched_since.is_none() || outage.since <= clock::after(lost_at, DEATH_SHOWS_WITHIN)
+            })
+        };
+        self.has_failed() && self.outage.is_some_and(explains)
     }
 
     pub fn is_marked_lost(&self) -> bool {

@@ -5,10 +5,10 @@ use quorate_api::{MemberState, MemberStatus, Time, Warning};
 use super::{master::Master, predecessors::had_address, roster::Roster};
 use crate::{
     model::{ControlPlane, Membership, Snapshot},
-    plan::terms::Reason,
+    plan::terms::{Reason, Subject, Wait},
 };
 
-pub const SPLIT: &str = "etcd's members disagree about who the members are, as when one was restored while others \
+const SPLIT: &str = "etcd's members disagree about who the members are, as when one was restored while others \
                          kept their quorum.";
 
 #[derive(Default)]
@@ -70,6 +70,15 @@ impl<'a> Members<'a> {
             leader: None,
             is_split: stored(Reason::MembersDisagree).next().is_some(),
             warnings: reasons.into_iter().flat_map(stored).cloned().collect(),
+        }
+    }
+
+    pub fn check_not_split(&self) -> Result<(), Wait> {
+        let problem = Reason::MembersDisagree.about(Subject::new("Etcd", "cluster"), SPLIT);
+        if self.is_split {
+            Err(problem.needs_a_person("Stop etcd on every master but the restored one."))
+        } else {
+            Ok(())
         }
     }
 

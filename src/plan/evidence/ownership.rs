@@ -2,10 +2,11 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use quorate_api::names;
+use serde_json::{Value, json};
 
 use super::master::Master;
 use crate::{
-    model::{HealthCheck, Snapshot},
+    model::{HealthCheck, RequestKind, Snapshot},
     plan::terms::{Reason, Wait, marks},
 };
 
@@ -57,7 +58,13 @@ pub fn check_has_no_rival(snapshot: &Snapshot, master: &Master) -> Result<(), Wa
     Ok(())
 }
 
-/// Whether quorate's check exists and nobody has paused it.
-pub fn health_check_is_armed(snapshot: &Snapshot) -> bool {
-    our_health_check(snapshot).is_some_and(|check| check.metadata.annotation(marks::PAUSED).is_none())
+/// What the check's `remediationTemplate` must be, for it to ask quorate and delete nothing.
+pub fn repair_template_reference() -> Value {
+    let kind = RequestKind::REPAIR_TEMPLATE;
+    json!({"apiVersion": kind.api_version(), "kind": kind.kind, "name": names::HEALTH_CHECK})
+}
+
+pub fn asks_quorate(check: &HealthCheck) -> bool {
+    let wanted = repair_template_reference();
+    ["apiVersion", "kind", "name"].iter().all(|it| check.spec["remediationTemplate"][it] == wanted[it])
 }

@@ -136,6 +136,19 @@ impl<'a> Rollouts<'a> {
         Ok(self.etcd.as_ref().map(|etcd| etcd.revisions).transpose()?)
     }
 
+    /// The etcd operator's last word, which stands while that operator is away, and while it starts again.
+    pub fn every_member_is_called_healthy(&self, clock: &Clock) -> bool {
+        // Its first tries to reach etcd fail, for up to half a minute.
+        const STARTS_WITHIN: TimeDelta = TimeDelta::minutes(2);
+        let Ok(Some(revisions)) = self.etcd_revisions() else { return false };
+        revisions.last_said_every_member_is_healthy()
+            && revisions.blind_since().is_none_or(|since| !clock.has_passed(since, STARTS_WITHIN))
+    }
+
+    pub fn members_degraded_since(&self) -> Option<Time> {
+        self.etcd_revisions().ok()??.conditions.true_since("EtcdMembersDegraded")
+    }
+
     pub fn etcd_is_rolling(&self) -> bool {
         self.etcd.as_ref().is_some_and(|etcd| etcd.progress.rolling)
     }

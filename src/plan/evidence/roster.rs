@@ -28,6 +28,8 @@ pub struct Roster<'a> {
     pub budget: Result<&'a Budget, Wait>,
     /// The member whose removal some leader may yet send.
     pub removing: Option<String>,
+    /// The Machines by the IDs under which they last voted.
+    known_members: BTreeMap<String, String>,
     stray_nodes: Vec<&'a Node>,
 }
 
@@ -75,6 +77,7 @@ impl<'a> Roster<'a> {
             slots: Slots::gather(stored, is_known.then_some(&taken), &masters),
             removing: still_a_member(&stored.etcd.removing, snapshot, &voters),
             stray_nodes: nodes.iter().filter(|node| !has_master(node)).collect(),
+            known_members: stored.machines.iter().map(|it| (it.member.clone(), it.name.clone())).collect(),
             former,
             budget: etcd::budget(snapshot),
             masters,
@@ -201,11 +204,10 @@ impl<'a> Roster<'a> {
 
     /// The other masters whose cordons keep the Machine API from starting this one's drain.
     pub fn blocks_drain_of(&self, master: &Master) -> impl Iterator<Item = &Master<'a>> {
-        let is_cordoned = |master: &Master| master.node.is_some_and(|node| node.spec.unschedulable);
         let is_blockable = master.node.is_some()
-            && !is_cordoned(master)
+            && !master.is_cordoned()
             && !master.machine.status.conditions.is_true("Drained");
-        self.masters.iter().filter(move |other| is_blockable && is_cordoned(other))
+        self.masters.iter().filter(move |other| is_blockable && other.is_cordoned())
     }
 
     pub fn strays(&self) -> impl Iterator<Item = Stray<'a>> {
@@ -223,6 +225,16 @@ impl<'a> Roster<'a> {
             has_a_ready_node: node.is_ready(),
             was_left_by_a_former_master: internal_ips(&node.status.addresses).any(was_ours),
         }))
+    }
+
+    /// A master that came back with another address, and its member, which etcd still lists at the old one.
+    pub fn moved_master(&self) -> Option<(&Master<'a>, &Voter<'a>)> {
+        let mut strays = self.voters.iter().flatten().filter(|voter| self.masters_of(voter).next().is_none());
+        strays.find_map(|voter| {
+            let name = self.known_members.get(voter.member)?;
+            let master = self.masters.iter().find(|it| it.name() == name && !it.addresses.is_empty())?;
+            Some((master, voter))
+        })
     }
 
     pub fn has_a_ready_stray_at(&self, address: IpAddr) -> bool {

@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, net::IpAddr};
 
 use quorate_api::{ControlPlaneStatus, MachineStatus, names};
 
-use super::{master::Master, times::Times};
+use super::{
+    master::{Maintenance, Master},
+    outages,
+    times::Times,
+};
 use crate::{
     model::{Guard, Machine, MachineSet, Node, Snapshot, internal_ips},
     plan::terms::marks,
@@ -38,13 +42,16 @@ pub fn master_of<'a>(
         |key| marks::read_time(&machine.metadata.annotations, key).map(|time| times.of_event(time));
     let (labelled_at, released_at) = (mark(marks::LABELLED_AT), mark(marks::RELEASED_AT));
     let lost = machine.status.conditions.get("InstanceExists").filter(|it| it.status == "False");
-    Master {
+    let mut master = Master {
         machine,
         slot: slot_of(machine, sets),
         node,
         node_changed_at: node.map(|node| times.of_readiness(node.readiness_changed_at(), node.is_ready())),
-        node_missing_since: None,
+        outage: None,
+        watched_since: None,
+        maintenance: maintenance_of(machine, node, snapshot),
         has_guard: guard.is_some(),
+        guard_is_deleting: guard.is_some_and(|guard| guard.metadata.is_deleting()),
         guard_is_ready: guard.is_some_and(Guard::is_ready),
         guard_changed_at: guard.and_then(|guard| {
             Some(
@@ -68,7 +75,18 @@ pub fn master_of<'a>(
         members: Vec::new(),
         is_restarting: false,
         outlives_its_machine: false,
-    }
+    };
+    master.outage = outages::outage_of(&master, stored, snapshot);
+    master
+}
+
+fn maintenance_of(machine: &Machine, node: Option<&Node>, snapshot: &Snapshot) -> Option<Maintenance> {
+    let is_offline = snapshot.on_premises.hosts.iter().flatten().any(|host| {
+        host.spec.online == Some(false)
+            && host.spec.consumer_ref.as_ref().is_some_and(|it| it.name == machine.metadata.name)
+    });
+    let is_labelled = node.is_some_and(Node::is_under_maintenance);
+    is_labelled.then_some(Maintenance::NodeLabelled).or(is_offline.then_some(Maintenance::HostOffline))
 }
 
 /// A provider may clear the addresses of an instance that is gone, before its member and targets are.
@@ -92,7 +110,9 @@ fn node_of<'a>(machine: &Machine, addresses: &[IpAddr], snapshot: &'a Snapshot) 
             && (is_instance_of(machine, node) || !machines().any(|other| is_instance_of(other, node)))
     };
     if machine.status.node_ref.is_some() {
-        return nodes().find(|node| refers_to(machine, node));
+        // A master with a new host name registers a new Node, and its Machine follows later.
+        let renamed = || nodes().find(|node| is_instance_of(machine, node));
+        return nodes().find(|node| refers_to(machine, node)).or_else(renamed);
     }
     // The API's virtual address can be in any master's list, so a Node that is spoken for is no match.
     let is_free =

@@ -26,6 +26,7 @@ pub trait OpenShift {
     /// None removes it.
     fn store_set(&mut self, name: &str, set: Option<MachineSet>);
     fn store_health_check(&mut self, name: &str, check: Option<HealthCheck>);
+    fn store_repair_template(&mut self, template: Option<Remediation>);
     fn update_control_plane(&mut self, change: impl FnOnce(&mut Meta));
     fn update_claim(&mut self, name: &str, change: impl FnOnce(&mut AddressClaim));
     /// None removes it. One that exists is never overwritten.
@@ -63,6 +64,7 @@ pub trait OpenShift {
                 self.store_health_check(name, check);
             }
             (Kind::MachineHealthCheck, Write::Delete { .. }) => self.store_health_check(name, None),
+            (Kind::RepairTemplate, Write::Create(template)) => self.store_repair_template(created(template)),
             (Kind::IPAddressClaim, Write::Patch { patch, .. }) => {
                 self.update_claim(name, |it| merge(it, patch))
             }
@@ -70,7 +72,7 @@ pub trait OpenShift {
             (Kind::IPAddress, Write::Delete { .. }) => self.store_address(name, None),
             (Kind::Remediation(_), Write::Create(request)) => self.store_request(name, created(request)),
             (Kind::Remediation(_), Write::Delete { .. }) => self.store_request(name, None),
-            (Kind::IPAddressClaim | Kind::IPAddress | Kind::Remediation(_), _) => {}
+            (Kind::IPAddressClaim | Kind::IPAddress | Kind::RepairTemplate | Kind::Remediation(_), _) => {}
         }
     }
 

@@ -97,6 +97,10 @@ impl OpenShift for Projection {
         store(&mut self.snapshot.health_checks, name, check);
     }
 
+    fn store_repair_template(&mut self, template: Option<Remediation>) {
+        self.snapshot.repair_template = Ok(template);
+    }
+
     fn update_control_plane(&mut self, change: impl FnOnce(&mut Meta)) {
         change(&mut self.control_plane.metadata);
     }

@@ -56,7 +56,7 @@ pub fn judge(facts: &Facts, run: &Run, waits: &Waits) -> Vec<Condition> {
         (condition::UP_TO_DATE, up_to_date(facts, decisions)),
         (condition::PROGRESSING, Ok(progressing(facts, decisions, waits))),
         (condition::DEGRADED, Ok(degraded(waits))),
-        (condition::REPAIR_ALLOWED, repair_allowed(facts, decisions)),
+        (condition::REPAIR_ALLOWED, repair_allowed(facts)),
         (condition::LOAD_BALANCERS_SYNCED, load_balancers(facts, run)),
     ];
     let to_condition = |(type_, judged): (&str, Judged)| {
@@ -113,9 +113,9 @@ fn spread(facts: &Facts) -> Judged {
 
 fn available(facts: &Facts) -> Verdict {
     let roster = &facts.roster;
-    let voters = match &roster.voters {
-        Ok(voters) => voters.len(),
-        Err(wait) => return Verdict::because(Truth::Unknown, wait),
+    let voters = match (&roster.voters, &facts.members.check_not_split()) {
+        (Ok(voters), Ok(())) => voters.len(),
+        (Err(wait), _) | (_, Err(wait)) => return Verdict::because(Truth::Unknown, wait),
     };
     // Health is judged through the Machines, so a voter that has none may well be alive.
     let (healthy, unjudged) =
@@ -133,6 +133,11 @@ fn available(facts: &Facts) -> Verdict {
             "The provider has just lost the instances of {in_doubt} of {voters} etcd voters, whose Nodes are still Ready."
         );
         Verdict::new(Truth::Unknown, Reason::MachineFailed, message)
+    } else if facts.quorum_is_disputed() {
+        let message = format!(
+            "The Nodes and guards show {healthy} of {voters} etcd voters as healthy, and yet etcd works."
+        );
+        Verdict::new(Truth::Unknown, "EvidenceDisagrees", message)
     } else {
         Verdict::new(false, "NoQuorum", message)
     }
@@ -209,33 +214,59 @@ fn is_between_two_slots(facts: &Facts, wait: &WaitingFor) -> bool {
     wait.party != Party::Person && !wait.overdue && (was_progressing || last_was_its_own)
 }
 
-fn repair_allowed(facts: &Facts, decisions: &Decisions) -> Judged {
+fn repair_allowed(facts: &Facts) -> Judged {
     if !facts.adoption.refusals.is_empty() {
         return Ok(Verdict::new(false, "NotAdopted", "Repair begins once the masters are adopted."));
     }
     repair::check_allowed(facts)?;
     check_version(facts)?;
-    if decisions.replacements.active().next().is_some() {
-        let message = "The health check is paused during a replacement. quorate itself replaces a master that dies meanwhile.";
-        return Ok(Verdict::new(false, Reason::Replacing, message));
-    }
-    first_try::check_none_is_ahead(facts)?;
-    let next_host = facts.roster.masters.first().and_then(|master| capacity::next_host(facts, master));
-    let armed = |message| {
-        Verdict::new(
-            true,
-            "Armed",
-            sentences([message].into_iter().chain(next_host.as_ref().map(|it| it.message.as_str()))),
-        )
+    let (roster, snapshot) = (&facts.roster, facts.snapshot);
+    let is_armed = match ownership::our_health_check(snapshot) {
+        // Files seldom hold the template, and quorate's next steps see to both.
+        Some(_) if !snapshot.is_live => true,
+        Some(check) => ownership::asks_quorate(check) && snapshot.repair_template.as_ref()?.is_some(),
+        None => facts.workers_check.is_some() && roster.slots().all(|slot| roster.sets.contains_key(&slot)),
     };
-    Ok(match () {
-        () if ownership::health_check_is_armed(facts.snapshot) => {
-            armed("One dead master at a time is replaced.")
+    if !is_armed {
+        return Ok(Verdict::new(
+            false,
+            Reason::Working,
+            "MachineHealthCheck control-plane is not armed yet.",
+        ));
+    }
+    let voters = roster.voters.as_ref()?.len();
+    let given_up =
+        roster.masters.iter().filter(|it| it.is_voter() && it.is_deleting() && !it.is_sound()).count();
+    if voters.saturating_sub(given_up) <= majority(voters) {
+        let message =
+            "etcd has no voter to spare until a successor votes, so another death could not be repaired.";
+        return Ok(Verdict::new(false, Reason::NoVoterToSpare, message));
+    }
+    if let Some((_, node)) = repair::drained_voter(facts) {
+        let message = format!("No other master would be repaired until Node {node} is uncordoned.");
+        return Ok(Verdict::new(false, Reason::NodeCordoned, message));
+    }
+    let first = roster.masters.first();
+    let next_host = first.and_then(|master| capacity::next_host(facts, master));
+    Ok(match first.is_some_and(|master| repair::keeps_its_host(facts, master)) {
+        false => {
+            let host = next_host.as_ref().map(|it| it.message.as_str());
+            Verdict::new(
+                true,
+                "Armed",
+                sentences(["One dead master at a time is replaced."].into_iter().chain(host)),
+            )
         }
-        () if repair::stands_in_for_health_check(facts) => {
-            armed("One dead master at a time is replaced, by quorate itself.")
+        true if first_try::is_available(facts) => {
+            let message = "A dead master gets a first try. If that fails, a person is asked, since \
+                           spec.repair.wipeHosts is not set.";
+            Verdict::new(true, "Armed", message)
         }
-        () => Verdict::new(false, Reason::Working, "MachineHealthCheck control-plane is not armed yet."),
+        true => {
+            let message = "A person is asked about a dead master, since spec.repair.wipeHosts is not set, and no \
+                           remediator can reboot it.";
+            Verdict::new(false, Reason::HostKept, message)
+        }
     })
 }
 

@@ -12,3 +12,4 @@ mod warnings;
 
 pub use status::status;
 pub use waits::{Waits, wanted_events};
+pub use warnings::flapping;

@@ -11,12 +11,12 @@ use crate::{
     plan::{
         decide::{
             action::Decisions,
-            down_at_upgrade, member_outage,
+            member_outage,
             procedure::{ActionState, Run},
             replacement::timeline,
             version_for,
         },
-        evidence::Master,
+        evidence::{Master, outages},
         facts::Facts,
         terms::{MemberStep, list, sentences},
     },
@@ -81,7 +81,7 @@ pub fn status(
             .collect(),
         fixed_addresses: facts.places.addresses.ledger.clone(),
         first_tries: decisions.first_tries.clone(),
-        down_at_upgrade: down_at_upgrade::masters(facts),
+        watch: facts.watch,
         pool_seats: facts.balancers.seats.clone(),
         revisions: facts.rollouts.progress(),
         warnings: warnings::all(facts),
@@ -146,6 +146,7 @@ fn is_up_to_date(facts: &Facts, master: &Master) -> bool {
 fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor>) -> MachineStatus {
     let provider_spec = master.machine.provider_spec();
     let stored = facts.stored_status().machines.iter().find(|stored| stored.name == master.name());
+    let nodes_are_known = facts.snapshot.nodes.is_ok();
     MachineStatus {
         name: master.name().into(),
         slot: master.slot,
@@ -163,7 +164,11 @@ fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor
         voter: master.is_voter() || (facts.roster.voters.is_err() && stored.is_some_and(|it| it.voter)),
         up_to_date: is_up_to_date(facts, master),
         load_balancers: targets(facts, master),
-        node_missing_since: master.node_missing_since,
+        outage: if nodes_are_known { master.outage } else { stored.and_then(|it| it.outage) },
+        recent_outages: match nodes_are_known {
+            true => outages::recent_outages(master, stored, &facts.clock),
+            false => stored.map(|it| it.recent_outages.clone()).unwrap_or_default(),
+        },
         member_down_since: member_outage::down_since(facts, master),
         future_times: master.future_times.clone(),
         waiting_for,

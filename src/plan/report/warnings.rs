@@ -11,10 +11,10 @@ use crate::{
     json,
     plan::{
         decide::{
-            capacity, first_try, preflight,
+            capacity, preflight,
             repair::{self, Rung},
         },
-        evidence::{Master, Rollout, majority},
+        evidence::{Master, Rollout, majority, outages},
         facts::Facts,
         terms::{Reason, Wait, clock, list},
     },
@@ -30,6 +30,7 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
         preflight::check_quorum_check_is_on(facts).err().map(|wait| warn(wait.reason, &wait.message)),
     );
     warnings.extend(facts.members.warnings.iter().cloned());
+    warnings.extend(staying().filter_map(|master| flapping(facts, master)));
     warnings.extend(before_adoption(facts));
     warnings.extend(count_warnings::all(facts).map(|(reason, message)| warn(reason, message)));
     warnings.extend(load::warnings(facts));
@@ -43,8 +44,8 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
     warnings.extend(next_host(facts).into_iter().chain(no_first_try(facts)));
     warnings.extend(facts.workers_check.filter(|_| !facts.is_opting_out()).map(|check| {
         let message = format!(
-            "A MachineHealthCheck would switch NodeHealthCheck {} off, so quorate keeps none, and does any repair of a \
-             master itself.",
+            "A MachineHealthCheck would switch NodeHealthCheck {} off, so quorate keeps none, and repairs a master \
+             with no request.",
             check.metadata.name
         );
         warn(Reason::NoHealthCheck, message)
@@ -73,6 +74,27 @@ fn stuck_revision(rollout: &Rollout) -> Option<Warning> {
     Some(warn(Reason::RevisionStuck, message))
 }
 
+/// A dump, or a cluster that quorate has not watched, has the count in its Node's Events.
+pub fn flapping(facts: &Facts, master: &Master) -> Option<Warning> {
+    const MOST_OUTAGES: usize = 2;
+    let stored = facts.stored_status().machines.iter().find(|it| it.name == master.name());
+    let is_recent = |time| !facts.clock.has_passed(time, outages::OUTAGES_FORGOTTEN_AFTER);
+    let events = facts.snapshot.events.iter().filter(|event| {
+        (stored.is_none() || !facts.snapshot.is_live)
+            && event.tells_of_an_outage()
+            && master.node_name() == Some(&event.involved_object.name)
+            && event.first_timestamp.is_some_and(is_recent)
+    });
+    let watched = outages::recent_outages(master, stored, &facts.clock).len();
+    let count = events.map(|event| event.count).fold(watched, usize::max);
+    let message = format!(
+        "{} has gone down at least {count} times in a day, and each time etcd had one voter fewer. Find the cause, or \
+         replace it.",
+        master.name()
+    );
+    (count > MOST_OUTAGES && !master.is_deleting()).then(|| warn(Reason::MasterFlapping, message))
+}
+
 fn before_adoption(facts: &Facts) -> Vec<Warning> {
     if facts.roster.adoption_has_begun() || !facts.adoption.refusals.is_empty() || facts.is_opting_out() {
         return Vec::new();
@@ -80,11 +102,7 @@ fn before_adoption(facts: &Facts) -> Vec<Warning> {
     let is_off = |hold: Wait| {
         warn(Reason::RepairOff, format!("Repair would be off ({}). {}", hold.reason, hold.message))
     };
-    let due = facts.roster.masters.iter().filter(|master| {
-        // The health check goes by the Machine's phase.
-        repair::rung(facts, master) == Rung::Replace
-            || (master.machine.has_failed() && facts.workers_check.is_none())
-    });
+    let due = facts.roster.masters.iter().filter(|master| repair::rung(facts, master) == Rung::Replace);
     let is_due = |master: &Master| {
         let message = format!(
             "{} counts as dead, so repair deletes its Machine as soon as it is adopted.",
@@ -111,9 +129,9 @@ fn next_host(facts: &Facts) -> Option<Warning> {
 }
 
 fn no_first_try(facts: &Facts) -> Option<Warning> {
-    let (template, remediator) =
-        (&first_try::asked_for(facts)?.0.remediation_template, facts.first_tries.remediator?);
-    let problem = match (&remediator.template, &remediator.requests) {
+    let remediator = facts.first_tries.kind.and(facts.first_tries.remediator)?;
+    let template = facts.spec().repair.first_try.clone().unwrap_or_default().remediation_template;
+    let problem = match (&facts.first_tries.template, &remediator.requests) {
         (Err(why), _) | (_, Err(why)) => format!(
             "{} A remediator grants quorate its permissions with a ClusterRole that has the label \
              rbac.ext-remediation/aggregate-to-ext-remediation.",
@@ -127,7 +145,7 @@ fn no_first_try(facts: &Facts) -> Option<Warning> {
         ),
         _ => return None,
     };
-    Some(warn(Reason::NoFirstTry, format!("A dead master would be replaced with no first try. {problem}")))
+    Some(warn(Reason::NoFirstTry, format!("A dead master would get no first try. {problem}")))
 }
 
 /// A difference between a master and its successor that nobody has asked for.

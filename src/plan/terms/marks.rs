@@ -29,7 +29,7 @@ pub const SUSPENDED: &str = "controlplane.machine.openshift.io/overlay-suspended
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 /// The label that marks the health check, an IPAddress or a remediator's request as quorate's.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-/// The value of `MANAGED_BY`, and of a pause that is quorate's own.
+/// The value of `MANAGED_BY`, and of the pause that releases up to 0.2.0 put on the health check.
 pub const US: &str = "quorate";
 
 pub fn is_managed_by_us(meta: &Meta) -> bool {

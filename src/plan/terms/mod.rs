@@ -11,4 +11,4 @@ pub use clock::Clock;
 pub use reason::Reason;
 pub use remedy::Remedy;
 pub use step::{BalancerStep, Kind, MemberChange, MemberStep, Object, Step, StepReason, Write};
-pub use wait::{Limit, Queue, Subject, Wait, excerpt, list, sentences};
+pub use wait::{Limit, Problem, Queue, Subject, Wait, excerpt, list, sentences};

@@ -31,6 +31,7 @@ pub enum Reason {
     VoterListMissing,
     VoterListUntrusted,
     MembersDisagree,
+    AddressChanged,
     StandingDown,
     BudgetMissing,
     BudgetStale,
@@ -54,6 +55,7 @@ pub enum Reason {
 
     // The Machine API
     OtherHook,
+    AwaitingRequest,
     NodeCordoned,
     Draining,
     Removing,
@@ -77,6 +79,7 @@ pub enum Reason {
     LoadBalancerDraining,
 
     // The gate and replacements
+    GuardMissing,
     GuardStillReady,
     EtcdOperatorHook,
     VoterUnhealthy,
@@ -101,7 +104,9 @@ pub enum Reason {
     RolloutPaused,
     PausedByAdmin,
     NoSpareCapacity,
-    DownAtUpgrade,
+    UnderMaintenance,
+    HostKept,
+    NoVoterToSpare,
     FirstTry,
     Upgrading,
     SharedOutage,
@@ -116,6 +121,7 @@ pub enum Reason {
     MajorityInOneDomain,
 
     // Warnings
+    MasterFlapping,
     InstanceDiffers,
     MachineEdited,
     UnknownSize,

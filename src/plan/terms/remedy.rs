@@ -42,6 +42,10 @@ impl Remedy {
         Self::run(advice, Some(format!("kubectl -n {ETCD_NAMESPACE} get pods -o wide")))
     }
 
+    pub fn list_certificate_requests(advice: impl Into<String>) -> Self {
+        Self::run(advice, Some("kubectl get certificatesigningrequests".into()))
+    }
+
     pub fn read_the_log(namespace: &str) -> Self {
         let selector = "app.kubernetes.io/name=quorate";
         let words = ["kubectl", "-n", namespace, "logs", "-l", selector, "--prefix", "--tail", "50"];

@@ -17,6 +17,8 @@ pub enum Kind {
     Machine,
     MachineSet,
     MachineHealthCheck,
+    /// It is only made, and goes with the ControlPlane.
+    RepairTemplate,
     /// Only its metadata is written.
     Node,
     /// Only its status is written.
@@ -31,6 +33,7 @@ impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Remediation(request) => f.write_str(request.kind),
+            Self::RepairTemplate => f.write_str(quorate_api::names::REPAIR_TEMPLATE_KIND),
             _ => fmt::Debug::fmt(self, f),
         }
     }
@@ -57,8 +60,8 @@ pub enum StepReason {
     HealthCheckCreated,
     HealthCheckUpdated,
     HealthCheckDeleted,
-    RepairPaused,
-    RepairResumed,
+    HealthCheckDisarmed,
+    RepairTemplateCreated,
     PauseKept,
     RequestRenewed,
     WindowsRestored,
@@ -223,14 +226,6 @@ impl Step {
 
     pub fn claimed(self) -> Self {
         Self { needs_claim: true, ..self }
-    }
-
-    /// Whether it only makes the cluster safer, so that it needs neither a live read nor a stored status.
-    pub fn protects(&self) -> bool {
-        matches!(
-            self.reason,
-            StepReason::RepairPaused | StepReason::HealthCheckDeleted | StepReason::SpareMarked
-        )
     }
 
     /// Names the step from one plan to the next.

@@ -14,8 +14,8 @@ fn the_label_and_hooks_come_first_and_the_sets_after_a_pause() {
     assert_eq!(cluster.plan().status.reconcile_version, 0);
     cluster.snapshot.now = cluster.plan().expires_at.unwrap();
     let on_sets = |verb| (0..3).map(move |slot| format!("MachineSet{verb} c-master-{slot}-controlplane"));
-    let check = "HealthCheckCreated control-plane".to_owned();
-    assert_eq!(cluster.settle(), Vec::from_iter(on_sets("Created").chain([check]).chain(on_sets("Opened"))));
+    let check = ["RepairTemplate", "HealthCheck"].map(|kind| format!("{kind}Created control-plane"));
+    assert_eq!(cluster.settle(), Vec::from_iter(on_sets("Created").chain(check).chain(on_sets("Opened"))));
     assert_eq!(cluster.machines().len(), 3);
 }
 

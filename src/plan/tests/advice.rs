@@ -147,33 +147,35 @@ fn a_budget_that_an_upgrade_has_removed_has_time_to_come_back() {
     let conditions = json!([{"type": "Progressing", "status": "True"}]);
     cluster.snapshot.cluster_version = Ok(from_json(json!({"status": {"conditions": conditions}})));
     cluster.settle();
-    assert_eq!(overdue_after(&mut cluster, STUCK_AFTER).reason, "BudgetMissing");
+    assert_eq!(overdue_after(&mut cluster, 3600).reason, "BudgetMissing");
 }
 
 #[test]
 fn the_alarm_for_a_master_says_what_repair_will_do_about_it() {
     let cases: [(Spoil, &str); 6] = [
-        (|it| it.power("m-0", false), "It is replaced once it has been down for 5m"),
+        (|it| it.power("m-0", false), "it is replaced at 2027-01-04T13:05:03Z"),
         (|it| lose_instance(it, "m-0"), "Its Node is Ready, and would show a death by"),
-        (|it| drop(it.snapshot.nodes.as_mut().unwrap().remove(0)), "has no time to return"),
+        (|it| drop(it.snapshot.nodes.as_mut().unwrap().remove(0)), "has no Node. Unless it returns"),
         (
             |it| {
                 it.power("m-0", false);
                 it.pass_time(300)
             },
-            "It is due for repair.",
+            "is due for repair, which the health check has yet to ask for",
         ),
         (
             |it| {
                 it.power("m-0", false);
-                it.power("m-1", false)
+                it.power("m-1", false);
+                it.pass_time(300)
             },
             "Repair waits, with TooManyUnhealthy",
         ),
         (
             |it| {
                 it.power("m-0", false);
-                it.set_spec(json!({"paused": true}))
+                it.set_spec(json!({"paused": true}));
+                it.pass_time(300)
             },
             "spec.paused is set",
         ),

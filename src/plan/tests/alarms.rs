@@ -72,8 +72,9 @@ fn the_real_wait_stays_in_view_with_its_time_while_the_voter_list_has_node_names
 #[test]
 fn the_alarm_for_a_death_ends_with_the_deletion_though_the_voter_list_has_node_names() {
     let mut cluster = beside_the_operator(3);
+    cluster.set_spec(json!({"paused": true}));
     cluster.power("m-0", false);
-    cluster.settle();
+    cluster.steps_after(300);
     cluster.list_node_names();
     cluster.settle();
     assert_eq!(cluster.condition("Degraded"), "True MasterUnhealthy");

@@ -24,7 +24,7 @@ pub fn deleted_as_dead() -> Cluster {
     let mut cluster = beside_the_operator(3);
     cluster.power("m-0", false);
     cluster.settle();
-    cluster.pass_time(300);
+    cluster.pass_time(420);
     cluster.delete("m-0");
     cluster.settle();
     cluster

@@ -307,9 +307,11 @@ impl Cluster {
     }
 
     pub fn repair_is_armed(&mut self) -> bool {
-        let is_armed =
-            self.snapshot.health_checks.iter().flatten().any(|it| it.metadata.annotations.is_empty());
-        assert_eq!(self.plan().status.condition("RepairAllowed").unwrap().status, Truth::from(is_armed));
-        is_armed
+        self.plan().status.condition("RepairAllowed").unwrap().status == Truth::True
+    }
+
+    /// As the health check does once a master has been down for long enough.
+    pub fn ask_for_repair(&mut self, name: &str) {
+        self.snapshot.repair_requests.as_mut().unwrap().push(from_json(json!({"metadata": {"name": name}})));
     }
 }

@@ -48,6 +48,7 @@ fn removing_a_domain_moves_its_master_and_adding_one_back_warns_until_the_majori
 fn of_two_masters_in_domains_that_are_gone_the_dead_one_moves_first_and_is_deleted_first() {
     let mut cluster = Cluster::adopted(3);
     cluster.power("m-2", false);
+    cluster.pass_time(300);
     cluster.set_spec(spec(&["a", "b", "m-1"]));
     assert!(cluster.settle().contains(&"UnhealthyMasterDeleted m-2".into()));
     assert!(!cluster.machine("m-0").metadata.is_deleting());
@@ -68,6 +69,7 @@ fn a_dead_master_that_is_merely_outdated_is_left_to_repair() {
 fn a_slot_that_lost_its_master_with_its_domain_never_falls_back_into_that_domain() {
     let mut cluster = Cluster::adopted(3);
     cluster.power("m-2", false);
+    cluster.pass_time(300);
     let mut spec = spec(&["m-0", "m-1", "new"]);
     spec["template"] = json!({"instanceType": "m5.2xlarge"});
     cluster.set_spec(spec);

@@ -28,6 +28,8 @@ fn armed_with(masters: u8) -> Cluster {
         template: Ok(Some(from_json(object))),
         requests: Ok(Vec::new()),
     });
+    // It proves nothing alone, and is there so that only the first try keeps a dead m-0.
+    cluster.ask_for_repair("m-0");
     cluster.settle();
     cluster
 }
@@ -36,12 +38,15 @@ fn rebooting() -> Cluster {
     let mut cluster = armed();
     cluster.power("m-0", false);
     assert_eq!([cluster.steps_after(0), cluster.steps_after(299)], [NOTHING; 2]);
-    assert!(!cluster.repair_is_armed());
     assert_eq!(cluster.steps_after(1), REQUESTED);
     cluster
 }
 
 impl Cluster {
+    fn deletes_after(&mut self, seconds: i64) -> bool {
+        self.steps_after(seconds).contains(&"DeadMasterDeleted m-0".into())
+    }
+
     fn remediator(&mut self) -> &mut Remediator {
         self.snapshot.remediator.as_mut().unwrap()
     }
@@ -56,15 +61,10 @@ impl Cluster {
 }
 
 #[test]
-fn the_request_is_what_the_remediators_expect_and_waits_for_the_check_to_be_paused() {
+fn the_request_is_what_the_remediators_expect() {
     let mut cluster = armed();
     cluster.power("m-0", false);
     cluster.pass_time(300);
-    assert_eq!(
-        cluster.plan().steps.iter().map(|it| it.reason.to_string()).collect::<Vec<_>>(),
-        ["RepairPaused"]
-    );
-    cluster.pass_alone();
     let step = cluster.plan().steps.remove(0);
     let Write::Create(request) = step.write else { panic!("{step:?}") };
     assert!(step.needs_claim);
@@ -78,12 +78,11 @@ fn the_request_is_what_the_remediators_expect_and_waits_for_the_check_to_be_paus
 }
 
 #[test]
-fn a_master_that_comes_back_is_kept_and_repair_is_armed_again() {
+fn a_master_that_comes_back_is_kept() {
     let mut cluster = rebooting();
     let node = cluster.node("m-0").clone();
     cluster.lose_node("m-0");
     assert_eq!(cluster.steps_after(600), NOTHING);
-    assert!(!cluster.repair_is_armed());
     cluster.snapshot.nodes.as_mut().unwrap().push(node);
     cluster.power("m-0", true);
     assert_eq!(cluster.steps_after(0), WITHDRAWN);
@@ -92,24 +91,17 @@ fn a_master_that_comes_back_is_kept_and_repair_is_armed_again() {
 }
 
 #[test]
-fn one_that_does_not_has_its_request_withdrawn_before_the_check_resumes_and_gets_no_second() {
+fn one_that_does_not_has_its_request_withdrawn_and_is_then_deleted() {
     let mut cluster = rebooting();
     assert_eq!(cluster.steps_after(899), NOTHING);
-    cluster.pass_time(1);
-    assert_eq!(cluster.settle(), ["RemediationWithdrawn m-0", "RepairResumed control-plane"]);
-    assert_eq!(cluster.steps_after(30 * 86400), NOTHING);
-    assert!(cluster.repair_is_armed());
+    assert_eq!(cluster.steps_after(1)[..2], ["RemediationWithdrawn m-0", "DeadMasterDeleted m-0"]);
 }
 
 #[test]
-fn where_quorate_does_the_deleting_it_does_so_after_the_try() {
-    let mut cluster = armed();
-    let selector = json!({"matchLabels": {"node-role.kubernetes.io/worker": ""}});
-    cluster.snapshot.node_health_checks =
-        Ok(from_json(json!([{"metadata": {"name": "w"}, "spec": {"selector": selector}}])));
-    cluster.power("m-0", false);
-    assert_eq!(cluster.steps_after(300), REQUESTED);
-    assert_eq!(cluster.steps_after(900)[..2], ["RemediationWithdrawn m-0", "DeadMasterDeleted m-0"]);
+fn one_that_has_to_stay_gets_no_second() {
+    let mut cluster = rebooting();
+    cluster.snapshot.repair_requests = Ok(Vec::new());
+    assert_eq!([cluster.steps_after(900), cluster.steps_after(30 * 86400)].concat(), WITHDRAWN);
 }
 
 #[test]
@@ -147,8 +139,7 @@ fn with_no_voter_to_spare_there_is_none_while_another_node_is_behind() {
     let mut cluster = armed();
     cluster.start_revision_on("m-0");
     cluster.power("m-0", false);
-    assert_eq!(cluster.steps_after(300), NOTHING);
-    assert!(cluster.repair_is_armed());
+    assert_eq!(cluster.steps_after(300), ["DeadMasterDeleted m-0", "Released m-0"]);
 }
 
 #[test]
@@ -164,7 +155,7 @@ fn the_node_that_a_remediator_deletes_stays_while_another_is_behind() {
     let mut cluster = rebooting();
     cluster.delete_node("m-0");
     cluster.start_revision_on("m-0");
-    assert_eq!(cluster.steps_after(90), WITHDRAWN);
+    assert_eq!(cluster.steps_after(90)[..1], WITHDRAWN);
     assert!(cluster.has_node("m-0"));
 }
 
@@ -174,7 +165,6 @@ fn it_waits_until_the_etcd_operator_knows_of_the_death() {
     cluster.control_plane.spec.repair.unhealthy_after = Some(quorate_api::Duration::from_secs(10));
     cluster.power("m-0", false);
     assert_eq!(cluster.steps_after(89), NOTHING);
-    assert!(!cluster.repair_is_armed());
     assert_eq!(cluster.steps_after(1), REQUESTED);
 }
 
@@ -192,7 +182,7 @@ fn there_is_none_while_repair_is_held_or_for_a_master_that_no_reboot_can_reach()
         let mut cluster = armed();
         cluster.power("m-0", false);
         spoil(&mut cluster);
-        assert_eq!(cluster.steps_after(300), NOTHING, "{index}");
+        assert!(!cluster.steps_after(300).contains(&REQUESTED[0].into()), "{index}");
     }
 }
 
@@ -202,15 +192,15 @@ fn a_master_that_could_get_no_successor_is_still_rebooted() {
     cluster.set(0).spec.template.spec.provider_spec.value = json!({"kind": "BareMetalMachineProviderSpec"});
     cluster.settle();
     cluster.power("m-0", false);
-    assert_eq!(cluster.steps_after(300), REQUESTED);
+    assert_eq!(cluster.steps_after(1200), REQUESTED);
     assert_eq!(cluster.condition("RepairAllowed"), "False NoSpareCapacity");
 }
 
 #[test]
 fn a_master_that_keeps_dying_is_rebooted_twice_unless_a_week_lies_between() {
-    for (pause, third) in [(6 * 86400, &NOTHING[..]), (7 * 86400, &REQUESTED[..])] {
+    for (pause, third) in [(6 * 86400, "DeadMasterDeleted m-0"), (7 * 86400, REQUESTED[0])] {
         let mut cluster = rebooting();
-        for expected in [&REQUESTED[..], third] {
+        for expected in [REQUESTED[0], third] {
             cluster.power("m-0", true);
             assert_eq!(cluster.steps_after(0), WITHDRAWN);
             cluster.pass_time(if cluster.control_plane.status.first_tries[0].count == 2 {
@@ -219,22 +209,20 @@ fn a_master_that_keeps_dying_is_rebooted_twice_unless_a_week_lies_between() {
                 3600
             });
             cluster.power("m-0", false);
-            assert_eq!(cluster.steps_after(300), expected);
+            assert!(cluster.steps_after(300).contains(&expected.into()), "{expected}");
         }
-        assert_eq!(cluster.repair_is_armed(), third.is_empty());
     }
 }
 
 #[test]
-fn a_remediator_that_finishes_a_withdrawn_request_keeps_the_check_paused_until_the_time_out() {
+fn a_remediator_that_finishes_a_withdrawn_request_keeps_the_master_until_the_time_out() {
     let mut cluster = rebooting();
     cluster.power("m-0", true);
     cluster.requests()[0].metadata.deletion_timestamp = Some(cluster.snapshot.now);
     assert_eq!(cluster.settle(), NOTHING);
     cluster.lose_node("m-0");
-    assert_eq!(cluster.settle(), NOTHING);
-    cluster.pass_time(900);
-    assert_eq!(cluster.settle(), ["RepairResumed control-plane"]);
+    cluster.settle();
+    assert_eq!([cluster.deletes_after(899), cluster.deletes_after(1)], [false, true]);
 }
 
 #[test]
@@ -252,10 +240,7 @@ fn a_template_that_is_missing_or_unreadable_is_a_warning_and_does_not_keep_a_dea
         cluster.remediator().template = template;
         assert_eq!(cluster.warnings(), ["NoFirstTry"]);
         cluster.power("m-0", false);
-        assert_eq!(cluster.steps_after(300), NOTHING);
-        assert_eq!(cluster.repair_is_armed(), seconds == 0);
-        assert_eq!(cluster.steps_after(seconds), NOTHING);
-        assert!(cluster.repair_is_armed());
+        assert_eq!([cluster.deletes_after(300), cluster.deletes_after(seconds)], [seconds == 0, seconds > 0]);
     }
 }
 
@@ -285,13 +270,12 @@ fn a_blip_or_unknown_evidence_delays_it_and_only_one_that_lasts_leaves_the_maste
             cluster.power("m-0", false);
             spoil(cluster);
             assert_eq!(cluster.steps_after(1199), NOTHING);
-            assert!(!cluster.repair_is_armed());
         }
         let [mut passes, mut lasts] = clusters;
         mend(&mut passes);
         assert_eq!(passes.steps_after(0), REQUESTED);
-        assert_eq!(lasts.steps_after(1), NOTHING);
-        assert!(lasts.repair_is_armed());
+        assert_eq!(lasts.steps_after(1).iter().filter(|step| *step == REQUESTED[0]).count(), 0);
+        assert!(lasts.plan().status.waits.iter().any(|wait| wait.message.contains("due for repair")));
     }
 }
 
@@ -301,8 +285,7 @@ fn removing_the_setting_does_not_have_a_master_deleted_in_mid_reboot() {
     cluster.lose_node("m-0");
     cluster.set_spec(json!({}));
     cluster.requests()[0].metadata.deletion_timestamp = Some(cluster.snapshot.now);
-    cluster.steps_after(60);
-    assert!(!cluster.repair_is_armed());
+    assert!(!cluster.deletes_after(60));
 }
 
 #[test]
@@ -311,8 +294,7 @@ fn a_voter_whose_address_only_its_deleted_node_listed_is_no_stray() {
     cluster.machine("m-0").status.addresses =
         from_json(json!([{"type": "InternalIP", "address": "172.22.0.9"}]));
     cluster.lose_node("m-0");
-    cluster.steps_after(900);
-    assert!(cluster.repair_is_armed());
+    assert!(cluster.deletes_after(900));
 }
 
 #[test]

@@ -189,7 +189,7 @@ fn quorate_stands_down_for_a_stray_voter_a_stray_node_or_too_few_voters() {
     for (restore, named) in cases {
         let mut cluster = Cluster::adopted(3);
         restore(&mut cluster);
-        assert_eq!(cluster.settle(), ["RepairPaused control-plane"]);
+        assert_eq!(cluster.settle(), [""; 0]);
         assert!(cluster.message("Degraded").contains(named), "{}", cluster.message("Degraded"));
         cluster.power("m-0", false);
         cluster.delete("m-0");

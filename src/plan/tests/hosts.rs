@@ -20,6 +20,12 @@ fn installed(selector: Value) -> Cluster {
 }
 
 fn adopted() -> Cluster {
+    let mut cluster = adopted_with_the_defaults();
+    cluster.control_plane.spec.repair.wipe_hosts = true;
+    cluster
+}
+
+pub fn adopted_with_the_defaults() -> Cluster {
     installed(json!({"matchLabels": {"role": "master"}})).adopt()
 }
 
@@ -30,7 +36,7 @@ impl Cluster {
         self.snapshot.on_premises.hosts.as_mut().unwrap().push(host);
     }
 
-    fn host(&mut self, name: &str) -> &mut BareMetalHost {
+    pub fn host(&mut self, name: &str) -> &mut BareMetalHost {
         self.snapshot.on_premises.hosts.iter_mut().flatten().find(|it| it.metadata.name == name).unwrap()
     }
 
@@ -68,15 +74,13 @@ fn repair_is_off_while_a_master_could_get_no_host_and_on_with_a_spare_or_an_assu
         |it| it.host("h-m-1").metadata.labels.clear(),
         |it| it.snapshot.on_premises.hosts = Ok(Vec::new()),
     ];
-    let cures: [Spoil; 2] = [
-        |it| it.add_host("spare", "master"),
-        |it| it.set_spec(json!({"repair": {"assumeSpareCapacity": true}})),
-    ];
+    let cures: [Spoil; 2] =
+        [|it| it.add_host("spare", "master"), |it| it.control_plane.spec.repair.assume_spare_capacity = true];
     for (spoil, cure) in spoilers.into_iter().flat_map(|spoil| cures.map(|cure| (spoil, cure))) {
         let mut cluster = adopted();
         spoil(&mut cluster);
         cluster.add_host("for-a-worker", "worker");
-        assert_eq!(cluster.settle(), ["HealthCheckDeleted control-plane"]);
+        assert_eq!(cluster.settle(), NOTHING);
         assert_eq!(cluster.condition("RepairAllowed"), "False NoSpareCapacity");
         cure(&mut cluster);
         cluster.settle();
@@ -85,10 +89,10 @@ fn repair_is_off_while_a_master_could_get_no_host_and_on_with_a_spare_or_an_assu
 }
 
 #[test]
-fn hosts_that_cannot_be_read_pause_repair_and_say_why() {
+fn hosts_that_cannot_be_read_hold_repair_and_say_why() {
     let mut cluster = adopted();
     cluster.snapshot.on_premises.hosts = Err(Unreadable("403".into()));
-    assert_eq!(cluster.settle(), ["RepairPaused control-plane"]);
+    assert_eq!(cluster.settle(), [""; 0]);
     assert_eq!(cluster.condition("Degraded"), "True Unreadable");
 }
 
@@ -220,22 +224,6 @@ fn a_wipe_that_fails_is_stuck_like_anything_else_and_quotes_the_host() {
     cluster.host("h-m-0").status.error_message = "the BMC does not answer".into();
     assert_eq!([cluster.steps_after(0), cluster.steps_after(900)], [NOTHING; 2]);
     assert!(cluster.message("Degraded").contains("the BMC does not answer"));
-}
-
-#[test]
-fn upgrading_quorate_arms_repair_only_once_a_master_that_was_down_is_back() {
-    let mut cluster = adopted();
-    cluster.snapshot.health_checks = Ok(Vec::new());
-    cluster.control_plane.status.reconcile_actions.remove("AddressesBound").unwrap();
-    cluster.power("m-1", false);
-    assert_eq!(cluster.steps_after(3600), NOTHING);
-    assert!(!cluster.repair_is_armed());
-    assert_eq!(cluster.condition("RepairAllowed"), "False DownAtUpgrade");
-    for is_on in [true, false] {
-        cluster.power("m-1", is_on);
-        cluster.settle();
-        assert!(cluster.repair_is_armed());
-    }
 }
 
 #[test]

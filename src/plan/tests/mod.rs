@@ -28,6 +28,8 @@ mod member_outage;
 mod members;
 mod node_checks;
 mod oddities;
+mod one_decider;
+mod ordinary_days;
 mod preflight;
 mod procedure;
 mod repair;

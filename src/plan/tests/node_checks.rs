@@ -65,7 +65,7 @@ fn an_admins_pause_outlasts_the_health_check() {
     cluster.settle();
     assert!(has_health_check(&cluster) && !cluster.repair_is_armed());
     cluster.control_plane.metadata.annotations.remove(names::REPAIR_PAUSED_ANNOTATION);
-    assert_eq!(cluster.settle(), ["RepairResumed control-plane"]);
+    assert!(cluster.repair_is_armed());
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_check_that_selects_a_master_is_a_rival_and_is_never_woken() {
     let mut cluster = Cluster::adopted(3);
     add_check(&mut cluster, json!({}));
     cluster.set_spec(json!({"disableNodeAutoRepair": true}));
-    assert_eq!(cluster.settle(), ["RepairPaused control-plane"]);
+    assert_eq!(cluster.settle(), [""; 0]);
     assert_eq!(cluster.condition("Degraded"), "True RivalHealthCheck");
 
     let mut cluster = beside_the_workers_check();
@@ -103,14 +103,6 @@ fn while_the_checks_or_the_nodes_are_unknown_the_health_check_neither_comes_nor_
             assert_eq!(has_health_check(cluster), has_one);
         }
     }
-}
-
-#[test]
-fn no_health_check_is_kept_where_it_could_never_be_armed() {
-    let mut cluster = Cluster::adopted(3);
-    cluster.set(0).spec.template.spec.provider_spec.value = json!({"kind": "BareMetalMachineProviderSpec"});
-    cluster.settle();
-    assert!(!has_health_check(&cluster));
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn slots(cluster: &Cluster) -> Vec<(String, Option<u8>)> {
 fn machines_that_are_wrongly_failed_are_replaced_one_by_one_with_the_successor_first() {
     let mut cluster = Cluster::adopted(3);
     cluster.machines().iter_mut().for_each(|machine| machine.status.phase = "Failed".into());
-    assert_eq!(cluster.settle(), ["RepairPaused control-plane"]);
+    assert_eq!(cluster.settle(), [""; 0]);
     assert_eq!(cluster.steps_after(3600), NOTHING);
     assert_eq!(cluster.condition("Available"), "True Quorum");
     for slot in 0..3 {
@@ -90,7 +90,7 @@ fn every_write_of_an_adoption_is_tried_first_and_no_later_one() {
     let expected = [
         &[StepReason::MachineLabelled; 3][..],
         &[StepReason::MachineSetCreated; 3],
-        &[StepReason::HealthCheckCreated],
+        &[StepReason::RepairTemplateCreated, StepReason::HealthCheckCreated],
     ];
     assert_eq!(tried, expected.concat());
     cluster.pass_alone();
@@ -252,16 +252,6 @@ fn machines_that_have_just_failed_are_no_lost_quorum_even_by_a_wrong_clock() {
     assert_eq!(cluster.condition("Available"), "Unknown MachineFailed");
     cluster.pass_time(120);
     assert_eq!(cluster.condition("Available"), "True Quorum");
-}
-
-#[test]
-fn status_says_when_the_health_check_will_delete_a_machine_that_is_wrongly_failed() {
-    for is_disabled in [false, true] {
-        let mut cluster = Cluster::adopted(3);
-        cluster.set_spec(json!({"disableNodeAutoRepair": is_disabled}));
-        cluster.machine("m-0").status.phase = "Failed".into();
-        assert_eq!(cluster.message("Degraded").contains("The health check deletes"), !is_disabled);
-    }
 }
 
 #[test]

@@ -92,6 +92,7 @@ fn each_rule_keeps_a_dead_master_whose_domain_is_gone_from_being_deleted_first()
     for (spoil, reason) in COMMON_RULES.into_iter().chain(own_rules) {
         let mut cluster = Cluster::adopted(3);
         cluster.power("m-0", false);
+        cluster.pass_time(300);
         cluster.set_spec(super::domains::spec(&["new", "m-1", "m-2"]));
         spoil(&mut cluster);
         assert_nothing_starts(&mut cluster, reason);
@@ -109,15 +110,12 @@ fn a_request_goes_before_an_outdated_master_and_keeps_to_no_window() {
 }
 
 #[test]
-fn a_master_is_detached_only_once_repair_is_paused_and_the_preflight_still_holds() {
+fn a_master_is_detached_only_if_the_preflight_still_holds() {
     let mut cluster = Cluster::adopted(3);
     ask_to_replace(&mut cluster, "m-0");
     cluster.control_plane.status = cluster.plan().status;
     assert!(cluster.control_plane.status.replacement.is_some());
-    assert_eq!(
-        cluster.plan().steps.iter().map(|step| step.reason.to_string()).collect::<Vec<_>>(),
-        ["RepairPaused"]
-    );
+    assert_eq!(cluster.plan().steps[0].reason.to_string(), "MachineDetached");
     cluster.set_guard("m-2", false);
     assert_nothing_starts(&mut cluster, "MasterUnhealthy");
     assert_eq!(cluster.control_plane.status.history, []);
@@ -153,6 +151,7 @@ fn a_request_does_not_keep_a_dead_master_in_a_domain_that_is_gone() {
     let mut cluster = Cluster::adopted(3);
     ask_to_replace(&mut cluster, "m-0");
     cluster.power("m-2", false);
+    cluster.pass_time(300);
     cluster.set_spec(super::domains::spec(&["m-0", "m-1", "new"]));
     assert!(cluster.settle().contains(&"UnhealthyMasterDeleted m-2".into()));
 }

@@ -43,7 +43,7 @@ fn the_last_master_back_from_a_shared_outage_gets_its_full_time() {
 }
 
 #[test]
-fn an_admins_own_pause_outlasts_ours() {
+fn an_admins_pause_is_never_lifted() {
     let mut cluster = Cluster::adopted(3);
     cluster.health_check().metadata.annotations.insert(PAUSED.into(), String::new());
     for is_upgrading in [true, false] {
@@ -180,6 +180,7 @@ fn a_new_voter_that_dies_while_repair_is_paused_is_reported() {
     let new = cluster.newest(0);
     cluster.join(&new);
     cluster.power(&new, false);
+    cluster.pass_time(300);
     assert_eq!(cluster.condition("Degraded"), "True MasterUnhealthy");
 }
 

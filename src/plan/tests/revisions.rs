@@ -60,10 +60,10 @@ fn a_restart_is_not_degraded_and_still_counts_as_down_for_quorum() {
 }
 
 #[test]
-fn a_guard_that_fails_with_no_revision_under_way_is_degraded_at_once() {
+fn a_guard_that_fails_with_no_revision_under_way_is_degraded_after_unhealthy_after() {
     let mut cluster = calm_cluster();
     cluster.set_guard("m-1", false);
-    assert_eq!(cluster.condition("Degraded"), "True MasterUnhealthy");
+    assert_eq!(super::stalls::overdue_after(&mut cluster, 300).reason, "MasterUnhealthy");
 }
 
 #[test]
@@ -73,9 +73,9 @@ fn a_restart_that_the_installer_walks_away_from_is_excused_for_two_minutes() {
     cluster.steps_after(40);
     cluster.start_revision_on("m-2");
     cluster.steps_after(79);
-    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+    assert_eq!(cluster.wait_of("m-1").reason, "Restarting");
     cluster.steps_after(1);
-    assert_eq!(cluster.condition("Degraded"), "True MasterUnhealthy");
+    assert_eq!(cluster.wait_of("m-1").reason, "MasterUnhealthy");
 }
 
 #[test]
@@ -98,9 +98,9 @@ fn a_guard_has_half_a_minute_to_notice_that_the_restart_is_over() {
     cluster.settle();
     cluster.entry("m-2").target_revision = cluster.etcd().latest_available_revision;
     cluster.steps_after(29);
-    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+    assert_eq!(cluster.wait_of("m-1").reason, "Restarting");
     cluster.steps_after(1);
-    assert_eq!(cluster.condition("Degraded"), "True MasterUnhealthy");
+    assert_eq!(cluster.wait_of("m-1").reason, "MasterUnhealthy");
 }
 
 #[test]
@@ -363,6 +363,7 @@ fn an_undo_settles_too_before_it_is_up_to_date() {
 #[test]
 fn settling_holds_up_neither_a_dead_masters_request_nor_an_opt_out() {
     let (mut cluster, _) = old_master_is_gone();
+    cluster.calm_down();
     cluster.power("m-2", false);
     ask_to_replace(&mut cluster, "m-2");
     assert_eq!(cluster.steps_after(0)[0], "UnhealthyMasterDeleted m-2");
@@ -415,6 +416,6 @@ fn a_repair_whose_successor_has_no_node_yet_is_not_two_masters_down() {
     cluster.control_plane.status = before;
     assert_eq!(
         ["RepairAllowed", "Degraded"].map(|it| cluster.condition(it)),
-        ["False Replacing", "False AsExpected"]
+        ["False NoVoterToSpare", "False AsExpected"]
     );
 }

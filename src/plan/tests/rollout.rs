@@ -11,7 +11,7 @@ pub fn resize_to(size: &str) -> Value {
 pub fn resizing() -> (Cluster, String) {
     let mut cluster = Cluster::adopted(3);
     cluster.set_spec(resize_to("m5.2xlarge"));
-    assert_eq!(cluster.settle()[3..], ["RepairPaused control-plane", "MachineDetached m-0"]);
+    assert_eq!(cluster.settle()[3..], ["MachineDetached m-0"]);
     let new = cluster.newest(0);
     (cluster, new)
 }

@@ -48,10 +48,7 @@ fn slots_are_retired_one_at_a_time_from_the_fullest_zones_as_the_preview_says_an
     assert_eq!(preview["tolerableFailures"], json!({"before": 2, "during": 1, "after": 1}));
 
     let set = "MachineSetDeleted c-master-4-controlplane".into();
-    assert_eq!(
-        cluster.scale(3)[..3],
-        ["RepairPaused control-plane".into(), set, format!("MasterRetired {fifth}")]
-    );
+    assert_eq!(cluster.scale(3)[..2], [set, format!("MasterRetired {fifth}")]);
     assert_eq!(cluster.deleting(), [fifth]);
     assert_eq!(cluster.see_all_off(), ["m-1", "m-0"]);
     assert_eq!(

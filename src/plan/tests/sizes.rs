@@ -79,7 +79,7 @@ fn a_time_that_the_health_check_cannot_hold_never_reaches_it() {
             let spec = json!({"repair": {field: time}});
             let mut cluster = Cluster::adopted(3);
             cluster.set_spec(spec.clone());
-            assert_eq!(cluster.settle(), ["RepairPaused control-plane"]);
+            assert_eq!(cluster.settle(), [""; 0]);
             assert!(cluster.message("Degraded").contains(field));
 
             let mut cluster = Cluster::installed(3);

@@ -116,7 +116,7 @@ fn version_2_is_stored_before_the_first_write_that_version_1_would_misread() {
     assert_eq!(cluster.plan().status.reconcile_version, 1);
     cluster.control_plane.spec.replicas = Some(5);
     let plan = cluster.plan();
-    assert_eq!((plan.status.reconcile_version, plan.steps.iter().all(|step| step.protects())), (2, true));
+    assert_eq!((plan.status.reconcile_version, plan.steps.is_empty()), (2, true));
 
     let mut four = Cluster::installed(4);
     four.pass_alone();

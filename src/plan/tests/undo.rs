@@ -105,17 +105,18 @@ fn a_slot_that_has_lost_its_master_falls_back_to_what_worked() {
 }
 
 #[test]
-fn repair_comes_back_after_a_rollback_only_once_every_set_has_a_working_template() {
+fn after_a_rollback_a_dead_master_is_deleted_only_once_its_set_has_a_working_template() {
     let (mut cluster, new) = resizing();
     cluster.set(2).status.observed_generation = Some(1);
     cluster.fail(&new, "no capacity");
     cluster.settle();
     cluster.terminate(&new);
     cluster.settle();
-    assert!(!cluster.repair_is_armed());
+    cluster.power("m-2", false);
+    cluster.ask_for_repair("m-2");
+    assert_eq!(cluster.steps_after(300), [""; 0]);
     cluster.set(2).status.observed_generation = None;
-    cluster.settle();
-    assert!(cluster.repair_is_armed());
+    assert!(cluster.settle().contains(&"DeadMasterDeleted m-2".into()));
 }
 
 #[test]

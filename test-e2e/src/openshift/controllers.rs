@@ -122,12 +122,14 @@ impl Sandbox {
         instances.iter().try_for_each(|instance| self.world.set_power(&instance.machine, Power::Off))
     }
 
-    /// Stops the whole cluster, the API included, and starts it again after that time.
-    pub async fn hibernate(&self, duration: Duration) -> Result<()> {
+    /// Stops the whole cluster, the API included, and after that time starts all of it but one master.
+    pub async fn hibernate(&self, duration: Duration, left_off: &str) -> Result<()> {
         self.stop_everything()?;
         tokio::time::sleep(duration).await;
         self.start_api_server().await?;
-        for instance in self.cluster().instances.iter().filter(|instance| instance.power == Power::Off) {
+        for instance in
+            self.cluster().instances.iter().filter(|it| it.power == Power::Off && it.machine != left_off)
+        {
             self.revive(&instance.machine)?;
         }
         self.start_controllers().await

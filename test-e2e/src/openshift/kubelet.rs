@@ -131,8 +131,20 @@ impl Master {
                     renewed_at = Some(Instant::now());
                     self.log_failure(self.renew_lease().await);
                 }
+                if !instance.node_is_ready {
+                    self.end_unstarted_pods().await;
+                }
             }
             sleep(TICK * 2).await;
+        }
+    }
+
+    /// A Node that was never Ready runs no pod, and its kubelet still confirms their deletion.
+    async fn end_unstarted_pods(&self) {
+        let cluster = self.world.cluster();
+        let pods = cluster.all(Kind::POD.everywhere()).into_iter();
+        for pod in pods.filter(|pod| pod["spec"]["nodeName"] == self.instance.node && pod.is_deleting()) {
+            self.log_failure(self.world.delete(Kind::POD, pod, Some(0)).await);
         }
     }
 

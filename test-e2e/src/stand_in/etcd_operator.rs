@@ -119,6 +119,10 @@ async fn keep_hook(world: &World, cluster: &Cluster, machine: &Value) -> Result<
 
 async fn keep_guard(world: &World, cluster: &Cluster, node: &Value) -> Result<()> {
     let name = guard_name(node.name());
+    if lock(&world.faults).guards_are_suppressed {
+        let guard = cluster.find(Kind::POD, &name).filter(|guard| !guard.is_deleting());
+        return if let Some(guard) = guard { world.delete(Kind::POD, guard, None).await } else { Ok(()) };
+    }
     let instance = cluster.instances.iter().rfind(|instance| instance.node == node.name());
     let has_pod = instance.is_some_and(|instance| has_static_pod(cluster, instance));
     if cluster.find(Kind::POD, &name).is_some() || is_cordoned(node) || !has_pod {

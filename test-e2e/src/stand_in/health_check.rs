@@ -1,9 +1,10 @@
 //! The MachineHealthCheck controller.
 
-use anyhow::Result;
-use serde_json::Value;
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
 
 use super::first_error;
+use crate::api::Call;
 use crate::object::{age, parse_duration, selects, set_condition};
 use crate::world::World;
 use crate::{Cluster, Kind, Object};
@@ -13,7 +14,7 @@ const PAUSED: &str = "cluster.x-k8s.io/paused";
 #[derive(PartialEq)]
 enum Health {
     Good,
-    /// Counts against `maxUnhealthy`, and is not due for deletion.
+    /// Counts against `maxUnhealthy`, and is not due for a remedy.
     Doubtful,
     Bad,
 }
@@ -51,13 +52,42 @@ async fn enforce(world: &World, cluster: &Cluster, check: &Value) -> Result<()> 
     }
     set_condition(&mut status, "RemediationAllowed", "True", "", "");
     world.set_status(Kind::HEALTH_CHECK, check, status).await?;
+    let template = &check["spec"]["remediationTemplate"];
     for (machine, health) in targets {
-        if health == Health::Bad && machine.controller().is_some() && !machine.is_deleting() {
+        if !template.is_null() {
+            keep_request(world, cluster, template, machine, health).await?;
+        } else if health == Health::Bad && machine.controller().is_some() && !machine.is_deleting() {
             world.host.log(format!("HealthChecks: {} finds {} unhealthy", check.name(), machine.name()));
             world.delete(Kind::MACHINE, machine, None).await?;
         }
     }
     Ok(())
+}
+
+/// With a template it deletes nothing. It asks, and takes that back once the Machine is healthy.
+async fn keep_request(
+    world: &World,
+    cluster: &Cluster,
+    template: &Value,
+    machine: &Value,
+    health: Health,
+) -> Result<()> {
+    let kind = Kind::REPAIR_REQUEST;
+    ensure!(Kind::of(template)? == Kind::REPAIR_TEMPLATE, "the sandbox's health check asks quorate alone");
+    match (health, cluster.find(kind, machine.name())) {
+        (Health::Good, Some(request)) => world.delete(kind, request, None).await,
+        (Health::Bad, None) => {
+            let path = Kind::REPAIR_TEMPLATE.path(template["name"].text());
+            let mut request = world.api.call(Call::Get, &path).await?["spec"]["template"].take();
+            ensure!(request.is_object(), "the template has no spec.template");
+            let (version, name) = (Kind::MACHINE.api_version, machine.name());
+            let owner = json!({"apiVersion": version, "kind": "Machine", "name": name, "uid": machine.uid()});
+            (request["apiVersion"], request["kind"]) = (kind.api_version.into(), kind.name.into());
+            request["metadata"] = json!({"name": name, "ownerReferences": [owner]});
+            world.create(kind, &request).await
+        }
+        _ => Ok(()),
+    }
 }
 
 fn health(cluster: &Cluster, spec: &Value, machine: &Value) -> Result<Health> {

@@ -35,12 +35,19 @@ async fn a_control_plane_with_no_spec_adopts_each_master_into_a_set_of_its_own()
     assert_eq!(steps.remove(0), "SharedZone");
     let times = |step| steps.iter().filter(|taken| **taken == step).count();
     let for_each_master = ["MachineLabelled", "NodeProtected", "MachineSetCreated", "MachineSetOpened"];
-    assert_eq!((for_each_master.map(times), steps.len()), ([3; 4], 14), "{steps:?}");
+    assert_eq!((for_each_master.map(times), steps.len()), ([3; 4], 15), "{steps:?}");
     steps.retain(|step| *step != "MachineSetOpened");
     steps.dedup();
     assert_eq!(
         steps,
-        ["FinalizerAdded", "MachineLabelled", "NodeProtected", "MachineSetCreated", "HealthCheckCreated"]
+        [
+            "FinalizerAdded",
+            "MachineLabelled",
+            "NodeProtected",
+            "MachineSetCreated",
+            "RepairTemplateCreated",
+            "HealthCheckCreated"
+        ]
     );
     assert_eq!(rig.quorate.metric("quorate_healthy_voters").await, Some(3.0));
     assert_eq!(rig.quorate.probe("/readyz").await, Some(200));
@@ -88,7 +95,7 @@ async fn a_create_whose_reply_is_lost_makes_no_duplicate() {
     let cluster = rig.cluster();
     assert_eq!(
         (creates, cluster.all(Kind::MACHINE_SET).len(), cluster.all(Kind::HEALTH_CHECK).len()),
-        (4, 3, 1)
+        (5, 3, 1)
     );
     rig.assert_untouched().await;
 }

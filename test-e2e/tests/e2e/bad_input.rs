@@ -58,7 +58,7 @@ async fn the_api_server_refuses_a_bad_control_plane_with_the_field_and_the_remed
     sandbox
         .eventually("kubectl explain to know the field", async || {
             let output = sandbox.kubectl(&["explain", "controlplane.spec.repair.unhealthyAfter"]).await;
-            output.stdout.contains("The default is 300s.")
+            output.stdout.contains("Only time that quorate")
         })
         .await;
 }

@@ -89,7 +89,9 @@ pub async fn a_zone_dies(rig: &Rig, masters: usize) {
     let in_zone = |provider_spec: &Value| provider_spec["placement"]["availabilityZone"] == "us-east-1c";
     rig.break_provisioning_where(in_zone, Provisioning::Fails("the zone is down"));
     rig.kill_until_closed(&victim).await;
-    rig.edit(domains(&["us-east-1d", "us-east-1b", "us-east-1a"])).await;
+    let mut spec = domains(&["us-east-1d", "us-east-1b", "us-east-1a"]);
+    spec["repair"] = json!({"unhealthyAfter": "1s"});
+    rig.edit(spec).await;
 
     let after = rig.wait_until_replaced(&[&victim], masters).await;
     let mut expected = zones(&before);
@@ -120,7 +122,7 @@ async fn when_a_zone_takes_two_of_five_masters_status_names_the_member_that_etcd
     let [a, _, _, d, _] = rig.first_masters();
     tokio::join!(rig.kill(a), rig.kill(d));
     rig.wait_for_condition("RepairAllowed", "False TooManyUnhealthy").await;
-    // Only now, or the health check could act on the first Node before the second is missed.
+    // Only now, or repair could act on the first Node before the second is missed.
     let mut spec = domains(&["us-east-1b", "us-east-1c", "us-east-1d"]);
     spec["repair"] = json!({"unhealthyAfter": "1s", "stuckAfter": "5s"});
     rig.edit(spec).await;

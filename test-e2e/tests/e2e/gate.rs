@@ -27,7 +27,8 @@ async fn a_deleted_master_keeps_running_and_voting_while_the_cloud_refuses_its_s
     })
     .await;
     assert_held(&rig, a).await;
-    assert_eq!(rig.quorate.metric(r#"quorate_deletions_held{reason="SlotNotFilled"}"#).await, Some(1.0));
+    let held = format!(r#"quorate_deletions_held{{machine="{a}",reason="SlotNotFilled"}}"#);
+    assert_eq!(rig.quorate.metric(&held).await, Some(1.0));
 
     rig.mend_provisioning();
     let cluster = rig.wait_until_replaced(&[a], 3).await;

@@ -22,6 +22,7 @@ mod oldest;
 mod on_premises;
 mod openshift;
 mod opt_out;
+mod ordinary_days;
 mod practice;
 mod repair;
 mod resizing;

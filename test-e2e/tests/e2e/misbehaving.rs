@@ -20,10 +20,6 @@ fn assert_rate_is_bounded(rig: &Rig, since: Instant) {
     assert!(sent as f64 <= BURST + REQUESTS_PER_SECOND * seconds, "{sent} requests in {seconds} s");
 }
 
-fn is_paused(cluster: &Cluster) -> bool {
-    cluster.health_check().annotation(PAUSED).is_some()
-}
-
 /// `QUORATE_SEED` tries another. The seed fixes the sequence of faults, and timing decides which request meets which.
 fn dice() -> fastrand::Rng {
     fastrand::Rng::with_seed(std::env::var("QUORATE_SEED").map_or(1, |seed| seed.parse().expect("a number")))
@@ -57,12 +53,12 @@ async fn with_any_fault_in_any_request_an_adoption_a_resize_and_an_opt_out_end_w
 }
 
 #[tokio::test]
-async fn when_four_requests_in_ten_are_turned_away_it_backs_off_as_told_and_still_pauses_repair() {
+async fn when_four_requests_in_ten_are_turned_away_it_backs_off_as_told_and_goes_on() {
     let rig = Rig::adopted(Config::light(), json!({})).await;
     let (mut dice, started) = (dice(), Instant::now());
     rig.proxy().disturb(move |_| [429, 500].get(dice.usize(..5)).copied().map(Mischief::Refuse));
     rig.edit(json!({"paused": true})).await;
-    rig.wait_for("the pause", is_paused).await;
+    rig.wait_for_condition("RepairAllowed", "False Paused").await;
     rig.edit(json!({"template": {"instanceType": "m6i.2xlarge"}})).await;
     let has_the_size = |set: &Value| set["spec"]["template"].provider_spec()["instanceType"] == "m6i.2xlarge";
     rig.wait_for("the templates", |cluster| (0..3).all(|slot| has_the_size(cluster.set_of(slot)))).await;
@@ -82,17 +78,12 @@ async fn when_four_requests_in_ten_are_turned_away_it_backs_off_as_told_and_stil
 }
 
 #[tokio::test]
-async fn a_retry_after_is_honoured_and_a_pause_waits_neither_for_status_nor_for_a_reading() {
+async fn a_retry_after_is_honoured() {
     let rig = Rig::adopted(Config::light(), json!({})).await;
     rig.proxy().wait_until_quiet(A_WHILE).await;
     rig.proxy().forget_requests();
     rig.proxy().refuse(429, |request| request.subresource == "status");
-    let mut reading =
-        rig.proxy().hold_next(|request| request.is_list() && request.is("GET", Kind::CONTROL_PLANE));
     rig.edit(json!({"paused": true})).await;
-    reading.arrived().await;
-    assert!(rig.get(Kind::HEALTH_CHECK, "control-plane").await.annotation(PAUSED).is_some());
-    drop(reading);
 
     let tries = || {
         rig.proxy()
@@ -163,22 +154,6 @@ async fn a_writer_that_keeps_changing_the_health_check_is_named_and_fought_slowl
 }
 
 #[tokio::test]
-async fn a_pause_takes_effect_while_the_spec_changes_faster_than_status_can_be_stored() {
-    let rig = Rig::adopted(Config::light(), json!({})).await;
-    rig.proxy().add_latency(Duration::from_millis(100));
-    let edits = async {
-        for attempts in [2, 3].into_iter().cycle() {
-            rig.edit(json!({"paused": true, "rollout": {"maxAttempts": attempts}})).await;
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        }
-    };
-    tokio::select! {
-        () = edits => unreachable!("the edits never end"),
-        cluster = rig.wait_for("the pause", is_paused) => assert!(cluster.control_plane()["spec"]["paused"] == true),
-    }
-}
-
-#[tokio::test]
 async fn a_patch_with_a_null_inside_a_list_is_rolled_out_and_a_huge_one_is_refused() {
     let rig = Rig::adopted(Config::light(), json!({})).await;
     let add = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
@@ -223,7 +198,7 @@ async fn a_token_file_may_end_in_a_newline_and_is_followed_whatever_the_clock_sa
     sandbox.eventually("the next write", async || first_answer().is_some()).await;
     assert_eq!(first_answer(), Some(401));
     std::fs::write(&token_file, sandbox.quorate_token()).unwrap();
-    sandbox.wait_for("the pause", is_paused).await;
+    sandbox.wait_for("the pause", |cluster| cluster.reads("RepairAllowed") == "False Paused").await;
     assert_eq!(quorate.exit_status(), None);
 }
 

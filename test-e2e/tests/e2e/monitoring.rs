@@ -67,12 +67,12 @@ fn every_alert_links_to_its_own_section_of_the_runbook() {
 #[tokio::test]
 async fn the_leader_serves_every_metric_that_an_alert_or_a_panel_names_and_a_standby_none_of_the_clusters() {
     let rig = Rig::balanced(hostile(), json!({})).await;
-    let [a, _, _] = rig.first_masters();
+    let [a, b, _] = rig.first_masters();
     let standby =
         rig.spawn_quorate(QuorateOptions { arguments: &["--log-format=json"], ..Default::default() });
     rig.break_provisioning(Provisioning::Held);
     rig.delete(Kind::MACHINE, a).await;
-    let held = r#"quorate_deletions_held{reason="SlotNotFilled"}"#;
+    let held = &format!(r#"quorate_deletions_held{{machine="{a}",reason="SlotNotFilled"}}"#);
     rig.eventually("the hold to be counted", async || rig.quorate.metric(held).await == Some(1.0)).await;
     let during = rig.quorate.metrics().await;
     rig.mend_provisioning();
@@ -87,10 +87,23 @@ async fn the_leader_serves_every_metric_that_an_alert_or_a_panel_names_and_a_sta
     let paused = rig.quorate.metrics().await;
     assert!(!after.contains("quorate_paused") && !during.contains("quorate_last_replacement"));
 
-    for text in [&during, &paused] {
+    for _ in 0..3 {
+        let down = &format!(r#"quorate_master_down{{machine="{b}",reason="NodeNotReady"}}"#);
+        for is_ready in [false, true] {
+            rig.set_node_ready(b, is_ready);
+            let shows = async || rig.quorate.metric(down).await.is_none() == is_ready;
+            rig.eventually("the gauge to follow", shows).await;
+            rig.wait_for("status to follow", |it| it.status_of(b)["ready"] == is_ready).await;
+        }
+    }
+    rig.kill(b).await;
+    rig.wait_until_held(b, "MasterUnhealthy").await;
+    let flapping = rig.quorate.metrics().await;
+
+    for text in [&during, &paused, &flapping] {
         promtool(&["check", "metrics"], text).await;
     }
-    let lines = during.lines().chain(paused.lines());
+    let lines = [&during, &paused, &flapping].into_iter().flat_map(|text| text.lines());
     let samples = lines.filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n");
     for query in alerts().iter().chain(&panel_queries()).map(|source| source["expr"].text()) {
         let named = metric_names(query);
@@ -100,7 +113,7 @@ async fn the_leader_serves_every_metric_that_an_alert_or_a_panel_names_and_a_sta
         "quorate_leader 1",
         "quorate_healthy_voters 3",
         "quorate_tolerable_failures 1",
-        r#"quorate_condition{reason="Replacing",status="False",type="RepairAllowed"} 1"#,
+        r#"quorate_condition{reason="Armed",status="True",type="RepairAllowed"} 1"#,
         r#"quorate_condition{reason="InStep",status="True",type="LoadBalancersSynced"} 1"#,
     ] {
         assert!(samples.lines().any(|sample| sample == line), "{line}\n{samples}");

@@ -19,7 +19,7 @@ pub fn addresses_by_slot(cluster: &Cluster) -> Vec<Ipv4Addr> {
 
 pub fn first_try(remediator: Remediator, timeout: &str) -> Value {
     let template = json!({"kind": remediator.template_kind().name, "name": Remediator::TEMPLATE});
-    json!({"unhealthyAfter": "100s", "firstTry": {"remediationTemplate": template, "timeout": timeout}})
+    json!({"unhealthyAfter": "1s", "firstTry": {"remediationTemplate": template, "timeout": timeout}})
 }
 
 /// A Node may go only once the etcd operator must know of its master's death, which takes 90 s.
@@ -32,8 +32,6 @@ pub async fn age_the_death_of(rig: &Rig, machine: &str) {
         cluster.guard_of(machine).is_some_and(|pod| !pod.is("Ready"))
     })
     .await;
-    rig.wait_for("the check to be paused", |cluster| cluster.health_check().annotation(PAUSED).is_some())
-        .await;
     rig.backdate_outage(machine, Duration::from_secs(120)).await;
 }
 
@@ -71,12 +69,12 @@ async fn pinned_masters_are_adopted_one_waits_for_a_spare_and_all_keep_their_add
 }
 
 #[tokio::test]
-async fn a_bare_metal_master_that_a_reboot_cures_stays_and_one_that_it_does_not_is_replaced_on_its_own_host()
-{
+async fn a_bare_metal_master_that_a_reboot_cures_stays_and_one_that_it_does_not_is_wiped_only_if_that_is_allowed()
+ {
     let config = Config::light().bare_metal(0).remediator(Remediator::Metal3);
-    let rig = Rig::adopted(config, json!({"repair": first_try(Remediator::Metal3, "10m")})).await;
+    let rig = Rig::adopted(config, json!({"repair": {"unhealthyAfter": "1s"}})).await;
     let [a, b, _] = rig.first_masters();
-    assert!(rig.wait_for_condition("RepairAllowed", "True Armed").await.contains("own host"));
+    assert!(rig.wait_for_condition("RepairAllowed", "True Armed").await.contains("first try"));
 
     rig.kill(a).await;
     age_the_death_of(&rig, a).await;
@@ -93,7 +91,10 @@ async fn a_bare_metal_master_that_a_reboot_cures_stays_and_one_that_it_does_not_
     age_the_death_of(&rig, b).await;
     rig.wait_for("the remediator to delete B's Node", |cluster| cluster.node_of(b).is_none()).await;
     rig.assert_untouched().await;
-    rig.edit(json!({"repair": {"firstTry": {"timeout": "1s"}}})).await;
+    rig.edit(json!({"repair": first_try(Remediator::Metal3, "1s")})).await;
+    rig.wait_for_condition("Degraded", "True HostKept").await;
+    rig.assert_untouched().await;
+    rig.edit(json!({"repair": {"wipeHosts": true}})).await;
     let cluster = rig.wait_until_replaced(&[b], 3).await;
     assert_eq!(cluster.host_of(&rig.wait_for_new_master(1).await).unwrap().name(), "master-1");
     assert_eq!(rig.churn(), (1, vec![b.to_owned()]));
@@ -119,7 +120,11 @@ async fn fence_agents_reboot_a_cloud_master_and_no_kind_of_another_platform_is_a
 
 #[tokio::test]
 async fn a_spare_host_is_named_beforehand_and_so_is_the_host_that_a_person_must_power_off() {
-    let rig = Rig::adopted(Config::light().bare_metal(1).externally_provisioned(), json!({})).await;
+    let rig = Rig::adopted(
+        Config::light().bare_metal(1).externally_provisioned(),
+        json!({"repair": {"wipeHosts": true}}),
+    )
+    .await;
     let [a, _, _] = rig.first_masters();
     assert!(rig.wait_for_condition("RepairAllowed", "True Armed").await.contains("BareMetalHost spare-0"));
 

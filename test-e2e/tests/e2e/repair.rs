@@ -7,7 +7,7 @@ fn quick_repair() -> Value {
     json!({"repair": {"unhealthyAfter": "2s"}})
 }
 
-/// Longer than the health check needs to act on `quick_repair`.
+/// Longer than repair needs to act on `quick_repair`.
 const TOO_LONG: std::time::Duration = std::time::Duration::from_secs(4);
 
 #[tokio::test]
@@ -71,7 +71,6 @@ async fn an_upgrades_reboots_cause_no_deletion_and_no_resize_and_an_admins_pause
     rig.edit(json!({"rollout": {"strategy": "RollingUpdate"}, "template": {"instanceType": "m6i.2xlarge"}}))
         .await;
     rig.wait_for_condition("Progressing", "False Upgrading").await;
-    rig.wait_for("our pause", |cluster| cluster.health_check().annotation(PAUSED) == Some("quorate")).await;
     for name in rig.first_masters::<3>() {
         rig.kill(name).await;
         rig.holds_for("nothing is deleted", A_WHILE * 3, |_| rig.churn() == (0, vec![])).await;
@@ -94,7 +93,7 @@ async fn a_master_that_dies_for_good_in_an_upgrade_is_repaired_after_the_upgrade
             .await;
     let [a, _, _] = rig.first_masters();
     rig.set_upgrading(true).await;
-    rig.wait_for("our pause", |cluster| cluster.health_check().annotation(PAUSED).is_some()).await;
+    rig.wait_for_condition("RepairAllowed", "False Upgrading").await;
     rig.kill(a).await;
     rig.wait_until_replaced(&[a], 3).await;
     let seen = rig.observations();
@@ -115,7 +114,7 @@ async fn when_two_of_five_die_repair_stops_says_what_to_do_and_spares_the_last_o
     );
     rig.holds_for("nothing is deleted", A_WHILE * 6, |_| rig.churn() == (0, vec![])).await;
 
-    // B has been down for longer than unhealthyAfter, so the stock check would delete it the moment A is back.
+    // B has been down for longer than unhealthyAfter, and the check asks for its repair the moment A is back.
     rig.power_on(a);
     rig.wait_for_condition("RepairAllowed", "False SharedOutage").await;
     rig.power_on(b);
@@ -150,7 +149,6 @@ async fn after_a_backup_from_before_a_replacement_is_restored_quorate_stands_dow
     rig.quorate.restart();
 
     assert!(rig.wait_for_condition("Degraded", "True StandingDown").await.contains(&address));
-    rig.wait_for("our pause", |cluster| cluster.health_check().annotation(PAUSED).is_some()).await;
     rig.switch(quorate_e2e::StandIn::HealthChecks, true).await;
     rig.holds_for("nothing is deleted", TOO_LONG, |cluster| {
         [a, b, c].iter().all(|name| cluster.machine(name).is_some_and(|machine| !machine.is_deleting()))

@@ -226,7 +226,6 @@ async fn a_size_that_cannot_be_provisioned_ends_with_the_same_machines_and_nothi
     };
     assert_eq!(identity(&after), identity(&before));
     assert!((0..3).all(|slot| after.set_of(slot).provider_spec() == before.set_of(slot).provider_spec()));
-    assert_eq!(after.health_check().annotation(PAUSED), None);
     let past = &after.status()["history"][0];
     assert_eq!(
         [&past["result"], &past["attempts"], &past["lastError"]],

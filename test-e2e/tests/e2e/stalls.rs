@@ -19,9 +19,14 @@ async fn wait_until_overdue(rig: &Rig, reason: &str, quote: &str) -> Value {
                 && cluster.control_plane().condition("Degraded")["message"].text().contains(quote)
         })
         .await;
-    let series = format!(r#"quorate_waits{{overdue="true",party="MachineAPI",reason="{reason}"}}"#);
+    let wait = cluster.status()["waits"].items().iter().find(is_it).unwrap().clone();
+    let series = overdue_series("MachineAPI", reason, wait["subject"].text());
     rig.eventually(&series, async || rig.quorate.metric(&series).await == Some(1.0)).await;
-    cluster.status()["waits"].items().iter().find(is_it).unwrap().clone()
+    wait
+}
+
+fn overdue_series(party: &str, reason: &str, subject: &str) -> String {
+    format!(r#"quorate_waits{{overdue="true",party="{party}",reason="{reason}",subject="{subject}"}}"#)
 }
 
 #[tokio::test]
@@ -65,8 +70,8 @@ async fn a_death_shows_in_the_metrics_while_status_cannot_be_written() {
     for (series, value) in [
         ("quorate_healthy_voters", 2.0),
         ("quorate_tolerable_failures", 0.0),
-        (r#"quorate_waits{overdue="true",party="Person",reason="MasterUnhealthy"}"#, 1.0),
-        (r#"quorate_waits{overdue="true",party="Person",reason="WriteFailed"}"#, 1.0),
+        (&format!(r#"quorate_master_down{{machine="{a}",reason="NodeNotReady"}}"#), 1.0),
+        (&overdue_series("Person", "WriteFailed", "ControlPlane/cluster"), 1.0),
     ] {
         rig.eventually(series, async || rig.quorate.metric(series).await == Some(value)).await;
     }

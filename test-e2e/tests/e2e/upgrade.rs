@@ -2,7 +2,7 @@
 
 mod takeover;
 
-use quorate_e2e::{Config, Kind, Object, StandIn, parse_yaml, quorate_crd};
+use quorate_e2e::{Config, Kind, Object, StandIn, parse_yaml, quorate_crds};
 use serde_json::json;
 
 use crate::rig::*;
@@ -35,7 +35,11 @@ async fn a_new_release_creates_and_deletes_nothing_on_the_objects_of_version_1()
     let cluster_now = sandbox.cluster();
     let protected = cluster_now.master_nodes().into_iter().filter(|node| node.has_finalizer(NODE_FINALIZER));
     let patches: Vec<_> = protected.map(|node| format!("PATCH nodes/{}", node.name())).collect();
-    assert_eq!((writes.len(), &writes), (3, &patches), "only the Nodes' finalizers are new");
+    assert_eq!(writes[0], "PATCH machinehealthchecks/control-plane", "{writes:?}");
+    writes.retain(|write| {
+        !write.ends_with("/control-plane") && !write.contains("controlplaneremediationtemplates")
+    });
+    assert_eq!((writes.len(), &writes), (3, &patches), "only the check and the Nodes' finalizers are new");
     assert_eq!(cluster.reads("UpToDate"), "True UpToDate");
     assert_eq!(cluster.status()["history"], others.last().unwrap()["status"]["history"]);
 }
@@ -61,10 +65,10 @@ async fn a_build_that_finds_a_newer_version_starts_nothing_but_runs_the_gate_and
 
 #[tokio::test]
 async fn an_older_crd_that_drops_a_field_of_status_does_not_keep_quorate_writing() {
-    let mut crd = quorate_crd().await;
-    let status = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
+    let mut crds = quorate_crds().await;
+    let status = &mut crds[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
     status["properties"].as_object_mut().unwrap().remove("autoscaling").unwrap();
-    let sandbox = Config::light().crd(crd).start().await;
+    let sandbox = crds.into_iter().fold(Config::light(), Config::crd).start().await;
     sandbox.start_quorate().await;
     let autoscaling = json!({"sizes": [{"instanceType": "m6i.xlarge"}]});
     sandbox

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quorate_e2e::{Config, Kind, Object, Operand, quorate_crd};
+use quorate_e2e::{Config, Kind, Object, Operand, quorate_crds};
 use serde_json::json;
 
 use crate::rig::*;
@@ -33,7 +33,7 @@ async fn watches_run_only_while_opted_in_and_are_filtered_on_the_server() {
     rig.opt_in(json!({})).await;
     let unfiltered: Vec<_> =
         watched(&rig, 16).await.into_iter().filter(|watch| watch.ends_with(' ')).collect();
-    assert_eq!(unfiltered, ["machinehealthchecks ", "machinesets "]);
+    assert_eq!(unfiltered, ["controlplaneremediations ", "machinehealthchecks ", "machinesets "]);
 
     rig.delete(Kind::CONTROL_PLANE, "cluster").await;
     rig.wait_for("the opt-out", |cluster| cluster.control_plane().is_null()).await;
@@ -47,7 +47,9 @@ async fn optional_kinds_may_be_absent_and_watches_follow_their_crds() {
     let sandbox = absent.fold(Config::light(), Config::without_crd).start().await;
     let quorate = sandbox.start_quorate().await;
     sandbox.eventually("the remedy", async || quorate.log().contains("quorate crd | kubectl apply")).await;
-    sandbox.install_crd(&quorate_crd().await).await;
+    for crd in quorate_crds().await.iter().rev() {
+        sandbox.install_crd(crd).await;
+    }
     sandbox.apply_control_plane(json!({})).await;
     let repair_reads = async |expected: &str| {
         sandbox.wait_for(expected, |cluster| cluster.reads("RepairAllowed") == expected).await;

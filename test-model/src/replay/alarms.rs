@@ -17,7 +17,7 @@ use super::{
     objects::{self, time},
     trace::{LONG_BEFORE, Line, Seconds, State, Trace},
 };
-use crate::{etcd_operator::Operator, site::Platform, world::*};
+use crate::{etcd_operator::Operator, site::Platform, snapshot::request_for, world::*};
 
 /// After a loss of quorum, the Nodes and guards take this long to show that it is over.
 const RECOVERY: Seconds = 60.0;
@@ -38,6 +38,7 @@ pub fn check(trace: &Trace) -> Result<usize, String> {
         // The sandbox's API outlasts quorum. OpenShift's does not, so quorate would plan nothing.
         if !trace.has_quorum(&line.state) {
             quorum_returned_at = end;
+            quorate.watched_since = time(end);
             continue;
         }
         let mut next = Some(time(line.at));
@@ -89,20 +90,14 @@ fn false_alarm(status: &ControlPlaneStatus, state: &State, is_unaided: bool) -> 
     };
     let is_an_alarm = |wait: &&WaitingFor| (wait.overdue && wait.behind.is_empty()) || asks(wait);
     let mut alarms = status.waits.iter().filter(is_an_alarm);
-    let wait = alarms.find(|wait| is_unaided && !tells_of_a_new_death(wait, state))?;
+    // A Machine stays Failed until a person has it replaced.
+    let is_failed =
+        |wait: &WaitingFor| state.get(wait.subject.trim_start_matches("Machine/"), "machine") == "Failed";
+    let wait = alarms.find(|wait| is_unaided && !(wait.reason == "MachineFailed" && is_failed(wait)))?;
     Some(format!(
         "The run ended unaided, and status reads {} {}: {}",
         wait.reason, wait.subject, wait.message
     ))
-}
-
-fn tells_of_a_new_death(wait: &WaitingFor, state: &State) -> bool {
-    let master = wait.subject.trim_start_matches("Machine/");
-    let is_dead = state.get(master, "power") != "On" || state.get(master, "node") != "True";
-    wait.reason == "MasterUnhealthy"
-        && state.has(master, "machine")
-        && is_dead
-        && !state.has(master, "deleting")
 }
 
 struct Quorate<'a> {
@@ -117,6 +112,7 @@ struct Quorate<'a> {
     /// What the last plan was made from, unless that plan changed something.
     planned_from: Option<(Snapshot, ControlPlane)>,
     expires_at: Option<Time>,
+    watched_since: Time,
 }
 
 impl<'a> Quorate<'a> {
@@ -131,6 +127,7 @@ impl<'a> Quorate<'a> {
             spec: "",
             planned_from: None,
             expires_at: None,
+            watched_since: LONG_AGO,
         }
     }
 
@@ -224,6 +221,11 @@ impl<'a> Quorate<'a> {
         snapshot.machines = Ok(self.machines.clone());
         snapshot.machine_sets = Ok(self.api.sets.iter().flatten().map(|it| MachineSet::clone(it)).collect());
         snapshot.health_checks = Ok(Vec::from_iter(self.api.check.as_deref().cloned()));
+        snapshot.repair_template = Ok(self.api.has_repair_template.then(Remediation::default));
+        let asked_for = self.trace.masters.iter().filter(|(master, _)| state.has(master, "asked"));
+        snapshot.repair_requests = Ok(asked_for.map(|(master, _)| request_for(master)).collect());
+        // `is_live` is left unset, or no verdict on quorum could be false.
+        snapshot.watched_since = Some(self.watched_since);
         let peer = || {
             from_json(json!({"metadata": {"name": "cluster"}, "spec": {"state": state.get("peer", "state")}}))
         };

@@ -160,7 +160,12 @@ impl World {
                 "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
             }))))
         });
-        self.check = (state.get("check", "state") == "armed").then(|| Stored::new(HealthCheck::default()));
+        let check = |spec| Some(Stored::new(HealthCheck { spec, ..HealthCheck::default() }));
+        (self.check, self.has_repair_template) = match state.get("check", "state") {
+            "armed" => (check(json!({})), false),
+            "asks" => (check(json!({"remediationTemplate": {}})), true),
+            _ => (None, false),
+        };
         self.has_budget = state.has("budget", "healthy");
         self.voter_list_names_nodes = trace.masters.iter().any(|it| state.lists(it.0, "listed", "by-name"));
 
@@ -221,6 +226,7 @@ impl World {
             },
             is_starting: has("member") && !has("answers"),
             is_listed: has("listed"),
+            is_asked_for: has("asked"),
             guard: match field("guard") {
                 "" | "Deleting" => GuardPod::Absent,
                 "True" => GuardPod::Ready,

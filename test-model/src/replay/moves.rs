@@ -159,6 +159,14 @@ impl<'a> Change<'a, '_> {
             let events = events([HealthCheckDeletes(id), SetReconciles(slot), GarbageCollected(id)], []);
             self.add("Machine was deleted, by no person and not by quorate", events, Host::is_deleting);
         }
+        // The model leaves out the requests that nothing reads: those for a Machine that is deleted, or has had no Node.
+        let stays = has_had_a_node && self.of("deleting").1.is_empty() && !self.of("machine").1.is_empty();
+        if stays && self.began("asked") {
+            self.add("repair was asked for", events([HealthCheckAsks(id)], []), |it| it.is_asked_for);
+        }
+        if stays && self.ended("asked") {
+            self.add("request was withdrawn", events([HealthCheckWithdraws(id)], []), |it| !it.is_asked_for);
+        }
         match [self.old, &self.line.state].map(|state| state.lists(master, "hooks", "etcd")) {
             [false, true] => _ = self.add("Machine got etcd's hook", Vec::new(), |it| !it.is_deleting()),
             [true, false] if has_had_a_node => {
@@ -169,7 +177,8 @@ impl<'a> Change<'a, '_> {
         if has_had_a_node && matches!(self.of("Drained"), (old, "True") if old != "True") {
             self.add("Node was drained", events([Drained(id)], []), |_| true);
         }
-        if has_had_a_node && matches!(self.of("machine"), (old, "Failed") if old != "Failed") {
+        let has_failed = matches!(self.of("machine"), (old, "Failed") if old != "Failed");
+        if has_had_a_node && has_failed && !self.was_announced("fail-wrongly", "") {
             self.add("Machine failed", events([InstanceMissed(id)], []), |_| true);
         }
     }
@@ -180,7 +189,9 @@ impl<'a> Change<'a, '_> {
             let events = events([Provisioned(id)], [RegistersLate(id)]);
             self.add("Node registered", events, |it| it.has_node);
         }
-        if self.began("node-deleting") || (self.ended("node") && self.of("node-deleting").0.is_empty()) {
+        let is_deleted =
+            self.began("node-deleting") || (self.ended("node") && self.of("node-deleting").0.is_empty());
+        if is_deleted && !self.was_announced("delete-node", "") {
             self.add("Node was deleted", events([CloudDeletesNode(id), Terminated(id)], []), |_| true);
         }
         if matches!(self.of("node"), ("True", "False" | "Unknown")) && self.old.get(master, "power") != "On" {

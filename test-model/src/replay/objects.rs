@@ -106,12 +106,17 @@ pub fn show_etcd(snapshot: &mut Snapshot, trace: &Trace, state: &State, reads_me
         (node.metadata.name, node.metadata.uid) = (node_name(id), master.into());
         node.metadata.creation_timestamp = since(state, master, "node").unwrap_or_default();
         node.metadata.deletion_timestamp = since(state, master, "node-deleting");
+        node.metadata
+            .labels
+            .extend(state.has(master, "maintenance").then(|| (MAINTENANCE_LABEL.into(), "true".into())));
         node.spec.unschedulable = state.has(master, "cordoned");
         (node.status.addresses, node.status.conditions) = (addresses(id), readiness(state, master, "node"));
         node
     };
     let guard = |(master, id): (&str, Id)| {
         let mut guard = Guard::default();
+        guard.metadata.deletion_timestamp =
+            since(state, master, "guard").filter(|_| state.get(master, "guard") == "Deleting");
         (guard.spec.node_name, guard.status.conditions) = (node_name(id), readiness(state, master, "guard"));
         guard
     };

@@ -7,7 +7,7 @@ use super::replacements_finished;
 use crate::plan::{
     decide::{
         action::{Action, Decisions, Outcome},
-        capacity, down_at_upgrade, standing_down,
+        capacity, standing_down,
     },
     evidence::{
         Master,
@@ -17,8 +17,7 @@ use crate::plan::{
     terms::{Kind, Step, StepReason, Wait, marks},
 };
 
-pub const ACTION: Action =
-    Action { name: down_at_upgrade::NEWER_ACTION, prerequisites: &[], reads: &[], run };
+pub const ACTION: Action = Action { name: "AddressesBound", prerequisites: &[], reads: &[], run };
 
 const API_VERSION: &str = "ipam.cluster.x-k8s.io/v1beta1";
 

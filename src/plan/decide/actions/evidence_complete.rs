@@ -25,6 +25,7 @@ fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
     }
     // Whatever else is amiss is likely to follow from a refusal.
     if adoption.refusals.is_empty() {
+        waits.extend(facts.members.check_not_split().err());
         waits.extend(standing_down::check(roster).err());
         waits.extend(roster.budget.as_ref().err().cloned());
         waits.extend(snapshot.etcd_operator.as_ref().err().map(Wait::from));

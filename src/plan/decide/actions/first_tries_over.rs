@@ -1,5 +1,5 @@
 //! No remediator has a request of quorate's. quorate makes, times and withdraws each itself, because the health check
-//! has no time-out for one, and withdraws none while it is paused.
+//! has no time-out for one, and knows nothing of etcd.
 
 use quorate_api::{FirstTryState, FirstTryStatus, Party};
 use serde_json::json;
@@ -13,7 +13,7 @@ use crate::{
             disruption::{self, Disruption},
             first_try, repair,
         },
-        evidence::{Master, ownership},
+        evidence::Master,
         facts::Facts,
         terms::{Kind, Reason, Remedy, Step, StepReason, Subject, Wait, clock, marks},
     },
@@ -58,7 +58,7 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
 }
 
 fn begin(facts: &Facts) -> Option<FirstTryStatus> {
-    let (_, kind) = first_try::asked_for(facts).filter(|_| facts.first_tries.open().next().is_none())?;
+    let kind = facts.first_tries.kind.filter(|_| facts.first_tries.open().next().is_none())?;
     let master = facts.roster.masters.iter().find(|master| repair::calls_for_first_try(facts, master))?;
     disruption::check(facts, master, Disruption::Remediate).ok().filter(|_| master.is_attached())?;
     Some(FirstTryStatus {
@@ -84,9 +84,7 @@ fn advance(
         }
         return Ok(None);
     }
-    let asked_for = first_try::asked_for(facts);
-    let timeout = facts.spec().repair.first_try.clone().unwrap_or_default().timeout();
-    let deadline = clock::after(record.started_at, timeout.as_delta());
+    let deadline = clock::after(record.started_at, facts.first_tries.timeout.as_delta());
     let request = facts.first_tries.in_force().find(|it| it.metadata.name == record.machine);
     if request.is_some() && record.state == FirstTryState::Starting {
         (record.state, record.count) = (FirstTryState::UnderWay, record.count.saturating_add(1));
@@ -94,10 +92,11 @@ fn advance(
     let unreadable = facts.first_tries.remediator.and_then(|it| it.requests.as_ref().err());
     let is_same_kind =
         |kind: &RequestKind| (kind.api_version().as_str(), kind.kind) == (&record.api_version, &record.kind);
-    let why_it_ends = match (master, asked_for.map(|it| it.1).filter(is_same_kind)) {
+    let why_it_ends = match (master, facts.first_tries.kind.filter(is_same_kind)) {
         _ if is_back => "its Node is Ready",
         (_, None) => "spec.repair.firstTry has changed",
         _ if facts.is_opting_out() => "the ControlPlane is being deleted",
+        (Some(master), _) if master.maintenance.is_some() => "the master is under maintenance",
         _ if facts.clock.has_reached(deadline) => "its time is up",
         (Some(master), Some(kind)) if first_try::is_worth_curing(facts, master) => match record.state {
             FirstTryState::Starting if unreadable.is_none() => return start(facts, record, master, kind),
@@ -124,7 +123,7 @@ fn advance(
     if let Some(request) = request {
         return Ok(withdraw(facts, request, why_it_ends));
     }
-    // Metal3 finishes a reboot that it has begun, and the health check would take the deleted Node for a death.
+    // Metal3 finishes a reboot that it has begun, and its deleted Node must not pass for a death.
     let lingers = facts.first_tries.requests().any(|it| it.metadata.name == record.machine);
     let may_be_cured =
         !facts.is_opting_out() && master.is_some_and(|it| first_try::is_worth_curing(facts, it));
@@ -155,8 +154,7 @@ fn start(
     master: &Master,
     kind: RequestKind,
 ) -> Result<Option<Step>, Wait> {
-    let (name, remediator) = (master.name(), facts.first_tries.remediator);
-    let template = remediator.map(|it| it.template.as_ref()).transpose()?.and_then(Option::as_ref);
+    let (name, template) = (master.name(), facts.first_tries.template.as_ref()?.as_ref());
     let Some(template) = template.filter(|_| repair::calls_for_first_try(facts, master)) else {
         // No request was made, so it stands as it did before.
         record.state = FirstTryState::Cured;
@@ -169,8 +167,7 @@ fn start(
         let message = format!("An earlier {} {name} is still there, so no new one can be made.", kind.kind);
         return Err(Reason::FirstTry.about(master, message).waits_for(Party::OpenShift, remedy));
     }
-    let is_armed = ownership::health_check_is_armed(facts.snapshot);
-    Ok((!is_armed).then(|| request(master, kind, template)))
+    Ok(Some(request(master, kind, template)))
 }
 
 /// As the health check would make it: named after the Machine, and owned by it.
@@ -197,10 +194,7 @@ fn request(master: &Master, kind: RequestKind, template: &Remediation) -> Step {
         },
         "spec": spec.unwrap_or(&json!({})),
     });
-    let message = format!(
-        "Made {} {name} from template {}, to bring that master back.",
-        kind.kind, template.metadata.name
-    );
+    let message = format!("Made {} {name}, to bring that master back.", kind.kind);
     Step::create(StepReason::RemediationRequested, message, Kind::Remediation(kind), name, object).claimed()
 }
 

@@ -1,17 +1,17 @@
-//! The masters' MachineHealthCheck exists where it has a use, and is paused when it would do harm.
+//! The masters' MachineHealthCheck exists where it has a use. It asks for a repair, and deletes nothing.
 
-use quorate_api::{Duration, Party, Repair, names};
+use quorate_api::{Duration, Party, names};
 use serde_json::{Value, json};
 
-use super::{control_plane_protected, replacements_started};
+use super::control_plane_protected;
 use crate::{
-    model::{HealthCheck, ROLE_LABEL},
+    model::{HealthCheck, ROLE_LABEL, RequestKind},
     plan::{
-        decide::{
-            action::{Action, Decisions, Outcome},
-            first_try, repair,
+        decide::action::{Action, Decisions, Outcome},
+        evidence::{
+            node_checks, obstacles,
+            ownership::{asks_quorate, our_health_check, repair_template_reference},
         },
-        evidence::{node_checks, obstacles, ownership::our_health_check},
         facts::Facts,
         intent::adoption,
         terms::{Kind, Reason, Step, StepReason, Subject, Wait, marks},
@@ -21,7 +21,7 @@ use crate::{
 pub const ACTION: Action = Action {
     name: "HealthCheckInPlace",
     prerequisites: &[control_plane_protected::ACTION.name],
-    reads: &[replacements_started::ACTION.name],
+    reads: &[],
     run,
 };
 
@@ -29,23 +29,28 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
     let checks = facts.snapshot.health_checks.as_ref()?;
     // Making or removing the check switches every NodeHealthCheck off or on, so it takes knowing them.
     let leave_it = node_checks::rival(facts.snapshot).or_else(|| check_node_checks_are_known(facts).err());
-    if leave_it.is_none() && !repair::wants_health_check(facts) {
+    if leave_it.is_none() && !is_wanted(facts) {
         return keep_admins_pause(facts)
             .map_or_else(|| remove(facts, decisions), |step| Ok(Outcome::of([step])));
     }
-    let hold = repair::check_allowed(facts).and_then(|()| first_try::check_none_is_ahead(facts)).err();
-    let pause = hold.as_ref().or(decisions.replacements.active().next().map(|open| &open.wait));
-    if let Some(check) = our_health_check(facts.snapshot) {
-        return Ok(Outcome::of(set_pause(check, pause).or_else(|| put_right(facts, check))));
-    }
-    // A check that came before the adoption could delete a master that has no hooks yet.
-    adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
-    leave_it.map_or(Ok(()), Err)?;
-    facts.check_repair_times()?;
-    if checks.iter().any(|check| check.metadata.name == names::HEALTH_CHECK) {
-        return Err(obstacles::health_check_name_is_taken());
-    }
-    Ok(Outcome::of([create(facts, pause.is_some())]))
+    let step = match our_health_check(facts.snapshot) {
+        Some(check) => disarm(check).or_else(|| put_right(facts, check)),
+        None => {
+            adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
+            leave_it.map_or(Ok(()), Err)?;
+            facts.check_repair_times()?;
+            if checks.iter().any(|check| check.metadata.name == names::HEALTH_CHECK) {
+                return Err(obstacles::health_check_name_is_taken());
+            }
+            Some(create(facts))
+        }
+    };
+    Ok([make_template(facts), Ok(step)].into_iter().collect())
+}
+
+/// Any MachineHealthCheck switches every NodeHealthCheck off.
+pub fn is_wanted(facts: &Facts) -> bool {
+    facts.workers_check.is_none() && !facts.spec().disable_node_auto_repair
 }
 
 fn check_node_checks_are_known(facts: &Facts) -> Result<(), Wait> {
@@ -55,34 +60,49 @@ fn check_node_checks_are_known(facts: &Facts) -> Result<(), Wait> {
     Ok(())
 }
 
-pub fn create(facts: &Facts, is_paused: bool) -> Step {
+fn metadata(facts: &Facts) -> Value {
     let owner = &facts.control_plane.metadata;
+    json!({
+        "name": names::HEALTH_CHECK,
+        "labels": {marks::MANAGED_BY: marks::US},
+        "ownerReferences": [{
+            "apiVersion": "machine.openshift.io/v1beta1",
+            "kind": "ControlPlane",
+            "name": owner.name,
+            "uid": owner.uid,
+            "controller": true,
+        }],
+    })
+}
+
+pub fn create(facts: &Facts) -> Step {
+    let (kind, name) = (Kind::MachineHealthCheck, names::HEALTH_CHECK);
     let check = json!({
         "apiVersion": "machine.openshift.io/v1beta1",
-        "kind": "MachineHealthCheck",
-        "metadata": {
-            "name": names::HEALTH_CHECK,
-            "labels": {marks::MANAGED_BY: marks::US},
-            "annotations": if is_paused { json!({marks::PAUSED: marks::US}) } else { json!({}) },
-            // Should someone force the ControlPlane away, the check must not outlive the gate.
-            "ownerReferences": [{
-                "apiVersion": "machine.openshift.io/v1beta1",
-                "kind": "ControlPlane",
-                "name": owner.name,
-                "uid": owner.uid,
-                "controller": true,
-            }],
-        },
+        "kind": kind.to_string(),
+        "metadata": metadata(facts),
         "spec": wanted_spec(facts),
     });
-    let message = "Made MachineHealthCheck control-plane, with maxUnhealthy 1.".into();
-    Step::create(
-        StepReason::HealthCheckCreated,
-        message,
-        Kind::MachineHealthCheck,
-        names::HEALTH_CHECK,
-        check,
-    )
+    let message = format!("Made {kind} {name}, with maxUnhealthy 1.");
+    Step::create(StepReason::HealthCheckCreated, message, kind, name, check)
+}
+
+pub fn create_template(facts: &Facts) -> Step {
+    let (kind, name) = (Kind::RepairTemplate, names::HEALTH_CHECK);
+    let template = json!({
+        "apiVersion": RequestKind::REPAIR_TEMPLATE.api_version(),
+        "kind": kind.to_string(),
+        "metadata": metadata(facts),
+        "spec": {"template": {"spec": {}}},
+    });
+    let message = format!("Made {kind} {name}, with which the health check asks for a repair.");
+    Step::create(StepReason::RepairTemplateCreated, message, kind, name, template)
+}
+
+fn make_template(facts: &Facts) -> Result<Option<Step>, Wait> {
+    // Files seldom hold the template, so there the check that names it stands for it.
+    let is_implied = !facts.snapshot.is_live && our_health_check(facts.snapshot).is_some_and(asks_quorate);
+    Ok((facts.snapshot.repair_template.as_ref()?.is_none() && !is_implied).then(|| create_template(facts)))
 }
 
 /// The pause would otherwise go with the check, and repair would begin unasked.
@@ -115,24 +135,18 @@ pub fn remove(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
     }
 }
 
-/// The annotation's value tells our pause from an admin's, which is never lifted.
-fn set_pause(check: &HealthCheck, pause: Option<&Wait>) -> Option<Step> {
-    match (check.metadata.annotation(marks::PAUSED), pause) {
-        (None, Some(why)) => Step::edit(
-            StepReason::RepairPaused,
-            format!("Paused the health check. {}", why.message),
-            check,
-            |check| {
-                check.metadata.annotations.insert(marks::PAUSED.into(), marks::US.into());
-            },
-        ),
-        (Some(marks::US), None) => {
-            Step::edit(StepReason::RepairResumed, "Resumed the health check.".into(), check, |check| {
-                check.metadata.annotations.remove(marks::PAUSED);
-            })
+/// Up to 0.2.0 the check deleted masters, and quorate paused it. One patch ends both, and never an admin's pause.
+fn disarm(check: &HealthCheck) -> Option<Step> {
+    let message = "Made the health check ask for a repair, so that it deletes no Machine.".into();
+    Step::edit(StepReason::HealthCheckDisarmed, message, check, |check| {
+        if !asks_quorate(check) {
+            json_patch::merge(&mut check.spec, &json!({"remediationTemplate": repair_template_reference()}));
         }
-        _ => None,
-    }
+        check
+            .metadata
+            .annotations
+            .retain(|key, by| (key.as_str(), by.as_str()) != (marks::PAUSED, marks::US));
+    })
 }
 
 fn put_right(facts: &Facts, check: &HealthCheck) -> Option<Step> {
@@ -147,7 +161,6 @@ fn put_right(facts: &Facts, check: &HealthCheck) -> Option<Step> {
         |check| {
             check.metadata.labels.insert(marks::MANAGED_BY.into(), marks::US.into());
             let mut fields = check.spec.as_object().cloned().unwrap_or_default();
-            fields.remove("remediationTemplate");
             for (name, value) in wanted.as_object().into_iter().flatten() {
                 if fields.get(name).map(canonical) != Some(canonical(value)) {
                     fields.insert(name.clone(), value.clone());
@@ -159,14 +172,17 @@ fn put_right(facts: &Facts, check: &HealthCheck) -> Option<Step> {
 }
 
 fn wanted_spec(facts: &Facts) -> Value {
-    // The check is paused then, but a time that an earlier release wrote would keep its controller from listing any.
-    let defaults = Repair::default();
-    let repair = if facts.check_repair_times().is_ok() { &facts.spec().repair } else { &defaults };
-    let not_ready = |status| json!({"type": "Ready", "status": status, "timeout": repair.unhealthy_after()});
+    // Repair is held then, and a time that Go cannot hold would keep the check's controller from listing any.
+    let (unhealthy_after, startup_timeout) = match facts.check_repair_times() {
+        Ok(()) => (facts.unhealthy_after(), facts.startup_timeout()),
+        Err(_) => (facts.default_unhealthy_after(), facts.default_startup_timeout()),
+    };
+    let not_ready = |status| json!({"type": "Ready", "status": status, "timeout": unhealthy_after});
     json!({
+        "remediationTemplate": repair_template_reference(),
         "selector": {"matchLabels": {ROLE_LABEL: "master"}},
         "maxUnhealthy": 1,
-        "nodeStartupTimeout": repair.startup_timeout.unwrap_or_else(|| facts.default_startup_timeout()),
+        "nodeStartupTimeout": startup_timeout,
         "unhealthyConditions": [not_ready("False"), not_ready("Unknown")],
     })
 }

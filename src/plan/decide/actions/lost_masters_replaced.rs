@@ -47,7 +47,8 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
 fn is_down_since_before_its_mark(facts: &Facts, master: &Master) -> bool {
     let marked_at = marks::read_time(&master.machine.metadata.annotations, names::LOST_ANNOTATION);
     let is_successor = facts.stored_status().replacements().any(|record| record.new_machine == master.name());
-    let was_down = master.down_since().zip(marked_at).is_some_and(|(down, marked)| down <= marked);
+    let was_down = master.outage.zip(marked_at).is_some_and(|(down, marked)| down.since <= marked)
+        || (marked_at.is_some() && (master.node.is_none() || master.has_failed()));
     was_down && master.may_be_lost() && !is_successor
 }
 

@@ -8,7 +8,7 @@ use crate::{
     plan::{
         decide::{
             action::{Action, Decisions, Outcome},
-            repair, slot_sets,
+            slot_sets,
         },
         evidence::{Master, ownership},
         facts::Facts,
@@ -42,10 +42,12 @@ fn later_writes_of_adoption(facts: &Facts) -> impl Iterator<Item = Step> {
         let slot = *facts.adoption.new_slots.get(master.name())?;
         Some(slot_sets::create_from(facts, master, facts.adoption.cluster_id.as_ref()?, slot))
     });
-    let makes_check = repair::wants_health_check(facts)
+    let makes_check = health_check_in_place::is_wanted(facts)
         && facts.check_repair_times().is_ok()
         && ownership::our_health_check(facts.snapshot).is_none();
-    sets.chain(makes_check.then(|| health_check_in_place::create(facts, true)))
+    let makes_template = makes_check && facts.snapshot.repair_template == Ok(None);
+    sets.chain(makes_template.then(|| health_check_in_place::create_template(facts)))
+        .chain(makes_check.then(|| health_check_in_place::create(facts)))
 }
 
 fn protect(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {

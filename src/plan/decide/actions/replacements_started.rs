@@ -43,7 +43,6 @@ fn start_next(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait>
     }
     let Some(slot) = master.slot.filter(|_| progress.open.is_empty()) else { return Ok(Outcome::default()) };
     preflight::check(facts, master, cause)?;
-    // The record is stored first, so that repair is paused before there is a Machine to fail.
     let record = replacement::new_record(facts, slot, Some(master), cause, ReplacementStep::Starting);
     let wait = replacement::starting(facts, master);
     progress.open.push(Open { record, wait: wait.clone() });

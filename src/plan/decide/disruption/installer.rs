@@ -77,13 +77,13 @@ pub fn check_no_revision_would_follow(
         .waits_its_turn(Party::EtcdOperator, "Let repair replace it."))
 }
 
-/// The set replaces a discarded successor at once, and the next one's Node starts a revision.
-pub fn check_next_attempt_may_come(facts: &Facts, new: &Master) -> Result<(), Wait> {
-    if can_spare_a_voter_besides(facts, new)? {
+/// An open set replaces a deleted Machine at once, and the successor's Node starts a revision.
+pub fn check_successor_may_come(facts: &Facts, master: &Master) -> Result<(), Wait> {
+    if can_spare_a_voter_besides(facts, master)? {
         return Ok(());
     }
     let Some(revisions) = facts.rollouts.etcd_revisions()? else { return Ok(()) };
-    check_installer_is_on_no_voter(facts, revisions, new, "Machine")
+    check_installer_is_on_no_voter(facts, revisions, master, "Machine")
 }
 
 /// Whether the installer comes to `other` before any healthy voter, and leaves it only once there is one to spare.

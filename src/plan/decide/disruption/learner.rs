@@ -35,7 +35,7 @@ pub fn check_has_not_failed_as_learner(facts: &Facts, new: &Master) -> Result<()
     let failed_at = new.ailing_since().filter(|_| new.has_run_etcd && new.may_be_a_learner() && !is_shut_out);
     let Some(since) = failed_at.filter(|since| facts.is_stuck_since(*since)) else { return Ok(()) };
     let is_in_a_restart = facts.roster.masters.iter().any(|it| it.is_restarting)
-        || installer::check_next_attempt_may_come(facts, new).is_err();
+        || installer::check_successor_may_come(facts, new).is_err();
     if is_in_a_restart || can_spare_a_voter_besides(facts, new)? || !etcd_shows_every_voter_well(facts) {
         return Ok(());
     }

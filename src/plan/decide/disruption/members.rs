@@ -12,7 +12,7 @@ use quorate_api::{MemberState, MemberStatus, Party, Time};
 use super::quorum;
 use crate::plan::{
     decide::{standing_down, upgrade},
-    evidence::{Master, SPLIT, majority},
+    evidence::{Master, majority},
     facts::Facts,
     terms::{Reason, Remedy, Subject, Wait, clock},
 };
@@ -128,7 +128,7 @@ fn due_at(facts: &Facts, leaver: Leaver) -> Result<Time, Spared> {
 
 /// A removal cannot be taken back, and a Node that has only just stopped being Ready may be rebooting.
 pub fn given_up_at(facts: &Facts, down_since: Time) -> Time {
-    let usual = clock::after(down_since, facts.spec().repair.unhealthy_after().as_delta());
+    let usual = clock::after(down_since, facts.unhealthy_after().as_delta());
     match upgrade::under_way(facts) {
         Ok(None) => usual,
         _ => usual.max(upgrade::end_of_excuse(facts, down_since)),
@@ -217,10 +217,7 @@ pub fn check_etcd_agrees(facts: &Facts, master: &Master) -> Result<(), Wait> {
     if members.listed.is_empty() {
         return Ok(());
     }
-    if members.is_split {
-        let remedy = "Stop etcd on every master but the restored one.";
-        return Err(Reason::MembersDisagree.about(master, SPLIT).waits_for(Party::Person, remedy));
-    }
+    members.check_not_split()?;
     let is_down = |id| members.find(id).is_none_or(|it| it.health == MemberState::Down);
     let unseen_failure = roster.voters_besides(master).find(|it| roster.is_healthy(it) && is_down(it.member));
     let unseen_vote = members.of(master, roster).filter(|it| !it.learner && roster.voter(&it.id).is_none());

@@ -92,6 +92,9 @@ fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'sta
                     removal::check_operator_can_remove(facts, master)?;
                 }
                 race::check_set_is_closed_for(facts, master)?;
+                if !facts.rollouts.etcd_is_stuck() {
+                    installer::check_successor_may_come(facts, master)?;
+                }
             }
             Ok("etcd can do without it")
         }
@@ -114,7 +117,7 @@ fn judge(facts: &Facts, master: &Master, disruption: Disruption) -> Result<&'sta
         }
         Disruption::Retry => {
             let grounds = judge(facts, master, Disruption::Discard)?;
-            installer::check_next_attempt_may_come(facts, master).map(|()| grounds)
+            installer::check_successor_may_come(facts, master).map(|()| grounds)
         }
         Disruption::Release => departure::check_release(facts, master),
         Disruption::Terminate => departure::check_termination(facts, master),

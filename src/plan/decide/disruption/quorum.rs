@@ -117,6 +117,10 @@ pub fn check_whole(facts: &Facts) -> Result<(), Wait> {
                 .about(master, format!("{name} is being deleted, and masters are replaced one at a time."))
                 .waits_its_turn(Party::MachineAPI, facts.read_events_of(master)));
         }
+        if let Some(cordon) = master.cordon() {
+            let remedy = Remedy::uncordon("Uncordon it.", master.node_name().unwrap_or_default());
+            return Err(cordon.waits_for(Party::Person, remedy));
+        }
         if let Some(ailment) = master.health().ailment().filter(|_| !master.is_restarting) {
             let message =
                 format!("{name} {ailment}, and a rollout needs every master to be a healthy voter.");

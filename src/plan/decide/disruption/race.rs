@@ -17,9 +17,6 @@ use crate::{
     },
 };
 
-/// An operator that died with its master runs again on another by then, and its report is no longer from before.
-const OPERATOR_REPORTS_WITHIN: TimeDelta = TimeDelta::minutes(5);
-
 /// The dead voter that no Machine is made in this slot for yet. The slot's own need not be deleted: by then it would be
 /// too late. Another slot's counts once it is deleted, since any new Node starts a revision.
 pub fn dead_voter_ahead<'a>(facts: &'a Facts, slot: u8) -> Option<&'a Master<'a>> {
@@ -75,8 +72,8 @@ fn is_dead_voter(facts: &Facts, master: &Master) -> bool {
         Ok(_) => master.is_voter(),
         Err(_) => facts.stored_status().machines.iter().any(|it| it.name == master.name() && it.voter),
     };
-    // A cordoned master has no guard, and nor has any during some upgrades.
-    let has_no_etcd = master.has_guard && !master.guard_is_ready && !master.is_restarting;
+    let has_no_etcd =
+        master.has_guard && !master.guard_is_deleting && !master.guard_is_ready && !master.is_restarting;
     votes && (master.down_since().is_some() || has_no_etcd)
 }
 
@@ -98,6 +95,10 @@ fn operator_is_about_to_remove(facts: &Facts, dead: &Master) -> bool {
         && !member_is_alive(facts, revisions, dead)
 }
 
+/// An etcd operator that died with its master runs again on another by then, and its report is no longer from before.
+/// Its pod is evicted after 120 s, its Lease takes up to 163 s more, and it asks the members once a minute.
+const OPERATOR_REPORTS_WITHIN: TimeDelta = TimeDelta::minutes(7);
+
 /// As behind a hung kubelet. The operator removes such a member only once a successor votes.
 fn member_is_alive(facts: &Facts, revisions: &Revisions, dead: &Master) -> bool {
     if let Some(member) = facts.members.of(dead, &facts.roster) {
@@ -105,5 +106,6 @@ fn member_is_alive(facts: &Facts, revisions: &Revisions, dead: &Master) -> bool 
     }
     let since = dead.ailing_since().or(dead.machine.metadata.deletion_timestamp);
     revisions.says_every_member_is_healthy()
+        && !dead.is_terminated()
         && since.is_some_and(|since| facts.clock.has_passed(since, OPERATOR_REPORTS_WITHIN))
 }

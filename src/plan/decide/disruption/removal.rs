@@ -18,7 +18,7 @@ use crate::{
 /// Fails when the etcd operator would never remove this unhealthy voter, whatever quorate does.
 pub fn check_operator_can_remove(facts: &Facts, master: &Master) -> Result<(), Wait> {
     let (name, voters) = (master.name(), facts.roster.voters.as_ref()?.len());
-    if master.is_sound() {
+    if master.is_sound() || master.health().is(MemberHealth::NoGuard) {
         return Ok(());
     }
     facts.snapshot.etcd_operator.as_ref()?;

@@ -8,7 +8,7 @@ use crate::{
     json,
     plan::{
         decide::{capacity, disruption},
-        evidence::Master,
+        evidence::{Master, MemberHealth},
         facts::Facts,
         terms::{clock, excerpt},
     },
@@ -59,7 +59,7 @@ pub fn keep_time(facts: &Facts, record: &mut Replacement, is_held_up: bool) {
 }
 
 pub fn deadline(facts: &Facts, record: &Replacement) -> Option<Time> {
-    Some(clock::after(record.free_to_join_since?, facts.startup_timeout().as_delta()))
+    Some(clock::after(facts.watched(record.free_to_join_since?), facts.startup_timeout().as_delta()))
 }
 
 pub fn has_timed_out(facts: &Facts, record: &Replacement) -> bool {
@@ -102,7 +102,10 @@ pub fn why_it_failed(facts: &Facts, record: &Replacement, new: &Master) -> Optio
 pub fn is_held_up(facts: &Facts, new: &Master) -> bool {
     // A voter that has died is repair's, like any other master.
     let is_dead_voter = new.is_voter() && new.down_since().is_some();
+    // A voter with no guard was drained, or its operator took the guards away.
+    let is_left_alone = new.health().is(MemberHealth::NoGuard) || new.maintenance.is_some();
     is_dead_voter
+        || is_left_alone
         || capacity::holds_up(facts, new)
         || is_kept_out(facts, new)
         || installer_is_elsewhere(facts, new)

@@ -28,7 +28,7 @@ pub struct Open {
 }
 
 impl Progress {
-    /// The replacements that still have a Machine to make or to remove. Repair waits for no other.
+    /// The replacements that still have a Machine to make or to remove.
     pub fn active(&self) -> impl Iterator<Item = &Open> {
         self.open.iter().filter(|open| open.record.step != ReplacementStep::Settling)
     }

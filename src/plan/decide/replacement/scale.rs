@@ -10,7 +10,7 @@ use crate::{
     model::MachineSet,
     plan::{
         decide::{scaling, slot_sets, standing_down},
-        evidence::{Master, ownership},
+        evidence::Master,
         facts::Facts,
         terms::{Queue, Reason, Step, StepReason, Wait},
     },
@@ -28,9 +28,7 @@ pub fn open(facts: &Facts, record: &Replacement) -> Transition {
     let Some(new) = new.filter(|new| scaling::check_growth(facts, new).is_ok()) else {
         return Transition::Forget;
     };
-    let is_armed = ownership::health_check_is_armed(facts.snapshot);
-    let create = slot_sets::create_new(facts, new).filter(|_| !is_armed);
-    Transition::Act(create.map(Step::claimed), scaling(facts, record))
+    Transition::Act(slot_sets::create_new(facts, new).map(Step::claimed), scaling(facts, record))
 }
 
 pub fn call_off(facts: &Facts, record: &mut Replacement) -> Wait {
@@ -45,9 +43,6 @@ pub fn close(facts: &Facts, record: &mut Replacement) -> Result<Transition, Wait
         return Ok(transition);
     }
     let (roster, slot) = (&facts.roster, record.slot);
-    if ownership::health_check_is_armed(facts.snapshot) {
-        return Err(scaling(facts, record));
-    }
     if record.cause == Cause::Retired {
         record.step = ReplacementStep::Removing;
     }

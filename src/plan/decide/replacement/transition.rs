@@ -71,7 +71,6 @@ fn detach(facts: &Facts, record: &Replacement, old: &Master) -> Transition {
     {
         return Transition::Forget;
     }
-    let is_armed = ownership::health_check_is_armed(facts.snapshot);
     let message =
         format!("Detached Machine {} from its MachineSet, which now makes its successor.", old.name());
     let detach = Step::edit(StepReason::MachineDetached, message, old.machine, |machine| {
@@ -80,7 +79,7 @@ fn detach(facts: &Facts, record: &Replacement, old: &Master) -> Transition {
         meta.labels.remove(names::SLOT_LABEL);
         meta.labels.insert(names::REPLACING_SLOT_LABEL.into(), record.slot.to_string());
     });
-    Transition::Act(detach.filter(|_| !is_armed).map(Step::claimed), starting(facts, old))
+    Transition::Act(detach.map(Step::claimed), starting(facts, old))
 }
 
 fn await_removal(facts: &Facts, record: &mut Replacement, early: Option<&Master>, wait: Wait) -> Transition {
@@ -156,7 +155,7 @@ fn retry(slot: Slot, record: &mut Replacement, new: &Master, error: String) -> R
     record.last_error = error;
     // One that votes is deleted for being unhealthy, which is repair's to allow.
     if let Some(hold) = new.is_voter().then(|| repair::check_allowed(facts).err()).flatten() {
-        let remedy = Remedy::delete_machine("Mend it, or delete it.", facts.namespace(), new.name());
+        let remedy = repair::offer_deletion(facts, "Mend it, or delete it.".into(), &[new]);
         let message = format!("{} {}", record.last_error, hold.message);
         return Err(Reason::MasterUnhealthy.about(new, message).needs_a_person(remedy));
     }
@@ -282,10 +281,14 @@ fn finish_undo(facts: &Facts, record: &mut Replacement, old: &Master) -> Result<
     record.step = ReplacementStep::Undoing;
     record.undo_result.get_or_insert(ReplacementResult::Cancelled);
     if let Some(other) = facts.roster.in_slot(record.slot).find(|master| !master.is(old)) {
-        return Err(Reason::Undoing
-            .about(old, format!("{} stays, and {} is on its way out.", old.name(), other.name()))
-            .waits_its_turn(Party::MachineAPI, facts.read_events_of(other))
-            .in_queue(Queue::Behind(other.into())));
+        let problem = Reason::Undoing
+            .about(old, format!("{} stays, and {} is on its way out.", old.name(), other.name()));
+        let remedy = facts.read_events_of(other);
+        // Its set deletes it at once, whatever the revision that it has stalled does.
+        return Err(match other.is_deleting() {
+            true => problem.waits_its_turn(Party::MachineAPI, remedy).in_queue(Queue::Behind(other.into())),
+            false => problem.waits_for(Party::MachineAPI, remedy),
+        });
     }
     adoption::check_adopted(&facts.roster, old, record.slot)?;
     // Repair comes back when this ends, and must not find a set that still has the failed template.

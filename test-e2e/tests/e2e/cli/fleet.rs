@@ -86,10 +86,10 @@ async fn fifty_contexts_are_read_at_once_and_a_dead_one_costs_a_row() {
     assert!(!printed.contains("hunter2"));
 
     rig.first_masters::<3>()[..2].iter().for_each(|master| rig.set_guard_ready(master, false));
-    rig.wait_for_condition("Available", "False NoQuorum").await;
+    rig.wait_for_condition("Available", "Unknown EvidenceDisagrees").await;
     let screen = run(&rig, "status", 0).await.stdout;
     assert!(
-        screen.contains("Without quorum") && !screen.contains("armed") && !screen.contains("kubectl"),
+        screen.contains("Unknown: ") && !screen.contains("recover") && !screen.contains("delete"),
         "{screen}"
     );
 

@@ -73,16 +73,18 @@ async fn three_masters_deleted_at_once_are_replaced_where_no_revision_gates_remo
     assert_eq!(rig.churn().0, 3);
 }
 
-/// The operator is away until the dead master has been deleted, as when its pod ran there.
-async fn a_master_is_repaired_though_the_operator_died_with_it(release: Release, kill: fn(&Rig, &str)) {
+/// The operator is away, as when its pod ran on the dead master, and its last word is that every member is healthy.
+async fn dead_with_the_operator(release: Release, kill: fn(&Rig, &str)) -> Rig {
     let rig = Rig::adopted(on(release), json!({"repair": {"unhealthyAfter": "1s"}})).await;
     let [a, _, _] = rig.first_masters();
     rig.switch(StandIn::EtcdOperator, false).await;
-    rig.switch(StandIn::HealthChecks, false).await;
     kill(&rig, a);
-    rig.wait_for("A's set to be closed", |cluster| cluster.is_closed(0)).await;
-    rig.switch(StandIn::HealthChecks, true).await;
-    rig.wait_for("A to be deleted", |cluster| is_deleted(cluster, a)).await;
+    rig.wait_for("the request", |cluster| cluster.find(Kind::REPAIR_REQUEST, a).is_some()).await;
+    rig
+}
+
+async fn assert_is_repaired_once_the_operator_is_back(rig: &Rig) {
+    let [a, _, _] = rig.first_masters();
     rig.holds_for("no successor comes first", A_WHILE, |_| rig.churn().0 == 0).await;
     rig.switch(StandIn::EtcdOperator, true).await;
     rig.wait_until_replaced(&[a], 3).await;
@@ -92,13 +94,16 @@ async fn a_master_is_repaired_though_the_operator_died_with_it(release: Release,
 
 #[tokio::test]
 async fn a_master_that_is_powered_off_with_the_operators_pod_is_repaired_unaided() {
-    a_master_is_repaired_though_the_operator_died_with_it(Release::UpTo4_17, |rig, a| rig.power_off(a)).await;
+    let rig = dead_with_the_operator(Release::UpTo4_17, |rig, a| rig.power_off(a)).await;
+    assert_is_repaired_once_the_operator_is_back(&rig).await;
 }
 
 #[tokio::test]
 async fn a_master_that_is_terminated_with_the_operators_pod_is_repaired_unaided() {
-    let terminate = |rig: &Rig, a: &str| rig.terminate_instance(a);
-    a_master_is_repaired_though_the_operator_died_with_it(Release::Only4_18, terminate).await;
+    let rig = dead_with_the_operator(Release::Only4_18, |rig, a| rig.terminate_instance(a)).await;
+    let [a, _, _] = rig.first_masters();
+    rig.wait_for("A to be deleted", |cluster| is_deleted(cluster, a)).await;
+    assert_is_repaired_once_the_operator_is_back(&rig).await;
 }
 
 #[tokio::test]

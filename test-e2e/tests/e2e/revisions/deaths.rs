@@ -16,9 +16,7 @@ fn assert_repaired_unaided(rig: &Rig, dead: &str) {
         "{}",
         seen.timeline()
     );
-    // The first minutes of a death read Degraded whatever follows.
-    let is_about_the_death = |degradation: &String| degradation.starts_with("MasterUnhealthy");
-    assert!(seen.degradations.iter().all(is_about_the_death), "{:?}", seen.degradations);
+    assert!(seen.degradations.is_empty(), "{:?}", seen.degradations);
 }
 
 #[tokio::test]
@@ -37,7 +35,6 @@ async fn a_terminated_masters_node_stays_so_that_no_revision_starts_and_the_repa
     })
     .await;
 
-    // The health check deletes a Failed Machine at once, so its set may have made a successor before it was closed.
     rig.wait_for("the slot to have no successor", |cluster| {
         cluster.is_closed(0) && cluster.masters().iter().filter(|machine| !machine.is_deleting()).count() == 2
     })

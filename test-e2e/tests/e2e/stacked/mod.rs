@@ -4,6 +4,7 @@ mod chaos;
 mod deletion;
 mod fixed_addresses;
 mod following;
+mod hibernation;
 mod members;
 mod recovery;
 mod resizing;

@@ -41,7 +41,6 @@ impl Person {
             })
             .await;
         } else if let Some(arguments) = command.strip_prefix("quorate ") {
-            // The health check may have got to a terminated master before quorate could pause it.
             let cluster = rig.cluster();
             let is_off = |it: &&Value| cluster.instance(it.name()).is_some_and(|it| it.power == Power::Off);
             assert!(cluster.masters().into_iter().find(is_off).is_some_and(|it| !it.is_deleting()));

@@ -1,4 +1,4 @@
-//! This release takes over from 0.1.0 at rest, in each step of a replacement, and after a rollback.
+//! This release takes over from each earlier one at rest, in each step of a replacement, and after a rollback.
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use quorate_e2e::{Cluster, Config, EtcdStep, Kind, Object, Provisioning, Sandbox, Step, parse_yaml};
@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use crate::rig::*;
 
-/// What 0.1.0 stored, and a sandbox with its three first masters.
+const VERSIONS: [&str; 2] = ["0.1.0", "0.2.0"];
+
+/// What a release stored, and a sandbox with its three first masters.
 struct Release {
     sandbox: Sandbox,
     objects: Vec<Value>,
@@ -37,8 +39,8 @@ fn transplant(value: &mut Value, networks: (&str, &str), passed: chrono::TimeDel
 }
 
 impl Release {
-    async fn stored(state: &str) -> Self {
-        let path = format!("{}/tests/fixtures/release-0.1.0/{state}.yaml", env!("CARGO_MANIFEST_DIR"));
+    async fn stored(version: &str, state: &str) -> Self {
+        let path = format!("{}/tests/fixtures/release-{version}/{state}.yaml", env!("CARGO_MANIFEST_DIR"));
         let objects = parse_yaml(&std::fs::read_to_string(path).unwrap());
         let first =
             objects.iter().filter(|it| it["kind"] == "Machine" && !is_successor(it)).cloned().collect();
@@ -96,6 +98,16 @@ impl Release {
         };
         sandbox.wait_for("this release to come to rest", is_at_rest).await;
         sandbox.proxy().wait_until_quiet(A_WHILE).await;
+        let first_step = sandbox.proxy().writes().into_iter().find(|write| write.resource != "controlplanes");
+        assert!(
+            first_step.is_some_and(|write| write.is("PATCH", Kind::HEALTH_CHECK)),
+            "the check comes first"
+        );
+        let check = sandbox.cluster().health_check().clone();
+        assert!(
+            check["spec"]["remediationTemplate"].is_object() && check.annotation(PAUSED).is_none(),
+            "{check}"
+        );
         let seen = sandbox.observations();
         seen.assert_safe();
         assert_eq!(
@@ -123,74 +135,107 @@ impl Release {
 
 #[tokio::test]
 async fn at_rest_nothing_is_replaced() {
-    let release = Release::stored("at-rest").await;
-    release.upgrade().await;
-    release.assert_ends("False Done", 0, &[]).await;
+    for version in VERSIONS {
+        let release = Release::stored(version, "at-rest").await;
+        release.upgrade().await;
+        release.assert_ends("False Done", 0, &[]).await;
+    }
 }
 
 #[tokio::test]
 async fn a_replacement_that_is_starting_is_finished() {
-    let release = Release::stored("starting").await;
-    release.upgrade().await;
-    release.assert_replaces_the_first_master_alone().await;
+    for version in VERSIONS {
+        let release = Release::stored(version, "starting").await;
+        release.upgrade().await;
+        release.assert_replaces_the_first_master_alone().await;
+    }
 }
 
 #[tokio::test]
 async fn a_replacement_that_is_provisioning_is_finished() {
-    let release = Release::stored("provisioning").await;
-    release.sandbox.break_provisioning(Provisioning::Held);
-    release.with_successor(|cluster, name| cluster.machine(name).unwrap().phase() == "Provisioning").await;
-    release.upgrade().await;
-    release.sandbox.mend_provisioning();
-    release.assert_replaces_the_first_master_alone().await;
+    for version in VERSIONS {
+        let release = Release::stored(version, "provisioning").await;
+        release.sandbox.break_provisioning(Provisioning::Held);
+        release
+            .with_successor(|cluster, name| cluster.machine(name).unwrap().phase() == "Provisioning")
+            .await;
+        release.upgrade().await;
+        release.sandbox.mend_provisioning();
+        release.assert_replaces_the_first_master_alone().await;
+    }
 }
 
 #[tokio::test]
 async fn a_replacement_that_is_joining_is_finished() {
-    let release = Release::stored("joining").await;
-    release.sandbox.hold_etcd(EtcdStep::Promote);
-    release.with_successor(|cluster, name| cluster.member_of(name).is_some()).await;
-    release.upgrade().await;
-    release.sandbox.allow_etcd(EtcdStep::Promote);
-    release.assert_replaces_the_first_master_alone().await;
+    for version in VERSIONS {
+        let release = Release::stored(version, "joining").await;
+        release.sandbox.hold_etcd(EtcdStep::Promote);
+        release.with_successor(|cluster, name| cluster.member_of(name).is_some()).await;
+        release.upgrade().await;
+        release.sandbox.allow_etcd(EtcdStep::Promote);
+        release.assert_replaces_the_first_master_alone().await;
+    }
 }
 
 #[tokio::test]
 async fn a_replacement_that_is_removing_is_finished() {
-    let release = Release::stored("removing").await;
-    release.sandbox.hold_etcd(EtcdStep::Remove);
-    release.with_successor(Cluster::is_voter).await;
-    release.upgrade().await;
-    release.sandbox.allow_etcd(EtcdStep::Remove);
-    release.assert_replaces_the_first_master_alone().await;
+    for version in VERSIONS {
+        let release = Release::stored(version, "removing").await;
+        release.sandbox.hold_etcd(EtcdStep::Remove);
+        release.with_successor(Cluster::is_voter).await;
+        release.upgrade().await;
+        release.sandbox.allow_etcd(EtcdStep::Remove);
+        release.assert_replaces_the_first_master_alone().await;
+    }
 }
 
 #[tokio::test]
 async fn a_replacement_that_is_backing_off_has_its_last_attempt_and_no_more() {
-    let release = Release::stored("backing-off").await;
-    let first = release.with_failed_successor().await;
-    release.upgrade().await;
-    let created = || release.sandbox.observations().machines(Step::Created).get(1).map(ToString::to_string);
-    release.sandbox.wait_for("the second attempt", |_| created().is_some()).await;
-    let cluster = release.assert_ends("False RolledBack", 2, &[&first, &created().unwrap()]).await;
-    assert_eq!(cluster.status()["history"][0]["attempts"], 2);
+    for version in VERSIONS {
+        let release = Release::stored(version, "backing-off").await;
+        let first = release.with_failed_successor().await;
+        release.upgrade().await;
+        let created =
+            || release.sandbox.observations().machines(Step::Created).get(1).map(ToString::to_string);
+        release.sandbox.wait_for("the second attempt", |_| created().is_some()).await;
+        let cluster = release.assert_ends("False RolledBack", 2, &[&first, &created().unwrap()]).await;
+        assert_eq!(cluster.status()["history"][0]["attempts"], 2);
+    }
 }
 
 #[tokio::test]
 async fn an_undo_is_finished() {
-    let release = Release::stored("undoing").await;
-    let last = release.with_failed_successor().await;
-    release.upgrade().await;
-    let cluster = release.assert_ends("False RolledBack", 1, &[&last]).await;
-    assert_eq!(cluster.status()["history"][0]["result"], "RolledBack");
+    for version in VERSIONS {
+        let release = Release::stored(version, "undoing").await;
+        let last = release.with_failed_successor().await;
+        release.upgrade().await;
+        let cluster = release.assert_ends("False RolledBack", 1, &[&last]).await;
+        assert_eq!(cluster.status()["history"][0]["result"], "RolledBack");
+    }
 }
 
 #[tokio::test]
 async fn a_change_that_was_rolled_back_stays_so() {
-    let release = Release::stored("rolled-back").await;
+    for version in VERSIONS {
+        let release = Release::stored(version, "rolled-back").await;
+        release.upgrade().await;
+        let cluster = release.assert_ends("False RolledBack", 0, &[]).await;
+        let (rollback, mut stored) =
+            (&cluster.status()["rollback"], release.objects.last().unwrap()["status"]["rollback"].clone());
+        // 0.1.0 had no such digest.
+        stored
+            .as_object_mut()
+            .unwrap()
+            .entry("changeDigest")
+            .or_insert(rollback["changeDigest"].text().into());
+        assert_eq!(*rollback, stored);
+    }
+}
+
+#[tokio::test]
+async fn a_replacement_that_is_settling_is_finished() {
+    let release = Release::stored("0.2.0", "settling").await;
     release.upgrade().await;
     let cluster = release.assert_ends("False RolledBack", 0, &[]).await;
-    let mut rollback = cluster.status()["rollback"].clone();
-    assert!(rollback.as_object_mut().unwrap().remove("changeDigest").is_some());
-    assert_eq!(rollback, release.objects.last().unwrap()["status"]["rollback"]);
+    assert_eq!(cluster.status()["history"][0]["result"], "RolledBack");
 }

@@ -16,6 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(5 * 60);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ending {
     Unaided,
+    RestartKubelet,
     MemberRemove,
     Mend,
     Restore,
@@ -23,6 +24,7 @@ pub enum Ending {
 
 #[derive(Clone, PartialEq)]
 enum Task {
+    RestartKubelet(String),
     Remove(String),
     Mend(String),
     Restore,
@@ -38,11 +40,16 @@ pub async fn stand_by(play: &Play<'_>, help: &mut Ending) {
                 return None;
             };
             asked.take_if(|(earlier, _)| *earlier != task);
-            let wait = if matches!(task, Task::Remove(_)) { REACTION_TIME } else { PATIENCE };
+            let wait = if matches!(task, Task::Mend(_) | Task::Restore) { PATIENCE } else { REACTION_TIME };
             let (_, since) = asked.get_or_insert((task.clone(), Instant::now()));
             (since.elapsed() >= wait).then_some(task)
         };
         match play.sandbox.follow(is_due).await {
+            Task::RestartKubelet(machine) => {
+                play.note("help", Some(&machine));
+                *help = Ending::RestartKubelet.max(*help);
+                play.sandbox.set_node_ready(&machine, true);
+            }
             Task::Remove(machine) => {
                 play.note("remove-member", Some(&machine));
                 *help = Ending::MemberRemove.max(*help);
@@ -62,13 +69,16 @@ pub async fn stand_by(play: &Play<'_>, help: &mut Ending) {
 }
 
 fn task_in(cluster: &Cluster) -> Option<Task> {
-    let overdue =
+    let mut overdue =
         cluster.control_plane()["status"]["waits"].items().iter().filter(|wait| wait["overdue"] == true);
     let advice: Vec<_> =
-        overdue.map(|wait| format!("{} {}", wait["remedy"].text(), wait["command"].text())).collect();
+        overdue.clone().map(|wait| format!("{} {}", wait["remedy"].text(), wait["command"].text())).collect();
     if !cluster.has_quorum() {
         // On a cluster the API is away now, and status with it. Nobody minds that while every master is off.
         return cluster.members.iter().any(|member| member.is_live).then_some(Task::Restore);
+    }
+    if let Some(wait) = overdue.find(|wait| wait["remedy"].text().starts_with("Restart its kubelet")) {
+        return Some(Task::RestartKubelet(wait["subject"].text().trim_start_matches("Machine/").into()));
     }
     // A learner is named by its address, since status does not know its ID.
     let is_named = |member: &&Member| {
@@ -88,6 +98,7 @@ impl fmt::Display for Ending {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
             Self::Unaided => "unaided",
+            Self::RestartKubelet => "restart the kubelet",
             Self::MemberRemove => "`member remove`",
             Self::Mend => "mend the successor",
             Self::Restore => "restore etcd",

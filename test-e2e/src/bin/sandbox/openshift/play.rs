@@ -99,12 +99,18 @@ impl<'a> Play<'a> {
             && !plane.is("Progressing")
             && !plane.is_deleting();
         cluster.is_steady(masters)
+            && cluster.master_nodes().iter().all(|node| node.is("Ready"))
             && is_at_rest
             && self.replaced(cluster) >= *self.case.scenario.replaces.start()
     }
 
     fn replaced(&self, cluster: &Cluster) -> usize {
         self.masters.iter().filter(|name| cluster.machine(name).is_none()).count()
+    }
+
+    /// Twice `unhealthyAfter`.
+    pub fn too_long(&self) -> Duration {
+        Duration::from_secs(if self.pace == Tempo::Real { 600 } else { 120 })
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -118,11 +124,12 @@ impl<'a> Play<'a> {
     /// Every setting is the default, but for time-outs that a scenario sits through when the pace is not real.
     async fn opt_in(&self) -> Result<()> {
         let mut spec = json!({"etcd": {"manageMembers": self.case.manages_members}, "rollout": {}});
-        if self.pace != Tempo::Real {
+        if self.pace != Tempo::Real && !self.case.scenario.keeps_its_patience {
             spec["repair"] = json!({"unhealthyAfter": "1m"});
             if self.case.scenario.sits_through_time_outs {
                 spec["repair"]["startupTimeout"] = "8m".into();
                 spec["repair"]["stuckAfter"] = "6m".into();
+                spec["repair"]["upgradeTimeout"] = "6m".into();
                 spec["rollout"]["maxAttempts"] = 2.into();
             }
         }

@@ -30,6 +30,8 @@ pub struct Scenario {
     pub alarms: &'static [&'static str],
     pub may_lose_quorum: bool,
     pub sits_through_time_outs: bool,
+    /// Whether `unhealthyAfter` is the default at every pace.
+    pub keeps_its_patience: bool,
     pub needs_peer: bool,
     pub opts_in_itself: bool,
 }
@@ -56,6 +58,7 @@ const PLAIN: Scenario = Scenario {
     alarms: &[],
     may_lose_quorum: false,
     sits_through_time_outs: false,
+    keeps_its_patience: false,
     needs_peer: false,
     opts_in_itself: false,
 };
@@ -73,7 +76,7 @@ static SCENARIOS: &[Scenario] = scenarios! {
     "size-never-ready": resize_to_never_ready, replaces: 0..=0, alarms: &["RolledBack"], sits_through_time_outs: true;
     "delete-all": delete_all, replaces: 3..=3;
     "death-in-revision": die_in_a_revision, by_default: Ending::MemberRemove, sits_through_time_outs: true;
-    "hung-kubelet": hang_a_kubelet, by_default: Ending::MemberRemove, sits_through_time_outs: true;
+    "hung-kubelet": hang_a_kubelet, replaces: 0..=1, by_default: Ending::RestartKubelet, sits_through_time_outs: true;
     "delete-of-five": delete_one, masters: 5;
     "power-off-of-five": power_off, masters: 5;
     "terminate-of-five": terminate, masters: 5;
@@ -83,8 +86,11 @@ static SCENARIOS: &[Scenario] = scenarios! {
     "terminate": terminate;
     "opt-out": opt_out_in_a_replacement, replaces: 0..=1;
     "cancel": cancel_a_resize, replaces: 0..=0;
-    "hibernate": pause_and_hibernate, replaces: 0..=0, may_lose_quorum: true;
-    "hibernate-unpaused": hibernate, replaces: 0..=1, may_lose_quorum: true;
+    "wrongly-failed": replace_a_wrongly_failed_master, alarms: &["MachineFailed"];
+    "hibernate": hibernate, replaces: 0..=0, may_lose_quorum: true, keeps_its_patience: true;
+    "drain": drain_and_reboot, replaces: 0..=0;
+    "maintenance": power_off_for_maintenance, replaces: 0..=0;
+    "node-deleted": register_again, replaces: 0..=0;
     "size-fails": resize_to_a_failure, replaces: 0..=0, alarms: &["RolledBack"];
     "revision": roll_a_revision, replaces: 0..=0;
     "two-die": power_off_two, replaces: 0..=0, by_default: Ending::Restore, may_lose_quorum: true;
@@ -112,7 +118,9 @@ impl Case {
 
     pub fn ending(self) -> Ending {
         match self.scenario.by_default {
-            Ending::MemberRemove | Ending::Mend if self.manages_members => Ending::Unaided,
+            Ending::MemberRemove | Ending::Mend | Ending::RestartKubelet if self.manages_members => {
+                Ending::Unaided
+            }
             ending => ending,
         }
     }
@@ -219,7 +227,7 @@ async fn terminate(play: &Play<'_>) -> Result<()> {
 async fn hang_a_kubelet(play: &Play<'_>) -> Result<()> {
     play.note("hang", Some(&play.masters[0]));
     play.sandbox.set_node_ready(&play.masters[0], false);
-    Ok(())
+    until(play, |cluster| !cluster.is_steady(3)).await
 }
 
 async fn die_in_a_revision(play: &Play<'_>) -> Result<()> {
@@ -256,25 +264,67 @@ async fn kill_a_successor_that_votes(play: &Play<'_>) -> Result<()> {
     Ok(())
 }
 
-/// One master is missed before the API goes, and the cluster sleeps for longer than `unhealthyAfter`.
+/// One master is missed before the API goes, the cluster sleeps for longer than `unhealthyAfter`, and that master is
+/// started only once the health check has asked for its repair, and quorate has had a minute to agree.
 async fn hibernate(play: &Play<'_>) -> Result<()> {
     let first = &play.masters[0];
     play.power_off(first);
     until(play, |cluster| cluster.node_of(first).is_some_and(|node| !node.is("Ready"))).await?;
     play.note("hibernate", None);
-    play.sandbox.hibernate(Duration::from_secs(6 * 60)).await?;
-    // Until quorate leads again, status is from before.
-    let is_awake =
-        |cluster: &Cluster| cluster.is_steady(3) && cluster.control_plane()["status"]["readyReplicas"] == 3;
-    until(play, is_awake).await
+    let watch = |cluster: &Cluster| cluster.control_plane()["status"]["watch"]["since"].text().to_owned();
+    let before = watch(&play.sandbox.cluster());
+    play.sandbox.hibernate(Duration::from_secs(6 * 60), first).await?;
+    until(play, |cluster| watch(cluster) > before && cluster.find(Kind::REPAIR_REQUEST, first).is_some())
+        .await?;
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    play.sandbox.revive(first)?;
+    until_all_are_ready(play).await
 }
 
-async fn pause_and_hibernate(play: &Play<'_>) -> Result<()> {
-    play.quorate(&["pause"]).await?;
-    until(play, |cluster| !cluster.control_plane().is("RepairAllowed")).await?;
-    hibernate(play).await?;
-    play.quorate(&["resume"]).await?;
-    play.await_adoption().await
+async fn until_all_are_ready(play: &Play<'_>) -> Result<()> {
+    until(play, |cluster| cluster.is_steady(3) && cluster.control_plane()["status"]["readyReplicas"] == 3)
+        .await
+}
+
+async fn drain_and_reboot(play: &Play<'_>) -> Result<()> {
+    let master = &play.masters[0];
+    play.note("drain", Some(master));
+    play.sandbox.drain(master).await;
+    tokio::time::sleep(play.too_long()).await;
+    play.sandbox.reboot(master, play.too_long()).await;
+    play.sandbox.uncordon(master).await;
+    until_all_are_ready(play).await
+}
+
+async fn power_off_for_maintenance(play: &Play<'_>) -> Result<()> {
+    let master = &play.masters[0];
+    play.sandbox.set_maintenance(master, true).await;
+    play.sandbox.reboot(master, play.too_long()).await;
+    play.sandbox.set_maintenance(master, false).await;
+    until_all_are_ready(play).await
+}
+
+async fn register_again(play: &Play<'_>) -> Result<()> {
+    let master = &play.masters[0];
+    play.note("delete-node", Some(master));
+    play.sandbox.delete_node(master).await;
+    until(play, |cluster| cluster.find(Kind::REPAIR_REQUEST, master).is_some()).await?;
+    tokio::time::sleep(play.too_long()).await;
+    play.sandbox.register_node(master);
+    until_all_are_ready(play).await
+}
+
+async fn replace_a_wrongly_failed_master(play: &Play<'_>) -> Result<()> {
+    let master = &play.masters[0];
+    play.note("fail-wrongly", Some(master));
+    play.sandbox.fail_wrongly(master).await;
+    until(play, |cluster| cluster.control_plane().condition("Degraded")["reason"] == "MachineFailed").await?;
+    tokio::time::sleep(play.too_long()).await;
+    ensure!(
+        play.sandbox.cluster().machine(master).is_some_and(|it| !it.is_deleting()),
+        "it was deleted unasked"
+    );
+    play.quorate(&["replace", master]).await
 }
 
 async fn take_over(play: &Play<'_>) -> Result<()> {

@@ -77,12 +77,11 @@ impl Findings {
             is_spoiled && !self.case.manages_members && self.ending == Some(Ending::MemberRemove);
         ensure!(self.ending == Some(expected) || is_excused, "the docs say: {expected}");
 
-        let has_kept_quorum = self.observations.without_quorum.is_zero();
+        // A hibernation is no loss of quorum that a person has to hear of.
+        let has_kept_quorum = self.observations.without_quorum.is_zero() || scenario.keeps_its_patience;
         if self.ending == Some(Ending::Unaided) && has_kept_quorum {
             for alarm in &self.alarms.all {
-                let is_expected =
-                    alarm.is_about_a_fresh_death || scenario.alarms.contains(&alarm.reason.as_str());
-                ensure!(is_expected, "false alarm: {alarm}");
+                ensure!(scenario.alarms.contains(&alarm.reason.as_str()), "false alarm: {alarm}");
             }
         }
         Ok(())

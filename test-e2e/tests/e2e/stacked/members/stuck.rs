@@ -146,6 +146,7 @@ async fn a_leader_behind_a_hung_kubelet_goes_once_its_successor_votes() {
     let rig = managing(on(Release::From4_19), impatient()).await;
     let [a, _, _] = rig.first_masters();
     rig.make_etcd_leader(a).await;
+    rig.edit(json!({"repair": {"upgradeTimeout": "1s"}})).await;
     rig.set_node_ready(a, false);
 
     assert_ends_whole(&rig, a, &[]).await;
