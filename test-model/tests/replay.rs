@@ -81,7 +81,9 @@ fn degraded_in_a_run_that_ended_unaided_is_a_false_alarm() {
 
 #[test]
 fn calling_quorum_lost_while_it_holds_is_a_false_alarm() {
-    let text = failure_of_forgery("guards.trace", "53.8 A.node=Unknown", "53.8 A.node=Unknown B.guard=False");
+    let forged =
+        "53.8 A.node=Unknown B.guard=False etcd.EtcdMembersAvailable=False etcd.EtcdMembersDegraded=True";
+    let text = failure_of_forgery("guards.trace", "53.8 A.node=Unknown", forged);
     assert!(text.contains("guards.trace:15, at 53.8 s: False alarm") && text.contains("NoQuorum"), "{text}");
 }
 

@@ -175,12 +175,15 @@ mod tests {
     }
 
     #[test]
-    fn secrets_and_writes_are_granted_in_the_operators_own_namespace_only() {
+    fn the_only_write_or_secret_outside_the_operators_own_namespace_is_the_patch_of_nodes() {
         let (own, cluster_wide) = rules(&quorate_api::names::NAMESPACE.into()).unwrap();
         let is_sensitive = |rule: &Value| {
             rule["resources"].to_string().contains("secrets")
                 || rule["verbs"].as_array().unwrap().iter().any(|verb| verb != "list" && verb != "watch")
         };
-        assert!(own.iter().any(is_sensitive) && !cluster_wide.iter().any(is_sensitive));
+        assert!(own.iter().any(is_sensitive));
+        let wide = cluster_wide.iter().filter(|rule| is_sensitive(rule));
+        let wide: Vec<_> = wide.map(|rule| format!("{} {}", rule["verbs"], rule["resources"])).collect();
+        assert_eq!(wide, [r#"["list","watch","patch"] ["nodes"]"#]);
     }
 }

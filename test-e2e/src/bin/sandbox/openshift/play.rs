@@ -69,6 +69,8 @@ impl<'a> Play<'a> {
             never = watch => never,
         };
         let (time, cluster) = (self.elapsed(), self.sandbox.cluster());
+        // The change that ended the run can have beaten the recorder.
+        self.trace.borrow_mut().record(time, &cluster);
         let findings = Findings {
             case: self.case,
             ending: outcome.is_ok().then_some(help),
