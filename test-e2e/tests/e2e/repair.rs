@@ -1,4 +1,4 @@
-use quorate_e2e::{Cluster, Config, Kind, Object, Provisioning, Step::*};
+use quorate_e2e::{Cluster, Config, EtcdStep, Kind, Object, Provisioning, Step::*};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -17,15 +17,18 @@ async fn a_master_that_dies_while_another_is_resized_is_repaired_and_the_rollout
     rig.break_provisioning(Provisioning::Held);
     rig.edit(json!({"rollout": {"strategy": "RollingUpdate"}, "template": {"instanceType": "m6i.2xlarge"}}))
         .await;
-    rig.wait_for_new_master(1).await;
+    let put_off = rig.wait_for_new_master(1).await;
+    // Or the removal could come before quorate sees that A's successor must wait for it.
+    rig.hold_etcd(EtcdStep::Remove);
     rig.kill(b).await;
-    rig.wait_for_event("DeadMasterDeleted").await;
+    rig.wait_for_event("SuccessorPutOff").await;
+    rig.allow_etcd(EtcdStep::Remove);
     rig.mend_provisioning();
 
     assert_eq!(rig.wait_until_replaced(&[a, b, c], 3).await.sizes(), ["m6i.2xlarge"; 3]);
     let seen = rig.observations();
     seen.assert_safe();
-    assert_eq!((seen.machines(Deleted), seen.machines(Created).len()), (vec![b, a, c], 3));
+    assert_eq!((seen.machines(Deleted), seen.machines(Created).len()), (vec![b, &put_off, a, c], 4));
 }
 
 #[tokio::test]
@@ -107,7 +110,7 @@ async fn when_two_of_five_die_repair_stops_says_what_to_do_and_spares_the_last_o
     let rig = Rig::adopted(Config::light().masters(5), json!({"repair": {"unhealthyAfter": "5s"}})).await;
     let [a, b, ..] = rig.first_masters::<5>();
     tokio::join!(rig.kill(a), rig.kill(b));
-    let message = rig.wait_for_condition("RepairAllowed", "False TooManyUnhealthy").await;
+    let message = rig.wait_for_condition("Degraded", "True TooManyUnhealthy").await;
     assert!(
         ["Repair has stopped", a, b, "delete their Machines"].iter().all(|part| message.contains(part)),
         "{message}"
