@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use quorate_e2e::{Config, Kind, NAMESPACE, Object, StandIn, default_provider_spec, master_machine};
+use quorate_e2e::{Cluster, Config, Kind, NAMESPACE, Object, StandIn, default_provider_spec, master_machine};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -10,7 +10,9 @@ async fn a_control_plane_with_no_spec_adopts_each_master_into_a_set_of_its_own()
     let rig = Rig::adopted(Config::light().zones(&["same", "same", "other"]), Value::Null).await;
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
     rig.wait_for_event("HealthCheckCreated").await;
-    let cluster = rig.cluster();
+    let opened =
+        |it: &Cluster| it.events().iter().filter(|event| event["reason"] == "MachineSetOpened").count();
+    let cluster = rig.wait_for("the sets to open", |cluster| opened(cluster) == 3).await;
 
     for (slot, name) in rig.first_masters::<3>().into_iter().enumerate() {
         let (machine, set) = (cluster.machine(name).unwrap(), cluster.set_of(slot));

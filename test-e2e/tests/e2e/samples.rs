@@ -130,5 +130,5 @@ async fn gcp_openstack_and_nutanix_masters_are_adopted_with_every_field() {
 async fn vsphere_masters_from_the_installers_pool_are_adopted_with_repair_off() {
     let rig = adopt_three_like(&sample("vsphere-static-ip-master.yaml", Kind::MACHINE)[0]).await;
     rig.wait_for_condition("RepairAllowed", "False NoSpareCapacity").await;
-    assert!(rig.cluster().health_check().is_null());
+    rig.assert_untouched().await;
 }
