@@ -1,73 +1,62 @@
 //! A control plane on loopback to test quorate with. `docs/sandbox.md` is the manual.
 //!
 //! The methods that tests call panic when they fail, since a panic is what keeps a sandbox's logs.
+//!
+//! The modules are layers, lowest first: each imports only from those listed before it. The workspace's
+//! `tests/layers.rs` enforces that.
 
-mod api;
-mod cache;
-pub mod cloud;
-mod cluster;
+mod lock;
+
+mod objects;
+
 mod config;
-mod crds;
-mod etcd;
-mod faults;
-mod haproxy;
-mod host;
-mod instance;
-mod kind;
-mod load;
-mod membership;
-mod object;
-mod observer;
-mod on_premises;
-pub mod openshift;
-mod operand;
-mod ordinary_days;
-mod pace;
-mod partition;
-mod practice;
-mod proxy;
-mod quorate;
-mod reboot;
-mod requests;
-mod sandbox;
-mod seed;
-mod silence;
-mod stand_in;
-mod static_pods;
-mod trace;
-mod wait;
-mod webhook;
-mod workers;
-mod world;
-mod writer;
 
-pub use api::Reply;
-pub use cache::UNWATCHED_LABEL;
-pub use cluster::Cluster;
-pub use config::{Config, EtcdMode, Mode, Release};
-pub use crds::minimal as minimal_crd;
-pub use etcd::RaftPosition;
-pub use faults::{EtcdStep, Provisioning};
-pub use haproxy::{HaProxy, HaProxySetup, LoneHaProxy, Server};
+mod host;
+
+mod state;
+
+mod world;
+
+mod platform;
+
+mod stand_in;
+
+mod proxy;
+
+mod sandbox;
+
+pub mod openshift;
+
+pub mod cloud;
+
+mod start;
+
+pub use config::pace::Pace;
+pub use config::platform::Addressing;
+pub use config::remediator::Remediator;
+pub use config::stand_ins::StandIn;
+pub use config::{Config, EtcdMode, HaProxySetup, Mode, Release};
+pub use host::api::Reply;
+pub use host::haproxy::{HaProxy, LoneHaProxy, Server};
 pub use host::process::{Output, Process, Signal};
 pub use host::tools::{program, quorate_binary};
-pub use instance::{Instance, Power};
-pub use kind::{CONFIG_NAMESPACE, ETCD_NAMESPACE, Kind, NAMESPACE};
-pub use membership::Member;
-pub use object::{Object, now, parse_yaml};
-pub use observer::{Event, Observations, Restart, Step, Violation};
-pub use on_premises::{Addressing, FixedAddress, Remediator};
-pub use operand::Operand;
-pub use pace::Pace;
-pub use proxy::{HeldRequest, Mischief, Proxy, Request};
-pub use quorate::{Quorate, QuorateOptions, quorate_crds, run_program, run_quorate};
+pub use objects::crds::minimal as minimal_crd;
+pub use objects::kind::{CONFIG_NAMESPACE, ETCD_NAMESPACE, Kind, NAMESPACE};
+pub use objects::object::{Object, now, parse_yaml};
+pub use platform::machines::{default_provider_spec, master_machine};
+pub use platform::vsphere::FixedAddress;
+pub use proxy::request::Request;
+pub use proxy::rules::Mischief;
+pub use proxy::{HeldRequest, Proxy};
 pub use sandbox::Sandbox;
-pub use seed::{default_provider_spec, master_machine};
-pub use stand_in::StandIn;
-pub use trace::Trace;
-pub use writer::{Failure, Writer, WriterReport};
-
-/// Locks a mutex even after a panic, so that a failed test can still clean up.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+pub use sandbox::etcd::RaftPosition;
+pub use sandbox::quorate::{Quorate, QuorateOptions, quorate_crds, run_program, run_quorate};
+pub use sandbox::writer::{Failure, Writer, WriterReport};
+pub use state::cache::UNWATCHED_LABEL;
+pub use state::cluster::Cluster;
+pub use state::faults::{EtcdStep, Provisioning};
+pub use state::instance::{Instance, Power};
+pub use state::member::Member;
+pub use state::observer::{Event, Observations, Restart, Step, Violation};
+pub use state::operand::Operand;
+pub use state::trace::Trace;

@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use ring::{digest, hmac};
 
-use super::server::{Reply, Request, reply};
-use super::{Member, State};
+use super::message::{Reply, Request, reply};
+use super::names::DOMAIN;
+use super::state::{Member, State};
 
 pub const REGION: &str = "us-east-1";
 /// The target groups of the network balancer `network`, with their target types.
@@ -33,7 +34,7 @@ pub fn handle(state: &mut State, request: &Request) -> Reply {
             200,
             format!(
                 "<{action}Response xmlns=\"http://{}/doc/\"><{action}Result>{result}</{action}Result></{action}Response>",
-                super::DOMAIN
+                DOMAIN
             ),
         ),
         Err((status, code)) => error(status, code, request),

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::server::{Reply, Request, reply};
-use super::{CLUSTER, DOMAIN, State};
-use crate::Object;
+use super::message::{Reply, Request, reply};
+use super::names::{CLUSTER, DOMAIN};
+use super::state::State;
+use crate::objects::object::Object;
 
 /// The pools that every master is in, and that requests come through.
 pub const POOLS: [&str; 3] = ["public/main", "public/main-v6", "internal/main"];

@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey};
-use rustls::pki_types::{PrivatePkcs8KeyDer, pem::PemObject};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
-use super::server::{Reply, Request, reply};
-use super::{CLUSTER, DOMAIN, State, ZONES};
-use crate::Object;
+use super::message::{Reply, Request, reply};
+use super::names::{CLUSTER, DOMAIN, ZONES};
+use super::state::State;
+use crate::objects::object::Object;
 
 pub const KEY: &str = include_str!("gcp-key.pem");
 pub const PROJECT: &str = "project";

@@ -5,12 +5,15 @@
 mod aws;
 mod azure;
 mod gcp;
+mod message;
 mod moto;
+mod names;
 mod server;
 mod specs;
 mod state;
 
 pub use azure::{OUTBOUND_POOL, SSH_POOLS, nic_name};
+pub use names::{CLUSTER, DOMAIN, Provider, SECRET, ZONES};
 pub use specs::aws_regions;
 pub use state::{Call, Member, State};
 
@@ -20,23 +23,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{Config, Instance, Kind, Sandbox, crds, default_provider_spec, lock, master_machine};
+use crate::config::Config;
+use crate::lock::lock;
+use crate::objects::crds;
+use crate::objects::kind::Kind;
+use crate::platform::machines::{default_provider_spec, master_machine};
+use crate::sandbox::Sandbox;
+use crate::state::instance::Instance;
+use message::Request;
 use moto::Moto;
-use server::{Handler, Reply, Request, Server};
-
-pub const DOMAIN: &str = "cloud.invalid";
-pub const CLUSTER: &str = crate::seed::CLUSTER_ID;
-pub const ZONES: [&str; 3] = ["zone-a", "zone-b", "zone-c"];
-/// What the cloud accepts at first.
-pub const SECRET: &str = "hush-first";
-const PROXY_LOGIN: &str = "quorate:hush-proxy";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Provider {
-    Aws,
-    Gcp,
-    Azure,
-}
+use names::PROXY_LOGIN;
+use server::{Handler, Server};
 
 impl Provider {
     /// A light sandbox whose masters name this cloud's balancers.
@@ -70,14 +67,6 @@ impl Provider {
         };
         spec["credentialsSecret"] = json!({"name": self.secret_name()});
         spec
-    }
-
-    fn handle(self, state: &mut State, request: &Request) -> Reply {
-        match self {
-            Self::Aws => aws::handle(state, request),
-            Self::Gcp => gcp::handle(state, request),
-            Self::Azure => azure::handle(state, request),
-        }
     }
 
     pub fn secret_name(self) -> String {

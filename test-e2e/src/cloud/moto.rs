@@ -8,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::aws::{GROUPS, REGION};
 use crate::host::http::Endpoint;
-use crate::{Sandbox, lock, program};
+use crate::host::tools::program;
+use crate::lock::lock;
+use crate::sandbox::Sandbox;
 
 pub struct Moto {
     pub address: SocketAddr,

@@ -1,76 +1,28 @@
 //! A TLS endpoint on loopback, and an HTTP proxy that leads to it whatever host it is asked for.
 
-use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::{Response, request::Parts};
+use http::Response;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper_util::rt::TokioIo;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
-use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
-use super::{Call, DOMAIN, PROXY_LOGIN, Provider, State};
+use super::message::{Reply, Request};
+use super::names::{DOMAIN, PROXY_LOGIN, Provider};
+use super::state::{Call, State};
+use super::{aws, azure, gcp};
 use crate::host::http::Endpoint;
-use crate::lock;
-
-pub struct Request {
-    pub head: Parts,
-    pub body: String,
-}
-
-impl Request {
-    pub fn header(&self, name: &str) -> &str {
-        self.head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-    }
-
-    /// A field of the form or of the query, or nothing.
-    pub fn field(&self, name: &str) -> String {
-        let mut fields: BTreeMap<_, _> =
-            form_urlencoded::parse(self.body.as_bytes()).into_owned().chain(self.query()).collect();
-        fields.remove(name).unwrap_or_default()
-    }
-
-    pub fn query(&self) -> Vec<(String, String)> {
-        form_urlencoded::parse(self.head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect()
-    }
-
-    /// The first label of its host.
-    pub fn service(&self) -> &str {
-        self.header("host").split('.').next().unwrap_or_default()
-    }
-
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.body).unwrap_or_default()
-    }
-
-    pub fn bearer(&self) -> &str {
-        self.header("authorization").strip_prefix("Bearer ").unwrap_or_default()
-    }
-
-    pub fn segments(&self) -> Vec<&str> {
-        self.head.uri.path().split('/').skip(1).collect()
-    }
-
-    pub fn text(&self) -> String {
-        format!("{} {} {}", self.head.method, self.head.uri, self.body)
-    }
-}
-
-pub type Reply = Response<Bytes>;
-
-pub fn reply(status: u16, body: impl ToString) -> Reply {
-    Response::builder().status(status).body(body.to_string().into()).expect("a valid status")
-}
+use crate::lock::lock;
 
 #[derive(Clone, Copy)]
 pub enum Handler {
@@ -181,4 +133,14 @@ fn certify() -> Result<(String, TlsAcceptor)> {
             PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
         )?;
     Ok((ca_bundle, Arc::new(config).into()))
+}
+
+impl Provider {
+    fn handle(self, state: &mut State, request: &Request) -> Reply {
+        match self {
+            Self::Aws => aws::handle(state, request),
+            Self::Gcp => gcp::handle(state, request),
+            Self::Azure => azure::handle(state, request),
+        }
+    }
 }

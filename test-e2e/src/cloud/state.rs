@@ -5,8 +5,9 @@ use std::sync::Weak;
 use std::time::{Duration, Instant};
 
 use super::specs::SpecCheck;
+use crate::lock::lock;
+use crate::state::instance::Power;
 use crate::world::World;
-use crate::{Power, lock};
 
 /// A fake's state, which a test may read and change.
 #[derive(Default)]

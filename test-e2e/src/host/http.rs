@@ -8,14 +8,15 @@ use anyhow::{Context, Result};
 use http::{Request, Response, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
-use hyper::client::conn::http1::{self, SendRequest};
+use hyper::client::conn::http1;
+use hyper::client::conn::http1::SendRequest;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::pki::SERVER_NAME;
-use crate::lock;
+use crate::lock::lock;
 
 type Connection = SendRequest<Full<Bytes>>;
 

@@ -1,16 +1,19 @@
 //! What a sandbox needs of the machine it runs on: folders, addresses, processes and sockets.
 
+pub mod api;
 pub mod etcd_pki;
+pub mod haproxy;
 pub mod http;
 pub mod network;
 pub mod pki;
 pub mod process;
 pub mod programs;
-pub mod relay;
+pub mod random;
 pub mod tools;
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{Read, Write};
+use std::fs;
+use std::fs::{DirBuilder, File};
+use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,11 +22,13 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 use tokio::task::{AbortHandle, JoinSet};
 
-use crate::{Config, Mode, lock};
+use crate::config::{Config, Mode};
+use crate::lock::lock;
 use etcd_pki::EtcdPki;
 use network::Network;
 use pki::Pki;
 use process::{Janitor, Process};
+use random::random;
 
 pub struct Host {
     /// Logs, kubeconfigs and certificates.
@@ -119,10 +124,4 @@ fn data_root() -> PathBuf {
         Ok(space) if space.f_bavail * space.f_frsize >= NEEDED => PathBuf::from("/dev/shm"),
         _ => std::env::temp_dir(),
     }
-}
-
-pub fn random() -> u64 {
-    let mut bytes = [0; 8];
-    File::open("/dev/urandom").and_then(|mut file| file.read_exact(&mut bytes)).expect("read /dev/urandom");
-    u64::from_ne_bytes(bytes)
 }

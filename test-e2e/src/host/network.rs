@@ -2,12 +2,13 @@
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{self, UnixListener};
+use std::os::unix::net;
+use std::os::unix::net::UnixListener;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use anyhow::{Context, Result, ensure};
 
-use super::random;
+use super::random::random;
 
 pub const PREFIX_LENGTH: u8 = 24;
 /// For a sandbox with a network namespace of its own. The range is kept for documentation, and routed nowhere.

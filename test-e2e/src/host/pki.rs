@@ -14,7 +14,8 @@ use serde_json::json;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::network::Network;
-use super::random;
+use super::random::random;
+use crate::objects::kind::NAMESPACE;
 
 pub const SERVER_NAME: &str = "localhost";
 
@@ -78,7 +79,7 @@ impl Pki {
     pub fn kubeconfig(&self, server: SocketAddr, token: &str) -> String {
         let cluster =
             json!({"server": format!("https://{server}"), "certificate-authority-data": self.ca_bundle});
-        let context = json!({"cluster": "sandbox", "user": "sandbox", "namespace": crate::NAMESPACE});
+        let context = json!({"cluster": "sandbox", "user": "sandbox", "namespace": NAMESPACE});
         let config = json!({
             "apiVersion": "v1",
             "kind": "Config",

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::Pid;
-pub use rustix::process::Signal;
 use tokio::io::AsyncWriteExt;
 
-use crate::lock;
+use crate::lock::lock;
+
+pub use rustix::process::Signal;
 
 #[derive(Clone, Debug)]
 pub struct Process(Arc<Mutex<Child>>);

@@ -10,10 +10,12 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use super::kubelet::Master;
-use super::{image, installer, probe, volumes, wiring};
-use crate::instance::Etcd;
-use crate::{Object, Power, Process, Signal, now};
+use super::master::Master;
+use super::{image, installer, probe, volumes};
+use crate::host::process::{Process, Signal};
+use crate::objects::object::{Object, now};
+use crate::state::instance::{Etcd, Power};
+use crate::world::wiring;
 
 /// The others, such as a guard or etcd's metrics, change nothing that an operator looks at. They run no process.
 const WITH_PROCESS: [&str; 5] = ["etcd-operator", "installer", "etcd-ensure-env-vars", "etcd", "etcd-readyz"];

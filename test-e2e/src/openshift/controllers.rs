@@ -6,9 +6,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::programs::{HEALTH_CHECKS, MACHINE_SETS, NODE_LINK, PEER};
-use crate::api::Call;
-use crate::{Kind, NAMESPACE, Power, Process, Sandbox, lock};
+use crate::config::openshift_programs::{HEALTH_CHECKS, MACHINE_SETS, NODE_LINK, PEER};
+use crate::host::api::Call;
+use crate::host::process::Process;
+use crate::lock::lock;
+use crate::objects::kind::{Kind, NAMESPACE};
+use crate::sandbox::Sandbox;
+use crate::state::instance::Power;
 
 /// Beyond those that every sandbox has.
 const KUBE_CONTROLLERS: &str = "clusterrole-aggregation,deployment,replicaset,serviceaccount,nodelifecycle,taint-eviction-controller,podgc";

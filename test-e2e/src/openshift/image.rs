@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Setup;
-use super::programs::ETCD_OPERATOR;
+use crate::config::Setup;
+use crate::config::openshift_programs::ETCD_OPERATOR;
+use crate::host::tools::program;
+use crate::lock::lock;
 use crate::world::World;
-use crate::{lock, program};
 
 /// Set in a container whose etcd must fail as soon as it starts.
 pub const ETCD_IS_BROKEN: &str = "SANDBOX_ETCD_IS_BROKEN";

@@ -10,11 +10,18 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::kubelet;
-use crate::api::Call;
-use crate::cluster::ENDPOINTS_NAME;
+use crate::host::api::Call;
 use crate::host::process::run_to_end;
 use crate::host::programs::Peers;
-use crate::{Cluster, Kind, Object, Operand, Sandbox, cache, crds, lock, stand_in};
+use crate::lock::lock;
+use crate::objects::crds;
+use crate::objects::kind::Kind;
+use crate::objects::object::Object;
+use crate::sandbox::Sandbox;
+use crate::stand_in;
+use crate::state::cluster::{Cluster, ENDPOINTS_NAME};
+use crate::state::operand::Operand;
+use crate::world::watches;
 
 /// What the operators read, beyond the kinds that every sandbox has.
 const MORE_KINDS: [Kind; 5] =
@@ -38,7 +45,7 @@ impl Sandbox {
         }
         host.start_etcd("etcd", host.network.service_address(), Peers::None)?;
         self.start_api_server().await?;
-        cache::start(world);
+        watches::start(world);
         match saved {
             None => self.create_what_the_operators_read(crds).await?,
             // The operator that held it was killed.
@@ -113,7 +120,7 @@ impl Sandbox {
         self.try_wait_for_lasting("calm", LASTING_CALM, |cluster| cluster.is_steady(masters.len())).await
     }
 
-    /// Stops the cluster for good, and copies what [`super::Setup::installation`] needs into a new folder.
+    /// Stops the cluster for good, and copies what [`crate::openshift::Setup::installation`] needs into a new folder.
     pub async fn save_installation(&self, folder: &Path) -> Result<()> {
         self.stop_everything()?;
         let draft = folder.with_added_extension("new");

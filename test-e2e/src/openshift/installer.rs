@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::kubelet::Master;
+use super::master::Master;
 use super::volumes::{files_of, write};
-use crate::{Kind, Object};
+use crate::objects::kind::Kind;
+use crate::objects::object::Object;
 
 pub async fn imitate(master: &Master, pod: &Value) -> Result<()> {
     let arguments = pod["spec"]["containers"][0]["args"].items();

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,26 +11,21 @@ use serde_json::{Value, json};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 
+use super::master::{Master, TICK};
 use super::pod::Pod;
-use super::{Setup, image, volumes, wiring};
-use crate::api::Call;
-use crate::instance::Etcd;
-use crate::object::{MIRROR_ANNOTATION, try_parse_yaml};
-use crate::operand::StaticPod;
-use crate::stand_in::{is_quorates, tend_node};
-use crate::world::World;
-use crate::{Instance, Kind, Object, Operand, Power, lock, static_pods};
+use super::{image, volumes};
+use crate::host::api::Call;
+use crate::lock::lock;
+use crate::objects::kind::Kind;
+use crate::objects::object::{MIRROR_ANNOTATION, Object, try_parse_yaml};
+use crate::stand_in::containers::is_quorates;
+use crate::stand_in::kubelet::tend_node;
+use crate::state::instance::{Instance, Power};
+use crate::state::operand::{Operand, StaticPod};
+use crate::world::{World, static_pods, wiring};
 
-pub const TICK: Duration = Duration::from_millis(500);
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const MANIFEST: &str = "/etc/kubernetes/manifests/etcd-pod.yaml";
-
-/// A master, from one boot until it loses power.
-pub struct Master {
-    pub world: Arc<World>,
-    /// As it was at the boot.
-    pub instance: Instance,
-}
 
 /// Boots a kubelet on every master that has power, and watches etcd's members.
 pub fn start(world: &Arc<World>) -> Result<()> {
@@ -72,30 +66,6 @@ fn follow_power(world: &Arc<World>, kubelets: &mut HashMap<usize, (Arc<Master>, 
 }
 
 impl Master {
-    pub fn setup(&self) -> &Setup {
-        self.world.config.openshift_setup()
-    }
-
-    pub fn on_disk(&self, path: &str) -> PathBuf {
-        self.world.host.data_folder.join(self.instance.member_name()).join(path.trim_start_matches('/'))
-    }
-
-    pub fn is_this_boot(&self, now: &Instance) -> bool {
-        now.power_changed_at == self.instance.power_changed_at
-    }
-
-    pub fn set_etcd(&self, etcd: Etcd) {
-        let _ = self.world.change_instance(&self.instance.machine, |instance| {
-            if self.is_this_boot(instance) {
-                instance.set_etcd(etcd);
-            }
-        });
-    }
-
-    pub fn log(&self, line: impl AsRef<str>) {
-        self.world.host.log(format!("kubelet of {}: {}", self.instance.machine, line.as_ref()));
-    }
-
     fn log_failure(&self, outcome: Result<()>) {
         let _ = outcome.inspect_err(|error| self.log(format!("{error:#}")));
     }

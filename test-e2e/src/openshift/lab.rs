@@ -1,16 +1,17 @@
 //! Starts each cluster in namespaces of its own, with no route out. All of it ends with its first process.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Programs, wiring};
-use crate::host::process::{Janitor, isolated, run_to_end};
-use crate::host::random;
-use crate::host::tools::{quorate_binary, tools_folder};
-use crate::{Process, program};
+use crate::config::openshift_programs::Programs;
+use crate::host::process::{Janitor, Process, isolated, run_to_end};
+use crate::host::random::random;
+use crate::host::tools::{program, quorate_binary, tools_folder};
+use crate::world::wiring;
 
 const NEEDED: [(&str, &str); 7] = [
     ("unshare", "util-linux"),

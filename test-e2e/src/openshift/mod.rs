@@ -10,25 +10,12 @@ mod installation;
 mod installer;
 mod kubelet;
 mod lab;
+mod master;
 mod pod;
 mod probe;
-mod programs;
-mod tempo;
 mod volumes;
-pub(crate) mod wiring;
 
-use std::path::PathBuf;
-
+pub use crate::config::Setup;
+pub use crate::config::openshift_programs::Programs;
+pub use crate::config::tempo::Tempo;
 pub use lab::Lab;
-pub use programs::Programs;
-pub use tempo::Tempo;
-
-#[derive(Clone, Debug)]
-pub struct Setup {
-    pub programs: Programs,
-    pub tempo: Tempo,
-    /// What [`crate::Sandbox::save_installation`] wrote. Without it the cluster is installed, which takes minutes.
-    pub installation: Option<PathBuf>,
-    /// Whether the ControlPlaneMachineSet's operator runs.
-    pub runs_peer: bool,
-}

@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::container::Container;
-use super::kubelet::{Master, TICK};
+use super::master::{Master, TICK};
 use super::volumes;
-use crate::object::{set_condition, truth};
-use crate::{Kind, Object};
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, set_condition, truth};
 
 const VOLUME_REFRESH: Duration = Duration::from_secs(20);
 

@@ -11,10 +11,10 @@ use serde_json::Value;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_rustls::TlsConnector;
 
-use super::kubelet::Master;
-use crate::Object;
+use super::master::Master;
 use crate::host::http::Endpoint;
 use crate::host::pki::crypto;
+use crate::objects::object::Object;
 
 /// Keeps `is_ready` true to the probes, and returns when they say that the container must be restarted.
 pub async fn follow(master: &Master, container: &Value, is_ready: &AtomicBool) {

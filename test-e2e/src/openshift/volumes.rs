@@ -7,11 +7,12 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::kubelet::Master;
-use crate::api::Call;
-use crate::stand_in::token_for;
+use super::master::Master;
+use crate::host::api::Call;
+use crate::objects::kind::Kind;
+use crate::objects::object::Object;
+use crate::stand_in::launch::token_for;
 use crate::world::World;
-use crate::{Kind, Object};
 
 const ACCOUNT_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 

@@ -1,83 +1,28 @@
 //! A proxy between quorate and the API that records requests and causes faults.
 
-mod request;
+pub mod request;
+pub mod rules;
 mod server;
 
-use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use tokio::sync::{oneshot, watch};
 
-pub use request::Request;
-
+use crate::host::Host;
 use crate::host::http::Endpoint;
 use crate::host::network::listen;
-use crate::host::{Host, random};
-use crate::{Kind, Sandbox, lock};
+use crate::host::random::random;
+use crate::lock::lock;
+use crate::objects::kind::Kind;
+use request::Request;
+use rules::{Effect, Mischief, Rule, Shared, State};
 
 #[derive(Clone)]
 pub struct Proxy(Arc<Shared>);
-
-struct Shared {
-    address: SocketAddr,
-    upstream: Endpoint,
-    host: Arc<Host>,
-    deadline: Duration,
-    state: Mutex<State>,
-    cuts: watch::Sender<()>,
-}
-
-#[derive(Default)]
-struct State {
-    requests: Vec<Request>,
-    forgotten: usize,
-    rules: Vec<Rule>,
-    watch_delays: HashMap<&'static str, Duration>,
-    list_delays: HashMap<&'static str, Duration>,
-    /// Since when the API is down, and for how long.
-    outage: Option<(Instant, Duration)>,
-    /// Added to every request, and to every event of a watch.
-    latency: Duration,
-    disturbance: Option<Disturbance>,
-    /// The answers to each list while there is a disturbance, by its path and query.
-    old_lists: HashMap<String, Vec<hyper::body::Bytes>>,
-}
-
-type Disturbance = Box<dyn FnMut(&Request) -> Option<Mischief> + Send>;
-
-/// What an API server under stress, or a proxy before it, does with a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mischief {
-    /// A 429 comes with `Retry-After: 1`, in the header alone, as from the API server.
-    Refuse(u16),
-    /// The request is carried out, and answered with this status all the same.
-    Misreport(u16),
-    /// The request is carried out, and never answered.
-    Silence,
-    /// A list gets an earlier answer, which the number picks.
-    Stale(usize),
-}
-
-struct Rule {
-    fits: Box<dyn FnMut(&Request) -> bool + Send>,
-    effect: Effect,
-}
-
-/// All but a refusal apply once.
-enum Effect {
-    Refuse(u16),
-    Mischief(Mischief),
-    DropReply,
-    CallBack(Box<dyn FnOnce(&Request) + Send>),
-    Hold {
-        arrived: oneshot::Sender<Request>,
-        released: oneshot::Receiver<()>,
-        answered: oneshot::Sender<u16>,
-    },
-}
 
 /// A request that waits in the proxy, even if its sender has died. Dropping this lets it go.
 pub struct HeldRequest {
@@ -101,30 +46,22 @@ impl HeldRequest {
     }
 }
 
-impl Sandbox {
-    /// The proxy that quorate goes through unless it is given another.
-    pub fn proxy(&self) -> &Proxy {
-        self.proxy.get_or_init(|| self.new_proxy())
-    }
-
-    /// Another proxy, for a second quorate that has faults of its own.
-    pub fn new_proxy(&self) -> Proxy {
-        let host = &self.world.host;
-        let address = self.free_socket();
+impl Proxy {
+    /// `deadline` limits each wait for a request.
+    pub(crate) fn start(host: &Arc<Host>, api_server: SocketAddr, deadline: Duration) -> Result<Self> {
+        let address = host.network.free_socket()?;
         let shared = Arc::new(Shared {
             address,
-            upstream: Endpoint::secure(self.world.api.address(), &host.pki.connector),
+            upstream: Endpoint::secure(api_server, &host.pki.connector),
             host: host.clone(),
-            deadline: self.world.config.deadline,
+            deadline,
             state: Mutex::default(),
             cuts: watch::Sender::default(),
         });
-        host.spawn(server::serve(shared.clone(), self.must(listen(address))));
-        Proxy(shared)
+        host.spawn(server::serve(shared.clone(), listen(address)?));
+        Ok(Self(shared))
     }
-}
 
-impl Proxy {
     /// A kubeconfig that goes through this proxy, with this token or else as an admin.
     pub fn kubeconfig(&self, token: Option<&str>) -> PathBuf {
         let host = &self.0.host;

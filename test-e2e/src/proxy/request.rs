@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::{Kind, Object};
+use crate::objects::kind::Kind;
+use crate::objects::object::Object;
 
 #[derive(Clone, Debug)]
 pub struct Request {

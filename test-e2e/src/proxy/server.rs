@@ -15,8 +15,9 @@ use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Effect, Mischief, Request, Shared, State};
-use crate::lock;
+use super::request::Request;
+use super::rules::{Effect, Mischief, Shared, State};
+use crate::lock::lock;
 
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use crate::objects::object::Object;
+use crate::state::instance::Power;
 use crate::world::World;
-use crate::{Object, Power};
 
 pub async fn pass(world: &World) -> Result<()> {
     let Some(haproxy) = world.haproxy.get() else { return Ok(()) };

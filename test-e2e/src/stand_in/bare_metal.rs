@@ -3,12 +3,14 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::provider::Preparation;
-use crate::on_premises::bare_metal::{
+use super::preparation::Preparation;
+use crate::objects::kind::{Kind, NAMESPACE};
+use crate::objects::object::Object;
+use crate::platform::bare_metal::{
     HOST_ANNOTATION, consumer_reference, host_state, placement, provisioning_order,
 };
+use crate::state::cluster::Cluster;
 use crate::world::World;
-use crate::{Cluster, Kind, NAMESPACE, Object};
 
 const NO_HOST: &str = "InsufficientResources";
 const KNOWN_FIELDS: [&str; 7] =

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 
+use crate::objects::kind::Kind;
+use crate::objects::object::Object;
+use crate::state::instance::Power;
 use crate::world::World;
-use crate::{Kind, Object, Power};
 
 pub async fn pass(world: &World) -> Result<()> {
     let cluster = world.cluster();

@@ -7,11 +7,16 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{first_error, launch};
+use super::launch;
+use super::outcomes::first_error;
 use crate::host::http::Endpoint;
-use crate::object::{now, set_condition, truth};
+use crate::host::process::{Process, Signal};
+use crate::lock::lock;
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, now, set_condition, truth};
+use crate::state::cluster::Cluster;
+use crate::state::instance::{Instance, Power};
 use crate::world::World;
-use crate::{Cluster, Instance, Kind, Object, Power, Process, Signal, lock};
 
 /// Every pod writes to `quorate.log`.
 const LOG: &str = "quorate";

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::api::Call;
-use crate::object::{MASTER_NODE_LABEL, MIRROR_ANNOTATION};
+use crate::host::api::Call;
+use crate::objects::kind::Kind;
+use crate::objects::object::{MASTER_NODE_LABEL, MIRROR_ANNOTATION, Object};
+use crate::state::cluster::Cluster;
 use crate::world::World;
-use crate::{Cluster, Kind, Object};
 
 pub enum Drain {
     Done,

@@ -6,15 +6,17 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::etcd_operator::{has_hook, has_static_pod, machine_api_works};
+use super::etcd_checks::{has_hook, has_static_pod, machine_api_works};
 use super::timer::Timer;
-use crate::cluster::has_address;
-use crate::faults::Faults;
-use crate::membership::Change;
+use crate::config::{Config, EtcdMode, Mode, Release};
+use crate::lock::lock;
+use crate::objects::object::Object;
+use crate::state::cluster::{Cluster, has_address};
+use crate::state::faults::{EtcdStep, Faults};
+use crate::state::instance::{Instance, Power};
+use crate::state::member::{Change, Member};
+use crate::state::operand::Operand;
 use crate::world::World;
-use crate::{
-    Cluster, Config, EtcdMode, EtcdStep, Instance, Member, Mode, Object, Operand, Power, Release, lock,
-};
 
 /// Since when each member has had neither a Machine nor a Node.
 #[derive(Default)]

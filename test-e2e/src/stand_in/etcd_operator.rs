@@ -4,16 +4,19 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::drain::is_cordoned;
+use super::etcd_checks::{HOOK, has_hook, has_static_pod, machine_api_works};
 use super::etcd_members::Members;
-use super::first_error;
+use super::outcomes::first_error;
 use super::quorum_check::QuorumCheck;
 use super::revisions::Rollout;
-use crate::cluster::{BUDGET_NAME, ENDPOINTS_NAME, guard_name, has_address};
-use crate::object::{set_condition, truth};
+use crate::config::Release;
+use crate::lock::lock;
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, set_condition, truth};
+use crate::state::cluster::{BUDGET_NAME, Cluster, ENDPOINTS_NAME, guard_name, has_address};
+use crate::state::operand::Operand;
 use crate::world::World;
-use crate::{Cluster, Instance, Kind, Object, Operand, Release, lock};
 
-pub const HOOK: &str = "EtcdQuorumOperator";
 const HOOK_OWNER: &str = "clusteroperator/etcd";
 
 /// What the operator keeps from one pass to the next.
@@ -46,23 +49,6 @@ pub async fn pass(world: &World, memory: &mut Memory) -> Result<()> {
     }
     outcomes.push(change.map(drop));
     first_error(outcomes)
-}
-
-pub fn has_hook(machine: &Value) -> bool {
-    machine.hooks("preDrain").contains(&HOOK)
-}
-
-/// Without a Running master the original takes the Machine API for broken, and leaves Machines alone.
-pub fn machine_api_works(cluster: &Cluster) -> bool {
-    cluster.masters().iter().any(|machine| machine.phase() == "Running")
-}
-
-/// Where there is no Etcd object there is no installer, and a Ready Node is enough.
-pub fn has_static_pod(cluster: &Cluster, instance: &Instance) -> bool {
-    match cluster.operator(Operand::Etcd) {
-        Value::Null => cluster.find(Kind::NODE, &instance.node).is_some_and(|node| node.is("Ready")),
-        _ => instance.static_pod(Operand::Etcd).is_some_and(|pod| pod.has_started()),
-    }
 }
 
 async fn publish_endpoints(world: &World, quorum_check: &mut QuorumCheck) -> Result<()> {

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::object::now;
+use crate::objects::kind::{Kind, NAMESPACE};
+use crate::objects::object::{Object, now};
 use crate::world::World;
-use crate::{Kind, NAMESPACE, Object};
 
 /// Records an Event about an object, unless it has that one already.
 pub async fn record(world: &World, about: &Value, severity: &str, reason: &str, message: &str) -> Result<()> {

@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::first_error;
-use crate::object::set_condition;
+use super::outcomes::first_error;
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, set_condition};
+use crate::state::cluster::Cluster;
 use crate::world::World;
-use crate::{Cluster, Kind, Object};
 
 const FINALIZER: &str = "fence-agents-remediation.medik8s.io/far-finalizer";
 const NODE_NAME: &str = "remediation.medik8s.io/node-name";

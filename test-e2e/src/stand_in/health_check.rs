@@ -3,11 +3,12 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::first_error;
-use crate::api::Call;
-use crate::object::{age, parse_duration, selects, set_condition};
+use super::outcomes::first_error;
+use crate::host::api::Call;
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, age, parse_duration, selects, set_condition};
+use crate::state::cluster::Cluster;
 use crate::world::World;
-use crate::{Cluster, Kind, Object};
 
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 

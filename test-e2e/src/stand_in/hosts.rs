@@ -6,10 +6,13 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::first_error;
-use crate::on_premises::bare_metal::{first_status, host_state};
+use super::outcomes::first_error;
+use crate::objects::kind::Kind;
+use crate::objects::object::Object;
+use crate::platform::bare_metal::{first_status, host_state};
+use crate::state::cluster::Cluster;
+use crate::state::instance::{Instance, Power};
 use crate::world::World;
-use crate::{Cluster, Instance, Kind, Object, Power};
 
 /// While a host has an annotation with this prefix, it is kept off.
 pub const KEEP_OFF: &str = "reboot.metal3.io/";

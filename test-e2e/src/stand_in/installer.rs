@@ -6,9 +6,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{etcd_members, kubelet};
-use crate::operand::{Operand, number};
+use crate::lock::lock;
+use crate::objects::kind::Kind;
+use crate::objects::object::Object;
+use crate::state::cluster::Cluster;
+use crate::state::faults::EtcdStep;
+use crate::state::instance::{Instance, Power};
+use crate::state::operand::{Operand, number};
 use crate::world::World;
-use crate::{Cluster, EtcdStep, Instance, Kind, Object, Power, lock};
 
 /// The installer pod that is running: its Node, its revision and when it started.
 #[derive(Default)]

@@ -5,12 +5,15 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{first_error, is_deployed};
-use crate::api::Call;
-use crate::cluster::guard_name;
-use crate::object::{MASTER_NODE_LABEL, set_condition, truth};
+use super::containers::is_deployed;
+use super::outcomes::first_error;
+use crate::config::stand_ins::StandIn;
+use crate::host::api::Call;
+use crate::objects::kind::{Kind, NAMESPACE};
+use crate::objects::object::{MASTER_NODE_LABEL, Object, set_condition, truth};
+use crate::state::cluster::{Cluster, guard_name};
+use crate::state::instance::{Instance, Power};
 use crate::world::World;
-use crate::{Cluster, Instance, Kind, NAMESPACE, Object, Power, StandIn};
 
 pub async fn pass(world: &World) -> Result<()> {
     let mut outcomes = vec![world.finish_reboots()];

@@ -7,9 +7,11 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::api::Call;
+use crate::host::api::Call;
+use crate::host::tools::quorate_binary;
+use crate::objects::kind::Kind;
+use crate::objects::object::Object;
 use crate::world::World;
-use crate::{Kind, Object, quorate_binary};
 
 pub struct Launch {
     pub command: Command,

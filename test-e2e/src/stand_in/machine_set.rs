@@ -7,11 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{events, first_error};
-use crate::api::Call;
-use crate::object::{revision, selects};
+use super::events;
+use super::outcomes::first_error;
+use crate::host::api::Call;
+use crate::lock::lock;
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, revision, selects};
+use crate::state::cluster::Cluster;
 use crate::world::World;
-use crate::{Cluster, Kind, Object, lock};
 
 const DELETE_ANNOTATIONS: [&str; 2] =
     ["machine.openshift.io/delete-machine", "machine.openshift.io/cluster-api-delete-machine"];

@@ -4,11 +4,12 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::first_error;
 use super::hosts::KEEP_OFF;
-use crate::object::{ROLE_LABEL, age, now, parse_duration};
+use super::outcomes::first_error;
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, ROLE_LABEL, age, now, parse_duration};
+use crate::state::cluster::Cluster;
 use crate::world::World;
-use crate::{Cluster, Kind, Object};
 
 const FINALIZER: &str = "metal3remediation.infrastructure.cluster.x-k8s.io";
 const UNHEALTHY: &str = "capi.metal3.io/unhealthy";

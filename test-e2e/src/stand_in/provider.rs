@@ -5,26 +5,23 @@ use std::net::IpAddr;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::drain::{self, Drain};
-use super::{bare_metal, events, first_error, vsphere};
-use crate::instance::Placement;
-use crate::object::{now, set_condition, truth};
-use crate::on_premises::{Platform, host_state};
+use super::drain::Drain;
+use super::outcomes::first_error;
+use super::preparation::{Preparation, record_creation};
+use super::{bare_metal, drain, events, vsphere};
+use crate::config::platform::Platform;
+use crate::lock::lock;
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, now, set_condition};
+use crate::platform::bare_metal::host_state;
+use crate::state::cluster::Cluster;
+use crate::state::faults::Provisioning;
+use crate::state::instance::{Instance, Placement, Power};
 use crate::world::World;
-use crate::{Cluster, Instance, Kind, Object, Power, Provisioning, lock};
 
 const FINALIZER: &str = "machine.machine.openshift.io";
 const EXCLUDE_DRAIN: &str = "machine.openshift.io/exclude-node-draining";
 const INSTANCE_STATE: &str = "machine.openshift.io/instance-state";
-
-/// How far a platform has come in finding a new Machine its addresses or its host.
-pub enum Preparation {
-    Ready(Placement),
-    /// The status says for what, if the platform does.
-    Waiting,
-    /// The Machine was written to, so this copy of it is stale.
-    Changed,
-}
 
 pub async fn pass(world: &World) -> Result<()> {
     let mut outcomes = Vec::new();
@@ -96,18 +93,6 @@ async fn provision(world: &World, cluster: &Cluster, machine: &Value) -> Result<
         _ => return world.launch(machine, fault.as_ref(), placement),
     }
     report(world, machine, status).await
-}
-
-pub fn record_creation(status: &mut Value, error: Option<&str>) {
-    let reason = if error.is_some() { "MachineCreationFailed" } else { "MachineCreationSucceeded" };
-    let provider_status = &mut status["providerStatus"];
-    set_condition(
-        provider_status,
-        "MachineCreation",
-        truth(error.is_none()),
-        reason,
-        error.unwrap_or_default(),
-    );
 }
 
 async fn describe(world: &World, cluster: &Cluster, machine: &Value, instance: &Instance) -> Result<()> {

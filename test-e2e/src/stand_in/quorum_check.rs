@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use crate::Cluster;
-use crate::operand::Operand;
+use crate::state::cluster::Cluster;
+use crate::state::operand::Operand;
 use crate::world::World;
 
 /// Switches the check off, as a restore needs.

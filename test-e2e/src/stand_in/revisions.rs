@@ -3,13 +3,16 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::first_error;
 use super::installer::{Installer, listed_nodes};
+use super::outcomes::first_error;
 use super::timer::Timer;
-use crate::object::{set_condition, truth};
-use crate::operand::{Inputs, Operand, number};
+use crate::config::Release;
+use crate::lock::lock;
+use crate::objects::object::{set_condition, truth};
+use crate::state::cluster::Cluster;
+use crate::state::faults::EtcdStep;
+use crate::state::operand::{Inputs, Operand, number};
 use crate::world::World;
-use crate::{Cluster, EtcdStep, Release, lock};
 
 const REVISIONS_FOR_A_NEW_NODE: u64 = 3;
 

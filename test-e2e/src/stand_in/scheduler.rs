@@ -5,11 +5,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{containers::is_deployed, drain::is_cordoned};
-use crate::api::Call;
-use crate::object::{selects, set_condition};
+use super::containers::is_deployed;
+use super::drain::is_cordoned;
+use crate::host::api::Call;
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, selects, set_condition};
 use crate::world::World;
-use crate::{Kind, Object};
 
 /// One pod a pass, so that the next one's choice counts it.
 pub async fn pass(world: &World) -> Result<()> {

@@ -6,13 +6,14 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::events;
-use super::provider::{Preparation, record_creation};
-use crate::object::{set_condition, truth};
-use crate::on_premises::vsphere::{
+use super::preparation::{Preparation, record_creation};
+use crate::objects::kind::Kind;
+use crate::objects::object::{Object, set_condition, truth};
+use crate::platform::vsphere::{
     CLAIM_FINALIZER, parse_with_prefix, placement, wanted_claims, written_addresses,
 };
+use crate::state::cluster::Cluster;
 use crate::world::World;
-use crate::{Cluster, Kind, Object};
 
 pub async fn prepare(
     world: &World,

@@ -7,6 +7,8 @@ use anyhow::{Result, ensure};
 use quorate_e2e::{Cluster, Config, Kind, Object, Observations, Operand, Provisioning, Sandbox, Step};
 use serde_json::json;
 
+use crate::control_plane;
+
 const LARGER: &str = "m6i.2xlarge";
 const SOLD_OUT: &str = "m6i.32xlarge";
 
@@ -30,7 +32,7 @@ async fn perform(sandbox: &Sandbox, narrator: &mut Narrator<'_>) -> Result<()> {
     narrator.say("quorate is running, and a client writes through HAProxy with no retries");
 
     println!("\n== Applying one ControlPlane\n");
-    let control_plane = crate::control_plane(sandbox);
+    let control_plane = control_plane::with_short_waits(sandbox);
     serde_saphyr::to_string(&control_plane)?.lines().for_each(|line| println!("    {line}"));
     println!();
     sandbox.apply(&control_plane).await;

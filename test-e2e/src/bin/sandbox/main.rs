@@ -3,6 +3,7 @@
 mod banner;
 mod bench;
 mod control;
+mod control_plane;
 mod demo;
 mod faults;
 mod openshift;
@@ -12,8 +13,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use quorate_e2e::Sandbox;
-use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// An OpenShift-like control plane on loopback, for trying quorate.
@@ -25,7 +24,7 @@ enum Command {
     /// Shows masters being adopted, replaced, repaired and resized while a client writes.
     Demo,
     /// Measures quorate, and a peer beside it, on one API server.
-    Bench(bench::Options),
+    Bench(bench::options::Options),
     /// Plays scenarios beside OpenShift's own programs, each in namespaces of its own.
     Openshift(openshift::Options),
     /// Lists those scenarios, each with its ending by default and with manageMembers.
@@ -69,18 +68,4 @@ async fn perform(command: Command) -> Result<()> {
     }
     anyhow::ensure!(!ends_by_itself, "the run was interrupted");
     Ok(())
-}
-
-/// A ControlPlane that manages the sandbox's HAProxy and waits seconds where the defaults are minutes.
-fn control_plane(sandbox: &Sandbox) -> Value {
-    json!({
-        "apiVersion": quorate_e2e::Kind::CONTROL_PLANE.api_version,
-        "kind": quorate_e2e::Kind::CONTROL_PLANE.name,
-        "metadata": {"name": "cluster", "namespace": quorate_e2e::NAMESPACE},
-        "spec": {
-            "rollout": {"settleTime": "1s"},
-            "repair": {"unhealthyAfter": "5s"},
-            "loadBalancers": {"haproxy": [sandbox.haproxy().spec()]},
-        },
-    })
 }

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use quorate_e2e::{Addressing, Config, Release, Remediator, Sandbox, StandIn, program, quorate_binary};
 use serde_json::{Value, json};
 
-use crate::banner::{self, Quorate};
-use crate::control;
+use crate::banner::Quorate;
+use crate::{banner, control, control_plane};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Platform {
@@ -84,7 +84,7 @@ pub async fn run(options: Options) -> Result<()> {
     if quorate == Quorate::Installed {
         install(&sandbox).await?;
     }
-    let mut control_plane = crate::control_plane(&sandbox);
+    let mut control_plane = control_plane::with_short_waits(&sandbox);
     let platform = describe_platform(&sandbox, options.platform, &mut control_plane["spec"]);
     std::fs::write(sandbox.folder().join("controlplane.yaml"), serde_saphyr::to_string(&control_plane)?)?;
     let size = matches!(options.platform, Platform::Cloud).then_some("m6i.2xlarge");

@@ -7,8 +7,9 @@ use anyhow::{Context, Result, ensure};
 use roxmltree::{Document, Node};
 use serde_json::{Map, Value, json};
 
-use super::{Paging, Reply, Request, conform, path_of, read_json};
-use crate::Object;
+use super::schema::{Paging, conform, path_of, read_json};
+use crate::cloud::message::{Reply, Request};
+use crate::objects::object::Object;
 
 /// Any operation can give these, so none lists them.
 const COMMON_ERRORS: [&str; 4] = ["AccessDenied", "InvalidAction", "SignatureDoesNotMatch", "Throttling"];

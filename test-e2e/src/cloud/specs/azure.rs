@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
-use super::{Paging, Reply, Request, conform, fits, json_of, read};
+use super::schema::{Paging, conform, fits, json_of, read};
+use crate::cloud::message::{Reply, Request};
 
 pub(super) struct Operation {
     method: String,

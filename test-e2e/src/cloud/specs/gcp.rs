@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::{Paging, Reply, Request, conform, fits, json_of, read_json};
-use crate::Object;
+use super::schema::{Paging, conform, fits, json_of, read_json};
+use crate::cloud::message::{Reply, Request};
+use crate::objects::object::Object;
 
 pub(super) static DOCUMENTS: LazyLock<[Value; 3]> = LazyLock::new(|| {
     ["compute", "iamcredentials", "sts"]

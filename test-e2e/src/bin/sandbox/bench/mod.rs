@@ -1,12 +1,13 @@
 //! Measures quorate, and a peer if one is given, on one API server. `docs/performance.md` has the method.
 
 mod contender;
+mod figures;
 mod gauges;
+pub mod options;
 mod replacements;
 mod report;
 mod stacked;
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -15,57 +16,13 @@ use quorate_e2e::{Cluster, Config, Kind, Object, Request, Sandbox, StandIn, now}
 use serde_json::json;
 
 use contender::{Contender, Running};
-use gauges::Memory;
+use figures::{Figures, HEARTBEATS, Timing};
+use options::Options;
 
-const HEARTBEATS: usize = 500;
 /// Lets a controller finish with one change before the next, so that no change queues behind another.
 const GAP_BETWEEN_CHANGES: Duration = Duration::from_millis(250);
 /// Each live read costs the API server more with every worker, so these take longer.
 const REPLACEMENTS_AMONG_WORKERS: usize = 3;
-
-#[derive(clap::Args)]
-pub struct Options {
-    /// A binary of cluster-control-plane-machine-set-operator, to measure beside quorate.
-    #[arg(long, value_name = "PATH")]
-    peer: Option<PathBuf>,
-    /// How many workers the larger cluster has.
-    #[arg(long, default_value = "5000")]
-    workers: std::num::NonZeroUsize,
-    /// How many MachineSets of workers the crowded cluster has, each with a health check.
-    #[arg(long, default_value_t = 2000)]
-    pools: usize,
-    /// How long requests are counted. Processor time is counted for half of it when idle, and half during heartbeats.
-    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
-    window: u64,
-    /// How many changes of a Machine are timed.
-    #[arg(long, default_value_t = 40, value_parser = clap::value_parser!(u16).range(1..))]
-    changes: u16,
-    /// How many masters one process replaces before its memory is read again.
-    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..=100))]
-    replacements: u8,
-    /// How often etcd's leader is replaced with manageMembers, and how often without.
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=40))]
-    removals: u8,
-    /// Leave out what needs an etcd member for each master: those removals, and memory with every feature on.
-    #[arg(long)]
-    light: bool,
-}
-
-/// What one controller did on one size of cluster.
-struct Figures {
-    memory: Memory,
-    /// Neither time is taken with no workers.
-    idle_cpu: Duration,
-    heartbeat_cpu: Duration,
-    changes: Vec<Timing>,
-}
-
-/// How long status took to show a change of a Machine.
-struct Timing {
-    /// From when the same client's watch showed the change.
-    since_stored: Duration,
-    since_sent: Duration,
-}
 
 pub async fn run(options: Options) -> Result<()> {
     let mut contenders = vec![Contender::Quorate];

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use quorate_e2e::Request;
 
-use super::{Figures, HEARTBEATS, Memory, Options, stacked};
+use super::figures::{Figures, HEARTBEATS};
+use super::gauges::Memory;
+use super::options::Options;
+use super::stacked;
 
 pub struct Results {
     pub options: Options,

@@ -8,8 +8,10 @@ use quorate_e2e::{Cluster, Config, EtcdStep, Kind, Object, Remediator, Sandbox};
 use serde_json::{Value, json};
 
 use super::contender::{Contender, Running};
-use super::gauges::{self, Memory};
-use super::{Options, replacements::REPLACE};
+use super::gauges;
+use super::gauges::Memory;
+use super::options::Options;
+use super::replacements::REPLACE;
 
 /// They outlast an election.
 const WRITES_AFTER_A_REMOVAL: usize = 20;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use quorate_e2e::openshift::{Programs, Setup, Tempo};
 use quorate_e2e::{Config, Sandbox};
 
-use super::play::Play;
+use super::run::Run;
 use super::scenarios::Case;
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub async fn run_cluster(options: ClusterOptions) -> Result<()> {
     // The lab decides what becomes of them.
     sandbox.keep_logs();
     match options.case {
-        Some(case) => Play::new(&sandbox, case, options.pace, options.turn).run().await,
+        Some(case) => Run::new(&sandbox, case, options.pace, options.turn).run().await,
         None => sandbox.save_installation(&options.installation).await,
     }
 }

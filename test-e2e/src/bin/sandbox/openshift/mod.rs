@@ -4,6 +4,7 @@ mod alarms;
 mod cluster;
 mod person;
 mod play;
+mod run;
 mod scenarios;
 mod verdict;
 
@@ -17,8 +18,9 @@ use clap::ValueEnum;
 use futures::{StreamExt, stream};
 use quorate_e2e::openshift::{Lab, Programs, Tempo};
 
-pub use cluster::{ClusterOptions, run_cluster};
 use scenarios::Case;
+
+pub use cluster::{ClusterOptions, run_cluster};
 pub use scenarios::endings;
 
 /// Starting a cluster costs far more than running it.

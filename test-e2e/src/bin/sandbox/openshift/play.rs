@@ -1,96 +1,30 @@
-//! One run of a scenario: quorate is installed, the fault is caused, and a person stands by until it ends.
+//! What a scenario does to the cluster, and the trace that records it.
 
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use quorate_e2e::openshift::Tempo;
 use quorate_e2e::{Cluster, Kind, Object, Provisioning, Sandbox, Trace};
 use serde_json::{Value, json};
 
-use super::alarms::Alarms;
-use super::person::{self, Ending};
-use super::scenarios::Case;
-use super::verdict::{self, Findings};
-
 pub struct Play<'a> {
     pub sandbox: &'a Sandbox,
-    pub case: Case,
-    pace: Tempo,
+    pub pace: Tempo,
     /// The masters that came with the cluster, beginning with the one that this run picks on.
     pub masters: Vec<String>,
-    started: RefCell<Instant>,
-    trace: RefCell<Trace>,
+    /// How many of them must be gone at the end.
+    to_replace: usize,
+    pub started: RefCell<Instant>,
+    pub trace: RefCell<Trace>,
 }
 
 impl<'a> Play<'a> {
-    pub fn new(sandbox: &'a Sandbox, case: Case, pace: Tempo, turn: usize) -> Self {
+    /// `first` is the index of the master to pick on.
+    pub fn new(sandbox: &'a Sandbox, pace: Tempo, first: usize, to_replace: usize) -> Self {
         let mut masters = sandbox.cluster().master_names();
-        masters.rotate_left(turn % case.scenario.masters);
-        Self { sandbox, case, pace, masters, started: Instant::now().into(), trace: RefCell::default() }
-    }
-
-    pub async fn run(&self) -> Result<()> {
-        let mut install = vec!["install", "--image=registry.example.com/quorate"];
-        install.extend(self.case.manages_members.then_some("--with=etcd-access"));
-        // It gives up after seconds, and an API server that has just started on a busy machine can take longer.
-        let mut tries_left = 5;
-        while let Err(error) = self.quorate(&install).await {
-            tries_left -= 1;
-            ensure!(tries_left > 0, error);
-        }
-
-        // Alarms count from before the opt-in, and the trace begins after it.
-        let (alarms, is_recording) = (RefCell::new(Alarms::default()), RefCell::new(false));
-        let watch = self.sandbox.follow(|cluster| {
-            alarms.borrow_mut().look(cluster);
-            if *is_recording.borrow() {
-                self.trace.borrow_mut().record(self.elapsed(), cluster);
-            }
-            None
-        });
-        let writer = self.sandbox.start_etcd_writer();
-        let mut help = Ending::Unaided;
-        let play = async {
-            if !self.case.scenario.opts_in_itself {
-                self.opt_in().await?;
-            }
-            self.started.replace(Instant::now());
-            is_recording.replace(true);
-            self.trace.borrow_mut().record(Duration::ZERO, &self.sandbox.cluster());
-            tokio::select! {
-                outcome = self.act_until_whole() => outcome,
-                () = person::stand_by(self, &mut help) => Ok(()),
-            }
-        };
-        let limit = Duration::from_secs(60 * if self.pace == Tempo::Real { 180 } else { 90 });
-        let outcome = tokio::select! {
-            outcome = tokio::time::timeout(limit, play) => outcome.context("it did not end").flatten(),
-            never = watch => never,
-        };
-        let (time, cluster) = (self.elapsed(), self.sandbox.cluster());
-        // The change that ended the run can have beaten the recorder.
-        self.trace.borrow_mut().record(time, &cluster);
-        let findings = Findings {
-            case: self.case,
-            ending: outcome.is_ok().then_some(help),
-            time,
-            replaced: self.replaced(&cluster),
-            observations: self.sandbox.observations(),
-            alarms: alarms.take(),
-            writes: if cluster.has_quorum() { Some(writer.finish().await) } else { None },
-        };
-        let folder = std::env::temp_dir();
-        std::fs::write(folder.join(verdict::TRACE_FILE), self.trace.borrow().to_string())?;
-        std::fs::write(folder.join(verdict::ROW_FILE), findings.cells())?;
-        outcome.and_then(|()| findings.judge())
-    }
-
-    async fn act_until_whole(&self) -> Result<()> {
-        let scenario = self.case.scenario;
-        (scenario.act)(self).await?;
-        self.sandbox.follow(|cluster| self.is_whole(cluster, scenario.masters).then_some(())).await;
-        Ok(())
+        masters.rotate_left(first);
+        Self { sandbox, pace, masters, to_replace, started: Instant::now().into(), trace: RefCell::default() }
     }
 
     /// Whether that many masters are healthy and calm, and quorate has nothing left to do.
@@ -103,10 +37,10 @@ impl<'a> Play<'a> {
         cluster.is_steady(masters)
             && cluster.master_nodes().iter().all(|node| node.is("Ready"))
             && is_at_rest
-            && self.replaced(cluster) >= *self.case.scenario.replaces.start()
+            && self.replaced(cluster) >= self.to_replace
     }
 
-    fn replaced(&self, cluster: &Cluster) -> usize {
+    pub fn replaced(&self, cluster: &Cluster) -> usize {
         self.masters.iter().filter(|name| cluster.machine(name).is_none()).count()
     }
 
@@ -121,22 +55,6 @@ impl<'a> Play<'a> {
 
     pub fn note(&self, word: &str, machine: Option<&str>) {
         self.trace.borrow_mut().note(self.elapsed(), word, machine);
-    }
-
-    /// Every setting is the default, but for time-outs that a scenario sits through when the pace is not real.
-    async fn opt_in(&self) -> Result<()> {
-        let mut spec = json!({"etcd": {"manageMembers": self.case.manages_members}, "rollout": {}});
-        if self.pace != Tempo::Real && !self.case.scenario.keeps_its_patience {
-            spec["repair"] = json!({"unhealthyAfter": "1m"});
-            if self.case.scenario.sits_through_time_outs {
-                spec["repair"]["startupTimeout"] = "8m".into();
-                spec["repair"]["stuckAfter"] = "6m".into();
-                spec["repair"]["upgradeTimeout"] = "6m".into();
-                spec["rollout"]["maxAttempts"] = 2.into();
-            }
-        }
-        self.sandbox.apply_control_plane(spec).await;
-        self.await_adoption().await
     }
 
     pub async fn await_adoption(&self) -> Result<()> {

@@ -1,0 +1,107 @@
+//! One run of a scenario: quorate is installed, the fault is caused, and a person stands by until it ends.
+
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use quorate_e2e::Sandbox;
+use quorate_e2e::openshift::Tempo;
+use serde_json::json;
+
+use super::alarms::Alarms;
+use super::person::Ending;
+use super::play::Play;
+use super::scenarios::Case;
+use super::verdict::Findings;
+use super::{person, verdict};
+
+pub struct Run<'a> {
+    case: Case,
+    play: Play<'a>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(sandbox: &'a Sandbox, case: Case, pace: Tempo, turn: usize) -> Self {
+        let scenario = case.scenario;
+        Self { case, play: Play::new(sandbox, pace, turn % scenario.masters, *scenario.replaces.start()) }
+    }
+
+    pub async fn run(&self) -> Result<()> {
+        let mut install = vec!["install", "--image=registry.example.com/quorate"];
+        install.extend(self.case.manages_members.then_some("--with=etcd-access"));
+        // It gives up after seconds, and an API server that has just started on a busy machine can take longer.
+        let mut tries_left = 5;
+        while let Err(error) = self.play.quorate(&install).await {
+            tries_left -= 1;
+            ensure!(tries_left > 0, error);
+        }
+
+        // Alarms count from before the opt-in, and the trace begins after it.
+        let (alarms, is_recording) = (RefCell::new(Alarms::default()), RefCell::new(false));
+        let watch = self.play.sandbox.follow(|cluster| {
+            alarms.borrow_mut().look(cluster);
+            if *is_recording.borrow() {
+                self.play.trace.borrow_mut().record(self.play.elapsed(), cluster);
+            }
+            None
+        });
+        let writer = self.play.sandbox.start_etcd_writer();
+        let mut help = Ending::Unaided;
+        let scenario = async {
+            if !self.case.scenario.opts_in_itself {
+                self.opt_in().await?;
+            }
+            self.play.started.replace(Instant::now());
+            is_recording.replace(true);
+            self.play.trace.borrow_mut().record(Duration::ZERO, &self.play.sandbox.cluster());
+            tokio::select! {
+                outcome = self.act_until_whole() => outcome,
+                () = person::stand_by(&self.play, &mut help) => Ok(()),
+            }
+        };
+        let limit = Duration::from_secs(60 * if self.play.pace == Tempo::Real { 180 } else { 90 });
+        let outcome = tokio::select! {
+            outcome = tokio::time::timeout(limit, scenario) => outcome.context("it did not end").flatten(),
+            never = watch => never,
+        };
+        let (time, cluster) = (self.play.elapsed(), self.play.sandbox.cluster());
+        // The change that ended the run can have beaten the recorder.
+        self.play.trace.borrow_mut().record(time, &cluster);
+        let findings = Findings {
+            case: self.case,
+            ending: outcome.is_ok().then_some(help),
+            time,
+            replaced: self.play.replaced(&cluster),
+            observations: self.play.sandbox.observations(),
+            alarms: alarms.take(),
+            writes: if cluster.has_quorum() { Some(writer.finish().await) } else { None },
+        };
+        let folder = std::env::temp_dir();
+        std::fs::write(folder.join(verdict::TRACE_FILE), self.play.trace.borrow().to_string())?;
+        std::fs::write(folder.join(verdict::ROW_FILE), findings.cells())?;
+        outcome.and_then(|()| findings.judge())
+    }
+
+    async fn act_until_whole(&self) -> Result<()> {
+        let scenario = self.case.scenario;
+        (scenario.act)(&self.play).await?;
+        self.play.sandbox.follow(|cluster| self.play.is_whole(cluster, scenario.masters).then_some(())).await;
+        Ok(())
+    }
+
+    /// Every setting is the default, but for time-outs that a scenario sits through when the pace is not real.
+    async fn opt_in(&self) -> Result<()> {
+        let mut spec = json!({"etcd": {"manageMembers": self.case.manages_members}, "rollout": {}});
+        if self.play.pace != Tempo::Real && !self.case.scenario.keeps_its_patience {
+            spec["repair"] = json!({"unhealthyAfter": "1m"});
+            if self.case.scenario.sits_through_time_outs {
+                spec["repair"]["startupTimeout"] = "8m".into();
+                spec["repair"]["stuckAfter"] = "6m".into();
+                spec["repair"]["upgradeTimeout"] = "6m".into();
+                spec["rollout"]["maxAttempts"] = 2.into();
+            }
+        }
+        self.play.sandbox.apply_control_plane(spec).await;
+        self.play.await_adoption().await
+    }
+}
