@@ -1,48 +1,39 @@
 //! Checks quorate's promises by running its real planner in a model of its surroundings.
 //! `docs/safety.md` says what the model covers.
+//!
+//! The modules are layers, lowest first: each imports only from those listed before it. The workspace's
+//! `tests/layers.rs` enforces that.
 
-mod api;
-mod count;
-mod demand;
-mod etcd;
-mod etcd_operator;
-mod event;
-mod explore;
-mod faults;
-mod host;
-mod installer;
-mod leader;
-mod machine_api;
-mod node;
-mod ordinary_days;
-mod person;
+mod state;
+
 mod promises;
-mod reaction;
-mod remediator;
+
+mod openshift;
+
+mod controller;
+
+mod outside;
+
+mod search;
+
 mod replay;
-mod risk;
-mod scenarios;
-mod simulate;
-mod site;
-mod snapshot;
-mod symmetry;
-mod table;
-mod timetable;
-mod world;
 
 use std::{
     process::ExitCode,
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
+    sync::Mutex,
+    sync::atomic::Ordering::Relaxed,
+    sync::atomic::{AtomicBool, AtomicUsize},
     time::Instant,
 };
 
 use clap::Parser;
-use etcd_operator::Operator;
-use site::Platform;
-use world::World;
+
+use crate::{
+    search::{explore, scenarios, simulate, table},
+    state::settings::Operator,
+    state::site::Platform,
+    state::world::World,
+};
 
 /// Planning is mostly small allocations.
 #[global_allocator]

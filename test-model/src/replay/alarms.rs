@@ -7,17 +7,27 @@ use std::collections::BTreeSet;
 
 use quorate::{
     model::*,
-    observe::{self, Listings},
-    plan::{self, Kind, Step, StepReason, Write, in_memory::OpenShift},
+    observe,
+    observe::Listings,
+    plan,
+    plan::in_memory::OpenShift,
+    plan::{Kind, Step, StepReason, Write},
 };
 use quorate_api::{ControlPlaneSpec, ControlPlaneStatus, Party, Time, Truth, WaitingFor, condition, names};
 use serde_json::{Map, Value, json};
 
 use super::{
-    objects::{self, time},
-    trace::{LONG_BEFORE, Line, Seconds, State, Trace},
+    objects,
+    objects::time,
+    trace::{LONG_BEFORE, Line, Seconds, State, Trace, lead_up},
 };
-use crate::{etcd_operator::Operator, site::Platform, snapshot::request_for, world::*};
+use crate::{
+    controller::snapshot::request_for,
+    state::settings::Operator,
+    state::site::Platform,
+    state::stored::{LONG_AGO, NOW, Stored, from_json, hash_of_json},
+    state::world::World,
+};
 
 /// After a loss of quorum, the Nodes and guards take this long to show that it is over.
 const RECOVERY: Seconds = 60.0;
@@ -62,7 +72,7 @@ pub fn check(trace: &Trace) -> Result<usize, String> {
 }
 
 fn in_line(trace: &Trace, line: &Line, problem: &str) -> String {
-    format!("{}: {problem}\n{}", trace.place_of(line), super::lead_up(trace, line))
+    format!("{}: {problem}\n{}", trace.place_of(line), lead_up(trace, line))
 }
 
 pub fn ended_unaided(trace: &Trace) -> bool {

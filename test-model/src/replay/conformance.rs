@@ -12,10 +12,17 @@ use serde_json::json;
 use super::{
     moves::Move,
     objects,
-    trace::{Seconds, State, Trace},
+    trace::{Seconds, State, Trace, lead_up},
 };
 use crate::{
-    etcd_operator::Operator, event::Event, faults::Fault, installer::Installer, site::Platform, world::*,
+    outside::faults::Fault,
+    search::event::Event,
+    state::host::{GuardPod, Host, Id, Member, Power},
+    state::revisions::Installer,
+    state::settings::Operator,
+    state::site::Platform,
+    state::stored::{NOW, Stored, from_json},
+    state::world::{Unsent, World},
 };
 
 /// This long after a master last looked well, quorate takes the operator's cache of member health for expired.
@@ -38,11 +45,7 @@ pub fn check(trace: &Trace, without: Option<&str>) -> Result<usize, String> {
             checked += 1;
             if !is_allowed {
                 let (place, world) = (trace.place_of(line), &worlds[index - 1]);
-                return Err(format!(
-                    "{place}: {}\n{}",
-                    refusal(trace, &step, world),
-                    super::lead_up(trace, line)
-                ));
+                return Err(format!("{place}: {}\n{}", refusal(trace, &step, world), lead_up(trace, line)));
             }
         }
     }

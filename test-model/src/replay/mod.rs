@@ -13,9 +13,6 @@ use std::{
 
 use trace::{Line, Trace};
 
-/// How many lines a failure shows.
-const LEAD_UP: usize = 12;
-
 #[derive(clap::Args)]
 pub struct Options {
     /// Traces, or folders of them
@@ -87,11 +84,4 @@ fn loss_of_quorum(trace: &Trace) -> String {
         false => "",
     };
     format!(", lost quorum at {:.0} s{cause}", trace.lines[lost].at)
-}
-
-fn lead_up(trace: &Trace, line: &Line) -> String {
-    let shown = trace.lines[1..].iter().filter(|it| it.number <= line.number).rev().take(LEAD_UP);
-    let mut shown: Vec<_> = shown.map(|it| format!("  {:>5} | {}", it.number, it.text)).collect();
-    shown.reverse();
-    shown.join("\n")
 }

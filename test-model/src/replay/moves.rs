@@ -5,10 +5,12 @@
 
 use super::trace::{Key, Line, Seconds, State, Trace};
 use crate::{
-    event::Event,
-    faults::Fault::{self, *},
-    reaction::Reaction::{self, *},
-    world::*,
+    openshift::reaction::Reaction,
+    openshift::reaction::Reaction::*,
+    outside::faults::Fault,
+    outside::faults::Fault::*,
+    search::event::Event,
+    state::host::{GuardPod, Host, Id},
 };
 
 /// Each kind has its own watch, and etcd is polled, so changes this close together can be recorded in either order.

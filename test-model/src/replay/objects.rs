@@ -6,7 +6,10 @@ use quorate_api::{MemberState, MemberStatus, Time, names};
 use serde_json::{Value, json};
 
 use super::trace::{Seconds, State, Trace};
-use crate::world::*;
+use crate::{
+    state::host::{Id, member_id, node_name, unique_name},
+    state::stored::{CLUSTER_ID, NOW, from_json},
+};
 
 pub fn time(at: Seconds) -> Time {
     NOW + TimeDelta::milliseconds((at * 1000.0).round() as i64)

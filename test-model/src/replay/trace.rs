@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use crate::world::Id;
+use crate::state::host::Id;
+
+/// How many lines a failure shows.
+const LEAD_UP: usize = 12;
 
 pub type Seconds = f64;
 /// A field's owner and its name, as in `A.guard`.
@@ -157,4 +160,11 @@ impl<'a> State<'a> {
             fields.insert(field, Field { value, appeared_at, changed_at: at });
         }
     }
+}
+
+pub fn lead_up(trace: &Trace, line: &Line) -> String {
+    let shown = trace.lines[1..].iter().filter(|it| it.number <= line.number).rev().take(LEAD_UP);
+    let mut shown: Vec<_> = shown.map(|it| format!("  {:>5} | {}", it.number, it.text)).collect();
+    shown.reverse();
+    shown.join("\n")
 }

@@ -1,0 +1,4 @@
+//! What comes from outside the cluster: faults, requests and the person on call.
+
+pub mod faults;
+mod person;
