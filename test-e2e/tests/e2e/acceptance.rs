@@ -6,7 +6,7 @@ use quorate_e2e::{Config, Object, program, quorate_binary};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 async fn accept(rig: &Rig, size: &str, answer: &str) -> (Option<i32>, String) {
     let kubectl = program("kubectl").unwrap();

@@ -3,7 +3,7 @@ use std::time::Duration;
 use quorate_e2e::{Cluster, Config, Kind, NAMESPACE, Object, StandIn, default_provider_spec, master_machine};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 #[tokio::test]
 async fn a_control_plane_with_no_spec_adopts_each_master_into_a_set_of_its_own() {

@@ -1,7 +1,7 @@
 use quorate_e2e::{Config, Kind, NAMESPACE, Object, QuorateOptions, UNWATCHED_LABEL, run_quorate};
 use serde_json::json;
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 #[tokio::test]
 async fn the_api_server_refuses_a_bad_control_plane_with_the_field_and_the_remedy() {

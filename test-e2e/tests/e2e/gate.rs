@@ -5,7 +5,7 @@ use std::time::Duration;
 use quorate_e2e::{Config, EtcdStep, Kind, Object, Operand, Provisioning, Step::*};
 use serde_json::json;
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 /// Asserts that a deleting master stays a live voter with both of our hooks.
 async fn assert_held(rig: &Rig, machine: &str) {

@@ -5,22 +5,7 @@ use std::time::Instant;
 use quorate_e2e::{Config, Kind, Object, Operand, Provisioning, Step};
 use serde_json::json;
 
-use crate::rig::*;
-
-/// Waits until HAProxy's servers are exactly these masters, all up, and any foreign ones.
-pub async fn wait_for_pool(rig: &Rig, masters: &[String]) {
-    let cluster = rig.cluster();
-    let mut wanted: Vec<_> =
-        masters.iter().map(|name| (cluster.instance(name).unwrap().address.into(), true)).collect();
-    wanted.sort();
-    rig.eventually(&format!("HAProxy to hold {masters:?}"), async || {
-        let servers = rig.haproxy().servers().await.into_iter().filter(|server| server.name != "foreign");
-        let mut held: Vec<_> = servers.map(|server| (server.address.ip(), server.is_up())).collect();
-        held.sort();
-        held == wanted
-    })
-    .await;
-}
+use crate::{support::haproxy::wait_for_pool, support::rig::*};
 
 #[tokio::test]
 async fn targets_follow_a_replacement_and_a_reload_and_a_foreign_one_stays() {

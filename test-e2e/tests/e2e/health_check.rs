@@ -1,7 +1,7 @@
 use quorate_e2e::{Config, Kind, Object};
 use serde_json::json;
 
-use crate::rig::*;
+use crate::{support::rig::*, support::workers_check::add_workers_check};
 
 #[tokio::test]
 async fn the_health_check_follows_the_spec_and_its_drift_is_put_back() {
@@ -45,16 +45,6 @@ async fn a_dead_master_is_left_alone_while_paused_and_repaired_once_resumed() {
     assert_eq!(cluster.status()["history"][0]["cause"], "Unhealthy");
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
     rig.observations().assert_safe();
-}
-
-pub async fn add_workers_check(rig: &Rig) {
-    let kind = Kind::NODE_HEALTH_CHECK;
-    rig.install_openshift_crd(kind).await;
-    let selector =
-        json!({"matchExpressions": [{"key": "node-role.kubernetes.io/worker", "operator": "Exists"}]});
-    let spec = json!({"selector": selector, "minHealthy": "51%"});
-    rig.create(&json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "workers"}, "spec": spec})).await;
-    rig.wait_for("the health check to go", |cluster| cluster.health_check().is_null()).await;
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 use quorate_e2e::{Kind, Object, QuorateOptions, parse_yaml, run_program};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 const WORKLOAD: &str = include_str!("../../../manifests/deployment.yaml");
 

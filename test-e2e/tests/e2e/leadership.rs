@@ -7,7 +7,7 @@ use quorate_e2e::{
 };
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 const WORKLOAD: &str = include_str!("../../../manifests/deployment.yaml");
 const SHORT_TIMINGS: &[&str] = &[

@@ -3,7 +3,7 @@
 use quorate_e2e::{Config, Object, Provisioning};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 /// Gives why the preview says that nothing starts.
 async fn shrink(rig: &Rig, flags: &[&str]) -> Value {

@@ -3,9 +3,7 @@
 use quorate_e2e::{Config, Kind, NAMESPACE, Object, parse_yaml};
 use serde_json::json;
 
-use crate::rig::*;
-
-pub const POLICY: &str = include_str!("../../../manifests/machine-set-policy.yaml");
+use crate::{support::manifests::POLICY, support::rig::*};
 
 #[tokio::test]
 async fn the_policy_refuses_to_delete_or_scale_a_masters_set_and_leaves_workers_and_opting_out_alone() {

@@ -1,5 +1,7 @@
 //! Every end-to-end test, in one binary because linking is slow. `--skip stacked` selects the light ones.
 
+mod support;
+
 mod acceptance;
 mod adoption;
 mod bad_input;
@@ -27,7 +29,6 @@ mod practice;
 mod repair;
 mod resizing;
 mod revisions;
-mod rig;
 mod samples;
 mod sandbox;
 mod scaling;

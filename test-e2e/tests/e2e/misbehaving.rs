@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use quorate_e2e::{Cluster, Config, Kind, Mischief, Object, Request, Step};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 /// What quorate allows itself in trouble: 20 reads a second, and its few writes.
 const REQUESTS_PER_SECOND: f64 = 25.0;

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, path::Path};
 use quorate_e2e::{Kind, Object, Provisioning, QuorateOptions, parse_yaml, run_program};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 const ALERTS: &str = include_str!("../../../manifests/monitoring/alerts.yaml");
 const DASHBOARD: &str = include_str!("../../../manifests/dashboard/quorate.json");

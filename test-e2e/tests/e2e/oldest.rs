@@ -3,7 +3,7 @@
 use quorate_e2e::{Config, Kind, Object};
 use serde_json::json;
 
-use crate::{manifests::overlay, rig::*};
+use crate::{support::manifests::overlay, support::rig::*};
 
 #[tokio::test]
 async fn on_kubernetes_1_25_the_manifests_install_and_a_master_is_adopted_and_replaced() {

@@ -1,7 +1,7 @@
 use quorate_e2e::{Config, Kind, Object, Provisioning};
 use serde_json::json;
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 async fn every_master_keeps_running(propagation: &str) {
     let rig = Rig::adopted(Config::light(), json!({"paused": true})).await;

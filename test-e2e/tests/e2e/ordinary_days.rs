@@ -5,7 +5,7 @@ use std::time::Duration;
 use quorate_e2e::{Cluster, Config, Kind, Object};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 /// Longer than `unhealthyAfter` here, and than a guard takes to follow its Node.
 const TOO_LONG: Duration = Duration::from_secs(2);

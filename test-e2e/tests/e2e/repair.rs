@@ -1,7 +1,7 @@
 use quorate_e2e::{Cluster, Config, EtcdStep, Kind, Object, Provisioning, Step::*};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 fn quick_repair() -> Value {
     json!({"repair": {"unhealthyAfter": "2s"}})

@@ -6,7 +6,7 @@ use std::{
 use quorate_e2e::{Cluster, Config, EtcdStep, Kind, NAMESPACE, Object, Provisioning, Step::*};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 const SMALL: &str = "m6i.xlarge";
 const LARGE: &str = "m6i.2xlarge";

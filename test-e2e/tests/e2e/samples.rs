@@ -4,7 +4,7 @@
 use quorate_e2e::{Config, Kind, Object, QuorateOptions, Sandbox, StandIn, master_machine, parse_yaml};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 fn sample(file: &str, kind: Kind) -> Vec<Value> {
     let folder = std::env::var("QUORATE_SAMPLES").expect("QUORATE_SAMPLES names the folder of samples");

@@ -3,7 +3,7 @@
 use quorate_e2e::{Config, Kind, NAMESPACE, Object, parse_yaml};
 use serde_json::json;
 
-use crate::{machine_sets::POLICY, rig::*};
+use crate::{support::manifests::POLICY, support::rig::*};
 
 #[tokio::test]
 async fn kubectl_grows_and_quorate_shrinks_under_the_policy_and_no_other_count_is_stored() {

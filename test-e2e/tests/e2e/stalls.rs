@@ -3,7 +3,7 @@
 use quorate_e2e::{Config, Kind, Object};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 async fn wait_for_machine_api_event(rig: &Rig, reason: &str) {
     rig.wait_for(reason, |cluster| cluster.all(Kind::EVENT).iter().any(|event| event["reason"] == reason))

@@ -5,7 +5,7 @@ mod takeover;
 use quorate_e2e::{Config, Kind, Object, StandIn, parse_yaml, quorate_crds};
 use serde_json::json;
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 /// Not generated, so that no change to quorate changes it. Add to it, and never edit it.
 const VERSION_1: &str = include_str!("../fixtures/procedure-version-1.yaml");

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use quorate_e2e::{Config, Kind, Object, Operand, quorate_crds};
 use serde_json::json;
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 /// What quorate asks for once its connections have been cut.
 async fn watched(rig: &Rig, expected: usize) -> BTreeSet<String> {

@@ -10,7 +10,7 @@ use quorate_e2e::{
 use serde_json::json;
 
 use super::{assert_discreet, store_secret};
-use crate::rig::*;
+use crate::support::rig::*;
 
 const OWN_SECRET: &str = "quorate-cloud-credentials";
 

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::rig::Rig;
+use crate::support::rig::Rig;
 
 async fn store_secret(rig: &Rig, name: &str, data: BTreeMap<String, String>) {
     rig.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}))

@@ -12,7 +12,7 @@ use quorate_e2e::{
 use serde_json::{Value, json};
 
 use super::{assert_discreet, store_secret};
-use crate::rig::*;
+use crate::support::rig::*;
 
 const FOREIGN: &str = "foreign";
 

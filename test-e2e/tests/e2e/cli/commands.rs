@@ -2,7 +2,7 @@ use quorate_e2e::{Kind, Provisioning, parse_yaml};
 use serde_json::json;
 
 use super::{dump::control_plane, *};
-use crate::rig::*;
+use crate::support::rig::*;
 
 /// Waits for the Lease, so that no screen warns of a missing controller.
 async fn running(config: Config) -> Rig {

@@ -3,7 +3,7 @@
 use quorate_e2e::program;
 
 use super::*;
-use crate::rig::*;
+use crate::support::rig::*;
 
 fn prefix(variable: &str) -> PathBuf {
     std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} names where quorate is installed")).into()

@@ -11,7 +11,7 @@ use tokio::{
 };
 
 use super::*;
-use crate::rig::*;
+use crate::support::rig::*;
 
 const LOOPBACK: &str = "127.0.0.1:0";
 

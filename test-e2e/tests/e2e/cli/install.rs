@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    manifests::{monitoring_crds, open_crd, overlay},
-    rig::*,
+    support::manifests::{monitoring_crds, open_crd, overlay},
+    support::rig::*,
 };
 
 const INSTALL: &str = "install --image registry.example.com/quorate";

@@ -107,7 +107,7 @@ async fn a_master_that_waits_for_a_balancer_is_not_previewed_as_released() {
     let mut leaving = master_machine("leaving", default_provider_spec(ZONES[0]));
     json_patch::merge(
         &mut leaving,
-        &json!({"metadata": {"deletionTimestamp": TIME, "labels": {crate::rig::SLOT: "0"}}, "spec": {"lifecycleHooks": hooks}}),
+        &json!({"metadata": {"deletionTimestamp": TIME, "labels": {crate::support::rig::SLOT: "0"}}, "spec": {"lifecycleHooks": hooks}}),
     );
     objects.extend([leaving, control_plane(json!({}))]);
     let is_released = |plan: &Value| column(&plan["steps"], "reason").contains(&"Departed");

@@ -4,7 +4,7 @@ use quorate_e2e::Provisioning;
 use serde_json::json;
 
 use super::*;
-use crate::rig::*;
+use crate::support::rig::*;
 
 #[tokio::test]
 async fn a_resize_is_held_started_early_cancelled_undone_and_read_in_the_history() {

@@ -2,7 +2,7 @@ use quorate_e2e::Kind;
 use serde_json::json;
 
 use super::*;
-use crate::rig::*;
+use crate::support::rig::*;
 
 const TEMPLATE: &str = "machines_v1beta1_machine_openshift_io";
 const SET: Kind = Kind::CONTROL_PLANE_MACHINE_SET;

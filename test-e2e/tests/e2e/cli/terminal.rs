@@ -2,7 +2,7 @@ use quorate_e2e::{program, run_quorate};
 use serde_json::json;
 
 use super::*;
-use crate::rig::*;
+use crate::support::rig::*;
 
 #[tokio::test]
 async fn on_a_terminal_it_asks_draws_bars_and_honours_no_color() {

@@ -7,8 +7,8 @@ use futures::StreamExt;
 use quorate_e2e::{Addressing, Config, Kind, Object, Proxy, Quorate, Remediator, Step};
 use serde_json::{Value, json};
 
-use crate::rig::*;
-use scenario::Scenario::{self, *};
+use crate::support::rig::*;
+use scenario::{Scenario, Scenario::*};
 
 const BASICS: [Scenario; 4] = [Adoption, Replacement, Rollback, OptOut];
 

@@ -4,9 +4,9 @@ use quorate_e2e::{Cluster, EtcdStep, Kind, Object, Operand, Provisioning, Remedi
 use serde_json::json;
 
 use crate::{
-    health_check::add_workers_check,
-    on_premises::{age_the_death_of, first_try, spare},
-    rig::*,
+    support::on_premises::{age_the_death_of, first_try, spare},
+    support::rig::*,
+    support::workers_check::add_workers_check,
 };
 
 #[derive(Clone, Copy, Debug)]

@@ -7,7 +7,7 @@ mod two_voters;
 
 use quorate_e2e::{Cluster, Config, Kind, Release};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 const LARGE: &str = "m6i.2xlarge";
 

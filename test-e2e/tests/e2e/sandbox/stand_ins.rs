@@ -1,13 +1,12 @@
 use std::time::Duration;
 
-use quorate_e2e::Step::*;
 use quorate_e2e::{
-    Cluster, Config, EtcdStep, Kind, Object, Power, Provisioning, Sandbox, Violation, default_provider_spec,
-    master_machine,
+    Cluster, Config, EtcdStep, Kind, Object, Power, Provisioning, Sandbox, Step::*, Violation,
+    default_provider_spec, master_machine,
 };
 use serde_json::{Value, json};
 
-use super::give_a_set;
+use crate::support::machine_sets::give_a_set;
 
 fn replaced(cluster: &Cluster, machine: &str) -> bool {
     cluster.machine(machine).is_none() && cluster.is_steady(3)

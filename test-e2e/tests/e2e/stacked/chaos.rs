@@ -6,7 +6,7 @@ use std::time::Duration;
 use quorate_e2e::{Cluster, Config, EtcdStep, Kind, Object, Operand, Pace, Signal, Step};
 use serde_json::json;
 
-use crate::{haproxy::wait_for_pool, rig::*};
+use crate::{support::haproxy::wait_for_pool, support::rig::*};
 
 /// On average. The writer has one request in flight, which a death, a removal or a change of etcd's leader can cost.
 const FAILED_WRITES_PER_REPLACEMENT: u64 = 3;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use quorate_e2e::{Config, Kind, Step};
 use serde_json::json;
 
-use crate::{haproxy::wait_for_pool, rig::*};
+use crate::{support::haproxy::wait_for_pool, support::rig::*};
 
 async fn all_three_leave_one_at_a_time(config: Config, fewest_live_voters: usize) {
     let rig = Rig::balanced(config, json!({"loadBalancers": {"drainTimeout": "30s"}})).await;

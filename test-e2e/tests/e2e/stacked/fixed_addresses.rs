@@ -3,7 +3,10 @@
 use quorate_e2e::{Addressing, Config, Object};
 use serde_json::json;
 
-use crate::{on_premises::*, rig::*};
+use crate::{
+    support::on_premises::{addresses_by_slot, spare},
+    support::rig::*,
+};
 
 #[tokio::test]
 async fn one_spare_resizes_all_three_and_then_serves_to_repair_a_dead_master() {

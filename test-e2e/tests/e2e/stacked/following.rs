@@ -1,6 +1,9 @@
 use quorate_e2e::Config;
 
-use crate::{following::*, rig::Rig};
+use crate::{
+    support::following::{ZONES, a_zone_dies, autoscaling, domains, with_a_client, workers_grow_past_a_tier},
+    support::rig::Rig,
+};
 
 #[tokio::test]
 async fn three_masters_follow_workers_that_grow_past_a_tier() {

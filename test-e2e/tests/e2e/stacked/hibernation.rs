@@ -5,7 +5,7 @@ use std::time::Duration;
 use quorate_e2e::{Cluster, Config, Kind, Object};
 use serde_json::json;
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 const UNHEALTHY_AFTER: Duration = Duration::from_secs(30);
 

@@ -3,7 +3,7 @@
 use quorate_e2e::{Config, Kind, Object, Power, Provisioning, Step, program};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 /// The masters that a person has a shell on, and the one that they chose.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 use quorate_e2e::{Config, HaProxySetup};
 use serde_json::json;
 
-use crate::{haproxy::wait_for_pool, rig::*};
+use crate::{support::haproxy::wait_for_pool, support::rig::*};
 
 #[tokio::test]
 async fn one_edit_resizes_every_master_while_a_client_that_never_retries_goes_on() {

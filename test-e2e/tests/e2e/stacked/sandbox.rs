@@ -1,10 +1,9 @@
 use std::time::Duration;
 
-use quorate_e2e::Step::*;
-use quorate_e2e::{Config, Kind, Object, Operand, Server, Violation};
+use quorate_e2e::{Config, Kind, Object, Operand, Server, Step::*, Violation};
 use tokio::{io::AsyncReadExt, net::TcpStream, time::timeout};
 
-use crate::sandbox::give_a_set;
+use crate::support::machine_sets::give_a_set;
 
 #[tokio::test]
 async fn a_master_is_replaced_without_quorate_and_no_write_is_lost() {

@@ -1,7 +1,7 @@
 use quorate_e2e::{Config, Kind, Operand, Step};
 use serde_json::json;
 
-use crate::{haproxy::wait_for_pool, rig::*};
+use crate::{support::haproxy::wait_for_pool, support::rig::*};
 
 #[tokio::test]
 async fn three_masters_become_five_survive_two_deaths_and_become_three_with_no_write_lost() {

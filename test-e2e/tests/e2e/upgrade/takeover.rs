@@ -4,7 +4,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use quorate_e2e::{Cluster, Config, EtcdStep, Kind, Object, Provisioning, Sandbox, Step, parse_yaml};
 use serde_json::Value;
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 const VERSIONS: [&str; 2] = ["0.1.0", "0.2.0"];
 

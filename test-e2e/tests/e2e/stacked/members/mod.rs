@@ -8,7 +8,7 @@ mod unaided;
 use quorate_e2e::{Cluster, Config, Object, Release};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use crate::support::rig::*;
 
 const LARGE: &str = "m6i.2xlarge";
 
