@@ -28,4 +28,10 @@ mod etcd;
 
 pub mod controller;
 
+mod gitops;
+
+mod cpms;
+
+mod install;
+
 pub mod cli;

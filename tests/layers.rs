@@ -1,4 +1,4 @@
-//! Imports run one way: down the lists in src/lib.rs and src/plan/mod.rs, and never in a circle.
+//! Imports run one way: down the lists in src/lib.rs, src/plan/mod.rs and src/cli/mod.rs, and never in a circle.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -91,7 +91,7 @@ fn imports(extra: Option<(&str, &str)>) -> Imports {
 
 fn upward(imports: &Imports) -> Vec<String> {
     let mut found = Vec::new();
-    for parent in [vec![], vec!["plan".to_owned()]] {
+    for parent in [vec![], vec!["plan".to_owned()], vec!["cli".to_owned()]] {
         let layers = children_of(&parent);
         // The parent itself is above them all.
         let height = |module: &Module| {
@@ -135,6 +135,8 @@ fn the_planner_and_the_command_line_have_no_import_circle() {
 fn an_upward_import_and_a_circle_are_both_noticed() {
     let upward_line = ("plan::evidence::health", "fn f() { crate::plan::decide::calm::check_revisions(); }");
     assert_eq!(upward(&imports(Some(upward_line))), ["plan::evidence::health imports plan::decide::calm"]);
-    let circle = in_a_circle(&imports(Some(("cli::goal", "use super::{wait::until};"))), "cli");
-    assert_eq!(circle, ["cli::goal", "cli::progress", "cli::wait"]);
+    let upward_line = ("cli::terminal::exit", "use crate::cli::view::draw;");
+    assert_eq!(upward(&imports(Some(upward_line))), ["cli::terminal::exit imports cli::view::draw"]);
+    let circle = in_a_circle(&imports(Some(("cli::change::goal", "use super::{wait::until};"))), "cli");
+    assert_eq!(circle, ["cli::change::goal", "cli::change::progress", "cli::change::wait"]);
 }

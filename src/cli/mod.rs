@@ -1,52 +1,16 @@
 //! The command line.
+//!
+//! The folders are listed so that each imports only those above it, which tests/layers.rs checks.
 
-mod advice;
-mod backup;
-mod change;
-mod check;
+mod terminal;
+
 mod cluster;
-mod cluster_args;
-mod cpms;
-mod dimensions;
-mod draw;
-mod draw_scaling;
-mod edit;
-mod exit;
-mod files;
-mod find;
-mod fleet;
-mod gather;
-mod gitops;
-mod goal;
-mod hand_back;
-mod history;
-mod identity;
-mod incident;
-mod install;
-mod last_seen;
-mod opt_in;
-mod opt_out;
-mod output;
-mod overload;
-mod pause;
-mod plan;
-mod progress;
-mod prompt;
-mod reach;
-mod recover;
-mod report;
-mod restore_steps;
-mod run;
-mod scale;
-mod screen;
-mod stand_in;
-mod status;
-mod steer;
-mod tense;
-mod times;
-mod usage;
-mod wait;
-mod withdraw;
+
+mod view;
+
+mod change;
+
+mod commands;
 
 use std::{path::Path, process::ExitCode};
 
@@ -54,10 +18,12 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use change::ChangeArgs;
-use cluster::Live;
-use cluster_args::ClusterArgs;
-use exit::Exit;
-use output::print;
+use cluster::{ClusterArgs, Live};
+use commands::{
+    gather, history, install, opt_in, opt_out, pause, plan, recover, run, scale, status, steer, uninstall,
+    withdraw,
+};
+use terminal::{Exit, print, printable, usage, write};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 3 refused, 4 rolled back, 5 timed out, 6 --check failed, 130 interrupted";
 
@@ -106,7 +72,7 @@ enum Command {
     /// Install the controller in the cluster, or upgrade it. This changes no master
     Install(install::InstallArgs),
     /// Remove the controller, once the cluster has opted out
-    Uninstall(install::UninstallArgs),
+    Uninstall(uninstall::UninstallArgs),
     /// Save what a bug report needs, with no Secret, in a folder that `plan --from` reads
     Gather(gather::GatherArgs),
     /// Run the controller
@@ -127,8 +93,8 @@ pub fn main() -> ExitCode {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
             let message = format!("error: {error:#}");
-            let lines: String = message.lines().map(|line| screen::printable(line) + "\n").collect();
-            drop(output::write(std::io::stderr(), &lines));
+            let lines: String = message.lines().map(|line| printable(line) + "\n").collect();
+            drop(write(std::io::stderr(), &lines));
             ExitCode::FAILURE
         }
     }
@@ -170,7 +136,7 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::Resume(args) => pause::resume(args, &live().await?).await,
         Command::Recover(args) => recover::recover(args, cluster).await,
         Command::Install(args) => install::install(args, &live().await?.with_its_name().await).await,
-        Command::Uninstall(args) => install::uninstall(args, &live().await?.with_its_name().await).await,
+        Command::Uninstall(args) => uninstall::uninstall(args, &live().await?.with_its_name().await).await,
         Command::Gather(args) => gather::gather(args, &live().await?).await,
         Command::Run(args) => run::run(*args, cluster).await.map(|()| Exit::Done),
         Command::Crd => print(&serde_saphyr::to_string_multiple(&quorate_api::crds())?).map(|()| Exit::Done),

@@ -1,0 +1,120 @@
+//! One write that a command makes, as a person could with kubectl.
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use crate::{
+    cli::cluster::{ClusterState, Live},
+    client::{Dependents, Query, Resource},
+    execute::guarded,
+    json,
+    model::Meta,
+};
+
+/// A controller's write of status can come between our read and our write.
+const TRIES: usize = 5;
+
+pub enum Edit {
+    Create { query: Query, object: Value },
+    Patch { query: Query, seen: Meta, patch: Value },
+    Delete { query: Query, seen: Meta, dependents: Dependents },
+}
+
+impl Edit {
+    /// The edit that gives the stored ControlPlane the wished spec, unless it has it.
+    pub fn of_spec(live: &Live, current: &ClusterState, proposed: &ClusterState) -> Option<Self> {
+        // A field that is unset must not take the rest of its parent with it.
+        let full = |state: &ClusterState| {
+            let mut spec = json!({"template": {}, "rollout": {}});
+            json_patch::merge(&mut spec, &json!(state.control_plane.spec));
+            json!({"spec": spec})
+        };
+        let patch = json::merge_patch(&full(current), &full(proposed))?;
+        Some(Self::Patch { query: live.control_plane(), seen: current.control_plane.metadata.clone(), patch })
+    }
+
+    pub fn target(&self) -> (&'static str, &Query) {
+        match self {
+            Self::Create { query, .. } => ("create", query),
+            Self::Patch { query, .. } => ("patch", query),
+            Self::Delete { query, .. } => ("delete", query),
+        }
+    }
+
+    pub fn describe(&self) -> Value {
+        let (verb, query) = self.target();
+        let body = match self {
+            Self::Create { object: body, .. } | Self::Patch { patch: body, .. } => Some(body),
+            Self::Delete { .. } => None,
+        };
+        json!({"verb": verb, "kind": query.resource.kind, "name": query.name, "body": body})
+    }
+
+    /// Fails if the object's spec is no longer the one that the plan was made from.
+    pub async fn send(&self, live: &Live) -> Result<()> {
+        let (query, seen) = match self {
+            Self::Create { query, object } => {
+                return Ok(live.client.create(query, object).await.map(drop)?);
+            }
+            Self::Patch { query, seen, .. } | Self::Delete { query, seen, .. } => (query, seen),
+        };
+        for _ in 0..TRIES {
+            let stored = live.get(query).await?.unwrap_or_default();
+            let metadata = &stored["metadata"];
+            if metadata["uid"] != seen.uid || metadata["generation"] != seen.generation {
+                break;
+            }
+            let version = metadata["resourceVersion"].as_str().unwrap_or_default();
+            let reply = match self {
+                Self::Patch { patch, .. } => {
+                    live.client.patch(query, &guarded(patch.clone(), &seen.uid, version)).await
+                }
+                Self::Delete { dependents, .. } => {
+                    live.client.delete(query, &seen.uid, version, *dependents).await
+                }
+                Self::Create { .. } => break,
+            };
+            if !reply.as_ref().is_err_and(|error| error.is_conflict()) {
+                return self.check_kept(&reply?);
+            }
+        }
+        bail!(
+            "{} {} has changed since the plan was made. Run the command again",
+            query.resource.kind,
+            seen.name
+        )
+    }
+
+    /// An older release's CRD drops the fields that it lacks, and the API server calls that a success.
+    fn check_kept(&self, stored: &Value) -> Result<()> {
+        let Self::Patch { patch, query, .. } = self else { return Ok(()) };
+        if query.resource != Resource::CONTROL_PLANES {
+            return Ok(());
+        }
+        let is_dropped = |(field, value): &(String, &Value)| {
+            // The server prunes what is empty too, and null asks for that.
+            let is_set = value.is_string() || value.is_number() || **value == true;
+            field.starts_with("/spec/") && is_set && stored.pointer(field).is_none()
+        };
+        match json::leaves(patch).into_iter().find(is_dropped) {
+            Some((field, _)) => {
+                bail!("this cluster's CRD has no {field}, so that was not stored. Upgrade quorate first")
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_that_the_server_dropped_is_an_error_and_one_that_was_unset_is_not() {
+        let patch = json!({"spec": {"paused": null, "rollout": {"paused": true}}});
+        let edit = Edit::Patch { query: Query::all(Resource::CONTROL_PLANES), seen: Meta::default(), patch };
+        assert!(edit.check_kept(&json!({"spec": {"rollout": {"paused": true}}})).is_ok());
+        let error = edit.check_kept(&json!({"spec": {"rollout": {}}})).unwrap_err().to_string();
+        assert!(error.contains("no /spec/rollout/paused"), "{error}");
+    }
+}

@@ -1,0 +1,131 @@
+//! `opt-out --to-cpms`: the one write that gives the masters to an Active ControlPlaneMachineSet.
+//!
+//! An Active set cannot be made Inactive again, and OpenShift remakes an Inactive one that was edited. So the template
+//! and the state are written together, once quorate has let go.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::{edit::Edit, goal::Ending};
+use crate::{
+    cli::{
+        cluster::{ClusterState, Live},
+        terminal::Exit,
+        view::StatusReport,
+    },
+    client::Resource,
+    cpms::{self, KIND},
+    json::merge_patch,
+    model::{ControlPlaneMachineSet, Machine, selects},
+};
+
+const NAME: &str = "cluster";
+pub const TO_FINISH: &str = "No set is Active yet: run the same command again to finish.";
+
+/// The write, or the reason to refuse. The API server and the set's webhook have seen it in a dry run.
+pub async fn plan(state: &ClusterState, live: &Live) -> Result<Result<Edit, String>> {
+    let (edit, spec) = match judge(state, live) {
+        Ok(judged) => judged,
+        Err(why) => return Ok(Err(why)),
+    };
+    let (client, query) = (live.client.for_dry_runs(), edit.target().1);
+    let reply = match &edit {
+        Edit::Patch { patch, .. } => client.patch(query, patch).await,
+        _ => client.create(query, &object(live, &spec)).await,
+    };
+    let domains = |spec: &Value| spec["template"][cpms::TEMPLATE]["failureDomains"].clone();
+    Ok(match reply {
+        Ok(stored) if merge_patch(&domains(&stored["spec"]), &domains(&spec)).is_none() => Ok(edit),
+        Ok(_) => Err(format!(
+            "This release's {KIND} cannot hold the masters' failure domains. Leave out --to-cpms."
+        )),
+        Err(error) if error.is_not_found() => {
+            Err(format!("The cluster has no {KIND} API. Leave out --to-cpms."))
+        }
+        Err(error) if error.is_passing() => {
+            return Err(error).context("cannot try the set out; run the command again");
+        }
+        Err(error) => Err(format!("The API server would not take the set. {error}")),
+    })
+}
+
+/// Judges the masters again, since opting out takes time.
+pub async fn finish(live: &Live) -> Result<Ending> {
+    let state = live.read_state().await.context(TO_FINISH)?;
+    let owned = state.snapshot.machines.iter().flatten().find(|it| it.metadata.controller().is_some());
+    let judged = match owned {
+        _ if state.is_opted_in => Err("The cluster has opted in again.".into()),
+        Some(master) => Err(format!("{} still has an owner.", master.metadata.name)),
+        None => plan(&state, live).await.context(TO_FINISH)?,
+    };
+    match judged {
+        Ok(edit) => edit.send(live).await.context(TO_FINISH)?,
+        Err(why) => {
+            return Ok((
+                Exit::Refused,
+                format!("Opted out, and every master keeps running. {why} {TO_FINISH}"),
+            ));
+        }
+    }
+    let message = format!(
+        "Opted out, and {KIND} {NAME} is Active. Its strategy is OnDelete, so it replaces a master only when you delete \
+         one. Set RollingUpdate once its status.updatedReplicas counts every master."
+    );
+    Ok((Exit::Done, message))
+}
+
+fn judge(state: &ClusterState, live: &Live) -> Result<(Edit, Value), String> {
+    let masters = state.snapshot.machines.as_ref().map_err(|unreadable| unreadable.0.clone())?;
+    let stored =
+        state.snapshot.control_plane_machine_set.as_ref().map_err(|unreadable| unreadable.0.clone())?;
+    check_at_rest(&StatusReport::of(state), masters)?;
+    let (spec, query) = (cpms::spec_for(masters)?, live.query(Resource::CONTROL_PLANE_MACHINE_SETS, NAME));
+    let Some(stored) = stored else { return Ok((Edit::Create { query, object: object(live, &spec) }, spec)) };
+    check_can_be_reused(stored, masters)?;
+    let part = |spec: &Value| json!({"spec": {"state": spec["state"], "strategy": spec["strategy"], "template": spec["template"]}});
+    let patch = merge_patch(&part(&stored.spec), &part(&spec)).unwrap_or_default();
+    Ok((Edit::Patch { query, seen: stored.metadata.clone(), patch }, spec))
+}
+
+/// The set would make a successor for a master that is going, and knows nothing of one that is coming.
+fn check_at_rest(status: &StatusReport, masters: &[Machine]) -> Result<(), String> {
+    let is_settled = |master: &&Machine| {
+        let is_ready = status.machines.iter().any(|it| it.name == master.metadata.name && it.ready);
+        is_ready && !master.metadata.is_deleting() && master.status.phase == "Running"
+    };
+    match masters.iter().find(|master| !is_settled(master)) {
+        _ if !status.replacements.is_empty() => Err("A replacement is under way. Let it end first.".into()),
+        Some(master) => Err(format!(
+            "{} is not a Running, healthy voter that stays. See `quorate status`.",
+            master.metadata.name
+        )),
+        None if usize::try_from(status.voters) != Ok(masters.len()) => {
+            Err("A voter of etcd has no Machine, so the set would be Degraded. See `quorate status`.".into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// Neither the replicas nor the selector of a set can be changed.
+fn check_can_be_reused(stored: &ControlPlaneMachineSet, masters: &[Machine]) -> Result<(), String> {
+    let selector = serde_json::from_value(stored.spec["selector"].clone()).ok();
+    let fits = stored.spec["replicas"] == masters.len()
+        && selector.is_some_and(|selector| masters.iter().all(|it| selects(&selector, &it.metadata.labels)));
+    match () {
+        () if stored.metadata.is_deleting() => {
+            Err(format!("{KIND} {NAME} is being deleted. Let that end first."))
+        }
+        () if stored.is_active() => Err(format!("{KIND} {NAME} is Active already. Leave out --to-cpms.")),
+        () if !fits => Err(format!(
+            "The replicas or the selector of the Inactive {KIND} {NAME} do not fit the masters, and cannot be \
+             changed. Delete it, which touches no master."
+        )),
+        () => Ok(()),
+    }
+}
+
+fn object(live: &Live, spec: &Value) -> Value {
+    let Resource { group, version, kind, .. } = Resource::CONTROL_PLANE_MACHINE_SETS;
+    let metadata = json!({"name": NAME, "namespace": live.scope.namespace});
+    json!({"apiVersion": format!("{group}/{version}"), "kind": kind, "metadata": metadata, "spec": spec})
+}

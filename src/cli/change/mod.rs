@@ -1,0 +1,231 @@
+//! What every command that changes the cluster does: show the plan, ask, write, and wait.
+
+mod backup;
+mod dialogue;
+mod edit;
+mod forced_opt_out;
+mod goal;
+pub mod hand_back;
+mod progress;
+mod wait;
+
+pub use backup::Backup;
+pub use dialogue::Dialogue;
+pub use edit::Edit;
+pub use goal::Goal;
+
+use anyhow::{Context, Result};
+use clap::{ArgAction, Args};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{
+    cluster::{ClusterState, Identity, Live},
+    terminal::{Exit, Output, Tone, print, prompt, write},
+    view::{PlanReport, draw},
+};
+use crate::{gitops, plan::preview};
+
+#[derive(Args, Clone, Copy)]
+pub struct ChangeArgs {
+    /// Show the plan, and change nothing
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "client", default_value = "none", hide_default_value = true, value_name = "client", action = ArgAction::Set, value_parser = dry_run)]
+    pub dry_run: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Wait until the controller has carried the change out
+    #[arg(long)]
+    pub wait: bool,
+    /// Wait for this long at most, such as 90m
+    #[arg(long, value_name = "DURATION")]
+    pub timeout: Option<quorate_api::Duration>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+/// kubectl's spelling works too.
+fn dry_run(text: &str) -> Result<bool, &'static str> {
+    ["client", "none"].contains(&text).then_some(text == "client").ok_or("write --dry-run, with no value")
+}
+
+pub struct Change {
+    pub plan: PlanReport,
+    /// Empty when the cluster is already as asked.
+    pub edits: Vec<Edit>,
+    pub warnings: Vec<String>,
+    pub refusal: Option<String>,
+    pub goal: Goal,
+    /// What `-o` prints in place of the report, unless the change is refused.
+    pub document: Option<Value>,
+    /// Saved before the first edit.
+    pub backup: Option<Backup>,
+    /// The write that activates a ControlPlaneMachineSet. It is planned again, and sent, once the goal is reached.
+    pub hand_back: Option<Edit>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ChangeReport<'a> {
+    cluster: &'a Identity,
+    result: Exit,
+    message: &'a str,
+    changed: bool,
+    edits: Vec<Value>,
+    warnings: &'a [String],
+    plan: &'a PlanReport,
+}
+
+impl Change {
+    pub fn new(current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Self {
+        let plan = PlanReport::of(current, proposed);
+        let warnings = draw::controller_warning(&plan.status).into_iter().map(Into::into).collect();
+        Self {
+            plan,
+            edits: Vec::new(),
+            warnings,
+            refusal: None,
+            goal,
+            document: None,
+            backup: None,
+            hand_back: None,
+        }
+    }
+
+    /// The first refusal stands.
+    pub fn refuse_if(&mut self, holds: bool, why: impl Into<String>) {
+        if holds && self.refusal.is_none() {
+            self.refusal = Some(why.into());
+        }
+    }
+
+    pub async fn carry_out(mut self, args: ChangeArgs, live: &Live) -> Result<Exit> {
+        let output = args.output;
+        if self.refusal.is_some() {
+            (self.edits, self.backup, self.hand_back) = (Vec::new(), None, None);
+        }
+        self.show(output, live).await?;
+        let has_edits = self.all_edits().next().is_some();
+        if has_edits && !(args.dry_run || args.yes) {
+            self.refusal = prompt::ask(&self.plan.cluster, "Go ahead?")?.map(Into::into);
+        }
+        let changed = self.refusal.is_none() && !args.dry_run && has_edits;
+        let (result, message) = match &self.refusal {
+            Some(why) => (Exit::Refused, format!("Refused: {why} Nothing was changed.")),
+            None if args.dry_run => (Exit::Done, "This was a dry run. Nothing was changed.".into()),
+            None => self.send_and_wait(args, live).await?,
+        };
+        let message = self.plan.cluster.aim_within(&message);
+        if result == Exit::Done {
+            output.say(Tone::Good, &message)?;
+        } else {
+            // A script that drops standard output must still learn why.
+            let mut screen = output.screen().for_standard_error();
+            screen.say(Tone::Bad, &message);
+            write(std::io::stderr(), screen.text())?;
+        }
+        if output.format.is_some() {
+            let edits = self.all_edits().map(Edit::describe).collect();
+            let report = ChangeReport {
+                cluster: &self.plan.cluster,
+                result,
+                message: &message,
+                changed,
+                edits,
+                warnings: &self.warnings,
+                plan: &self.plan,
+            };
+            match &self.document {
+                Some(_) if result == Exit::Refused => {}
+                Some(document) => print(&output.render(document, |_| ())?)?,
+                None => print(&output.render(&report, |_| ())?)?,
+            }
+        }
+        Ok(result)
+    }
+
+    fn all_edits(&self) -> impl Iterator<Item = &Edit> {
+        self.edits.iter().chain(&self.hand_back)
+    }
+
+    async fn show(&mut self, output: Output, live: &Live) -> Result<()> {
+        let mut screen = output.screen();
+        let is_telling = self.refusal.is_none() || self.plan.invalid_spec.is_some();
+        if matches!(self.goal, Goal::Adopted) || (self.plan.status.opted_in && is_telling) {
+            draw::plan(&mut screen, &self.plan);
+        } else {
+            screen.line(Tone::Strong, &self.plan.cluster.to_string());
+        }
+        if let Some(backup) = &self.backup {
+            screen.heading("This will save a copy of what it deletes, in:");
+            screen.line(Tone::Plain, &format!("  {}", backup.path.display()));
+        }
+        for edit in self.edits.iter().chain(&self.hand_back) {
+            let (verb, query) = edit.target();
+            let name = format!("{} {}", query.resource.kind, query.name.as_deref().unwrap_or_default());
+            let stored = live.get(query).await?.unwrap_or_default();
+            let changes = match edit {
+                Edit::Patch { patch, .. } => {
+                    let mut patched = stored.clone();
+                    json_patch::merge(&mut patched, patch);
+                    preview::changes(&stored, &patched)
+                }
+                Edit::Create { .. } | Edit::Delete { .. } => Vec::new(),
+            };
+            screen.heading(&format!("This will {verb} {name}{}", if changes.is_empty() { "." } else { ":" }));
+            draw::changes(&mut screen, "  ~ ", &changes);
+            if let Edit::Create { object, .. } = edit {
+                let spec = serde_saphyr::to_string(&json!({"spec": object["spec"]}))?;
+                spec.lines().for_each(|line| screen.line(Tone::Plain, &format!("  {line}")));
+            }
+            let pointers = match edit {
+                Edit::Patch { .. } => changes.into_iter().map(|change| change.path).collect(),
+                _ => vec![String::new()],
+            };
+            for pointer in pointers {
+                let what = if pointer.is_empty() { name.clone() } else { format!("{pointer} of {name}") };
+                self.warnings.extend(gitops::tracker(&stored, &pointer).map(|tool| {
+                    format!("{tool} tracks {what}, and may undo this. Make the change in Git as well.")
+                }));
+            }
+        }
+        screen.gap();
+        for warning in self.warnings.iter().filter(|_| self.refusal.is_none()) {
+            screen.hang(Tone::Caution, "Warning: ", warning);
+        }
+        output.show(screen.text())
+    }
+
+    async fn send_and_wait(&mut self, args: ChangeArgs, live: &Live) -> Result<(Exit, String)> {
+        self.backup.iter().try_for_each(Backup::save)?;
+        for (index, edit) in self.edits.iter().enumerate() {
+            edit.send(live).await.with_context(|| match index {
+                0 => "the change failed",
+                _ => "the change is half made, which harms no master; run the command again once this is put right",
+            })?;
+        }
+        if self.hand_back.is_some() && !self.plan.status.opted_in {
+            return hand_back::finish(live).await;
+        }
+        if self.hand_back.is_some() {
+            return match wait::until(&self.goal, args.timeout, args.output, live).await? {
+                (Exit::Done, _) => hand_back::finish(live).await,
+                (exit, message) => Ok((exit, format!("{message} {}", hand_back::TO_FINISH))),
+            };
+        }
+        if args.wait || args.timeout.is_some() {
+            return wait::until(&self.goal, args.timeout, args.output, live).await;
+        }
+        let message = match self.edits.is_empty() {
+            true => "The cluster is already as asked. Nothing was changed.",
+            false if draw::controller_warning(&self.plan.status).is_some() => {
+                "Done. Nothing comes of it until a controller runs."
+            }
+            false => &format!(
+                "Done. The controller takes it from here: see `{}`.",
+                live.identity.aim("quorate status --watch")
+            ),
+        };
+        Ok((Exit::Done, message.into()))
+    }
+}

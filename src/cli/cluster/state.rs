@@ -1,0 +1,235 @@
+//! The state of a cluster at one moment, live or from files.
+
+use anyhow::{Context, Result, anyhow};
+use chrono::{TimeDelta, Utc};
+use quorate_api::{Time, Workers, names};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{
+    args::ClusterArgs,
+    files::Dump,
+    identity::{Identity, without_login},
+    last_seen::LastSeen,
+    reach::{self, Unreachable},
+};
+use crate::{
+    cli::terminal::tell,
+    client::{Client, Connection, Query, Resource},
+    controller::LEASE_NAME,
+    model::{ControlPlane, Meta, Scope, Snapshot},
+    observe::{self, Listing, Listings, Source},
+    plan::preview,
+    platform,
+};
+
+pub struct Live {
+    pub client: Client,
+    pub scope: Scope,
+    /// Its infrastructure name is the one that was last seen, if any.
+    pub identity: Identity,
+}
+
+#[derive(Clone)]
+pub struct ClusterState {
+    pub identity: Identity,
+    pub snapshot: Snapshot,
+    /// The stored one or, before opting in, an empty one.
+    pub control_plane: ControlPlane,
+    pub is_opted_in: bool,
+    pub has_crd: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone)]
+pub enum Origin {
+    /// None when the Lease cannot be read.
+    Live { has_fresh_lease: Option<bool> },
+    Files {
+        time: Option<Time>,
+        lacks: Vec<&'static str>,
+        /// Whether some of that is evidence about etcd.
+        lacks_evidence: bool,
+    },
+}
+
+impl Live {
+    /// Fails within seconds, and with the likely cause, if the cluster does not answer.
+    pub async fn connect(cluster: &ClusterArgs) -> Result<Self> {
+        let live = Self::open(&cluster.connection(), cluster.scope()).await?;
+        live.reach_aloud()
+            .await
+            .map_err(|it| it.with_remedy(&live.identity))
+            .with_context(|| live.identity.to_string())?;
+        Ok(live)
+    }
+
+    /// Sends no request.
+    pub async fn open(connection: &Connection, scope: Scope) -> Result<Self> {
+        let client = Client::connect(connection).await?;
+        let kubeconfig =
+            connection.kubeconfig.iter().map(|path| ["--kubeconfig".into(), path.display().to_string()]);
+        let context = connection.context.iter().map(|name| ["--context".into(), name.clone()]);
+        let identity = Identity {
+            context: client.context().map(Into::into),
+            server: Some(without_login(client.server())),
+            infrastructure_name: LastSeen::load(client.server())
+                .ok()
+                .map(|seen| seen.cluster)
+                .filter(|it| !it.is_empty()),
+            flags: kubeconfig.chain(context).flatten().collect(),
+        };
+        Ok(Self { client, scope, identity })
+    }
+
+    /// For a command that reads no state. The name is only a help, so a failure to read it is none.
+    pub async fn with_its_name(mut self) -> Self {
+        let infrastructure = self.get(&Query::all(Resource::INFRASTRUCTURES).named("cluster")).await;
+        let infrastructure = infrastructure.ok().flatten().unwrap_or_default();
+        self.identity.infrastructure_name =
+            infrastructure["status"]["infrastructureName"].as_str().map(Into::into);
+        self
+    }
+
+    pub async fn reach(&self, deadline: Instant, when_slow: impl FnOnce()) -> Result<(), Unreachable> {
+        reach::check(&self.client, &self.control_plane(), deadline, when_slow).await
+    }
+
+    /// Says what it is trying, unless the answer comes at once.
+    pub async fn reach_aloud(&self) -> Result<(), Unreachable> {
+        let (identity, seconds) = (&self.identity, reach::PATIENCE.as_secs());
+        let say = || tell(&format!("Waiting up to {seconds} s for an answer: {identity}"));
+        self.reach(Instant::now() + reach::PATIENCE, say).await
+    }
+
+    pub fn query(&self, resource: Resource, name: &str) -> Query {
+        Query::all(resource).within(&self.scope.namespace).named(name)
+    }
+
+    pub fn control_plane(&self) -> Query {
+        self.query(Resource::CONTROL_PLANES, names::CONTROL_PLANE)
+    }
+
+    pub fn lease(&self) -> Query {
+        self.query(Resource::LEASES, LEASE_NAME)
+    }
+
+    /// The whole object, with its managedFields.
+    pub async fn get(&self, query: &Query) -> Result<Option<Value>> {
+        Ok(self.client.list(query).await?["items"].get(0).cloned())
+    }
+
+    pub async fn listings(&self) -> Listings {
+        observe::read_live(&self.client, &self.scope, &Listings::new()).await
+    }
+
+    pub async fn read_state(&self) -> Result<ClusterState> {
+        let (lease, every_worker) = (self.lease(), Workers::default());
+        let (listings, lease, workers, node_metrics) = tokio::join!(
+            self.listings(),
+            Listing::read(&self.client, &lease),
+            observe::count_workers(&self.client, &every_worker),
+            observe::read_load(&self.client)
+        );
+        let has_fresh_lease = lease.resource_version().map(|_| lease.objects().any(is_fresh));
+        let mut state =
+            ClusterState::of(&listings, &self.scope, Utc::now(), Origin::Live { has_fresh_lease })
+                .with_context(|| self.identity.to_string())?;
+        state.identity = self.identity.clone().named_by(&state.snapshot);
+        (state.snapshot.workers, state.snapshot.node_metrics) = (Some(workers), node_metrics);
+        if state.counted() != every_worker {
+            self.count_workers(&mut state).await;
+        }
+        // It is only a help to `recover`, and a home folder that cannot be written must not fail a command.
+        drop(LastSeen::of(&state.snapshot).map(|seen| seen.save(self.client.server())));
+        let status = preview::overview(&state.as_controller_sees_it(), &state.control_plane).status;
+        state.snapshot.events = observe::read_events(&self.client, &self.scope, &status).await;
+        Ok(state)
+    }
+
+    /// Counts the Nodes that the state's spec asks for.
+    pub async fn count_workers(&self, state: &mut ClusterState) {
+        state.snapshot.workers = Some(observe::count_workers(&self.client, &state.counted()).await);
+    }
+}
+
+fn is_fresh(lease: &Value) -> bool {
+    let spec = &lease["spec"];
+    let renewed = spec["renewTime"].as_str().and_then(|time| time.parse::<Time>().ok());
+    let duration = spec["leaseDurationSeconds"].as_i64().and_then(TimeDelta::try_seconds);
+    spec["holderIdentity"].as_str().is_some_and(|holder| !holder.is_empty())
+        && renewed.zip(duration).is_some_and(|(renewed, duration)| Utc::now() - renewed < duration)
+}
+
+impl ClusterState {
+    /// The controller counts workers only for autoscaling, so a failed count matters only then.
+    pub fn as_controller_sees_it(&self) -> Snapshot {
+        let workers = self.control_plane.spec.autoscaling.as_ref().and(self.snapshot.workers.clone());
+        Snapshot { workers, ..self.snapshot.clone() }
+    }
+
+    /// Which Nodes count as workers.
+    pub fn counted(&self) -> Workers {
+        self.control_plane.spec.autoscaling.as_ref().map(|it| it.workers.clone()).unwrap_or_default()
+    }
+
+    pub fn of_dump(dump: &Dump, scope: &Scope, at: Option<Time>) -> Result<Self> {
+        let mut listings = dump.listings(scope);
+        let holds =
+            |listings: &Listings, source| listings.get(&source).is_some_and(|it| it.objects().count() > 0);
+        let mut lacks = Vec::new();
+        for (source, what) in [(Source::Nodes, "master Nodes"), (Source::Guards, "guard pods")] {
+            if !holds(&listings, source) {
+                lacks.push(what);
+                // Left out is not dead, and must not preview as a repair. Adoption asks for neither.
+                if holds(&listings, Source::ControlPlane) {
+                    listings.insert(source, Listing::Failed(format!("The files hold no {what}. Add them.")));
+                }
+            }
+        }
+        let lacks_evidence = !lacks.is_empty();
+        let masters = listings.get(&Source::Machines).into_iter().flat_map(Listing::objects);
+        let has_claims =
+            masters.flat_map(|it| platform::pool_entries(&it["spec"]["providerSpec"]["value"])).count() > 0;
+        for (source, what, is_used) in [
+            (Source::Hosts, "BareMetalHosts", listings.contains_key(&Source::Hosts)),
+            (Source::AddressClaims, "IPAddressClaims", has_claims),
+            (Source::Addresses, "IPAddresses", has_claims),
+        ] {
+            if is_used && !holds(&listings, source) {
+                lacks.push(what);
+                listings.insert(source, Listing::Failed(format!("The files hold no {what}. Add them.")));
+            }
+        }
+        let time = at.or(dump.time);
+        let mut state = Self::of(
+            &listings,
+            scope,
+            time.unwrap_or_else(Utc::now),
+            Origin::Files { time, lacks, lacks_evidence },
+        )?;
+        state.snapshot.workers = Some(dump.count_workers(&state.counted()));
+        state.snapshot.events.clone_from(&dump.events);
+        Ok(state)
+    }
+
+    fn of(listings: &Listings, scope: &Scope, now: Time, origin: Origin) -> Result<Self> {
+        let is_live = matches!(origin, Origin::Live { .. });
+        let snapshot = Snapshot { is_live, ..observe::snapshot(listings, scope, now) };
+        let stored = snapshot.control_plane.clone().map_err(|unreadable| anyhow!(unreadable.0))?;
+        let metadata = Meta {
+            name: names::CONTROL_PLANE.into(),
+            generation: 1,
+            creation_timestamp: now,
+            ..Meta::default()
+        };
+        Ok(Self {
+            identity: Identity::default().named_by(&snapshot),
+            is_opted_in: stored.is_some(),
+            control_plane: stored.unwrap_or(ControlPlane { metadata, ..ControlPlane::default() }),
+            has_crd: listings.get(&Source::ControlPlane) != Some(&Listing::NotServed),
+            snapshot,
+            origin,
+        })
+    }
+}

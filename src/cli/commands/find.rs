@@ -1,0 +1,87 @@
+//! Finds the master that a person means.
+
+use quorate_api::{ControlPlaneStatus, PastReplacement, ReplacementResult};
+
+use crate::cli::view::MachineReport;
+
+/// By its Machine, Node or slot, or else by a part of its Machine's name. `stored` says which Machines are gone.
+pub fn master<'a>(
+    masters: &'a [MachineReport],
+    stored: &ControlPlaneStatus,
+    wanted: &str,
+) -> Result<&'a MachineReport, String> {
+    // `kubectl get -o name` puts the kind in front, and never a part of a name.
+    let name = wanted.rsplit('/').next().unwrap_or(wanted);
+    let slot = name.parse::<u8>().ok();
+    let fitting = |fits: &dyn Fn(&MachineReport) -> bool| -> Vec<_> {
+        masters.iter().filter(|it| !name.is_empty() && fits(it)).collect()
+    };
+    let names =
+        |masters: &[&MachineReport]| masters.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
+    let mut meant = fitting(&|it| it.name == name || it.node == name || (slot.is_some() && it.slot == slot));
+    // A mistyped slot must not match a digit of some name.
+    if meant.is_empty() && name == wanted && slot.is_none() && !is_gone(masters, stored, name) {
+        meant = fitting(&|it| it.name.contains(name));
+    }
+    match meant[..] {
+        [master] => Ok(master),
+        [] => Err(format!(
+            "No master has the Machine, Node or slot {wanted}. The masters are {}.",
+            names(&Vec::from_iter(masters))
+        )),
+        _ => Err(format!("{wanted} fits {}. Name one Machine.", names(&meant))),
+    }
+}
+
+/// `x-master-1` is succeeded by `x-master-1-controlplane-b7xkq`. A command that is run again must not take that one.
+fn is_gone(masters: &[MachineReport], stored: &ControlPlaneStatus, name: &str) -> bool {
+    let fits_both = |past: &PastReplacement| past.machine.contains(name) && past.new_machine.contains(name);
+    stored
+        .history
+        .iter()
+        .any(|past| past.machine == name || (past.result == ReplacementResult::Succeeded && fits_both(past)))
+        || stored.former_machines.iter().any(|former| former.name == name)
+        || masters.iter().any(|it| it.name.starts_with(&format!("{name}-controlplane-")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn slot_of(wanted: &str) -> Result<u8, String> {
+        let masters = [(0, "x-master-0"), (2, "x-master-2-controlplane-b7xkq"), (4, "x-master-0-old-new")]
+            .map(|(slot, name)| MachineReport {
+                name: name.into(),
+                slot: Some(slot),
+                node: format!("ip-{slot}"),
+                ..Default::default()
+            });
+        let past = PastReplacement { machine: "x-master-0-old".into(), ..Default::default() };
+        let succeeded = PastReplacement {
+            machine: "x-master-2-c".into(),
+            new_machine: "x-master-2-controlplane-b7xkq".into(),
+            result: ReplacementResult::Succeeded,
+            ..Default::default()
+        };
+        let stored = ControlPlaneStatus { history: vec![past, succeeded], ..Default::default() };
+        master(&masters, &stored, wanted).map(|it| it.slot.unwrap())
+    }
+
+    #[test]
+    fn a_whole_name_wins_and_a_part_must_fit_one_machine() {
+        for (wanted, slot) in [("x-master-0", 0), ("b7x", 2), ("2-con", 2), ("4", 4), ("node/ip-2", 2)] {
+            assert_eq!(slot_of(wanted), Ok(slot), "{wanted}");
+        }
+        assert_eq!(
+            slot_of("master-0").unwrap_err(),
+            "master-0 fits x-master-0, x-master-0-old-new. Name one Machine."
+        );
+    }
+
+    #[test]
+    fn a_number_and_the_name_of_a_machine_that_is_gone_are_never_parts() {
+        for wanted in ["7", "", "machine/b7x", "x-master-2", "master-2", "x-master-0-old"] {
+            assert!(slot_of(wanted).unwrap_err().starts_with("No master has"), "{wanted}");
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! `quorate install`, which also upgrades.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use futures::future::try_join_all;
+use quorate_api::names;
+use serde_json::{Value, json};
+
+use crate::{
+    cli::{
+        change::{ChangeArgs, Dialogue},
+        cluster::Live,
+        terminal::{Exit, Format, Output, print},
+    },
+    client::{Query, Resource},
+    install::{
+        component::Component,
+        image::Image,
+        kinds,
+        manifests::{self, Manifest},
+        obstacles, rollout,
+        site::{self, Site},
+        trial,
+    },
+};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Args)]
+#[command(
+    mut_arg("wait", |always| always.hide(true)),
+    mut_arg("timeout", |it| it.help("Wait for the pods for this long at most [default: 5m]")),
+    mut_arg("format", |it| it.help("Print the objects. Text for people then goes to standard error")),
+)]
+pub struct InstallArgs {
+    /// quorate's image, in a registry that the cluster can pull from. With no tag or digest, this release's tag
+    #[arg(long, value_name = "REF")]
+    image: Image,
+    /// Add optional components. Those that are installed already stay
+    #[arg(long, value_name = "COMPONENT", value_delimiter = ',')]
+    with: Vec<Component>,
+    /// Leave optional components out, and remove them if they are installed
+    #[arg(long, value_name = "COMPONENT", value_delimiter = ',', hide_possible_values = true)]
+    without: Vec<Component>,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+pub async fn install(args: InstallArgs, live: &Live) -> Result<Exit> {
+    let (ChangeArgs { dry_run, output, .. }, dialogue) =
+        (args.change, Dialogue(args.change.output, &live.identity));
+    if let Some(both) = args.with.iter().find(|it| args.without.contains(it)) {
+        return dialogue.refuse(&format!("Both --with and --without name {}. Choose one.", both.name()));
+    }
+    let site = Site::read(&live.client).await?;
+    let mut components = site.components();
+    components.extend(&args.with);
+    components.retain(|component| !args.without.contains(component));
+    if let Some(why) = obstacles::to_manifests(&site, &live.scope, &components) {
+        return dialogue.refuse(&why);
+    }
+    let manifests = manifests_for(&site, &components, &args.image)?;
+    let heading = heading(&site, &components, &args.image);
+
+    // Git takes the objects from here, so this needs no right to write.
+    let exit = if dry_run && output.format.is_some() {
+        dialogue.show_plan(&heading, &[], &warnings(&site, &args))?;
+        dialogue.done("This was a dry run. Nothing was changed.")?
+    } else {
+        apply(&heading, &manifests, &site, &args, live).await?
+    };
+    if exit != Exit::Refused {
+        print_objects(output, &manifests)?;
+    }
+    Ok(exit)
+}
+
+fn manifests_for(site: &Site, components: &BTreeSet<Component>, image: &Image) -> Result<Vec<Manifest>> {
+    let mut manifests = manifests::build(components.iter().copied())?;
+    manifests::set_image(&mut manifests, image);
+    // The CredentialsRequest of these releases has no such field.
+    if site.is_older_than((4, 14)) {
+        for request in manifests.iter_mut().filter(|it| it.component == Some(Component::CloudCredentials)) {
+            json_patch::merge(&mut request.object, &json!({"spec": {"cloudTokenPath": null}}));
+        }
+    }
+    Ok(manifests)
+}
+
+async fn apply(
+    heading: &str,
+    manifests: &[Manifest],
+    site: &Site,
+    args: &InstallArgs,
+    live: &Live,
+) -> Result<Exit> {
+    let (client, dialogue) = (&live.client, Dialogue(args.change.output, &live.identity));
+    if let Some(why) = obstacles::to_applying(site) {
+        return dialogue.refuse(&why);
+    }
+    let mut writes = try_join_all(manifests.iter().map(|manifest| trial::of(manifest, site, client))).await?;
+    writes.retain(|trial| trial.verb.is_some());
+    let is_unwanted =
+        |entry: &&site::Entry| entry.manifest.component.is_some_and(|it| args.without.contains(&it));
+    let unwanted = site.entries.iter().filter(is_unwanted);
+    let deletions: Vec<_> =
+        unwanted.filter_map(|it| Some((&it.manifest.place, it.stored.as_ref()?))).collect();
+
+    let changes: Vec<_> = (writes.iter().filter_map(|it| Some((it.verb?, &it.manifest.place))))
+        .chain(deletions.iter().map(|(place, _)| ("delete", *place)))
+        .map(|(verb, place)| format!("{verb} {}", kinds::title(place)))
+        .collect();
+    let mut warnings = warnings(site, args);
+    warnings.extend(writes.iter().filter_map(|trial| trial.warning.clone()));
+    dialogue.show_plan(heading, &changes, &warnings)?;
+    if changes.is_empty() {
+        dialogue.note("Every object is already as asked.")?;
+    }
+    if args.change.dry_run {
+        return dialogue.done("This was a dry run. Nothing was changed.");
+    }
+    if !(changes.is_empty() || args.change.yes)
+        && let Some(why) = dialogue.ask("Go ahead?")?
+    {
+        return dialogue.refuse(why);
+    }
+
+    let half_made = "the install is half made, which harms no master; run it again once this is put right";
+    for Manifest { place, object, .. } in writes.iter().map(|trial| trial.manifest) {
+        client.apply(place, object, true).await.context(half_made)?;
+    }
+    for (place, seen) in deletions {
+        site::delete(client, place, seen).await.context(half_made)?;
+    }
+    if let Some((exit, why)) =
+        dialogue.wait_for(args.change.timeout, async || rollout::of_pods(client).await).await?
+    {
+        dialogue.stop(exit, &why)?;
+        let advice = "The objects are applied. Run the command again to go on waiting, or to name another image. To \
+                      see the pods:";
+        let pods = format!("kubectl -n {} describe pods -l app.kubernetes.io/name=quorate", names::NAMESPACE);
+        return dialogue.next(advice, &pods).map(|()| exit);
+    }
+    dialogue.done("quorate is running.")?;
+    let (advice, command) = next_step(site, live).await?;
+    dialogue.next(advice, command).map(|()| Exit::Done)
+}
+
+fn heading(site: &Site, components: &BTreeSet<Component>, image: &Image) -> String {
+    let running =
+        site.deployment().and_then(|it| it["spec"]["template"]["spec"]["containers"][0]["image"].as_str());
+    let replaced = running.filter(|running| *running != image.to_string());
+    let names: Vec<_> = components.iter().map(|component| component.name()).collect();
+    format!(
+        "quorate {VERSION} for OpenShift {}, with the image {image}{}. Components: {}.",
+        site.version.as_ref().map(|version| version.running()).unwrap_or_default(),
+        replaced.map(|old| format!(" in place of {old}")).unwrap_or_default(),
+        if names.is_empty() { "none".into() } else { names.join(", ") },
+    )
+}
+
+fn warnings(site: &Site, args: &InstallArgs) -> Vec<String> {
+    let other_release = args.image.other_release().map(|release| {
+        format!("The tag names release {release}, and these are the manifests of {VERSION}. Use that release's command line.")
+    });
+    let gains_etcd =
+        args.with.contains(&Component::EtcdAccess) && !site.components().contains(&Component::EtcdAccess);
+    let etcd = "etcd-access lets quorate's account read etcd's client certificate, and so every Secret.";
+    other_release.into_iter().chain(gains_etcd.then(|| etcd.into())).collect()
+}
+
+async fn next_step(site: &Site, live: &Live) -> Result<(&'static str, &'static str)> {
+    if !site.control_planes.is_empty() {
+        return Ok(("This cluster has opted in already. To see how it is:", "quorate status"));
+    }
+    let rival = Query::all(Resource::CONTROL_PLANE_MACHINE_SETS).within(names::NAMESPACE).named("cluster");
+    Ok(match site::find(&live.client, &rival).await?.is_some_and(|set| set["spec"]["state"] == "Active") {
+        true => (
+            "No master has changed. Take over from the ControlPlaneMachineSet:",
+            "quorate opt-in --from-cpms",
+        ),
+        false => ("No master has changed. Opt in, which replaces none:", "quorate opt-in"),
+    })
+}
+
+/// Both forms are what `kubectl apply -f` takes.
+fn print_objects(output: Output, manifests: &[Manifest]) -> Result<()> {
+    let objects: Vec<&Value> = manifests.iter().map(|manifest| &manifest.object).collect();
+    let documents = match output.format {
+        None => return Ok(()),
+        Some(Format::Json) => {
+            vec![output.render(&json!({"apiVersion": "v1", "kind": "List", "items": objects}), |_| ())?]
+        }
+        Some(Format::Yaml) => objects.iter().map(|it| output.render(it, |_| ())).collect::<Result<_>>()?,
+    };
+    print(&documents.join("---\n"))
+}

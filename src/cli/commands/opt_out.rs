@@ -1,0 +1,57 @@
+use anyhow::Result;
+use clap::Args;
+
+use crate::{
+    cli::{
+        change::{Change, ChangeArgs, Edit, Goal, hand_back},
+        cluster::Live,
+        terminal::Exit,
+    },
+    client::Dependents,
+};
+
+#[derive(Args)]
+pub struct OptOutArgs {
+    /// Take the controller's steps from here, for when none is running. Implies --wait
+    #[arg(long)]
+    force: bool,
+    /// Then hand the masters to an Active ControlPlaneMachineSet, unless it would replace one. Implies --wait
+    #[arg(long)]
+    to_cpms: bool,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+pub async fn opt_out(
+    OptOutArgs { force, to_cpms, change: mut args }: OptOutArgs,
+    live: &Live,
+) -> Result<Exit> {
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    proposed.control_plane.metadata.deletion_timestamp.get_or_insert(current.snapshot.now);
+    let mut change = Change::new(&current, &proposed, Goal::HandedBack { by_us: force });
+    change.plan.lacks_controller &= !force;
+    if force || !current.is_opted_in {
+        change.warnings.clear();
+    }
+    change.warnings.iter_mut().for_each(|warning| *warning += " Opting out then needs --force.");
+    let has_active_set =
+        current.snapshot.control_plane_machine_set.iter().flatten().any(|set| set.is_active());
+    if to_cpms && (current.is_opted_in || !has_active_set) {
+        match hand_back::plan(&current, live).await? {
+            Ok(edit) => change.hand_back = Some(edit),
+            Err(why) => change.refuse_if(true, why),
+        }
+    }
+    // Deleting it again changes nothing, but --force must still ask before it acts.
+    if current.is_opted_in && (force || !current.control_plane.metadata.is_deleting()) {
+        let seen = current.control_plane.metadata;
+        change.edits.push(Edit::Delete {
+            query: live.control_plane(),
+            seen,
+            dependents: Dependents::Collect,
+        });
+    }
+    args.wait = current.is_opted_in && (args.wait || force);
+    change.carry_out(args, live).await
+}

@@ -1,0 +1,78 @@
+//! `pause`, `resume` and `start-now`: when a change may run.
+
+use anyhow::Result;
+use clap::Args;
+use quorate_api::names;
+use serde_json::json;
+
+use super::steer::{begin, refuse_invalid_spec};
+use crate::{
+    cli::{
+        change::{ChangeArgs, Edit, Goal},
+        cluster::Live,
+        terminal::Exit,
+        view::PlanReport,
+    },
+    plan::Reason,
+};
+
+#[derive(Args)]
+pub struct PauseArgs {
+    /// Hold only rollouts, requests and scaling, and leave repair armed
+    #[arg(long)]
+    rollout: bool,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+pub async fn pause(PauseArgs { rollout, change: args }: PauseArgs, live: &Live) -> Result<Exit> {
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    let spec = &mut proposed.control_plane.spec;
+    *if rollout { &mut spec.rollout.paused } else { &mut spec.paused } = true;
+    let mut change = begin(&current, &proposed, Goal::Paused);
+    if rollout && current.control_plane.spec.paused {
+        change.warnings.push("spec.paused is set too, so repair stays paused until you remove that.".into());
+    }
+    change.edits.extend(Edit::of_spec(live, &current, &proposed));
+    change.carry_out(args, live).await
+}
+
+pub async fn resume(args: ChangeArgs, live: &Live) -> Result<Exit> {
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    let spec = &mut proposed.control_plane.spec;
+    (spec.paused, spec.rollout.paused) = (false, false);
+    let mut change = begin(&current, &proposed, Goal::RolledOut { past_rollback: None });
+    change.edits.extend(Edit::of_spec(live, &current, &proposed));
+    change.carry_out(args, live).await
+}
+
+pub async fn start_now(args: ChangeArgs, live: &Live) -> Result<Exit> {
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    let (meta, key) = (&mut proposed.control_plane.metadata, names::START_NOW_ANNOTATION);
+    let generation = meta.generation.to_string();
+    let patch = json!({"metadata": {"annotations": {key: generation}}});
+    let is_new = meta.annotations.insert(key.into(), generation.clone()) != Some(generation);
+    let edit = is_new.then(|| Edit::Patch { query: live.control_plane(), seen: meta.clone(), patch });
+
+    let mut change = begin(&current, &proposed, Goal::RolledOut { past_rollback: None });
+    refuse_invalid_spec(&mut change);
+    change.refuse_if(
+        current.control_plane.spec.rollout.windows.is_empty(),
+        "The spec has no windows to wait for.",
+    );
+    let waiting = PlanReport::of(&current, &current);
+    change.refuse_if(
+        is_new && waiting.to_replace.is_empty() && waiting.scaling.is_none(),
+        "No change is waiting.",
+    );
+    let holds = [Reason::Paused, Reason::RolloutPaused, Reason::RolledBack, Reason::OnDelete]
+        .map(|it| it.to_string());
+    if let Some(hold) = waiting.not_starting.filter(|wait| holds.contains(&wait.reason)) {
+        change.refuse_if(true, format!("It is not a window that holds the change. {}", hold.message));
+    }
+    change.edits.extend(edit);
+    change.carry_out(args, live).await
+}

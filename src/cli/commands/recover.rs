@@ -1,0 +1,180 @@
+//! `recover`. With the API down it prints the steps that restore quorum, and with it back it marks the lost masters.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use chrono::{SecondsFormat, Utc};
+use clap::Args;
+use quorate_api::{Time, names};
+use serde::Serialize;
+
+use super::steer;
+use crate::{
+    cli::{
+        change::{ChangeArgs, Goal},
+        cluster::{ClusterArgs, ClusterState, Identity, LastSeen, Live, PATIENCE, files::Dump},
+        terminal::{Exit, Output, Screen, Tone, print},
+        view::restore_steps::{self, Place, RestoreStep},
+    },
+    client::Resource,
+    model::minor_release,
+    observe,
+    plan::preview,
+};
+
+#[derive(Args)]
+pub struct RecoverArgs {
+    /// Print the steps for the cluster in this YAML or JSON file, folder or must-gather, and call no API
+    #[arg(long, value_name = "PATH")]
+    from: Vec<PathBuf>,
+    /// Print the steps for this version, such as 4.17 [default: the one that was last seen]
+    #[arg(long, value_name = "VERSION", value_parser = version)]
+    openshift_version: Option<String>,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+fn version(text: &str) -> Result<String, &'static str> {
+    minor_release(text).map(|_| text.into()).ok_or("write a version such as 4.17 or 4.17.20")
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Guide {
+    cluster: Identity,
+    /// Null for files.
+    api_error: Option<String>,
+    last_seen: LastSeen,
+    steps: Vec<RestoreStep>,
+}
+
+pub async fn recover(args: RecoverArgs, cluster: &ClusterArgs) -> Result<Exit> {
+    let (mut last_seen, api_error, identity) = if args.from.is_empty() {
+        let live = Live::open(&cluster.connection(), cluster.scope()).await?;
+        let error = match read(&live).await {
+            Ok(state) => return mark_the_lost(&state, args.change, &live).await,
+            Err(error) => error,
+        };
+        let advice = format!(
+            "{}: the API cannot be read. {error}\nNo earlier command has kept this cluster's hosts either, so pass a \
+             must-gather or a file with its Nodes to --from",
+            live.identity
+        );
+        (LastSeen::load(live.client.server()).context(advice)?, Some(error), live.identity)
+    } else {
+        let (scope, dump) = (cluster.scope(), Dump::read(&args.from, &cluster.scope())?);
+        let snapshot = observe::snapshot(&dump.listings(&scope), &scope, dump.time.unwrap_or_else(Utc::now));
+        snapshot.nodes.as_ref().map_err(|unreadable| anyhow!(unreadable.0.clone()))?;
+        let seen = LastSeen::of(&snapshot).map(|seen| LastSeen { seen_at: dump.time, ..seen });
+        (
+            seen.context("the files name no master's host. Add the master Nodes or Machines")?,
+            None,
+            Identity::default().named_by(&snapshot),
+        )
+    };
+    last_seen.version = args.openshift_version.unwrap_or(last_seen.version);
+    let mut steps = restore_steps::for_cluster(&last_seen);
+    let own =
+        steps.iter_mut().filter(|step| matches!(step.place, Place::Here)).flat_map(|step| &mut step.commands);
+    own.for_each(|command| *command = identity.aim(command));
+    let guide = Guide { cluster: identity, api_error, steps, last_seen };
+    print(&args.change.output.render(&guide, |screen| draw(screen, &guide))?)?;
+    // A script that asked for the lost masters to be replaced must not take the steps for that.
+    let was_meant_to_act = guide.api_error.is_some() && (args.change.yes || args.change.wait);
+    Ok(if was_meant_to_act { Exit::Refused } else { Exit::Done })
+}
+
+async fn read(live: &Live) -> Result<ClusterState, String> {
+    live.reach_aloud().await.map_err(|unreachable| unreachable.message)?;
+    match tokio::time::timeout(PATIENCE, live.read_state()).await {
+        Ok(state) => state.map_err(|error| error.root_cause().to_string()),
+        Err(_) => Err(format!("It gave no answer in {} s.", PATIENCE.as_secs())),
+    }
+}
+
+fn draw(screen: &mut Screen, Guide { cluster, api_error, last_seen: seen, steps }: &Guide) {
+    screen.line(Tone::Strong, &cluster.to_string());
+    api_error.iter().for_each(|error| screen.say(Tone::Bad, &format!("The API cannot be read. {error}")));
+    let or_unknown = |text: &str| if text.is_empty() { "unknown".to_owned() } else { text.to_owned() };
+    screen.gap();
+    let source = format!(
+        "These steps restore etcd's quorum in cluster {}, OpenShift version {}. The hosts are as they were {}, so a \
+         master that was made since is missing.",
+        or_unknown(&seen.cluster),
+        or_unknown(&seen.version),
+        seen.seen_at.map_or("at an unknown time".into(), with_its_age),
+    );
+    screen.say(Tone::Plain, &source);
+    for (number, step) in (1..).zip(steps) {
+        let place = match step.place {
+            Place::Here => "Here",
+            Place::EveryHost => "On every host",
+            Place::ChosenHost => "On the chosen host only",
+            Place::OtherHosts => "On the other hosts",
+        };
+        screen.heading(&format!("{number}. {place}"));
+        screen.hang(Tone::Plain, "   ", &step.text);
+        step.commands.iter().for_each(|command| screen.line(Tone::Strong, &format!("     {command}")));
+    }
+}
+
+fn with_its_age(time: Time) -> String {
+    let age = match (Utc::now() - time).num_minutes().max(0) {
+        minutes @ ..120 => format!("{minutes} minute(s)"),
+        minutes @ ..2880 => format!("{} hours", minutes / 60),
+        minutes => format!("{} days", minutes / 1440),
+    };
+    format!("at {}, {age} ago", time.to_rfc3339_opts(SecondsFormat::Secs, true))
+}
+
+async fn mark_the_lost(current: &ClusterState, args: ChangeArgs, live: &Live) -> Result<Exit> {
+    let overview = preview::overview(&current.as_controller_sees_it(), &current.control_plane);
+    show_fates(current, &overview, args.output)?;
+    let mut proposed = current.clone();
+    let edits: Vec<_> =
+        (proposed.snapshot.machines.iter_mut().flatten().map(|machine| &mut machine.metadata))
+            .filter(|meta| {
+                overview.lost.contains(&meta.name) && meta.annotation(names::LOST_ANNOTATION).is_none()
+            })
+            .map(|meta| steer::annotate(live, Resource::MACHINES, meta, names::LOST_ANNOTATION))
+            .collect();
+    let mut change =
+        steer::begin(current, &proposed, Goal::Recovered { lost: overview.lost.into_iter().collect() });
+    change.refuse_if(
+        overview.status.voters == 0,
+        "The voters are unknown, so no master can be shown to be lost. See `quorate status`.",
+    );
+    change.refuse_if(
+        current.control_plane.spec.paused && !edits.is_empty(),
+        "spec.paused is set, so no master would be replaced. Run `quorate resume` first.",
+    );
+    change.edits = edits;
+    change.carry_out(args, live).await
+}
+
+fn show_fates(current: &ClusterState, overview: &preview::Overview, output: Output) -> Result<()> {
+    let mut screen = output.screen();
+    screen.line(Tone::Strong, &current.identity.to_string());
+    screen.say(Tone::Strong, "The API answers, so etcd has a quorum.");
+    for master in &overview.status.machines {
+        let mut nodes = current.snapshot.nodes.iter().flatten();
+        let is_up = nodes.any(|node| node.metadata.name == master.node && node.is_ready());
+        let (tone, fate) = match (master.voter, is_up) {
+            _ if overview.lost.contains(&master.name) => {
+                (Tone::Bad, "is lost: it has no vote and no Ready Node.")
+            }
+            (true, true) => (Tone::Good, "votes."),
+            (true, false) => (
+                Tone::Caution,
+                "is down, and still listed as a voter. Just after a restore, try again in a minute.",
+            ),
+            (false, true) => {
+                (Tone::Caution, "has a Ready Node, and may yet rejoin. To give it up, power it off.")
+            }
+            (false, false) => (Tone::Plain, "is joining, or is left to repair."),
+        };
+        screen.hang(tone, "  ", &format!("{} {fate}", master.name));
+    }
+    screen.gap();
+    output.show(screen.text())
+}

@@ -1,0 +1,42 @@
+//! `scale`: sets `spec.replicas`.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::steer::{begin, refuse_invalid_spec};
+use crate::cli::{
+    change::{ChangeArgs, Edit, Goal},
+    cluster::Live,
+    terminal::Exit,
+};
+
+#[derive(Args)]
+pub struct ScaleArgs {
+    /// The number of masters
+    #[arg(value_name = "3|5", value_parser = count)]
+    replicas: u8,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+fn count(text: &str) -> Result<u8, &'static str> {
+    text.parse().ok().filter(|count| [3, 5].contains(count)).ok_or("a control plane has 3 or 5 masters")
+}
+
+pub async fn scale(ScaleArgs { replicas, change: args }: ScaleArgs, live: &Live) -> Result<Exit> {
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    proposed.control_plane.spec.replicas = Some(replicas.into());
+    let mut change = begin(&current, &proposed, Goal::Scaled { count: replicas.into() });
+    refuse_invalid_spec(&mut change);
+    if let Some(refusal) = change.plan.scaling.as_ref().and_then(|it| it.refusal.clone()) {
+        change.refuse_if(true, refusal);
+    }
+    let has_failed = current.control_plane.status.growth.as_ref().is_some_and(|it| it.rollback.is_some());
+    change.refuse_if(
+        has_failed && replicas == 5,
+        "The last growth failed. Remove the cause, and run `quorate retry`.",
+    );
+    change.edits.extend(Edit::of_spec(live, &current, &proposed));
+    change.carry_out(args, live).await
+}

@@ -1,0 +1,153 @@
+//! `quorate uninstall`.
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Command, FromArgMatches};
+use quorate_api::names;
+use serde_json::Value;
+
+use super::opt_out::{OptOutArgs, opt_out};
+use crate::{
+    cli::{
+        change::Dialogue,
+        cluster::Live,
+        terminal::{Exit, Output, prompt},
+    },
+    client::{Query, Resource},
+    gitops,
+    install::{
+        kinds, obstacles,
+        site::{self, Site},
+    },
+};
+
+const HALF_MADE: &str =
+    "the uninstall is half made, which harms no master; run it again once this is put right";
+
+#[derive(Args)]
+pub struct UninstallArgs {
+    /// If the cluster has opted in, opt out first and wait for that
+    #[arg(long)]
+    opt_out: bool,
+    /// Show what would be removed, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask. This alone does not opt out
+    #[arg(short, long)]
+    yes: bool,
+    /// Wait for each step for this long at most [default: 5m, and no limit on opting out]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<quorate_api::Duration>,
+}
+
+pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
+    let (client, dialogue) = (&live.client, Dialogue(Output { format: None }, &live.identity));
+    let site = Site::read(client).await?;
+    let is_opted_in = !site.control_planes.is_empty();
+    let may_opt_out = args.opt_out || (prompt::can_ask() && !args.yes);
+    let refusal = obstacles::other_scope(&live.scope)
+        .or_else(|| obstacles::managed_by_olm(&site))
+        .or_else(|| site.control_planes.iter().find_map(|it| why_it_stays(it, &site, may_opt_out)));
+    if let Some(why) = refusal {
+        return dialogue.refuse(&why);
+    }
+
+    // The Deployment goes before its permissions, and they go before the Lease, which a last pod could make again.
+    let (lease, mut doomed) = (live.lease(), site.stored().collect::<Vec<_>>());
+    doomed.sort_by_key(|(place, _)| (place.resource != kinds::CRDS, place.resource != kinds::DEPLOYMENTS));
+    let has_lease = site::find(client, &lease).await?.is_some();
+    let places = doomed.iter().map(|(place, _)| *place).chain(has_lease.then_some(&lease));
+    let changes: Vec<_> = places.map(|place| format!("delete {}", kinds::title(place))).collect();
+    if changes.is_empty() {
+        return dialogue.done("quorate is not installed. Nothing was changed.");
+    }
+    if !is_opted_in && has_masters_sets(live).await? {
+        return dialogue.refuse(NOT_HANDED_BACK);
+    }
+    let (heading, question) = match is_opted_in {
+        true => (
+            "This cluster has opted in. quorate can go only once it has opted out.",
+            "Opt out first, and then uninstall?",
+        ),
+        false => ("This removes quorate. Every master keeps running.", "Go ahead?"),
+    };
+    dialogue.show_plan(heading, &changes, &warnings(&site))?;
+    if args.dry_run {
+        return dialogue.done("This was a dry run. Nothing was changed.");
+    }
+    if !args.yes
+        && let Some(why) = dialogue.ask(question)?
+    {
+        return dialogue.refuse(why);
+    }
+    if is_opted_in {
+        let exit = opt_out(opt_out_args(&args)?, live).await?;
+        if exit != Exit::Done {
+            return dialogue
+                .stop(exit, "quorate is still installed. Uninstall again once the cluster has opted out.");
+        }
+    }
+
+    // A question can stay open for hours.
+    ensure!(
+        site::control_planes(client).await?.is_empty(),
+        "the cluster has opted in meanwhile, so nothing was removed; run the command again"
+    );
+    for (place, seen) in doomed {
+        site::delete(client, place, seen).await.context(HALF_MADE)?;
+        // If a ControlPlane slips in even now, the CRD waits for it, and the controller must stay to hand it back.
+        if place.resource == kinds::CRDS {
+            let remains =
+                async || Ok(site::find(client, place).await?.map(|_| "Waiting for the CRD to go.".into()));
+            if let Some((exit, why)) = dialogue.wait_for(args.timeout, remains).await.context(HALF_MADE)? {
+                return dialogue
+                    .stop(exit, &format!("{why} The rest stays until then. Run the command again."));
+            }
+        }
+    }
+    if let Some(seen) = site::find(client, &lease).await.context(HALF_MADE)? {
+        site::delete(client, &lease, &seen).await.context(HALF_MADE)?;
+    }
+    dialogue.done("quorate is uninstalled. Every master keeps running.")
+}
+
+/// None if this command can have the controller hand the masters back.
+fn why_it_stays(control_plane: &Value, site: &Site, may_opt_out: bool) -> Option<String> {
+    let namespace = control_plane["metadata"]["namespace"].as_str().unwrap_or_default();
+    let has_pod = site.deployment().is_some_and(|it| it["status"]["readyReplicas"].as_i64() > Some(0));
+    let remedy = match (namespace == names::NAMESPACE, has_pod, may_opt_out) {
+        (false, ..) => &format!("Delete the one in the namespace {namespace} first."),
+        (_, false, _) => {
+            "No quorate pod is Ready to hand the masters back, so run `quorate opt-out --force` first."
+        }
+        (.., false) => "Run `quorate opt-out --wait` first, or pass --opt-out.",
+        (true, true, true) => return None,
+    };
+    Some(format!(
+        "A ControlPlane exists, and without quorate its hooks would hold any master that is deleted. {remedy}"
+    ))
+}
+
+/// The same as a person would type, so that it shows its own plan and asks its own question.
+fn opt_out_args(args: &UninstallArgs) -> Result<OptOutArgs> {
+    let mut words = vec!["opt-out".to_owned(), "--wait".into()];
+    words.extend(args.yes.then(|| "--yes".into()));
+    words.extend(args.timeout.map(|timeout| format!("--timeout={timeout}")));
+    let matches = OptOutArgs::augment_args(Command::new("opt-out")).try_get_matches_from(words)?;
+    Ok(OptOutArgs::from_arg_matches(&matches)?)
+}
+
+fn warnings(site: &Site) -> Vec<String> {
+    let tool = site.stored().find_map(|(_, object)| gitops::tracker(object, ""));
+    Vec::from_iter(
+        tool.map(|tool| format!("{tool} tracks quorate, and may put it back. Take it out of Git as well.")),
+    )
+}
+
+const NOT_HANDED_BACK: &str = "The masters are still in quorate's MachineSets and have its hooks, as when a \
+                               ControlPlane's finalizer was removed by hand. Run `quorate opt-in` and then \
+                               `quorate opt-out --wait` to hand them back first.";
+
+async fn has_masters_sets(live: &Live) -> Result<bool> {
+    let sets = site::list(&live.client, &Query::all(Resource::MACHINE_SETS).within(names::NAMESPACE)).await?;
+    Ok(sets.iter().flatten().any(|set| set["metadata"]["labels"].get(names::SLOT_LABEL).is_some()))
+}

@@ -1,0 +1,12 @@
+//! Text for people: screens, tables, prompts, and where they are written.
+
+mod exit;
+mod output;
+pub mod prompt;
+mod screen;
+pub mod times;
+pub mod usage;
+
+pub use exit::Exit;
+pub use output::{Format, Output, may_colour, print, tell, write};
+pub use screen::{Screen, Tone, columns, printable};
