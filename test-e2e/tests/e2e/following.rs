@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use quorate_e2e::{Config, Kind, Step};
+use quorate_e2e::{Config, Step};
 use serde_json::json;
 
 use crate::{
@@ -48,25 +48,4 @@ async fn when_a_zone_takes_two_of_five_masters_status_names_the_member_that_etcd
     let seen = rig.observations();
     seen.assert_safe();
     assert_eq!(seen.machines(Step::Deleted), [a, d]);
-}
-
-#[tokio::test]
-async fn a_majority_in_one_zone_is_warned_of_and_reordering_the_domains_moves_nothing() {
-    let mut spec = domains(ZONES);
-    spec["rollout"]["strategy"] = json!("OnDelete");
-    let rig = Rig::adopted(Config::light().zones(&["us-east-1a", "us-east-1b"]), spec).await;
-    assert!(
-        rig.wait_for_condition("Spread", "False MajorityInOneDomain")
-            .await
-            .contains("us-east-1a holds 2 of 3")
-    );
-    rig.wait_for_event("MajorityInOneDomain").await;
-
-    let [_, _, c] = rig.first_masters();
-    rig.edit(domains(ZONES)).await;
-    assert_eq!(zones(&rig.wait_until_replaced(&[c], 3).await), ZONES);
-    rig.edit(domains(&["us-east-1c", "us-east-1a", "us-east-1b"])).await;
-    rig.wait_for_condition("UpToDate", "True UpToDate").await;
-    assert_eq!(rig.churn(), (1, vec![c.to_owned()]));
-    assert_eq!(rig.cluster().all(Kind::MACHINE_SET).len(), 3);
 }

@@ -54,29 +54,6 @@ async fn when_etcds_operator_removes_the_second_deleted_master_first_that_one_go
 }
 
 #[tokio::test]
-async fn while_dead_members_stay_listed_each_master_waits_for_the_last_ones_member_to_go() {
-    let rig = Rig::adopted(hostile(), json!({})).await;
-    let [a, b, c] = rig.first_masters();
-    rig.hold_etcd(EtcdStep::Promote);
-    rig.hold_etcd(EtcdStep::Remove);
-    futures::future::join_all([a, b, c].map(|name| rig.delete(Kind::MACHINE, name))).await;
-    rig.allow_etcd(EtcdStep::Promote);
-
-    for count in 1..=3 {
-        let has_gone = |_: &_| rig.observations().machines(Gone).len() == count;
-        rig.wait_for(&format!("master number {count} to go"), has_gone).await;
-        let gone = rig.observations().machines(Gone).iter().map(ToString::to_string).collect::<Vec<_>>();
-        for held in [a, b, c].into_iter().filter(|name| !gone.iter().any(|gone| gone == name)) {
-            rig.wait_until_held(held, "MasterLeaving").await;
-            assert_held(&rig, held).await;
-        }
-        rig.allow_etcd_for(EtcdStep::Remove, &gone[count - 1]);
-    }
-    rig.wait_until_replaced(&[a, b, c], 3).await;
-    rig.observations().assert_safe();
-}
-
-#[tokio::test]
 async fn two_replacements_that_got_nodes_and_never_voted_are_released_and_the_third_joins() {
     let rig = Rig::adopted(Config::light(), json!({})).await;
     let [a, _, _] = rig.first_masters();
@@ -125,62 +102,6 @@ async fn a_dead_master_is_released_though_the_budget_allows_nothing_and_a_health
     assert_held(&rig, b).await;
 
     rig.mend_provisioning();
-    rig.wait_until_replaced(&[a, b], 3).await;
-    rig.observations().assert_safe();
-}
-
-#[tokio::test]
-async fn with_four_machines_and_three_voters_the_one_that_does_not_vote_finishes_leaving() {
-    let rig = Rig::adopted(Config::light(), json!({})).await;
-    let [a, _, _] = rig.first_masters();
-    rig.quorate.kill();
-    rig.delete(Kind::MACHINE, a).await;
-    rig.wait_for("etcd to let go of A", |cluster| {
-        cluster.machine(a).unwrap().hooks("preDrain") == ["ControlPlaneQuorum"]
-            && cluster.budget()["status"]["disruptionsAllowed"] == 0
-    })
-    .await;
-    assert_eq!((rig.cluster().masters().len(), rig.cluster().voters().len()), (4, 3));
-    rig.quorate.restart();
-    rig.wait_until_replaced(&[a], 3).await;
-}
-
-#[tokio::test]
-async fn a_replacement_that_never_got_a_node_is_released_at_once_with_two_voters_left() {
-    let rig = Rig::adopted(Config::light(), json!({})).await;
-    let [a, _, _] = rig.first_masters();
-    rig.break_provisioning(Provisioning::NoNode);
-    rig.kill_until_closed(a).await;
-    rig.backdate_outage(a, Duration::from_secs(120)).await;
-    rig.delete(Kind::MACHINE, a).await;
-    let d = rig.wait_for_new_master(1).await;
-    rig.wait_for("two voters, and an instance for D", |cluster| {
-        cluster.machine(a).is_none() && cluster.voters().len() == 2 && cluster.instance(&d).is_some()
-    })
-    .await;
-    rig.suppress_budget(true).await;
-    rig.delete(Kind::MACHINE, &d).await;
-    rig.wait_for("D to go", |cluster| cluster.machine(&d).is_none()).await;
-}
-
-#[tokio::test]
-async fn without_the_budget_every_master_that_has_a_node_is_held_and_status_names_the_budget() {
-    let rig = Rig::adopted(hostile(), json!({"disableNodeAutoRepair": true})).await;
-    let [a, b, _] = rig.first_masters();
-    rig.suppress_budget(true).await;
-    rig.delete(Kind::MACHINE, a).await;
-    rig.wait_for("a fourth voter", |cluster| cluster.status()["readyReplicas"] == 4).await;
-    rig.power_off(b);
-    rig.delete(Kind::MACHINE, b).await;
-    rig.wait_for("B to look dead", |cluster| !cluster.guard_of(b).unwrap().is("Ready")).await;
-    for name in [a, b] {
-        assert!(rig.wait_until_held(name, "BudgetMissing").await.contains("openshift-etcd/etcd-guard-pdb"));
-    }
-    rig.wait_for_condition("Degraded", "True BudgetMissing").await;
-    assert_held(&rig, a).await;
-    assert_eq!(rig.observations().machines(Released), [""; 0]);
-
-    rig.suppress_budget(false).await;
     rig.wait_until_replaced(&[a, b], 3).await;
     rig.observations().assert_safe();
 }

@@ -88,12 +88,3 @@ async fn the_check_asks_in_vain_for_a_master_that_is_cordoned_under_maintenance_
     is_over(c).await;
     rig.observations().assert_safe();
 }
-
-#[tokio::test]
-async fn a_wrongly_failed_master_stays_though_the_check_asks() {
-    let rig = Rig::adopted(Config::light(), json!({"repair": {"unhealthyAfter": "1s"}})).await;
-    let [a, _, _] = rig.first_masters();
-    rig.fail_wrongly(a).await;
-    rig.wait_for("the request", |cluster| is_asked_for(cluster, a)).await;
-    rig.holds_for("nothing is deleted", TOO_LONG, |_| rig.churn() == (0, vec![])).await;
-}

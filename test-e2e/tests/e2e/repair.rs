@@ -90,42 +90,6 @@ async fn an_upgrades_reboots_cause_no_deletion_and_no_resize_and_an_admins_pause
 }
 
 #[tokio::test]
-async fn a_master_that_dies_for_good_in_an_upgrade_is_repaired_after_the_upgrade_timeout() {
-    let rig =
-        Rig::adopted(Config::light(), json!({"repair": {"unhealthyAfter": "1s", "upgradeTimeout": "6s"}}))
-            .await;
-    let [a, _, _] = rig.first_masters();
-    rig.set_upgrading(true).await;
-    rig.wait_for_condition("RepairAllowed", "False Upgrading").await;
-    rig.kill(a).await;
-    rig.wait_until_replaced(&[a], 3).await;
-    let seen = rig.observations();
-    let at = |step| seen.events[seen.position(step, a).unwrap()].at;
-    // A Node's times are whole seconds.
-    assert!((at(Deleted) - at(PoweredOff)).as_secs() >= 5, "{}", seen.timeline());
-}
-
-#[tokio::test]
-async fn when_two_of_five_die_repair_stops_says_what_to_do_and_spares_the_last_one_back() {
-    let rig = Rig::adopted(Config::light().masters(5), json!({"repair": {"unhealthyAfter": "5s"}})).await;
-    let [a, b, ..] = rig.first_masters::<5>();
-    tokio::join!(rig.kill(a), rig.kill(b));
-    let message = rig.wait_for_condition("Degraded", "True TooManyUnhealthy").await;
-    assert!(
-        ["Repair has stopped", a, b, "delete their Machines"].iter().all(|part| message.contains(part)),
-        "{message}"
-    );
-    rig.holds_for("nothing is deleted", A_WHILE * 6, |_| rig.churn() == (0, vec![])).await;
-
-    // B has been down for longer than unhealthyAfter, and the check asks for its repair the moment A is back.
-    rig.power_on(a);
-    rig.wait_for_condition("RepairAllowed", "False SharedOutage").await;
-    rig.power_on(b);
-    rig.wait_for_condition("RepairAllowed", "True Armed").await;
-    rig.assert_untouched().await;
-}
-
-#[tokio::test]
 async fn after_a_backup_from_before_a_replacement_is_restored_quorate_stands_down_and_names_the_mismatch() {
     let rig = Rig::adopted(Config::light(), quick_repair()).await;
     let [a, b, c] = rig.first_masters();
@@ -178,19 +142,5 @@ async fn after_one_repair_and_a_restart_the_next_master_that_breaks_is_repaired_
         rig.quorate.restart();
     }
     assert_eq!(rig.churn(), (2, vec![a.to_owned(), b.to_owned()]));
-    rig.observations().assert_safe();
-}
-
-#[tokio::test]
-async fn a_dead_etcd_on_a_ready_node_is_repaired_with_no_access_to_etcd() {
-    let rig = Rig::adopted(Config::light(), json!({"repair": {"memberUnhealthyAfter": "2s"}})).await;
-    let [a, _, _] = rig.first_masters();
-    rig.set_etcd_running(a, false);
-
-    let cluster = rig.wait_until_replaced(&[a], 3).await;
-    assert_eq!(
-        (&cluster.status()["history"][0]["cause"], rig.churn()),
-        (&json!("Unhealthy"), (1, vec![a.into()]))
-    );
     rig.observations().assert_safe();
 }

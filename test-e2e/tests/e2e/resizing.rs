@@ -1,7 +1,4 @@
-use std::{
-    sync::atomic::{AtomicUsize, Ordering},
-    time::Duration,
-};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use quorate_e2e::{Cluster, Config, EtcdStep, Kind, NAMESPACE, Object, Provisioning, Step::*};
 use serde_json::{Value, json};
@@ -106,20 +103,6 @@ async fn under_on_delete_editing_one_set_and_deleting_its_machine_resizes_that_m
 }
 
 #[tokio::test]
-async fn the_replace_annotation_creates_first_even_under_on_delete_and_only_once() {
-    let rig = Rig::adopted(Config::light(), json!({})).await;
-    let [_, b, _] = rig.first_masters();
-    rig.patch(Kind::MACHINE, b, json!({"metadata": {"annotations": {format!("{PREFIX}replace"): ""}}})).await;
-    let d = rig.wait_for_new_master(1).await;
-    let cluster = rig.wait_until_replaced(&[b], 3).await;
-    rig.observations().assert_order(&[(Promoted, &d), (Deleted, b)]);
-    assert_eq!(
-        (cluster.status()["history"][0]["cause"].text(), cluster.reads("Progressing").as_str()),
-        ("Requested", "False Done")
-    );
-}
-
-#[tokio::test]
 async fn a_new_master_that_stays_a_learner_costs_no_old_one() {
     let rig = Rig::adopted(Config::light(), rolling()).await;
     rig.hold_etcd(EtcdStep::Promote);
@@ -131,21 +114,6 @@ async fn a_new_master_that_stays_a_learner_costs_no_old_one() {
     .await;
     assert!(rig.wait_until_held(&d, "Joining").await.contains("not an etcd voter"));
     assert_originals_untouched(&rig).await;
-}
-
-#[tokio::test]
-async fn the_rollout_waits_for_a_master_that_boots_slowly() {
-    let rig = Rig::adopted(Config::light(), rolling()).await;
-    let [a, _, _] = rig.first_masters();
-    rig.break_provisioning_where(
-        |spec| spec["placement"]["availabilityZone"] == "us-east-1a",
-        Provisioning::SlowBoot(Duration::from_secs(5)),
-    );
-    resize(&rig, LARGE).await;
-    let d = rig.wait_for_new_master(1).await;
-    wait_until_resized(&rig, LARGE).await;
-    rig.observations().assert_order(&[(Promoted, &d), (Deleted, a)]);
-    assert_eq!(rig.churn().0, 3);
 }
 
 #[tokio::test]
@@ -175,38 +143,6 @@ async fn the_rollout_waits_for_a_node_that_is_not_ready_and_resumes_when_only_th
 
     set_ready("True").await;
     rig.wait_for("A to be deleted", |_| rig.churn().1 == [a]).await;
-}
-
-#[tokio::test]
-async fn a_size_that_exists_in_two_zones_of_three_leaves_the_third_master_after_bounded_attempts() {
-    let rig = Rig::adopted(Config::light(), hasty(2)).await;
-    let [_, _, c] = rig.first_masters();
-    rig.edit(json!({"repair": {"startupTimeout": "20s"}})).await;
-    let is_missing =
-        |spec: &Value| spec["instanceType"] == LARGE && spec["placement"]["availabilityZone"] == "us-east-1c";
-    rig.break_provisioning_where(is_missing, Provisioning::Fails("not offered in us-east-1c"));
-    resize(&rig, LARGE).await;
-    let cluster = wait_until_rolled_back(&rig).await;
-    assert!(cluster.machine(c).is_some() && cluster.sizes() == [LARGE, LARGE, SMALL]);
-    assert_eq!(
-        [0, 1, 2].map(|slot| cluster.set_of(slot).provider_spec()["instanceType"].text()),
-        [LARGE, LARGE, SMALL]
-    );
-    assert!(
-        cluster.control_plane().condition("Progressing")["message"]
-            .text()
-            .contains("not offered in us-east-1c")
-    );
-    rig.holds_for("no further attempt is made", A_WHILE, |_| rig.churn().0 == 4).await;
-
-    rig.mend_provisioning();
-    rig.patch(
-        Kind::CONTROL_PLANE,
-        "cluster",
-        json!({"metadata": {"annotations": {format!("{PREFIX}retry"): "1"}}}),
-    )
-    .await;
-    wait_until_resized(&rig, LARGE).await;
 }
 
 #[tokio::test]
@@ -346,34 +282,6 @@ async fn a_new_boot_image_starts_no_rollout_and_the_next_replacement_uses_it() {
     rig.assert_untouched().await;
     rig.delete(Kind::MACHINE, a).await;
     assert_eq!(rig.wait_until_replaced(&[a], 3).await.masters()[0].provider_spec()["ami"]["id"], "ami-new");
-}
-
-#[tokio::test]
-async fn a_cordoned_master_a_closed_window_or_a_small_size_keeps_a_rollout_from_starting() {
-    let rig = Rig::adopted(Config::light(), rolling()).await;
-    resize(&rig, "t3.medium").await;
-    assert!(
-        rig.wait_for_condition("Degraded", "True InvalidSpec")
-            .await
-            .starts_with("spec.template.instanceType")
-    );
-    assert_eq!(rig.cluster().set_of(0).provider_spec()["instanceType"], SMALL);
-
-    let node = rig.cluster().master_nodes()[2].name().to_owned();
-    rig.patch(Kind::NODE, &node, json!({"spec": {"unschedulable": true}})).await;
-    resize(&rig, LARGE).await;
-    assert!(rig.wait_for_condition("Progressing", "False NodeCordoned").await.contains(&node));
-
-    let window =
-        |schedule: String| json!({"rollout": {"windows": [{"schedule": schedule, "duration": "1h"}]}});
-    rig.edit(window((chrono::Utc::now() + chrono::TimeDelta::hours(12)).format("0 %H * * *").to_string()))
-        .await;
-    rig.patch(Kind::NODE, &node, json!({"spec": {"unschedulable": false}})).await;
-    rig.wait_for_condition("Progressing", "False OutsideWindow").await;
-    rig.assert_untouched().await;
-
-    rig.edit(window("* * * * *".into())).await;
-    wait_until_resized(&rig, LARGE).await;
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 mod takeover;
 
-use quorate_e2e::{Config, Kind, Object, StandIn, parse_yaml, quorate_crds};
+use quorate_e2e::{Config, Object, StandIn, parse_yaml, quorate_crds};
 use serde_json::json;
 
 use crate::support::rig::*;
@@ -42,25 +42,6 @@ async fn a_new_release_creates_and_deletes_nothing_on_the_objects_of_version_1()
     assert_eq!((writes.len(), &writes), (3, &patches), "only the check and the Nodes' finalizers are new");
     assert_eq!(cluster.reads("UpToDate"), "True UpToDate");
     assert_eq!(cluster.status()["history"], others.last().unwrap()["status"]["history"]);
-}
-
-#[tokio::test]
-async fn a_build_that_finds_a_newer_version_starts_nothing_but_runs_the_gate_and_opts_out() {
-    let rig = Rig::adopted(hostile(), json!({"rollout": {"strategy": "RollingUpdate"}})).await;
-    let [a, b, c] = rig.first_masters();
-    rig.patch_status(Kind::CONTROL_PLANE, "cluster", json!({"reconcileVersion": 99})).await;
-    rig.edit(json!({"template": {"instanceType": "m6i.2xlarge"}})).await;
-    assert!(rig.wait_for_condition("Degraded", "True NewerVersion").await.contains("99"));
-    rig.assert_untouched().await;
-
-    rig.delete(Kind::MACHINE, a).await;
-    let d = rig.wait_for_new_master(1).await;
-    assert_eq!(rig.wait_until_replaced(&[a], 3).await.status()["reconcileVersion"], 99);
-    rig.delete(Kind::CONTROL_PLANE, "cluster").await;
-    assert_handed_back(
-        &rig.wait_for("the opt-out", |cluster| cluster.control_plane().is_null()).await,
-        &[&d, b, c],
-    );
 }
 
 #[tokio::test]

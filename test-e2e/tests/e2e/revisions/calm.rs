@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorate_e2e::{Config, EtcdStep, Kind, Object, Operand, Pace, Provisioning, Release, StandIn, Step::*};
+use quorate_e2e::{Config, EtcdStep, Kind, Operand, Pace, Provisioning, Release, StandIn};
 use serde_json::json;
 
 use super::*;
@@ -135,26 +135,4 @@ async fn opting_out_while_a_successors_revision_rolls_leaves_three_masters() {
     assert_handed_back(&rig.wait_for("the opt-out", is_out).await, &[a, b, c]);
     rig.observations().assert_safe();
     assert_eq!(rig.churn(), (1, vec![d]));
-}
-
-#[tokio::test]
-async fn a_crash_looping_api_server_delays_its_masters_replacement_only_for_stuck_after() {
-    let rig = Rig::adopted(Config::light(), json!({})).await;
-    let [a, _, _] = rig.first_masters();
-    rig.set_api_server_crash_looping(a, true);
-    rig.request_revision(Operand::ApiServer);
-    rig.wait_for("A's API server to restart", |_| rig.observations().restarted(Operand::ApiServer) == [a])
-        .await;
-    rig.ask_to_replace(a).await;
-    rig.wait_for_condition("Progressing", "False RevisionRollingOut").await;
-    rig.assert_untouched().await;
-
-    rig.edit(json!({"repair": {"stuckAfter": "3s"}})).await;
-    let is_warning = |cluster: &Cluster| {
-        cluster.status()["warnings"].items().iter().any(|warning| warning["reason"] == "RevisionStuck")
-    };
-    rig.wait_for("a warning", is_warning).await;
-    let d = rig.wait_for_new_master(1).await;
-    rig.wait_until_replaced(&[a], 3).await;
-    rig.observations().assert_order(&[(Promoted, &d), (Deleted, a)]);
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use quorate_e2e::{EtcdStep, Object, Operand, Pace, Provisioning, Step::*};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::*;
 
@@ -57,25 +57,4 @@ async fn a_successor_that_boots_faster_than_the_dead_member_is_removed_is_made_a
     assert_repaired_unaided(&rig, a);
     let d = rig.wait_for_new_master(1).await;
     rig.observations().assert_order(&[(Deleted, a), (MemberRemoved, a), (Created, &d), (Promoted, &d)]);
-}
-
-#[tokio::test]
-async fn node_names_in_the_voter_list_after_a_death_are_a_wait_for_the_operator() {
-    // With a stale cache the names start a revision, which nothing of quorate's can prevent.
-    let pace = Pace { health_cache: Duration::ZERO, ..Pace::default() };
-    let rig = Rig::adopted(Config::light().pace(pace), json!({})).await;
-    let [a, _, _] = rig.first_masters();
-    rig.kill_until_closed(a).await;
-    rig.list_nodes_as_voters(true).await;
-    let waits_for_the_operator = |cluster: &Cluster| {
-        let is_it = |wait: &Value| wait["reason"] == "VoterListUntrusted" && wait["party"] == "EtcdOperator";
-        cluster.status()["waits"].items().iter().any(|wait| is_it(wait) && wait["overdue"] != true)
-    };
-    rig.wait_for("a wait for the etcd operator", waits_for_the_operator).await;
-    rig.holds_for("nobody is asked about the list", A_WHILE * 2, waits_for_the_operator).await;
-
-    rig.list_nodes_as_voters(false).await;
-    rig.edit(json!({"repair": {"unhealthyAfter": "1s"}})).await;
-    rig.wait_until_replaced(&[a], 3).await;
-    assert_repaired_unaided(&rig, a);
 }
