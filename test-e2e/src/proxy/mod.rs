@@ -115,6 +115,11 @@ impl Proxy {
         self.add_rule(fits, Effect::Refuse(status));
     }
 
+    /// Answers the next request that fits with this status.
+    pub fn refuse_next(&self, status: u16, fits: impl FnMut(&Request) -> bool + Send + 'static) {
+        self.add_rule(fits, Effect::Mischief(Mischief::Refuse(status)));
+    }
+
     /// Asks of every request that no rule fits what is to happen to it, until [`Proxy::mend`].
     pub fn disturb(&self, choose: impl FnMut(&Request) -> Option<Mischief> + Send + 'static) {
         lock(&self.0.state).disturbance = Some(Box::new(choose));

@@ -7,6 +7,7 @@ mod load;
 mod on_premises;
 mod ordinary_days;
 mod practice;
+mod progress;
 pub mod quorate;
 mod requests;
 mod seed;

@@ -46,6 +46,7 @@ pub struct QuorateOptions<'a> {
 pub struct Quorate {
     world: Arc<World>,
     name: String,
+    proxy: Proxy,
     binary: PathBuf,
     kubeconfig: PathBuf,
     arguments: Vec<String>,
@@ -127,6 +128,7 @@ impl Sandbox {
         let quorate = Quorate {
             world: self.world.clone(),
             name: names.into_iter().find(|name| !host.log_path(name).exists()).unwrap_or_default(),
+            proxy: proxy.clone(),
             binary: options.binary.map_or_else(|| self.must(quorate_binary()), Path::to_owned),
             kubeconfig: options.kubeconfig.map_or_else(
                 || proxy.kubeconfig(Some(options.token.unwrap_or_else(|| self.quorate_token()))),
@@ -197,6 +199,11 @@ impl Quorate {
     /// Its `POD_NAME`, and so its name in the Lease.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// What it connects through, unless it was given a kubeconfig for something else.
+    pub fn proxy(&self) -> &Proxy {
+        &self.proxy
     }
 
     pub fn log_path(&self) -> PathBuf {

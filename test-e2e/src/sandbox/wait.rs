@@ -60,16 +60,25 @@ impl Sandbox {
         self.must(self.try_settle().await);
     }
 
-    /// Fails if the condition is ever false from now until `duration` has passed and the stand-ins
-    /// have settled. Wait for a sign that quorate has seen the situation first, and keep this short.
+    /// As [`Sandbox::holds_until`], for a time. That says nothing about quorate, which may not have run meanwhile.
     pub async fn holds_for(
         &self,
         description: &str,
         duration: Duration,
+        condition: impl FnMut(&Cluster) -> bool,
+    ) {
+        self.holds_until(description, tokio::time::sleep(duration), condition).await;
+    }
+
+    /// Fails if the condition is ever false from now until `end` has returned and the stand-ins have settled.
+    pub async fn holds_until(
+        &self,
+        description: &str,
+        end: impl Future<Output = ()>,
         mut condition: impl FnMut(&Cluster) -> bool,
     ) {
         let calm = async {
-            tokio::time::sleep(duration).await;
+            end.await;
             self.settle().await;
         };
         let held = tokio::select! {

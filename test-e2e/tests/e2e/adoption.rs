@@ -67,13 +67,14 @@ async fn a_control_plane_with_no_spec_adopts_each_master_into_a_set_of_its_own()
 #[tokio::test]
 async fn nothing_is_written_while_nothing_changes_not_even_after_a_restart() {
     let rig = Rig::balanced(Config::light(), json!({})).await;
-    rig.proxy().wait_until_quiet(A_WHILE).await;
+    rig.wait_until_idle().await;
     rig.proxy().forget_requests();
     rig.quorate.restart();
     rig.eventually("a first pass", async || rig.quorate.metric("quorate_healthy_voters").await == Some(3.0))
         .await;
     rig.proxy().cut_connections();
     rig.proxy().wait_until_quiet(Duration::from_secs(3)).await;
+    rig.wait_for_an_idle_pass(&rig.quorate).await;
     assert_eq!(rig.proxy().writes().iter().map(ToString::to_string).collect::<Vec<_>>(), [""; 0]);
 }
 
@@ -108,7 +109,7 @@ async fn machines_are_left_alone_until_their_sets_have_adopted_them_and_a_spare_
     let originals = rig.first_masters::<3>();
     rig.apply_control_plane(json!({})).await;
     let cluster = rig.wait_for("the sets", |cluster| cluster.all(Kind::MACHINE_SET).len() == 3).await;
-    rig.proxy().wait_until_quiet(A_WHILE).await;
+    rig.wait_until_idle().await;
     let mut writes = rig.writes_to_others();
     writes.retain(|write| !write.starts_with("PATCH nodes/"));
     assert!(
@@ -152,7 +153,7 @@ async fn a_refusal_lists_every_reason_writes_to_no_machine_and_ends_when_they_do
     rig.apply_control_plane(json!({})).await;
     let message = rig.wait_for_condition("Adopted", "False RivalHealthCheck").await;
     assert!(message.contains("everything") && message.contains("openshift-etcd/etcd-guard-pdb"), "{message}");
-    rig.proxy().wait_until_quiet(A_WHILE).await;
+    rig.wait_until_idle().await;
     assert_eq!(rig.writes_to_others(), [""; 0]);
 
     rig.delete(Kind::HEALTH_CHECK, "everything").await;

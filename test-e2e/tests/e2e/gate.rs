@@ -9,7 +9,7 @@ use crate::support::rig::*;
 
 /// Asserts that a deleting master stays a live voter with both of our hooks.
 async fn assert_held(rig: &Rig, machine: &str) {
-    rig.holds_for(&format!("{machine} is held"), A_WHILE, |cluster| {
+    rig.stays(&format!("{machine} is held"), |cluster| {
         cluster.member_of(machine).is_some_and(|member| member.is_voter && member.is_live)
             && cluster.machine(machine).is_some_and(|it| it.hooks("preDrain").contains(&"ControlPlaneQuorum"))
     })
@@ -130,7 +130,7 @@ async fn a_stale_cache_releases_nothing() {
     rig.create(&quorate_e2e::master_machine("extra", quorate_e2e::default_provider_spec("z"))).await;
     rig.wait_for("a fourth voter", |cluster| cluster.status()["readyReplicas"] == 4).await;
     rig.wait_for_event("HooksAdded").await;
-    rig.proxy().wait_until_quiet(A_WHILE).await;
+    rig.wait_until_idle().await;
     for kind in [Kind::NODE, Kind::POD, Kind::BUDGET] {
         rig.proxy().delay_watch(kind, Duration::from_secs(600));
     }
@@ -151,7 +151,7 @@ async fn a_voter_keeps_its_last_hook_when_another_dies_while_one_list_of_a_live_
     rig.delete(Kind::MACHINE, a).await;
     rig.wait_for("A's drain to begin", |cluster| cluster.machine(a).unwrap().hooks("preDrain").is_empty())
         .await;
-    rig.proxy().wait_until_quiet(A_WHILE).await;
+    rig.wait_until_idle().await;
 
     // The end of the drain sets off the read that the last hook would go on.
     rig.proxy().forget_requests();
@@ -170,10 +170,11 @@ async fn a_voter_keeps_its_last_hook_when_another_dies_while_one_list_of_a_live_
     let keeps_its_hook = |cluster: &quorate_e2e::Cluster| {
         cluster.is_voter(a) && cluster.machine(a).is_some_and(|it| !it.hooks("preTerminate").is_empty())
     };
+    // No plan can end while the list hangs. A hook that is taken off stays off, so the check after this one sees that too.
     rig.holds_for("A keeps its last hook", HANG, keeps_its_hook).await;
     rig.proxy().mend();
     rig.wait_for("quorate to see B dead", |cluster| cluster.status_of(b)["ready"] == false).await;
-    rig.holds_for("A keeps its last hook", A_WHILE, keeps_its_hook).await;
+    rig.stays("A keeps its last hook", keeps_its_hook).await;
     rig.observations().assert_safe();
 }
 

@@ -38,7 +38,7 @@ async fn a_dead_master_is_left_alone_while_paused_and_repaired_once_resumed() {
     rig.kill(a).await;
     assert!(rig.wait_for_condition("Degraded", "True MasterUnhealthy").await.contains("spec.paused"));
     rig.wait_for("the check to ask", |cluster| cluster.find(Kind::REPAIR_REQUEST, a).is_some()).await;
-    rig.holds_for("nothing is deleted", A_WHILE * 3, |_| rig.churn() == (0, vec![])).await;
+    rig.stays_past("nothing is deleted", A_WHILE * 3, |_| rig.churn() == (0, vec![])).await;
 
     rig.edit(json!({"paused": false})).await;
     let cluster = rig.wait_until_replaced(&[a], 3).await;

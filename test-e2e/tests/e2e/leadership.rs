@@ -89,7 +89,8 @@ async fn the_leader_keeps_its_lease_while_the_api_is_down_for_a_minute_and_hands
     assert!(leader.wait_for_exit().await.success());
     assert!(leader.log().contains("handed the Lease over"));
     assert_eq!(lease(&rig).await["leaseTransitions"], 1);
-    rig.assert_untouched().await;
+    let has_planned = rig.wait_for_a_live_plan(&standby);
+    rig.holds_until("no master is created or deleted", has_planned, |_| rig.churn() == (0, vec![])).await;
 }
 
 #[tokio::test]
@@ -200,7 +201,12 @@ async fn a_leader_that_is_frozen_while_releasing_a_master_does_no_harm_when_it_w
     rig.proxy().forget_requests();
     sleeper.signal(Signal::CONT);
     rig.eventually("the sleeper to stand by", async || sleeper.log().contains("lost the Lease")).await;
-    rig.holds_for("A is held", A_WHILE, |_| rig.observations().machines(Step::Released).is_empty()).await;
+    let both_have_run = async {
+        rig.wait_for_an_idle_pass(sleeper).await;
+        rig.wait_for_a_live_plan(&standby).await;
+    };
+    rig.holds_until("A is held", both_have_run, |_| rig.observations().machines(Step::Released).is_empty())
+        .await;
 
     rig.set_guard_ready(b, true);
     rig.wait_until_replaced(&[a], 3).await;
@@ -236,7 +242,9 @@ async fn a_leader_outlasts_a_slow_watch_and_a_deleted_lease_but_stops_writing_on
     takeover.arrived().await;
     assert!(!leads(leader).await && leader.log().contains("has stopped writing"));
     rig.delete(Kind::HEALTH_CHECK, "control-plane").await;
-    rig.holds_for("nobody puts the health check back", A_WHILE, |it| it.health_check().is_null()).await;
+    // A replica without the Lease reads nothing live, so its loop is all that can be seen.
+    let has_run = rig.wait_for_an_idle_pass(leader);
+    rig.holds_until("nobody puts the health check back", has_run, |it| it.health_check().is_null()).await;
 
     assert_eq!(takeover.release().await, 200);
     wait_until_it_leads(&rig, &standby).await;

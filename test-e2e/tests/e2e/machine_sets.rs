@@ -45,7 +45,7 @@ async fn the_policy_refuses_to_delete_or_scale_a_masters_set_and_leaves_workers_
     rig.delete(Kind::CONTROL_PLANE, "cluster").await;
     let cluster = rig.wait_for("the opt-out", |cluster| cluster.control_plane().is_null()).await;
     assert_handed_back(&cluster, &rig.first_masters::<3>());
-    rig.assert_untouched().await;
+    rig.assert_untouched_after_opt_out().await;
 }
 
 #[tokio::test]

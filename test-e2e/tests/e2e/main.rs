@@ -35,4 +35,5 @@ mod scaling;
 mod stacked;
 mod stalls;
 mod upgrade;
+mod vacuous_checks;
 mod watches;

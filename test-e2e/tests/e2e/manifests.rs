@@ -53,7 +53,7 @@ async fn the_manifests_pass_a_strict_apply_under_restricted_pod_security_and_del
     quorate.kill();
     sandbox.kubectl(&["delete", "--wait=false", "-k", &with_add_ons]).await.success();
     sandbox.wait_for("the CRD's deletion to begin", |cluster| cluster.control_plane().is_deleting()).await;
-    sandbox.holds_for("the masters stay", A_WHILE, |cluster| cluster.is_steady(3)).await;
+    stays_past_collection(&sandbox, "the masters stay", |cluster| cluster.is_steady(3)).await;
 }
 
 #[tokio::test]

@@ -80,7 +80,7 @@ async fn when_four_requests_in_ten_are_turned_away_it_backs_off_as_told_and_goes
 #[tokio::test]
 async fn a_retry_after_is_honoured() {
     let rig = Rig::adopted(Config::light(), json!({})).await;
-    rig.proxy().wait_until_quiet(A_WHILE).await;
+    rig.wait_until_idle().await;
     rig.proxy().forget_requests();
     rig.proxy().refuse(429, |request| request.subresource == "status");
     rig.edit(json!({"paused": true})).await;
@@ -106,7 +106,7 @@ async fn a_404_for_machine_sets_in_an_opt_out_is_waited_out() {
     assert!(rig.wait_for_condition("Degraded", "True Unreadable").await.contains("discovery"));
     rig.quorate.restart();
     let is_held = |cluster: &Cluster| cluster.masters().iter().all(|it| it.label(SLOT).is_some());
-    rig.holds_for("the masters stay in their sets", A_WHILE * 5, is_held).await;
+    rig.stays_past("the masters stay in their sets", A_WHILE * 5, is_held).await;
 
     rig.proxy().mend();
     let end = rig.wait_for("the opt-out", |cluster| cluster.control_plane().is_null()).await;

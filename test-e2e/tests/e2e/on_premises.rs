@@ -36,7 +36,7 @@ async fn pinned_masters_are_adopted_one_waits_for_a_spare_and_all_keep_their_add
         cluster.address_bound_to(&format!("{new}-claim-0-0")).is_some()
             && cluster.member_of(&new).unwrap().address == rig.spare_address(0).address
     };
-    rig.holds_for("the new master keeps its address", A_WHILE, keeps_it).await;
+    stays_past_collection(&rig, "the new master keeps its address", keeps_it).await;
     assert_handed_back(&rig.cluster(), &[&new, b, c]);
     rig.observations().assert_safe();
 }

@@ -18,7 +18,7 @@ async fn every_master_keeps_running(propagation: &str) {
     let crd = Kind::CONTROL_PLANE.crd_name();
     assert!(rig.try_delete(Kind::CRD, &crd, propagation).await.is_success());
     rig.eventually("the CRD to go", async || rig.find(Kind::CRD, &crd).await.is_none()).await;
-    rig.assert_untouched().await;
+    rig.assert_untouched_after_opt_out().await;
     assert_handed_back(&rig.cluster(), &masters);
     assert!(rig.cluster().is_steady(3) && rig.quorate.exit_status().is_none());
 }
@@ -45,7 +45,7 @@ async fn an_edit_after_the_deletion_began_starts_nothing() {
     let cluster = rig.wait_for("the opt-out", |cluster| cluster.control_plane().is_null()).await;
     assert_handed_back(&cluster, &rig.first_masters::<3>());
     assert!(!rig.proxy().writes().iter().any(|write| write.is("PATCH", Kind::MACHINE_SET)));
-    rig.assert_untouched().await;
+    rig.assert_untouched_after_opt_out().await;
 }
 
 #[tokio::test]

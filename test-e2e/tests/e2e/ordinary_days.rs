@@ -62,7 +62,7 @@ async fn the_check_asks_in_vain_for_a_master_that_is_cordoned_under_maintenance_
     let [a, b, c] = rig.first_masters();
     let asks_in_vain = async |machine: &str| {
         rig.wait_for("the request", |cluster| is_asked_for(cluster, machine)).await;
-        rig.holds_for("nothing is deleted", TOO_LONG, |_| rig.churn() == (0, vec![])).await;
+        rig.stays_past("nothing is deleted", TOO_LONG, |_| rig.churn() == (0, vec![])).await;
     };
     let is_over = async |machine: &str| {
         rig.wait_for("the request to go", |it| it.is_whole(3) && !is_asked_for(it, machine)).await;

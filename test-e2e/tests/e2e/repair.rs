@@ -76,7 +76,7 @@ async fn an_upgrades_reboots_cause_no_deletion_and_no_resize_and_an_admins_pause
     rig.wait_for_condition("Progressing", "False Upgrading").await;
     for name in rig.first_masters::<3>() {
         rig.kill(name).await;
-        rig.holds_for("nothing is deleted", A_WHILE * 3, |_| rig.churn() == (0, vec![])).await;
+        rig.stays_past("nothing is deleted", A_WHILE * 3, |_| rig.churn() == (0, vec![])).await;
         rig.power_on(name);
         rig.wait_for("the reboot to end", |cluster| cluster.is_steady(3)).await;
     }
@@ -117,7 +117,7 @@ async fn after_a_backup_from_before_a_replacement_is_restored_quorate_stands_dow
 
     assert!(rig.wait_for_condition("Degraded", "True StandingDown").await.contains(&address));
     rig.switch(quorate_e2e::StandIn::HealthChecks, true).await;
-    rig.holds_for("nothing is deleted", TOO_LONG, |cluster| {
+    rig.stays_past("nothing is deleted", TOO_LONG, |cluster| {
         [a, b, c].iter().all(|name| cluster.machine(name).is_some_and(|machine| !machine.is_deleting()))
     })
     .await;

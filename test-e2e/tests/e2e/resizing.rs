@@ -34,7 +34,7 @@ async fn wait_until_resized(rig: &Rig, size: &str) -> Cluster {
 
 async fn assert_originals_untouched(rig: &Rig) {
     let originals = rig.first_masters::<3>();
-    rig.holds_for("A, B and C are untouched", A_WHILE, |cluster| {
+    rig.stays("A, B and C are untouched", |cluster| {
         originals.iter().all(|name| cluster.is_voter(name) && !cluster.machine(name).unwrap().is_deleting())
     })
     .await;
@@ -235,7 +235,7 @@ async fn a_template_that_omits_what_machines_hold_as_empty_or_default_starts_no_
         (cluster.masters()[0].provider_spec()["tenancy"].text(), cluster.reads("UpToDate").as_str()),
         ("default", "True UpToDate")
     );
-    rig.holds_for("no rollout starts", A_WHILE, |_| rig.churn().0 == 1).await;
+    rig.stays("no rollout starts", |_| rig.churn().0 == 1).await;
 }
 
 #[tokio::test]
@@ -250,7 +250,7 @@ async fn when_admission_tags_each_machine_differently_one_resize_is_exactly_thre
     resize(&rig, LARGE).await;
     let cluster = wait_until_resized(&rig, LARGE).await;
     assert!(cluster.masters().iter().all(|machine| machine.provider_spec()["tags"][1]["name"] == "serial"));
-    rig.holds_for("there are three replacements", A_WHILE, |_| rig.churn().0 == 3).await;
+    rig.stays("there are three replacements", |_| rig.churn().0 == 3).await;
 }
 
 #[tokio::test]
@@ -266,7 +266,7 @@ async fn a_machine_that_admission_gives_the_old_size_stops_the_rollout_with_a_re
         (cluster.status()["rollback"]["reason"].text(), cluster.master_names()),
         ("BornOutdated", rig.first_masters::<3>().map(String::from).to_vec())
     );
-    rig.holds_for("it does not loop", A_WHILE, |_| rig.churn().0 == 1).await;
+    rig.stays("it does not loop", |_| rig.churn().0 == 1).await;
 }
 
 #[tokio::test]
@@ -295,5 +295,5 @@ async fn a_write_that_admission_undoes_is_reported_and_not_sent_over_and_over() 
     let root = json!({"type": "object", "properties": {"spec": no_time_out, "status": crd.pointer_mut(schema).unwrap()["properties"]["status"].take()}});
     rig.patch(Kind::CRD, crd.name(), json!([{"op": "replace", "path": schema, "value": root}])).await;
     assert!(rig.wait_for_condition("Degraded", "True WriteFailed").await.contains("had no effect"));
-    rig.proxy().wait_until_quiet(A_WHILE).await;
+    rig.wait_until_idle().await;
 }

@@ -26,10 +26,10 @@ async fn a_new_release_creates_and_deletes_nothing_on_the_objects_of_version_1()
         })
         .await;
 
-    sandbox.start_quorate().await;
+    let quorate = sandbox.start_quorate().await;
     let cluster =
         sandbox.wait_for("a verdict", |cluster| cluster.reads("RepairAllowed") == "True Armed").await;
-    sandbox.proxy().wait_until_quiet(A_WHILE).await;
+    wait_until_idle(&sandbox, &quorate).await;
     let mut writes: Vec<_> = sandbox.proxy().writes().iter().map(ToString::to_string).collect();
     writes.retain(|write| write != "PATCH controlplanes/cluster/status" && !write.contains(" events/"));
     let cluster_now = sandbox.cluster();
@@ -50,11 +50,11 @@ async fn an_older_crd_that_drops_a_field_of_status_does_not_keep_quorate_writing
     let status = &mut crds[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
     status["properties"].as_object_mut().unwrap().remove("autoscaling").unwrap();
     let sandbox = crds.into_iter().fold(Config::light(), Config::crd).start().await;
-    sandbox.start_quorate().await;
+    let quorate = sandbox.start_quorate().await;
     let autoscaling = json!({"sizes": [{"instanceType": "m6i.xlarge"}]});
     sandbox
         .apply_control_plane(json!({"rollout": {"strategy": "RollingUpdate"}, "autoscaling": autoscaling}))
         .await;
     sandbox.wait_for("the adoption", |cluster| cluster.reads("RepairAllowed") == "True Armed").await;
-    sandbox.proxy().wait_until_quiet(A_WHILE).await;
+    wait_until_idle(&sandbox, &quorate).await;
 }

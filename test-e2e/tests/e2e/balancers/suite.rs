@@ -132,17 +132,19 @@ impl Suite<'_> {
 
     async fn a_restart_writes_nothing(&self) {
         let rig = self.rig;
-        rig.proxy().wait_until_quiet(A_WHILE).await;
+        rig.wait_until_idle().await;
         rig.quorate.kill();
         rig.proxy().forget_requests();
         self.cloud.inspect(|cloud| cloud.state().calls.clear());
         rig.quorate.restart();
         rig.eventually("quorate to be back", async || rig.quorate.probe("/readyz").await == Some(200)).await;
+        rig.eventually("a first plan", async || rig.quorate.metric("quorate_healthy_voters").await.is_some())
+            .await;
         if let Some(cloud) = self.cloud {
             let is_over = || cloud.state().calls.last().is_some_and(|call| call.at.elapsed() > 3 * A_WHILE);
             rig.eventually("the first reading to be over", async || is_over()).await;
         }
-        rig.proxy().wait_until_quiet(A_WHILE).await;
+        rig.wait_until_idle().await;
         let writes =
             rig.proxy().writes().into_iter().filter(|write| write.resource != "selfsubjectaccessreviews");
         assert_eq!(writes.map(|write| write.to_string()).collect::<Vec<_>>(), [""; 0]);
@@ -216,7 +218,7 @@ impl Suite<'_> {
                 && targets.iter().all(|it| matches!(it["state"].text(), "Healthy" | "Registered"))
         };
         rig.wait_for("the successor to serve", |cluster| serves(cluster, &new)).await;
-        rig.holds_for("nothing is taken out", A_WHILE, |cluster| {
+        rig.stays("nothing is taken out", |cluster| {
             cluster.events().iter().all(|event| event["reason"] != "TargetDraining")
         })
         .await;
@@ -239,10 +241,8 @@ impl Suite<'_> {
         .await;
         rig.quorate.restart();
         rig.eventually("quorate to be back", async || rig.quorate.probe("/readyz").await == Some(200)).await;
-        rig.holds_for("the last hook stays", A_WHILE, |it| {
-            !it.machine(old).unwrap().hooks("preTerminate").is_empty()
-        })
-        .await;
+        rig.stays("the last hook stays", |it| !it.machine(old).unwrap().hooks("preTerminate").is_empty())
+            .await;
         rig.wait_for("status to show the drain", |cluster| {
             cluster.status_of(old)["loadBalancers"].items().iter().any(|it| it["state"] == "Draining")
         })

@@ -144,7 +144,7 @@ impl Scenario {
                 wait_until_gone(rig, &[b, c]).await;
             }
         }
-        rig.proxy().wait_until_quiet(A_WHILE).await;
+        rig.wait_until_idle().await;
         // The observer takes the loss of quorum that a recovery begins with for a violation.
         if !matches!(self, Self::Recovery) {
             rig.observations().assert_safe();

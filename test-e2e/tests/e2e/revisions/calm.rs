@@ -85,7 +85,7 @@ async fn dead_with_the_operator(release: Release, kill: fn(&Rig, &str)) -> Rig {
 
 async fn assert_is_repaired_once_the_operator_is_back(rig: &Rig) {
     let [a, _, _] = rig.first_masters();
-    rig.holds_for("no successor comes first", A_WHILE, |_| rig.churn().0 == 0).await;
+    rig.stays("no successor comes first", |_| rig.churn().0 == 0).await;
     rig.switch(StandIn::EtcdOperator, true).await;
     rig.wait_until_replaced(&[a], 3).await;
     rig.observations().assert_safe();

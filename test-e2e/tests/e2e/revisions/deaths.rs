@@ -30,7 +30,7 @@ async fn a_terminated_masters_node_stays_so_that_no_revision_starts_and_the_repa
     rig.break_provisioning(Provisioning::Held);
     rig.terminate_instance(a);
     rig.wait_for("the cloud to delete A's Node", |now| now.node_of(a).is_none_or(Object::is_deleting)).await;
-    rig.holds_for("A's Node stays, and no revision starts", A_WHILE, |cluster| {
+    rig.stays("A's Node stays, and no revision starts", |cluster| {
         cluster.node_of(a).is_some() && !cluster.is_behind(Operand::Etcd)
     })
     .await;

@@ -60,7 +60,7 @@ async fn a_successor_whose_etcd_never_starts_is_named_and_no_good_machine_times_
     rig.edit(json!({"repair": {"startupTimeout": "3s", "stuckAfter": "2s"}})).await;
     let e = rig.wait_for_new_master(2).await;
     wait_until_asked_to_remove(&rig, &d).await;
-    rig.holds_for("E is kept", A_WHILE * 4, |cluster| !is_deleted(cluster, &e)).await;
+    rig.stays_past("E is kept", A_WHILE * 4, |cluster| !is_deleted(cluster, &e)).await;
 
     rig.edit(json!({"repair": {"startupTimeout": null, "stuckAfter": null}})).await;
     rig.remove_member(&d).await;

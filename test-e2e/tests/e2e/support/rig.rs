@@ -9,7 +9,7 @@ pub const PREFIX: &str = "controlplane.machine.openshift.io/";
 pub const SLOT: &str = "controlplane.machine.openshift.io/slot";
 pub const NODE_FINALIZER: &str = "controlplane.machine.openshift.io/etcd-quorum";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
-/// Long enough for quorate to have acted on what it has seen, if it were going to.
+/// Outlasts `SETTLE_TIME`, and the other time-outs that tests set to a second. It does not show that quorate has run.
 pub const A_WHILE: Duration = Duration::from_secs(1);
 /// Outlasts the gap before the sandbox's last revision, and keeps the tests short.
 pub const SETTLE_TIME: &str = "0.4s";
@@ -127,9 +127,38 @@ impl Rig {
         (seen.machines(Step::Created).len(), deleted)
     }
 
-    /// Asserts that no master has been created or deleted, and that none is in a while.
+    /// Asserts that the condition holds for `A_WHILE`, and on through a plan that quorate makes after that.
+    pub async fn stays(&self, description: &str, condition: impl FnMut(&Cluster) -> bool) {
+        self.stays_past(description, A_WHILE, condition).await;
+    }
+
+    /// As `stays`, where a longer time-out of quorate's must pass before it could act.
+    pub async fn stays_past(
+        &self,
+        description: &str,
+        time_out: Duration,
+        condition: impl FnMut(&Cluster) -> bool,
+    ) {
+        let end = async {
+            tokio::time::sleep(time_out).await;
+            self.wait_for_a_live_plan(&self.quorate).await;
+        };
+        self.holds_until(description, end, condition).await;
+    }
+
+    /// Asserts that no master has been created or deleted, and that quorate's next plan leaves it so.
     pub async fn assert_untouched(&self) {
-        self.holds_for("no master is created or deleted", A_WHILE, |_| self.churn() == (0, vec![])).await;
+        self.stays("no master is created or deleted", |_| self.churn() == (0, vec![])).await;
+    }
+
+    /// With no ControlPlane quorate plans nothing, and it is the garbage collector that could delete a master.
+    pub async fn assert_untouched_after_opt_out(&self) {
+        assert!(self.cluster().control_plane().is_null());
+        stays_past_collection(self, "no master is created or deleted", |_| self.churn() == (0, vec![])).await;
+    }
+
+    pub async fn wait_until_idle(&self) {
+        wait_until_idle(self, &self.quorate).await;
     }
 
     /// quorate's writes to anything but its own object and its Events.
@@ -205,6 +234,25 @@ impl ControlPlaneView for Cluster {
     fn sizes(&self) -> Vec<&str> {
         self.masters().iter().map(|machine| machine.provider_spec()["instanceType"].text()).collect()
     }
+}
+
+/// Asserts that the condition holds for `A_WHILE`, and on until the garbage collector has shown that it runs.
+pub async fn stays_past_collection(
+    sandbox: &Sandbox,
+    description: &str,
+    condition: impl FnMut(&Cluster) -> bool,
+) {
+    let end = async {
+        tokio::time::sleep(A_WHILE).await;
+        sandbox.wait_for_the_garbage_collector().await;
+    };
+    sandbox.holds_until(description, end, condition).await;
+}
+
+/// Waits until quorate's writes have paused for `A_WHILE`, and it has then ended a pass with none.
+pub async fn wait_until_idle(sandbox: &Sandbox, quorate: &Quorate) {
+    quorate.proxy().wait_until_quiet(A_WHILE).await;
+    sandbox.wait_for_an_idle_pass(quorate).await;
 }
 
 pub fn hostile() -> Config {

@@ -1,7 +1,11 @@
 //! This release takes over from each earlier one at rest, in each step of a replacement, and after a rollback.
 
+use std::sync::OnceLock;
+
 use chrono::{DateTime, SecondsFormat, Utc};
-use quorate_e2e::{Cluster, Config, EtcdStep, Kind, Object, Provisioning, Sandbox, Step, parse_yaml};
+use quorate_e2e::{
+    Cluster, Config, EtcdStep, Kind, Object, Provisioning, Quorate, Sandbox, Step, parse_yaml,
+};
 use serde_json::Value;
 
 use crate::support::rig::*;
@@ -12,6 +16,7 @@ const VERSIONS: [&str; 2] = ["0.1.0", "0.2.0"];
 struct Release {
     sandbox: Sandbox,
     objects: Vec<Value>,
+    quorate: OnceLock<Quorate>,
 }
 
 fn is_successor(object: &Value) -> bool {
@@ -47,7 +52,7 @@ impl Release {
         // The stored spec has no settleTime, which without this object means none.
         let sandbox =
             Config::light().machines(first).without_crd(Kind::API_SERVER).quorate_crd().start().await;
-        Self { sandbox, objects }
+        Self { sandbox, objects, quorate: OnceLock::new() }
     }
 
     /// Makes the successor's Machine, and waits until it has come as far as it had.
@@ -84,7 +89,8 @@ impl Release {
                 (machine.uid().into(), machine["metadata"]["resourceVersion"].clone());
         }
         sandbox.load(&control_plane).await;
-        sandbox.start_quorate().await;
+        let quorate = sandbox.start_quorate().await;
+        self.quorate.get_or_init(|| quorate);
     }
 
     /// Waits for rest, and asserts how many masters were ever made and which were deleted.
@@ -97,7 +103,7 @@ impl Release {
                 && !cluster.status()["revisions"].is_null()
         };
         sandbox.wait_for("this release to come to rest", is_at_rest).await;
-        sandbox.proxy().wait_until_quiet(A_WHILE).await;
+        wait_until_idle(sandbox, self.quorate.get().expect("this release was started")).await;
         let first_step = sandbox.proxy().writes().into_iter().find(|write| write.resource != "controlplanes");
         assert!(
             first_step.is_some_and(|write| write.is("PATCH", Kind::HEALTH_CHECK)),

@@ -66,7 +66,7 @@ async fn give_up_on_a_learner(rig: &Rig) -> String {
     rig.wait_for("a learner", |cluster| cluster.status()["etcd"]["members"].items().iter().any(is_nameless))
         .await;
     rig.mend_provisioning();
-    rig.holds_for("a member with no name yet stays", A_WHILE * 4, |cluster| cluster.member_of(&d).is_some())
+    rig.stays_past("a member with no name yet stays", A_WHILE * 4, |cluster| cluster.member_of(&d).is_some())
         .await;
     rig.edit(json!({"repair": {"startupTimeout": "3s"}})).await;
     rig.wait_for("D to be discarded", |cluster| cluster.machine(&d).is_none_or(Object::is_deleting)).await;
