@@ -46,7 +46,7 @@ pub use objects::object::{Object, now, parse_yaml};
 pub use platform::machines::{default_provider_spec, master_machine};
 pub use platform::vsphere::FixedAddress;
 pub use proxy::request::Request;
-pub use proxy::rules::Mischief;
+pub use proxy::rules::RequestFault;
 pub use proxy::{HeldRequest, Proxy};
 pub use sandbox::Sandbox;
 pub use sandbox::etcd::RaftPosition;

@@ -23,14 +23,14 @@ use crate::state::cluster::Cluster;
 use crate::world::{World, relay, static_pods, watches};
 use crate::{platform, stand_in};
 
-/// How many light sandboxes one process runs at once. A stacked one takes all the room.
+/// How many light sandboxes one process runs at once. A stacked one takes every permit.
 static CAPACITY: LazyLock<u32> = LazyLock::new(|| {
     let asked = std::env::var("QUORATE_SANDBOXES").ok().and_then(|count| count.parse().ok());
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     asked.unwrap_or((cores * 3).min(8)).max(1)
 });
 
-static ROOM: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CAPACITY as usize));
+static PERMITS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CAPACITY as usize));
 
 impl Config {
     pub async fn start(self) -> Sandbox {
@@ -68,7 +68,7 @@ impl Sandbox {
             crds.extend(quorate::try_crds().await?);
         }
 
-        let room = ROOM.acquire_many(if config.mode == Mode::Stacked { *CAPACITY } else { 1 }).await?;
+        let permit = PERMITS.acquire_many(if config.mode == Mode::Stacked { *CAPACITY } else { 1 }).await?;
         let world = Arc::new(World::new(config)?);
         platform::place_first_masters(&world, &mut masters)?;
         let pki = &world.host.pki;
@@ -81,7 +81,7 @@ impl Sandbox {
             quorate_token: OnceLock::new(),
             keeps_logs: AtomicBool::new(false),
             world,
-            _room: room,
+            _permit: permit,
         };
         let outcome = match sandbox.world.config.mode {
             Mode::Light | Mode::Stacked => sandbox.bring_up(&masters, &crds).await,
@@ -148,7 +148,7 @@ impl Sandbox {
             }
             Mode::Stacked => {
                 masters.iter().try_for_each(|machine| world.launch_installed(machine))?;
-                static_pods::found_etcd(world)?;
+                static_pods::start_first_members(world)?;
                 relay::start(world, world.api.address(), static_pods::serving_api_servers)?;
             }
         }

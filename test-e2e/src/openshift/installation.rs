@@ -51,7 +51,7 @@ impl Sandbox {
             // The operator that held it was killed.
             Some(_) => {
                 let leases = Kind::LEASE.within("openshift-etcd-operator").collection();
-                self.insist(Call::Delete(&json!({})), &leases).await?.into_result()?;
+                self.send_until_answered(Call::Delete(&json!({})), &leases).await?.into_result()?;
             }
         }
         self.start_controllers().await?;

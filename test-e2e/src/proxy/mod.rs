@@ -19,7 +19,7 @@ use crate::host::random::random;
 use crate::lock::lock;
 use crate::objects::kind::Kind;
 use request::Request;
-use rules::{Effect, Mischief, Rule, Shared, State};
+use rules::{Effect, RequestFault, Rule, Shared, State};
 
 #[derive(Clone)]
 pub struct Proxy(Arc<Shared>);
@@ -110,18 +110,18 @@ impl Proxy {
         lock(&self.0.state).list_delays.insert(kind.plural, delay);
     }
 
-    /// Answers every request that fits with this status, until [`Proxy::mend`].
+    /// Answers every request that fits with this status, until [`Proxy::clear_faults`].
     pub fn refuse(&self, status: u16, fits: impl FnMut(&Request) -> bool + Send + 'static) {
         self.add_rule(fits, Effect::Refuse(status));
     }
 
     /// Answers the next request that fits with this status.
     pub fn refuse_next(&self, status: u16, fits: impl FnMut(&Request) -> bool + Send + 'static) {
-        self.add_rule(fits, Effect::Mischief(Mischief::Refuse(status)));
+        self.add_rule(fits, Effect::RequestFault(RequestFault::Refuse(status)));
     }
 
-    /// Asks of every request that no rule fits what is to happen to it, until [`Proxy::mend`].
-    pub fn disturb(&self, choose: impl FnMut(&Request) -> Option<Mischief> + Send + 'static) {
+    /// Asks of every request that no rule fits what is to happen to it, until [`Proxy::clear_faults`].
+    pub fn disturb(&self, choose: impl FnMut(&Request) -> Option<RequestFault> + Send + 'static) {
         lock(&self.0.state).disturbance = Some(Box::new(choose));
     }
 
@@ -157,14 +157,14 @@ impl Proxy {
         self.0.cuts.send_replace(());
     }
 
-    /// Closes every connection, open or new, for this long or until [`Proxy::mend`].
+    /// Closes every connection, open or new, for this long or until [`Proxy::clear_faults`].
     pub fn go_down_for(&self, duration: Duration) {
         lock(&self.0.state).outage = Some((Instant::now(), duration));
         self.cut_connections();
     }
 
     /// Ends every delay, rule and outage.
-    pub fn mend(&self) {
+    pub fn clear_faults(&self) {
         let mut state = lock(&self.0.state);
         *state = State {
             requests: std::mem::take(&mut state.requests),

@@ -36,11 +36,11 @@ pub struct State {
     pub old_lists: HashMap<String, Vec<hyper::body::Bytes>>,
 }
 
-type Disturbance = Box<dyn FnMut(&Request) -> Option<Mischief> + Send>;
+type Disturbance = Box<dyn FnMut(&Request) -> Option<RequestFault> + Send>;
 
 /// What an API server under stress, or a proxy before it, does with a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mischief {
+pub enum RequestFault {
     /// A 429 comes with `Retry-After: 1`, in the header alone, as from the API server.
     Refuse(u16),
     /// The request is carried out, and answered with this status all the same.
@@ -56,10 +56,10 @@ pub struct Rule {
     pub effect: Effect,
 }
 
-/// All but a refusal apply once.
+/// What a rule does to a request. `Refuse` applies to every request that fits, and the others to the first.
 pub enum Effect {
     Refuse(u16),
-    Mischief(Mischief),
+    RequestFault(RequestFault),
     DropReply,
     CallBack(Box<dyn FnOnce(&Request) + Send>),
     Hold {

@@ -16,7 +16,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot};
 
 use super::request::Request;
-use super::rules::{Effect, Mischief, Shared, State};
+use super::rules::{Effect, RequestFault, Shared, State};
 use crate::lock::lock;
 
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
@@ -75,13 +75,13 @@ async fn forward(proxy: Arc<Shared>, request: http::Request<Bytes>) -> Result<Re
     wait_out(&proxy, record.at, |state| Some(state.latency)).await;
     let list_key = format!("{}?{}", record.path, record.query);
     let stale = match effect {
-        Some(Effect::Mischief(Mischief::Stale(pick))) => {
+        Some(Effect::RequestFault(RequestFault::Stale(pick))) => {
             lock(&proxy.state).old_lists.get(&list_key).map(|answers| answers[pick % answers.len()].clone())
         }
         _ => None,
     };
     let response = match effect {
-        Some(Effect::Refuse(status) | Effect::Mischief(Mischief::Refuse(status))) => refusal(status)?,
+        Some(Effect::Refuse(status) | Effect::RequestFault(RequestFault::Refuse(status))) => refusal(status)?,
         _ if stale.is_some() => Response::new(whole(stale.unwrap_or_default())),
         _ if record.is_watch() => {
             proxy.upstream.stream(request).await?.map(|body| delayed(&proxy, &record, body))
@@ -104,8 +104,8 @@ async fn forward(proxy: Arc<Shared>, request: http::Request<Bytes>) -> Result<Re
 
     match effect {
         Some(Effect::DropReply) => bail!("the reply is dropped"),
-        Some(Effect::Mischief(Mischief::Misreport(status))) => return refusal(status),
-        Some(Effect::Mischief(Mischief::Silence)) => std::future::pending().await,
+        Some(Effect::RequestFault(RequestFault::Misreport(status))) => return refusal(status),
+        Some(Effect::RequestFault(RequestFault::Silence)) => std::future::pending().await,
         Some(Effect::CallBack(callback)) => callback(&record),
         _ => {}
     }
@@ -123,8 +123,8 @@ fn admit(state: &mut State, request: &Request) -> (usize, Option<Effect>) {
         Effect::Refuse(status) => Effect::Refuse(status),
         _ => state.rules.remove(index).effect,
     });
-    let mischief = || state.disturbance.as_mut()?(request).map(Effect::Mischief);
-    let effect = effect.or_else(mischief);
+    let fault = || state.disturbance.as_mut()?(request).map(Effect::RequestFault);
+    let effect = effect.or_else(fault);
     (state.requests.len() - 1, effect)
 }
 

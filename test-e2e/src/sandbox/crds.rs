@@ -22,7 +22,7 @@ impl Sandbox {
 
     pub(crate) async fn try_install_crd(&self, crd: &Value) -> Result<()> {
         let (name, path) = (crd.name(), Kind::CRD.path_of(crd));
-        let reply = self.insist(Call::Create(crd), &Kind::CRD.collection()).await?;
+        let reply = self.send_until_answered(Call::Create(crd), &Kind::CRD.collection()).await?;
         // A conflict is an earlier attempt that took too long to answer.
         if reply.status != 409 {
             reply.into_result().context(name.to_owned())?;

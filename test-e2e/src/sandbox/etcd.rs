@@ -48,7 +48,11 @@ impl Sandbox {
             let object =
                 json!({"apiVersion": "v1", "kind": kind.name, "metadata": {"name": name}, field: data});
             let path = kind.within(ETCD_NAMESPACE).path(name) + "?fieldManager=etcd-operator&force=true";
-            self.must(self.insist(Call::Apply(&object), &path).await.and_then(|reply| reply.into_result()));
+            self.must(
+                self.send_until_answered(Call::Apply(&object), &path)
+                    .await
+                    .and_then(|reply| reply.into_result()),
+            );
         }
         pair.key
     }

@@ -92,7 +92,8 @@ impl Sandbox {
         }));
     }
 
-    /// Its connections to etcd all go to its own member afterwards. A restart of that member sends them to another.
+    /// Restarts a master's API server, which then connects only to its own etcd member. If that member restarts, the
+    /// server's connections move to another.
     pub async fn restart_api_server(&self, machine: &str) {
         self.must(self.world.change_instance(machine, |instance| instance.stop_api_server()));
         self.wait_for(&format!("the API server on {machine}"), |cluster| {
@@ -101,7 +102,7 @@ impl Sandbox {
         .await;
     }
 
-    /// Has a master's API server never get ready after its next restart, or mends it.
+    /// Has a master's API server never get ready after its next restart, or fixes it.
     pub fn set_api_server_crash_looping(&self, machine: &str, crashing: bool) {
         self.must(self.world.change_instance(machine, |instance| {
             instance.api_server_crashes_in_next_revision = crashing;
@@ -140,7 +141,7 @@ impl Sandbox {
     pub async fn forget_machine(&self, machine: &str) {
         let was_on = self.switch(StandIn::Provider, false).await;
         self.patch(Kind::MACHINE, machine, json!({"metadata": {"finalizers": null}})).await;
-        self.must(self.insist(Call::Delete(&json!({})), &Kind::MACHINE.path(machine)).await);
+        self.must(self.send_until_answered(Call::Delete(&json!({})), &Kind::MACHINE.path(machine)).await);
         self.wait_for(&format!("{machine} to go"), |cluster| cluster.machine(machine).is_none()).await;
         self.switch(StandIn::Provider, was_on).await;
     }
@@ -158,7 +159,7 @@ impl Sandbox {
         self.change_faults(|faults| faults.provisioning.push((Box::new(fits), fault)));
     }
 
-    pub fn mend_provisioning(&self) {
+    pub fn fix_provisioning(&self) {
         self.change_faults(|faults| faults.provisioning.clear());
     }
 

@@ -44,7 +44,7 @@ pub struct Sandbox {
     pub(crate) kubeconfig: PathBuf,
     pub(crate) first_masters: Vec<String>,
     pub(crate) keeps_logs: AtomicBool,
-    pub(crate) _room: SemaphorePermit<'static>,
+    pub(crate) _permit: SemaphorePermit<'static>,
 }
 
 impl Sandbox {

@@ -59,7 +59,7 @@ impl Sandbox {
         .await;
     }
 
-    /// Has a host's BMC fail with this message, or mends it. Meanwhile its state and its power do not change.
+    /// Has a host's BMC fail with this message, or fixes it. Meanwhile its state and its power do not change.
     pub async fn set_host_error(&self, name: &str, message: Option<&str>) {
         let status = json!({
             "errorMessage": message.unwrap_or_default(),

@@ -21,7 +21,7 @@ impl Sandbox {
         self.world.set_power(machine, power)
     }
 
-    /// Mends a master and boots it. Its kubelet registers a Node that was deleted meanwhile.
+    /// Fixes a master and boots it. Its kubelet registers a Node that was deleted meanwhile.
     pub fn revive(&self, machine: &str) -> Result<()> {
         let has_node = self.cluster().node_of(machine).is_some();
         self.world.change_instance(machine, |instance| {
@@ -33,7 +33,7 @@ impl Sandbox {
             instance.etcd_is_isolated = false;
             ensure!(
                 !instance.switch.is_off,
-                "{machine} is mended, but a remediator or its host's spec holds it off"
+                "{machine} is fixed, but a remediator or its host's spec holds it off"
             );
             if instance.has_registered && !has_node {
                 instance.registers_at = Some(Instant::now());

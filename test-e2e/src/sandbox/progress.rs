@@ -55,7 +55,7 @@ impl Sandbox {
     pub async fn wait_for_an_idle_pass(&self, quorate: &Quorate) {
         self.eventually("quorate to end a pass with no write", async || {
             let writes = quorate.proxy().writes().len();
-            // The first pass to end may have begun before now.
+            // The first pass to end may have begun before this call, so wait for two.
             self.wake_until_a_pass_ends(quorate, json!("")).await;
             self.wake_until_a_pass_ends(quorate, Value::Null).await;
             quorate.proxy().writes().len() == writes

@@ -92,11 +92,13 @@ impl Sandbox {
     pub(crate) async fn install_quorate_account(&self) -> Result<()> {
         let install = async |object: Value| {
             let path = Kind::of(&object)?.path_of(&object) + "?fieldManager=kubectl";
-            self.insist(Call::Apply(&object), &path).await?.into_result()
+            self.send_until_answered(Call::Apply(&object), &path).await?.into_result()
         };
         futures::future::try_join_all(try_parse_yaml(RBAC)?.into_iter().map(install)).await?;
         let request = json!({"spec": {"expirationSeconds": 30 * 86400}});
-        let reply = self.insist(Call::Create(&request), &Kind::SERVICE_ACCOUNT.path("quorate/token")).await?;
+        let reply = self
+            .send_until_answered(Call::Create(&request), &Kind::SERVICE_ACCOUNT.path("quorate/token"))
+            .await?;
         let token = reply.into_result()?["status"]["token"].text().to_owned();
         self.quorate_token.get_or_init(|| token);
         Ok(())

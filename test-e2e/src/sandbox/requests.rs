@@ -20,12 +20,12 @@ impl Sandbox {
     }
 
     pub async fn find(&self, kind: Kind, name: &str) -> Option<Value> {
-        let reply = self.must(self.insist(Call::Get, &kind.path(name)).await);
+        let reply = self.must(self.send_until_answered(Call::Get, &kind.path(name)).await);
         (reply.status != 404).then(|| self.must(reply.into_result()))
     }
 
     pub async fn list(&self, kind: Kind) -> Vec<Value> {
-        let reply = self.must(self.insist(Call::Get, &kind.collection()).await);
+        let reply = self.must(self.send_until_answered(Call::Get, &kind.collection()).await);
         self.must(reply.into_result())["items"].items().to_vec()
     }
 
@@ -91,9 +91,9 @@ impl Sandbox {
     pub async fn try_delete(&self, kind: Kind, name: &str, propagation: &str) -> Reply {
         let object = self.find(kind, name).await;
         let options = json!({"propagationPolicy": propagation});
-        let reply = self.must(self.insist(Call::Delete(&options), &kind.path(name)).await);
+        let reply = self.must(self.send_until_answered(Call::Delete(&options), &kind.path(name)).await);
         if let Some(object) = object.filter(|_| reply.is_success()) {
-            self.world.see_deleted(kind, &object).await;
+            self.world.wait_for_cached_deletion(kind, &object).await;
         }
         reply
     }
@@ -121,8 +121,9 @@ impl Sandbox {
         let account = json!({"apiVersion": "v1", "kind": kind.name, "metadata": {"name": name, "namespace": namespace}});
         self.apply(&account).await;
         let request = json!({"spec": {"expirationSeconds": 86400}});
-        let reply =
-            self.must(self.insist(Call::Create(&request), &(kind.path_of(&account) + "/token")).await);
+        let reply = self.must(
+            self.send_until_answered(Call::Create(&request), &(kind.path_of(&account) + "/token")).await,
+        );
         self.must(reply.into_result())["status"]["token"].text().to_owned()
     }
 
@@ -144,15 +145,15 @@ impl Sandbox {
     }
 
     async fn write(&self, kind: Kind, call: Call<'_>, path: &str) -> Reply {
-        let reply = self.must(self.insist(call, path).await);
+        let reply = self.must(self.send_until_answered(call, path).await);
         if reply.is_success() && !path.contains("dryRun") {
-            self.world.see_written(kind, &reply.body).await;
+            self.world.wait_for_cached_write(kind, &reply.body).await;
         }
         reply
     }
 
     /// Asks until an API server gives an answer that is not about its own trouble.
-    pub(crate) async fn insist(&self, call: Call<'_>, path: &str) -> Result<Reply> {
+    pub(crate) async fn send_until_answered(&self, call: Call<'_>, path: &str) -> Result<Reply> {
         self.retry(&format!("an answer to {path}"), async || {
             let reply = self.world.api.send(call, path).await?;
             ensure!(reply.status != 429 && reply.status < 500, "{} {}", reply.status, reply.message());

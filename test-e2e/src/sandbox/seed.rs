@@ -84,12 +84,16 @@ impl Sandbox {
     pub(crate) async fn seed_object(&self, kind: Kind, mut object: Value) -> Result<()> {
         object["apiVersion"] = kind.api_version.into();
         object["kind"] = kind.name.into();
-        let created = self.insist(Call::Create(&object), &kind.collection()).await?.into_result()?;
+        let created =
+            self.send_until_answered(Call::Create(&object), &kind.collection()).await?.into_result()?;
         // A kind with no status subresource has taken its status already.
         if let Some(status) = object.get("status").filter(|&status| created["status"] != *status) {
-            self.insist(Call::Patch(&json!({"status": status})), &(kind.path_of(&object) + "/status"))
-                .await?
-                .into_result()?;
+            self.send_until_answered(
+                Call::Patch(&json!({"status": status})),
+                &(kind.path_of(&object) + "/status"),
+            )
+            .await?
+            .into_result()?;
         }
         Ok(())
     }

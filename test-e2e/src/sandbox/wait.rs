@@ -96,7 +96,7 @@ impl Sandbox {
         loop {
             self.catch_up().await?;
             let changes = world.change_count();
-            // The first pass to end may have begun before now.
+            // The first pass to end may have begun before this call, so wait for two.
             let before = world.switches.passes(&world.config);
             while world
                 .switches
@@ -119,7 +119,7 @@ impl Sandbox {
     pub(crate) async fn catch_up(&self) -> Result<()> {
         let kinds = WATCHED.into_iter().filter(|&kind| self.world.config.asks_for(kind));
         let lists = kinds.map(async |kind| {
-            let reply = self.insist(Call::Get, &watched_collection(kind)).await?;
+            let reply = self.send_until_answered(Call::Get, &watched_collection(kind)).await?;
             let is_current = || {
                 let cache = lock(&self.world.cache);
                 cache

@@ -50,7 +50,7 @@ impl Sandbox {
     }
 
     async fn add(&self, kind: Kind, object: &Value) -> Result<()> {
-        self.insist(Call::Create(object), &kind.collection()).await?.into_result().map(drop)
+        self.send_until_answered(Call::Create(object), &kind.collection()).await?.into_result().map(drop)
     }
 
     /// Posts a worker's Node conditions anew, as its kubelet does.
@@ -60,7 +60,10 @@ impl Sandbox {
     }
 
     async fn report(&self, kind: Kind, name: &str, status: &Value) -> Result<()> {
-        self.insist(Call::Patch(status), &(kind.path(name) + "/status")).await?.into_result().map(drop)
+        self.send_until_answered(Call::Patch(status), &(kind.path(name) + "/status"))
+            .await?
+            .into_result()
+            .map(drop)
     }
 }
 

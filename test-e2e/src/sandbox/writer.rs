@@ -24,7 +24,7 @@ use crate::world::membership::post;
 const RECORDS: Kind = Kind::CONFIG_MAP.within("default");
 const PREFIX: &str = "write-";
 const NEAR: Duration = Duration::from_secs(10);
-/// Shorter, since members restart for most of a replacement.
+/// A shorter window for restarts, since members restart for most of a replacement.
 const NEAR_RESTART: Duration = Duration::from_secs(2);
 
 pub struct Writer<'a> {

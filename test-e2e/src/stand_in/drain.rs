@@ -49,7 +49,7 @@ pub async fn advance(world: &World, cluster: &Cluster, name: &str) -> Result<Dra
                 continue;
             }
             world.host.log(format!("evict Pod {}", pod.name()));
-            world.see_deleted(Kind::POD, pod).await;
+            world.wait_for_cached_deletion(Kind::POD, pod).await;
         }
         if matches!(progress, Drain::Done) {
             progress = Drain::UnderWay;

@@ -8,7 +8,7 @@ use super::etcd_checks::{HOOK, has_hook, has_static_pod, machine_api_works};
 use super::etcd_members::Members;
 use super::outcomes::first_error;
 use super::quorum_check::QuorumCheck;
-use super::revisions::Rollout;
+use super::revisions::RevisionController;
 use crate::config::Release;
 use crate::lock::lock;
 use crate::objects::kind::Kind;
@@ -24,7 +24,7 @@ const HOOK_OWNER: &str = "clusteroperator/etcd";
 pub struct Memory {
     members: Members,
     quorum_check: QuorumCheck,
-    rollout: Rollout,
+    revision_controller: RevisionController,
 }
 
 pub async fn pass(world: &World, memory: &mut Memory) -> Result<()> {
@@ -149,5 +149,5 @@ async fn report(world: &World, memory: &mut Memory) -> Result<()> {
     let reason = if degraded { "UnhealthyMembers" } else { "AsExpected" };
     set_condition(&mut status, "EtcdMembersDegraded", truth(degraded), reason, &message);
     let passes = memory.quorum_check.passes(world, cluster);
-    memory.rollout.advance(world, cluster, Operand::Etcd, status, passes).await
+    memory.revision_controller.advance(world, cluster, Operand::Etcd, status, passes).await
 }

@@ -65,7 +65,7 @@ impl Installer {
             self.0 = None;
             return Ok(());
         }
-        // So a new Node gets the old revision first, although a newer one has appeared meanwhile.
+        // On a new Node a running installer pod goes on to its end, even if a newer revision has appeared meanwhile.
         let runs_on = |target| target == latest || on.static_pod(operand).is_none();
         let running = self.0.as_ref().filter(|(node, target, _)| *node == on.node && runs_on(*target));
         let Some(&(_, revision, started)) = running else {
@@ -76,7 +76,7 @@ impl Installer {
         // The original sleeps for 30 s, and a guard is probed every 5 s. A busy machine must not swap the two.
         let is_held = operand == Operand::Etcd
             && (!lock(&world.faults).allows(EtcdStep::Revision, &on.machine)
-                || kubelet::owes_a_ready_guard(world, cluster));
+                || kubelet::a_guard_is_due_to_be_ready(world, cluster));
         if started.elapsed() < duration || is_held {
             return Ok(());
         }

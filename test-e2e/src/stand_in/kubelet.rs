@@ -80,7 +80,7 @@ async fn register(world: &World, instance: &Instance) -> Result<()> {
     let reply = world.api.send(Call::Create(&node), &Kind::NODE.collection()).await?;
     // A conflict is an earlier attempt whose reply was lost, or a predecessor's Node, which a kubelet takes over.
     if reply.status != 409 {
-        world.see_written(Kind::NODE, &reply.into_result()?).await;
+        world.wait_for_cached_write(Kind::NODE, &reply.into_result()?).await;
     }
     world.host.log(format!("create Node {} for {}", instance.node, instance.machine));
     // A real kubelet does not bring back a Node that someone deleted.
@@ -89,7 +89,7 @@ async fn register(world: &World, instance: &Instance) -> Result<()> {
         instance.has_registered = true;
         instance.power
     })?;
-    // Terminated meanwhile, so the provider may have missed this Node.
+    // The instance was terminated while its Node registered, so the provider may not have deleted that Node.
     if power == Power::Terminated {
         world.api.send(Call::Delete(&json!({})), &Kind::NODE.path(&instance.node)).await?;
     }
@@ -127,7 +127,7 @@ fn guard_passes(world: &World, instance: &Instance, guard: &Value) -> bool {
 }
 
 /// Whether a guard should be Ready by now, and the kubelet has yet to say so.
-pub fn owes_a_ready_guard(world: &World, cluster: &Cluster) -> bool {
+pub fn a_guard_is_due_to_be_ready(world: &World, cluster: &Cluster) -> bool {
     let is_owed = |instance: &Instance| {
         let guard = cluster.guard_of(&instance.machine).filter(|guard| !guard.is("Ready"));
         instance.node_is_ready && guard.is_some_and(|guard| guard_passes(world, instance, guard))

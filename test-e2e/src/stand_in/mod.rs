@@ -48,7 +48,7 @@ async fn run(world: Arc<World>, stand_in: StandIn) {
     let switch = &world.switches.0[stand_in as usize];
     let mut changes = world.subscribe();
     let mut etcd_operator = etcd_operator::Memory::default();
-    let mut rollouts = Default::default();
+    let mut revision_controllers = Default::default();
     let mut refusals = machine_set::Refusals::default();
     let mut host_timers = hosts::Timers::default();
     let mut agent_runs = fence_agents::Runs::default();
@@ -63,7 +63,7 @@ async fn run(world: Arc<World>, stand_in: StandIn) {
             StandIn::MachineSets => machine_set::pass(&world, &mut refusals).await,
             StandIn::HealthChecks => health_check::pass(&world).await,
             StandIn::EtcdOperator => etcd_operator::pass(&world, &mut etcd_operator).await,
-            StandIn::KubeOperators => revisions::pass(&world, &mut rollouts).await,
+            StandIn::KubeOperators => revisions::pass(&world, &mut revision_controllers).await,
             StandIn::CloudController => cloud_controller::pass(&world).await,
             StandIn::Kubelet => kubelet::pass(&world).await,
             StandIn::Hosts => hosts::pass(&world, &mut host_timers).await,

@@ -183,7 +183,7 @@ async fn tear_down(
         world.set_power(machine.name(), Power::Terminated)?;
     }
     vsphere::release_claims(world, cluster, machine).await?;
-    // With a Node that registered too late for a nodeRef, this spares the cloud controller's delay.
+    // This also deletes a Node that registered too late for a nodeRef, sooner than the cloud controller would.
     let node = machine.node_name().and_then(|name| cluster.find(Kind::NODE, name));
     if let Some(node) = node.or(cluster.node_of(machine.name())) {
         world.delete(Kind::NODE, node, None).await?;

@@ -18,24 +18,24 @@ const REVISIONS_FOR_A_NEW_NODE: u64 = 3;
 
 /// One operator's revision and installer controllers.
 #[derive(Default)]
-pub struct Rollout {
+pub struct RevisionController {
     installer: Installer,
     pruning: Timer,
     rendering: Timer,
 }
 
 /// The operators of the API server, the controller manager and the scheduler, which nothing gates.
-pub async fn pass(world: &World, rollouts: &mut [Rollout; 3]) -> Result<()> {
+pub async fn pass(world: &World, revision_controllers: &mut [RevisionController; 3]) -> Result<()> {
     let mut outcomes = Vec::new();
-    for (operand, rollout) in Operand::ALL.into_iter().skip(1).zip(rollouts) {
+    for (operand, revision_controller) in Operand::ALL.into_iter().skip(1).zip(revision_controllers) {
         let cluster = world.cluster();
         let status = cluster.operator(operand)["status"].clone();
-        outcomes.push(rollout.advance(world, &cluster, operand, status, true).await);
+        outcomes.push(revision_controller.advance(world, &cluster, operand, status, true).await);
     }
     first_error(outcomes)
 }
 
-impl Rollout {
+impl RevisionController {
     /// Writes `status` with one step taken: a Node listed, a revision made, or the installer's next.
     pub async fn advance(
         &mut self,
@@ -91,7 +91,7 @@ impl Rollout {
         let has_pruned = self.pruning.has_held_for(world, can_prune, pace.certificate_pruning);
         // Separate controllers write a new Node's certificates and variables, and each write makes a revision.
         let has_new_node = inputs.nodes.iter().any(|node| !revisions.latest_inputs.nodes.contains(node))
-            || revisions.owes_a_new_node_more_than(cluster.latest_revision(operand));
+            || revisions.a_new_node_needs_a_revision_after(cluster.latest_revision(operand));
         let has_rendered = self.rendering.has_held_for(world, has_new_node, pace.new_node_revision);
         let is_held = operand == Operand::Etcd && !lock(&world.faults).allows(EtcdStep::NewRevision, "");
         !is_held && if has_new_node { has_rendered } else { has_pruned || revisions.latest_inputs != *inputs }

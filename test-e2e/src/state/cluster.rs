@@ -212,7 +212,7 @@ impl Cluster {
                 && self.node_statuses(operand).len() == self.master_nodes().len()
                 && (revisions.has_real_operator || revisions.latest_inputs == self.inputs(operand))
                 && !revisions.has_stale_certificates
-                && !revisions.owes_a_new_node_more_than(self.latest_revision(operand))
+                && !revisions.a_new_node_needs_a_revision_after(self.latest_revision(operand))
         })
     }
 

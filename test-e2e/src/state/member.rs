@@ -20,7 +20,7 @@ pub struct Entry {
     pub address: Ipv4Addr,
     pub is_voter: bool,
     pub has_started: bool,
-    /// The number of the instance that has its data. A later instance at its address does not.
+    /// The number of the instance that holds this member's data. A later instance at the same address is no member.
     pub instance: Option<usize>,
 }
 

@@ -65,20 +65,21 @@ pub struct Revisions {
     pub requests: u32,
     /// Whether etcd's certificates still include those of a Node that is gone.
     pub has_stale_certificates: bool,
-    /// OpenShift's own operator does not tell what is still to come.
+    /// Whether OpenShift's own operator runs. The sandbox then cannot know whether another revision is due.
     pub has_real_operator: bool,
     /// For each Node that came later, the first revision that has both its certificates and its variables.
     pub first_complete: BTreeMap<String, u64>,
 }
 
 impl Revisions {
-    /// With any other revision, etcd's pod fails in its init container.
+    /// Whether this revision has the Node's certificates and variables. Without them etcd's pod fails in its init
+    /// container.
     pub fn knows_node(&self, revision: u64, node: &str) -> bool {
         self.latest_inputs.nodes.iter().any(|known| known == node)
             && self.first_complete.get(node).is_none_or(|first| *first <= revision)
     }
 
-    pub fn owes_a_new_node_more_than(&self, latest: u64) -> bool {
+    pub fn a_new_node_needs_a_revision_after(&self, latest: u64) -> bool {
         self.first_complete.values().any(|first| *first > latest)
     }
 }

@@ -53,7 +53,7 @@ impl State {
     fn put(&mut self, owner: &str, field: &str, value: impl Display) {
         let value = value.to_string();
         if !value.is_empty() {
-            // Only JSON has spaces, and it reads them back from this.
+            // A trace separates fields by spaces. Only JSON values hold any, and JSON reads this escape back as a space.
             self.0.insert(format!("{owner}.{field}"), value.replace(' ', "\\u0020"));
         }
     }

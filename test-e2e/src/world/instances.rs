@@ -136,7 +136,7 @@ impl World {
                 instance.kill_etcd();
                 instance.system_containers.drain(..).for_each(|process| process.kill());
             }
-            instance.fall_silent();
+            instance.freeze_programs();
             instance.kill_api_server();
             instance.containers.drain(..).for_each(|process| process.kill());
             instance.relay.take().inspect(AbortHandle::abort);

@@ -100,7 +100,7 @@ impl World {
         self.is_seeded.store(true, Ordering::SeqCst);
     }
 
-    /// Follows every change, with no lock held. The observer looks at once, so it misses no moment.
+    /// Call this after every change, with no lock held. The observer looks at once, so it misses no state.
     pub fn changed(&self) {
         lock(&self.observer).look(|| self.cluster());
         self.changes.fetch_add(1, Ordering::SeqCst);
@@ -115,7 +115,7 @@ impl World {
         self.alarm.send_replace(());
     }
 
-    /// For a delay that is shorter than the stand-ins' tick.
+    /// Wakes the stand-ins after a delay, which may be shorter than their tick.
     pub fn wake_after(&self, delay: Duration) {
         let alarm = self.alarm.clone();
         self.host.spawn(async move {
@@ -144,7 +144,7 @@ impl World {
     }
 
     /// Waits for the cache to show a write, so that the writer's next look is not from before it.
-    pub async fn see_written(&self, kind: Kind, written: &Value) {
+    pub async fn wait_for_cached_write(&self, kind: Kind, written: &Value) {
         if !self.config.asks_for(kind) {
             return;
         }
@@ -154,7 +154,7 @@ impl World {
         self.until(CACHE_PATIENCE, || is_seen().then_some(())).await;
     }
 
-    pub async fn see_deleted(&self, kind: Kind, deleted: &Value) {
+    pub async fn wait_for_cached_deletion(&self, kind: Kind, deleted: &Value) {
         if !self.config.asks_for(kind) {
             return;
         }
@@ -171,7 +171,7 @@ impl World {
     pub async fn create(&self, kind: Kind, object: &Value) -> Result<()> {
         let created = self.api.call(Call::Create(object), &kind.collection_of(object)).await?;
         self.host.log(format!("create {} {}", kind.name, created.name()));
-        self.see_written(kind, &created).await;
+        self.wait_for_cached_write(kind, &created).await;
         Ok(())
     }
 
@@ -203,7 +203,7 @@ impl World {
         patch["metadata"]["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
         let patched = self.api.call(Call::Patch(&patch), &(kind.path_of(object) + subresource)).await?;
         self.host.log(format!("patch {} {} {patch}", kind.name, object.name()));
-        self.see_written(kind, &patched).await;
+        self.wait_for_cached_write(kind, &patched).await;
         Ok(())
     }
 
@@ -214,7 +214,7 @@ impl World {
             reply.into_result()?;
             self.host.log(format!("delete {} {}", kind.name, object.name()));
         }
-        self.see_deleted(kind, object).await;
+        self.wait_for_cached_deletion(kind, object).await;
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use crate::state::instance::{Etcd, Instance, Power};
 
 impl Instance {
     /// Freezes its etcd and its API server, which from then on count as stopped.
-    pub(crate) fn fall_silent(&mut self) {
+    pub(crate) fn freeze_programs(&mut self) {
         let etcd = match self.etcd.clone() {
             Etcd::Starting(process) | Etcd::Answering(process) | Etcd::Stopping(process, _) => Some(process),
             Etcd::Stopped | Etcd::Simulated => None,

@@ -60,7 +60,7 @@ pub fn repeat<Task: Future<Output = ()> + Send>(
 }
 
 /// Starts the first members, which need no cluster to join.
-pub fn found_etcd(world: &World) -> Result<()> {
+pub fn start_first_members(world: &World) -> Result<()> {
     let instances = &mut lock(&world.hardware).instances;
     let peers: Vec<_> = instances.iter().map(|instance| (instance.member_name(), instance.address)).collect();
     for instance in instances {

@@ -46,7 +46,7 @@ pub fn plug_in(instance: &Instance, tempo: Tempo) -> Result<()> {
     Ok(())
 }
 
-/// Call it before the master's programs are killed. Their sockets would otherwise close, and tell every peer.
+/// Disconnects a master. Call it before its programs are killed. Their sockets would otherwise close, and tell every peer.
 pub fn unplug(instance: &Instance) -> Result<()> {
     let (name, namespace) = (format!("master{}", instance.number), namespace_of(instance));
     run(&format!("[ -e {namespace} ] || exit 0\nip link delete {name}\nip netns delete {name}"))

@@ -120,7 +120,7 @@ async fn a_write_that_is_refused_later_is_reported_and_tried_again() {
     let message = rig.wait_for_condition("Degraded", "True WriteFailed").await;
     assert!(message.contains("create machinehealthchecks.machine.openshift.io"), "{message}");
     rig.wait_for_event("StepFailed").await;
-    rig.proxy().mend();
+    rig.proxy().clear_faults();
     rig.wait_for_condition("Degraded", "False AsExpected").await;
     assert!(!rig.cluster().health_check().is_null());
 }

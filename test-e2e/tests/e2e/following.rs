@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     support::following::{
-        ZONES, a_zone_dies, autoscaling, domains, with_a_client, workers_grow_past_a_tier, zones,
+        ZONES, a_zone_dies, autoscaling, domains, while_a_client_writes, workers_grow_past_a_tier, zones,
     },
     support::rig::*,
 };
@@ -17,13 +17,13 @@ use crate::{
 async fn five_masters_follow_workers_that_grow_past_a_tier() {
     let rig =
         Rig::balanced(Config::light().masters(5).deadline(Duration::from_secs(300)), autoscaling()).await;
-    with_a_client(&rig, workers_grow_past_a_tier(&rig, 5)).await;
+    while_a_client_writes(&rig, workers_grow_past_a_tier(&rig, 5)).await;
 }
 
 #[tokio::test]
 async fn of_five_masters_the_one_whose_zone_died_comes_back_in_another() {
     let rig = Rig::balanced(Config::light().masters(5), domains(ZONES)).await;
-    with_a_client(&rig, a_zone_dies(&rig, 5)).await;
+    while_a_client_writes(&rig, a_zone_dies(&rig, 5)).await;
 }
 
 #[tokio::test]

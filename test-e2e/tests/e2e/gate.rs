@@ -30,7 +30,7 @@ async fn a_deleted_master_keeps_running_and_voting_while_the_cloud_refuses_its_s
     let held = format!(r#"quorate_deletions_held{{machine="{a}",reason="SlotNotFilled"}}"#);
     assert_eq!(rig.quorate.metric(&held).await, Some(1.0));
 
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     let cluster = rig.wait_until_replaced(&[a], 3).await;
     let past = &cluster.status()["history"][0];
     assert_eq!(["machine", "cause", "result"].map(|field| past[field].text()), [a, "Deleted", "Succeeded"]);
@@ -101,7 +101,7 @@ async fn a_dead_master_is_released_though_the_budget_allows_nothing_and_a_health
     rig.wait_for("A to go", |cluster| cluster.machine(a).is_none()).await;
     assert_held(&rig, b).await;
 
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     rig.wait_until_replaced(&[a, b], 3).await;
     rig.observations().assert_safe();
 }
@@ -172,7 +172,7 @@ async fn a_voter_keeps_its_last_hook_when_another_dies_while_one_list_of_a_live_
     };
     // No plan can end while the list hangs. A hook that is taken off stays off, so the check after this one sees that too.
     rig.holds_for("A keeps its last hook", HANG, keeps_its_hook).await;
-    rig.proxy().mend();
+    rig.proxy().clear_faults();
     rig.wait_for("quorate to see B dead", |cluster| cluster.status_of(b)["ready"] == false).await;
     rig.stays("A keeps its last hook", keeps_its_hook).await;
     rig.observations().assert_safe();

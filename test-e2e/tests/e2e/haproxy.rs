@@ -85,7 +85,7 @@ async fn of_five_a_deleted_master_does_not_wait_in_the_balancer_for_a_successor_
     rig.delete(Kind::MACHINE, a).await;
     rig.wait_for("A's removal to start a revision", |now| now.latest_revision(Operand::Etcd) > revision)
         .await;
-    rig.mend_provisioning();
+    rig.fix_provisioning();
 
     let cluster = rig.wait_until_replaced(&[a], 5).await;
     wait_for_pool(&rig, &cluster.master_names()).await;

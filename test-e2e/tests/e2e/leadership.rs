@@ -165,7 +165,7 @@ async fn when_a_masters_drain_evicts_the_leader_its_successor_finishes_the_repla
     leader.signal(Signal::TERM);
     let refusals = || rig.proxy().requests().iter().filter(|request| request.status == Some(503)).count();
     rig.eventually("the leader to try again", async || refusals() > 4).await;
-    rig.proxy().mend();
+    rig.proxy().clear_faults();
     assert!(leader.wait_for_exit().await.success());
     assert_eq!(rig.cluster().machine(a).unwrap().hooks("preTerminate"), ["ControlPlaneDeparture"]);
     rig.patch(pods, leader.name(), json!({"metadata": {"finalizers": null}})).await;

@@ -49,7 +49,7 @@ async fn the_policy_refuses_to_delete_or_scale_a_masters_set_and_leaves_workers_
 }
 
 #[tokio::test]
-async fn without_the_policy_a_set_that_is_scaled_to_zero_or_three_is_put_right() {
+async fn without_the_policy_a_set_that_is_scaled_to_zero_or_three_is_corrected() {
     let rig = Rig::adopted(hostile(), json!({})).await;
     let [a, b, _] = rig.first_masters();
     let cluster = rig.cluster();

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use quorate_e2e::{Cluster, Config, Kind, Mischief, Object, Request, Step};
+use quorate_e2e::{Cluster, Config, Kind, Object, Request, RequestFault, Step};
 use serde_json::{Value, json};
 
 use crate::support::rig::*;
@@ -30,13 +30,13 @@ async fn with_any_fault_in_any_request_an_adoption_a_resize_and_an_opt_out_end_w
     let rig = Rig::running(Config::light().deadline(Duration::from_secs(450))).await;
     let (mut dice, started) = (dice(), Instant::now());
     rig.proxy().disturb(move |request| match dice.u32(..1000) {
-        0..30 => Some(Mischief::Refuse(404)),
-        30..60 => Some(Mischief::Refuse(409)),
-        60..70 => Some(Mischief::Refuse(429)),
-        70..100 => Some(Mischief::Refuse(500)),
-        100..130 => Some(Mischief::Stale(dice.usize(..))),
-        130..132 => Some(Mischief::Silence),
-        132..200 if request.is_write() => Some(Mischief::Misreport(500)),
+        0..30 => Some(RequestFault::Refuse(404)),
+        30..60 => Some(RequestFault::Refuse(409)),
+        60..70 => Some(RequestFault::Refuse(429)),
+        70..100 => Some(RequestFault::Refuse(500)),
+        100..130 => Some(RequestFault::Stale(dice.usize(..))),
+        130..132 => Some(RequestFault::Silence),
+        132..200 if request.is_write() => Some(RequestFault::Misreport(500)),
         _ => None,
     });
     let first = rig.first_masters::<3>();
@@ -56,7 +56,7 @@ async fn with_any_fault_in_any_request_an_adoption_a_resize_and_an_opt_out_end_w
 async fn when_four_requests_in_ten_are_turned_away_it_backs_off_as_told_and_goes_on() {
     let rig = Rig::adopted(Config::light(), json!({})).await;
     let (mut dice, started) = (dice(), Instant::now());
-    rig.proxy().disturb(move |_| [429, 500].get(dice.usize(..5)).copied().map(Mischief::Refuse));
+    rig.proxy().disturb(move |_| [429, 500].get(dice.usize(..5)).copied().map(RequestFault::Refuse));
     rig.edit(json!({"paused": true})).await;
     rig.wait_for_condition("RepairAllowed", "False Paused").await;
     rig.edit(json!({"template": {"instanceType": "m6i.2xlarge"}})).await;
@@ -108,7 +108,7 @@ async fn a_404_for_machine_sets_in_an_opt_out_is_waited_out() {
     let is_held = |cluster: &Cluster| cluster.masters().iter().all(|it| it.label(SLOT).is_some());
     rig.stays_past("the masters stay in their sets", A_WHILE * 5, is_held).await;
 
-    rig.proxy().mend();
+    rig.proxy().clear_faults();
     let end = rig.wait_for("the opt-out", |cluster| cluster.control_plane().is_null()).await;
     assert_handed_back(&end, &rig.first_masters::<3>());
     assert_eq!(rig.observations().machines(Step::Created).len(), 0);
@@ -210,6 +210,6 @@ async fn an_adoption_that_admission_would_stop_halfway_does_not_begin() {
     rig.apply_control_plane(json!({})).await;
     assert!(rig.wait_for_condition("Degraded", "True WriteFailed").await.contains("dry run"));
     assert_eq!(rig.writes_to_others(), [""; 0]);
-    rig.proxy().mend();
+    rig.proxy().clear_faults();
     rig.wait_for_condition("Adopted", "True Adopted").await;
 }

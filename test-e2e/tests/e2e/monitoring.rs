@@ -75,7 +75,7 @@ async fn the_leader_serves_every_metric_that_an_alert_or_a_panel_names_and_a_sta
     let held = &format!(r#"quorate_deletions_held{{machine="{a}",reason="SlotNotFilled"}}"#);
     rig.eventually("the hold to be counted", async || rig.quorate.metric(held).await == Some(1.0)).await;
     let during = rig.quorate.metrics().await;
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     rig.wait_until_replaced(&[a], 3).await;
     let replaced = r#"quorate_replacements_total{cause="Deleted",result="Succeeded"}"#;
     rig.eventually("the replacement to be counted", async || rig.quorate.metric(replaced).await == Some(1.0))

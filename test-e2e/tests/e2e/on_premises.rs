@@ -4,7 +4,7 @@ use quorate_e2e::{Addressing, Cluster, Config, Kind, Object, Remediator};
 use serde_json::json;
 
 use crate::{
-    support::on_premises::{age_the_death_of, first_try, spare},
+    support::on_premises::{backdate_death, first_try, spare},
     support::rig::*,
 };
 
@@ -50,7 +50,7 @@ async fn a_bare_metal_master_that_a_reboot_cures_stays_and_one_that_it_does_not_
     assert!(rig.wait_for_condition("RepairAllowed", "True Armed").await.contains("first try"));
 
     rig.kill(a).await;
-    age_the_death_of(&rig, a).await;
+    backdate_death(&rig, a).await;
     rig.wait_for("A's cure", |cluster| {
         cluster.status()["firstTries"][0]["state"] == "Cured" && cluster.is_whole(3)
     })
@@ -61,7 +61,7 @@ async fn a_bare_metal_master_that_a_reboot_cures_stays_and_one_that_it_does_not_
 
     rig.settle().await;
     rig.kill_for_good(b).await;
-    age_the_death_of(&rig, b).await;
+    backdate_death(&rig, b).await;
     rig.wait_for("the remediator to delete B's Node", |cluster| cluster.node_of(b).is_none()).await;
     rig.assert_untouched().await;
     rig.edit(json!({"repair": first_try(Remediator::Metal3, "1s")})).await;
@@ -80,7 +80,7 @@ async fn fence_agents_reboot_a_cloud_master_and_no_kind_of_another_platform_is_a
     let rig = Rig::adopted(config, json!({"repair": first_try(Remediator::FenceAgents, "10m")})).await;
     let [a, _, _] = rig.first_masters();
     rig.kill(a).await;
-    age_the_death_of(&rig, a).await;
+    backdate_death(&rig, a).await;
     rig.wait_for_event("RemediationWithdrawn").await;
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
     assert_eq!((rig.times_powered_off(a), rig.churn()), (1, (0, vec![])));

@@ -63,7 +63,7 @@ async fn opting_out_finishes_a_deletion_under_way_first() {
         ("OptingOut", 3)
     );
 
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     let cluster = rig
         .wait_for("the opt-out", |cluster| cluster.control_plane().is_null() && cluster.is_steady(3))
         .await;

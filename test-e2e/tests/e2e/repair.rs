@@ -23,7 +23,7 @@ async fn a_master_that_dies_while_another_is_resized_is_repaired_and_the_rollout
     rig.kill(b).await;
     rig.wait_for_event("SuccessorPutOff").await;
     rig.allow_etcd(EtcdStep::Remove);
-    rig.mend_provisioning();
+    rig.fix_provisioning();
 
     assert_eq!(rig.wait_until_replaced(&[a, b, c], 3).await.sizes(), ["m6i.2xlarge"; 3]);
     let seen = rig.observations();
@@ -61,7 +61,7 @@ async fn failing_creates_back_off_across_a_restart_and_the_slot_fills_once_the_q
     );
     assert_eq!((rig.churn().0, after.reads("Degraded").as_str()), (2, "True AttemptsExhausted"));
 
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     let cluster = rig.wait_until_replaced(&[a], 3).await;
     assert_eq!(cluster.control_plane()["metadata"]["generation"], 1);
     rig.wait_for_condition("Degraded", "False AsExpected").await;

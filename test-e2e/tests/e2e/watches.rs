@@ -84,7 +84,7 @@ async fn a_kind_that_cannot_be_read_is_not_taken_for_one_that_is_absent() {
         (Some(503), Some(200))
     );
     assert_eq!(rig.writes_to_others(), [""; 0]);
-    rig.proxy().mend();
+    rig.proxy().clear_faults();
     rig.wait_for_condition("Adopted", "True Adopted").await;
 }
 

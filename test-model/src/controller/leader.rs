@@ -14,7 +14,7 @@ use crate::{
     state::world::{Removal, Unsent, World},
 };
 
-/// In each generation. One takes about 15 kB.
+/// How many passes each generation of the cache holds. One takes about 15 kB.
 const PASSES_KEPT: usize = 30_000;
 /// A first try has timed out by then, and still counts against its master.
 const A_DAY_AGO: quorate_api::Time = at(NOW.timestamp() - 24 * 60 * 60);
@@ -156,7 +156,7 @@ impl World {
         self.has_just_woken = false;
         let is_time = |key: &String| key.ends_with("-at");
         for host in &mut self.hosts {
-            (host.changed_lately, host.guard_failed_lately) = (false, false);
+            (host.readiness_changed_lately, host.guard_failed_lately) = (false, false);
             if let Some(machine) = &mut host.machine {
                 machine.edit(|it| {
                     let conditions = it.status.conditions.0.iter_mut();
@@ -219,7 +219,7 @@ impl Unsent {
     }
 
     /// Whether its only steps have a Node's finalizer follow its Machine's last hook.
-    pub fn only_follows_the_hooks(&self) -> bool {
+    pub fn only_changes_node_finalizers(&self) -> bool {
         self.removal.is_none()
             && self.steps.iter().all(|step| {
                 step.kind == Kind::Node

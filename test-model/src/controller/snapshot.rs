@@ -40,32 +40,37 @@ impl World {
         snapshot.health_checks = Ok(self.check.as_deref().cloned().into_iter().collect());
         snapshot.repair_template = Ok(self.has_repair_template.then(Remediation::default));
         let asked_for =
-            self.hosts.iter().filter(|host| host.is_asked_for).filter_map(|host| host.machine.as_ref());
+            self.hosts.iter().filter(|host| host.has_repair_request).filter_map(|host| host.machine.as_ref());
         snapshot.repair_requests = Ok(asked_for.map(|it| request_for(&it.metadata.name)).collect());
         self.show_site(&mut snapshot);
-        self.show_the_day(&mut snapshot);
+        self.show_routine(&mut snapshot);
         self.show_remediation(&mut snapshot);
         self.show_demand(&mut snapshot);
         if self.operator.has_revisions() {
             let mut status =
-                self.revisions(self.rollouts.latest, |host| host.revision, self.rollouts.target());
+                self.revision_status(self.revisions.latest, |host| host.revision, self.revisions.target());
             let truth = if self.members_are_degraded() { "True" } else { "False" };
             status.conditions =
                 from_json(serde_json::json!([{"type": "EtcdMembersDegraded", "status": truth}]));
             let spec = serde_json::json!({"observedConfig": {"controlPlane": {"replicas": self.installed}}});
             snapshot.etcd_operator = Ok(Some(EtcdOperator { status, spec }));
-            let latest = if self.rollouts.kube == KubePods::Calm { 1 } else { 2 };
-            let status = self.revisions(
+            let latest = if self.revisions.kube == KubePods::Calm { 1 } else { 2 };
+            let status = self.revision_status(
                 latest,
                 |host| host.revision.and(Some(host.has_api_server.into())),
-                self.rollouts.kube_target(),
+                self.revisions.kube_target(),
             );
             snapshot.kube_operators.fill(Ok(Some(KubeOperator { status })));
         }
         snapshot
     }
 
-    fn revisions(&self, latest: u8, current: impl Fn(&Host) -> Option<u8>, target: Option<Id>) -> Revisions {
+    fn revision_status(
+        &self,
+        latest: u8,
+        current: impl Fn(&Host) -> Option<u8>,
+        target: Option<Id>,
+    ) -> Revisions {
         let entry = |host: &Host| {
             Some(NodeRevision {
                 node_name: node_name(host.id),
@@ -79,7 +84,7 @@ impl World {
 
     /// The operator's report lags with its cache, and misses a restart.
     fn members_are_degraded(&self) -> bool {
-        let is_stale = self.rollouts.cache_is_hopeful && !self.is_fault_tolerant();
+        let is_stale = self.revisions.cache_shows_a_spare_member && !self.is_fault_tolerant();
         !is_stale && self.members().any(|host| !host.is_on() || host.is_broken)
     }
 
@@ -88,7 +93,7 @@ impl World {
         let visible = |host: &Host| {
             let node = (
                 (host.node_looks_ready(), host.node_is_kept, host.node_deleted_at),
-                host.changed_lately,
+                host.readiness_changed_lately,
                 host.guard,
                 host.guard_failed_lately,
                 host.revision,
@@ -98,16 +103,16 @@ impl World {
             hash_of((
                 host.id,
                 host.place,
-                (&host.machine, host.shown_request(), host.is_asked_for, host.work),
+                (&host.machine, host.shown_request(), host.has_repair_request, host.work),
                 host.has_node.then_some(node),
                 host.is_listed,
                 member,
             ))
         };
         let hosts: Vec<_> = self.hosts.iter().map(visible).collect();
-        let rollouts = &self.rollouts;
+        let revisions = &self.revisions;
         let revisions =
-            (self.operator.has_revisions()).then(|| (rollouts.latest, rollouts.target(), rollouts.kube));
+            (self.operator.has_revisions()).then(|| (revisions.latest, revisions.target(), revisions.kube));
         let release = (self.site.platform != Platform::Cloud).then_some(self.operator);
         hash_of((
             hosts,

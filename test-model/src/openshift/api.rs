@@ -46,7 +46,7 @@ impl World {
         let was_held = machine.spec.lifecycle_hooks.has_quorum_hook();
         machine.edit(|machine| {
             change(machine);
-            // It is there only to change the version.
+            // quorate writes this annotation only to change the resourceVersion, so no state keeps it.
             machine.metadata.annotations.retain(|key, _| !key.ends_with("/fence"));
         });
         host.left_alive |= is_sound_voter
@@ -178,6 +178,6 @@ impl OpenShift for World {
     }
 
     fn delete_surplus(&mut self, name: &str) {
-        self.named(name).into_iter().for_each(|id| self.delete_unasked(id, "its MachineSet"));
+        self.named(name).into_iter().for_each(|id| self.delete_by_controller(id, "its MachineSet"));
     }
 }

@@ -16,11 +16,12 @@ impl World {
         let mut reactions = Vec::new();
         let mut offer = |is_enabled: bool, reaction| reactions.extend(is_enabled.then_some(reaction));
         let may_publish = self.operator != Operator::UpTo4_17 || self.quorum_check_passes();
-        offer((!self.is_published() || self.voter_list_names_nodes) && may_publish, VotersPublished);
+        offer((!self.voter_list_is_current() || self.voter_list_names_nodes) && may_publish, VotersPublished);
         offer(!self.has_budget, BudgetReturns);
         // While a Node is behind, nothing reads the cache.
-        let is_stale =
-            self.operator.has_revisions() && self.rollouts.cache_is_hopeful && !self.is_fault_tolerant();
+        let is_stale = self.operator.has_revisions()
+            && self.revisions.cache_shows_a_spare_member
+            && !self.is_fault_tolerant();
         offer(is_stale && !self.any_node_is_behind(), HealthCacheExpires);
         for host in &self.hosts {
             let (id, is_member) = (host.id, host.member != Member::None);
@@ -44,7 +45,7 @@ impl World {
         reactions
     }
 
-    pub fn is_published(&self) -> bool {
+    pub fn voter_list_is_current(&self) -> bool {
         self.hosts.iter().all(|host| host.is_listed == (host.member == Member::Voter))
     }
 
@@ -72,7 +73,7 @@ impl World {
             Operator::Hostile => return host.machine.is_none(),
             Operator::UpTo4_17 => !sees_a_node_behind,
             Operator::In4_18 => true,
-            Operator::From4_19 => !sees_a_node_behind && self.is_published(),
+            Operator::From4_19 => !sees_a_node_behind && self.voter_list_is_current(),
         };
         if !gates_are_open || !self.machine_api_works() {
             return false;
@@ -103,11 +104,12 @@ impl World {
 
     /// What a new revision needs.
     pub fn quorum_check_passes(&self) -> bool {
-        self.any_node_is_behind() || self.rollouts.cache_is_hopeful
+        self.any_node_is_behind() || self.revisions.cache_shows_a_spare_member
     }
 
     pub fn refresh_health_cache(&mut self) {
-        self.rollouts.cache_is_hopeful = self.is_fault_tolerant() || !self.operator.has_revisions();
+        self.revisions.cache_shows_a_spare_member =
+            self.is_fault_tolerant() || !self.operator.has_revisions();
     }
 
     pub fn add_learner(&mut self, id: Id) {

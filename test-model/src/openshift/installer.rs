@@ -18,16 +18,16 @@ impl World {
         }
         let unobserved = self.hosts.iter().filter(|host| host.has_node && host.revision.is_none());
         let mut reactions: Vec<_> = unobserved.map(|host| NodeObserved(host.id)).collect();
-        let is_due = match self.rollouts.pending {
+        let is_due = match self.revisions.pending {
             Pending::No => false,
             Pending::IfSafe => self.quorum_check_passes(),
             Pending::Certain => true,
         };
         reactions.extend(is_due.then_some(RevisionMade));
-        let is_calm = self.rollouts.pending == Pending::No && !self.any_node_is_behind();
-        let is_last_due = self.rollouts.has_stale_certificates && is_calm && self.quorum_check_passes();
+        let is_calm = self.revisions.pending == Pending::No && !self.any_node_is_behind();
+        let is_last_due = self.revisions.has_stale_certificates && is_calm && self.quorum_check_passes();
         reactions.extend(is_last_due.then_some(LastRevisionMade));
-        reactions.extend(match self.rollouts.installer {
+        reactions.extend(match self.revisions.installer {
             Installer::Idle => self.next_target().map(InstallerTargets),
             Installer::Installing(id) => {
                 // A guard notices within 15 s, a remediator begins at once, and an installer pod takes 40.
@@ -42,7 +42,7 @@ impl World {
         // Their end changes no decision while etcd's own revision has further to go.
         let matters = self.hosts.iter().filter(|host| self.is_behind(host)).count() <= 1;
         reactions.extend(
-            (self.rollouts.kube == KubePods::Rolling && all_are_up && matters).then_some(KubeRevisionsEnd),
+            (self.revisions.kube == KubePods::Rolling && all_are_up && matters).then_some(KubeRevisionsEnd),
         );
         reactions
     }
@@ -50,13 +50,13 @@ impl World {
     /// The installer moves on once a learner has caught up. Its promotion takes a moment and an installer pod
     /// 40 s, so where their order decides quorum, the other order is a fault.
     pub fn restart_that_races_a_promotion(&self) -> Option<Id> {
-        let Installer::Installing(id) = self.rollouts.installer else { return None };
+        let Installer::Installing(id) = self.revisions.installer else { return None };
         let would_cost_quorum = self.host(id).is_live_voter() && !self.has_a_voter_to_spare();
         (would_cost_quorum && self.hosts.iter().any(|host| self.may_promote(host))).then_some(id)
     }
 
     pub fn is_behind(&self, host: &Host) -> bool {
-        host.revision.is_some_and(|revision| revision != self.rollouts.latest)
+        host.revision.is_some_and(|revision| revision != self.revisions.latest)
     }
 
     pub fn any_node_is_behind(&self) -> bool {
@@ -67,7 +67,7 @@ impl World {
     /// that one needs nothing, it goes down the list. It never asks whether etcd can spare the restart.
     fn next_target(&self) -> Option<Id> {
         let mut nodes: Vec<_> = self.hosts.iter().filter(|host| host.revision.is_some()).collect();
-        if self.rollouts.is_listed_backwards {
+        if self.revisions.is_listed_backwards {
             nodes.reverse();
         }
         let rank = |host: &Host| (host.has_static_pod, host.pod_looks_ready(), host.revision);
@@ -79,7 +79,7 @@ impl World {
     pub fn observe_node(&mut self, id: Id) {
         self.host_mut(id).revision = Some(0);
         // A new Node has all the certificates written afresh.
-        self.rollouts.has_stale_certificates = false;
+        self.revisions.has_stale_certificates = false;
         self.call_for_revision(Pending::IfSafe);
         self.start_kube_revisions();
     }
@@ -87,54 +87,55 @@ impl World {
     pub fn stop_counting(&mut self, id: Id) {
         if self.host_mut(id).revision.take().is_some() {
             self.call_for_revision(Pending::IfSafe);
-            self.rollouts.has_stale_certificates = true;
+            self.revisions.has_stale_certificates = true;
         }
-        if self.rollouts.target() == Some(id) {
-            self.rollouts.installer = Installer::Idle;
+        if self.revisions.target() == Some(id) {
+            self.revisions.installer = Installer::Idle;
         }
-        if self.rollouts.kube == KubePods::StuckOn(id) {
-            self.rollouts.kube = KubePods::Rolling;
+        if self.revisions.kube == KubePods::StuckOn(id) {
+            self.revisions.kube = KubePods::Rolling;
         }
     }
 
     pub fn call_for_revision(&mut self, pending: Pending) {
         if self.operator.has_revisions() {
-            self.rollouts.pending = self.rollouts.pending.max(pending);
+            self.revisions.pending = self.revisions.pending.max(pending);
         }
     }
 
     /// The installer stays on its Node, and starts over there.
     pub fn make_revision(&mut self) {
-        let rollouts = &mut self.rollouts;
-        (rollouts.latest, rollouts.pending) = (rollouts.latest + 1, Pending::No);
-        rollouts.installer = rollouts.target().map_or(Installer::Idle, Installer::Installing);
-        self.hosts.iter_mut().for_each(|host| host.is_in_a_revision |= host.revision.is_some());
+        let revisions = &mut self.revisions;
+        (revisions.latest, revisions.pending) = (revisions.latest + 1, Pending::No);
+        revisions.installer = revisions.target().map_or(Installer::Idle, Installer::Installing);
+        self.hosts.iter_mut().for_each(|host| host.node_is_in_a_revision |= host.revision.is_some());
     }
 
     pub fn make_last_revision(&mut self) {
-        self.rollouts.has_stale_certificates = false;
+        self.revisions.has_stale_certificates = false;
         self.make_revision();
     }
 
     pub fn target(&mut self, id: Id) {
-        self.rollouts.installer = Installer::Installing(id);
-        self.rollouts.install_outlasts_the_hope = self.rollouts.cache_is_hopeful;
+        self.revisions.installer = Installer::Installing(id);
+        self.revisions.cache_expires_during_install = self.revisions.cache_shows_a_spare_member;
     }
 
     pub fn install(&mut self, id: Id) {
         self.host_mut(id).start_static_pod();
-        self.rollouts.installer = Installer::Awaiting(id);
+        self.revisions.installer = Installer::Awaiting(id);
     }
 
     pub fn finish_install(&mut self, id: Id) {
-        self.host_mut(id).revision = Some(self.rollouts.latest);
-        self.rollouts.installer = Installer::Idle;
-        self.rollouts.cache_is_hopeful &= !self.rollouts.install_outlasts_the_hope;
-        self.outgrow_stored_progress();
+        self.host_mut(id).revision = Some(self.revisions.latest);
+        self.revisions.installer = Installer::Idle;
+        self.revisions.cache_shows_a_spare_member &= !self.revisions.cache_expires_during_install;
+        self.reset_stored_progress();
     }
 
-    /// Real revisions only grow. Renumbered, their sum could come back to the one that status last stored.
-    fn outgrow_stored_progress(&mut self) {
+    /// Real revision numbers only grow, so quorate sees each install as progress. The model renumbers them, and their sum
+    /// could equal the one in status. So the stored sum is reset.
+    fn reset_stored_progress(&mut self) {
         let Some(control_plane) = &mut self.control_plane else { return };
         control_plane.edit(|it| {
             it.status.revisions.iter_mut().filter(|it| it.kind == "Etcd").for_each(|it| it.reached = 0);
@@ -142,21 +143,21 @@ impl World {
     }
 
     pub fn start_kube_revisions(&mut self) {
-        if self.operator.has_revisions() && self.rollouts.kube == KubePods::Calm {
-            self.rollouts.kube = KubePods::Rolling;
+        if self.operator.has_revisions() && self.revisions.kube == KubePods::Calm {
+            self.revisions.kube = KubePods::Rolling;
         }
     }
 
     pub fn end_kube_revisions(&mut self) {
-        self.rollouts.kube = KubePods::Calm;
+        self.revisions.kube = KubePods::Calm;
         self.hosts.iter_mut().for_each(|host| host.has_api_server = host.revision.is_some());
     }
 
     pub fn renumber_revisions(&mut self) {
-        let revisions = self.hosts.iter().filter_map(|host| host.revision).chain([self.rollouts.latest]);
+        let revisions = self.hosts.iter().filter_map(|host| host.revision).chain([self.revisions.latest]);
         let in_use = revisions.fold(1_u32, |bits, revision| bits | 1 << revision);
         let renumber = |revision: &mut u8| *revision = (in_use & ((1 << *revision) - 1)).count_ones() as u8;
         self.hosts.iter_mut().flat_map(|host| &mut host.revision).for_each(renumber);
-        renumber(&mut self.rollouts.latest);
+        renumber(&mut self.revisions.latest);
     }
 }

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::reaction::Reaction;
 use crate::{
     state::host::{GuardPod, Host, Id, Member, Power, node_name, unique_name},
-    state::revisions::Rollouts,
-    state::settings::{Day, Demand, Operator, SOLD_OUT},
+    state::revisions::RevisionState,
+    state::settings::{Demand, Operator, Routine, SOLD_OUT},
     state::site::{Platform, Site},
     state::stored::{CLUSTER_ID, CURRENT, NOW, Stored, at, from_json},
     state::world::{Unsent, World},
@@ -24,13 +24,13 @@ impl World {
             installed: slots,
             site: Site::new(platform, slots),
             hosts: Vec::new(),
-            rollouts: Rollouts::at_rest(),
+            revisions: RevisionState::at_rest(),
             made: [0; 5],
             sets: Default::default(),
             sets_made: [0; 5],
             check: None,
             has_repair_template: false,
-            day: Day::Usual,
+            routine: Routine::Usual,
             has_just_woken: false,
             control_plane: Some(Stored::new(ControlPlane { metadata, ..ControlPlane::default() })),
             reports_at_once: false,
@@ -43,8 +43,8 @@ impl World {
             refuses_machines: false,
             etcd_is_out_of_reach: false,
             // Without a spare, a person has to hear of any request to replace a healthy master.
-            was_troubled: platform != Platform::Cloud && spares == 0,
-            was_helped: false,
+            had_a_fault: platform != Platform::Cloud && spares == 0,
+            had_a_remedy: false,
             was_scaled: false,
             was_left_at_four: false,
             was_tampered_with: [false; 5],
@@ -54,12 +54,12 @@ impl World {
         for slot in 0..slots {
             let id = world.add_master(slot, (platform != Platform::Cloud).then_some(slot as u8));
             world.provision(id);
-            let latest = world.rollouts.latest;
+            let latest = world.revisions.latest;
             let host = world.host_mut(id);
             (host.member, host.is_listed, host.guard) = (Member::Voter, true, GuardPod::Ready);
             (host.has_static_pod, host.revision) = (true, operator.has_revisions().then_some(latest));
-            host.is_in_a_revision = true;
-            (host.has_api_server, host.changed_lately) = (operator.has_revisions(), false);
+            host.node_is_in_a_revision = true;
+            (host.has_api_server, host.readiness_changed_lately) = (operator.has_revisions(), false);
         }
         world.edit_control_plane(|it| it.spec.repair.wipe_hosts = platform == Platform::BareMetal);
         (0..spares).for_each(|_| world.add_spare());
@@ -143,8 +143,9 @@ impl World {
         self.hosts.iter().filter_map(move |host| {
             let (asks, machine) = (check?.spec["remediationTemplate"].is_object(), host.undeleted()?);
             let is_lost = machine.has_failed() || (machine.status.node_ref.is_some() && !host.has_node);
-            let is_due = is_lost || (host.has_node && !host.node_looks_ready() && !host.changed_lately);
-            match (asks, host.is_asked_for) {
+            let is_due =
+                is_lost || (host.has_node && !host.node_looks_ready() && !host.readiness_changed_lately);
+            match (asks, host.has_repair_request) {
                 (false, _) if is_due => {
                     machine.metadata.controller().map(|_| Reaction::HealthCheckDeletes(host.id))
                 }
@@ -170,9 +171,9 @@ impl World {
         self.edit_machine(id, |machine| machine.status = from_json(status));
         let has_installer = self.operator.has_revisions();
         let host = self.host_mut(id);
-        (host.has_node, host.power, host.changed_lately) = (true, Power::On, true);
+        (host.has_node, host.power, host.readiness_changed_lately) = (true, Power::On, true);
         if !has_installer {
-            host.is_in_a_revision = true;
+            host.node_is_in_a_revision = true;
             host.start_static_pod();
         }
     }

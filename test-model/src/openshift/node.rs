@@ -12,11 +12,11 @@ use crate::{
     state::world::World,
 };
 
-pub fn readiness(is_ready: bool, changed_lately: bool) -> Conditions {
+pub fn readiness(is_ready: bool, readiness_changed_lately: bool) -> Conditions {
     Conditions(vec![ObjectCondition {
         type_: "Ready".into(),
         status: if is_ready { "True" } else { "Unknown" }.into(),
-        last_transition_time: Some(if changed_lately { NOW } else { LONG_AGO }),
+        last_transition_time: Some(if readiness_changed_lately { NOW } else { LONG_AGO }),
         ..Default::default()
     }])
 }
@@ -32,7 +32,7 @@ impl Host {
         meta.labels.extend(is_labelled.then(|| (MAINTENANCE_LABEL.into(), "true".into())));
         node.spec.unschedulable = self.is_cordoned();
         node.status.addresses = vec![Address { type_: "InternalIP".into(), address: self.address() }];
-        node.status.conditions = readiness(self.node_looks_ready(), self.changed_lately);
+        node.status.conditions = readiness(self.node_looks_ready(), self.readiness_changed_lately);
         node
     }
 }
@@ -57,7 +57,7 @@ impl World {
     /// A Node that turns unready takes its guard with it, in the same second.
     pub fn report_readiness(&mut self, id: Id) {
         let host = self.host_mut(id);
-        host.changed_lately = true;
+        host.readiness_changed_lately = true;
         if host.guard == GuardPod::Ready {
             host.update_guard();
         }

@@ -1,4 +1,4 @@
-//! Routine work that takes a master down, or takes away what quorate watches: promise 8's days.
+//! Routine work that takes a master down, or takes away what quorate watches: what promise 8 says is no death.
 
 use quorate::model::Snapshot;
 use serde_json::json;
@@ -7,7 +7,7 @@ use super::reaction::Reaction;
 use crate::{
     state::host::{GuardPod, Host, Id, Power, Work},
     state::revisions::Pending,
-    state::settings::Day,
+    state::settings::Routine,
     state::stored::{LONG_AGO, NOW, from_json},
     state::world::{Unsent, World},
 };
@@ -20,15 +20,15 @@ impl Host {
 
 impl World {
     pub fn has_work(&self) -> bool {
-        self.day != Day::Usual || self.hosts.iter().any(|host| host.work.is_some())
+        self.routine != Routine::Usual || self.hosts.iter().any(|host| host.work.is_some())
     }
 
     pub fn is_upgrading(&self) -> bool {
-        matches!(self.day, Day::WithoutGuards | Day::Rebooting(_))
+        matches!(self.routine, Routine::WithoutGuards | Routine::Rebooting(_))
     }
 
     pub fn is_hibernating(&self) -> bool {
-        matches!(self.day, Day::Stopping | Day::Waking)
+        matches!(self.routine, Routine::Stopping | Routine::Waking)
     }
 
     /// Whether every master is a live voter that stays, and no revision is due.
@@ -36,7 +36,7 @@ impl World {
         let is_well = |host: &Host| host.pod_is_ready() && host.is_live_voter() && host.has_node;
         self.hosts.iter().all(|host| is_well(host) && host.undeleted().is_some())
             && !self.any_node_is_behind()
-            && self.rollouts.pending == Pending::No
+            && self.revisions.pending == Pending::No
     }
 
     pub fn begin(&mut self, id: Id, work: Work) {
@@ -53,7 +53,7 @@ impl World {
     }
 
     pub fn begin_upgrade(&mut self) {
-        (self.day, self.has_budget) = (Day::WithoutGuards, false);
+        (self.routine, self.has_budget) = (Routine::WithoutGuards, false);
         self.call_for_revision(Pending::IfSafe);
     }
 
@@ -71,26 +71,26 @@ impl World {
             return self.make_guards();
         }
         let next = |from| self.hosts.iter().find(|host| host.id.0 >= from).filter(|_| self.is_at_rest());
-        match self.day {
-            Day::WithoutGuards => {
-                self.day = Day::Rebooting(0);
+        match self.routine {
+            Routine::WithoutGuards => {
+                self.routine = Routine::Rebooting(0);
                 self.make_guards();
             }
-            Day::Rebooting(from) => match next(from).map(|host| host.id) {
+            Routine::Rebooting(from) => match next(from).map(|host| host.id) {
                 Some(id) => {
-                    self.day = Day::Rebooting(id.0 + 1);
+                    self.routine = Routine::Rebooting(id.0 + 1);
                     self.begin(id, Work::Reboot);
                 }
-                None => self.day = Day::Usual,
+                None => self.routine = Routine::Usual,
             },
-            Day::Usual | Day::Stopping | Day::Waking => {}
+            Routine::Usual | Routine::Stopping | Routine::Waking => {}
         }
     }
 
     pub fn register_again(&mut self, id: Id) {
         let host = self.host_mut(id);
         if host.is_on() && !host.has_node && host.machine.is_some() {
-            (host.has_node, host.changed_lately) = (true, true);
+            (host.has_node, host.readiness_changed_lately) = (true, true);
             self.make_guards();
         }
     }
@@ -104,11 +104,13 @@ impl World {
     }
 
     /// Follows every event.
-    pub fn keep_up_the_day(&mut self) {
-        if self.day == Day::Waking && self.hosts.iter().all(|host| host.work != Some(Work::Hibernation)) {
-            self.day = Day::Usual;
+    pub fn update_routine(&mut self) {
+        if self.routine == Routine::Waking
+            && self.hosts.iter().all(|host| host.work != Some(Work::Hibernation))
+        {
+            self.routine = Routine::Usual;
         }
-        let has_none = self.day == Day::WithoutGuards;
+        let has_none = self.routine == Routine::WithoutGuards;
         for host in self.hosts.iter_mut().filter(|host| has_none || host.is_cordoned()) {
             (host.guard, host.guard_failed_lately) = (GuardPod::Absent, false);
         }
@@ -116,18 +118,18 @@ impl World {
 
     /// The masters stop in any order, and start in any. Neither needs the API.
     pub fn hibernation_reactions(&self) -> impl Iterator<Item = Reaction> {
-        self.hosts.iter().filter_map(|host| match self.day {
-            Day::Stopping => host.is_on().then_some(Reaction::ShutsDown(host.id)),
-            Day::Waking => (host.work == Some(Work::Hibernation)).then_some(Reaction::Wakes(host.id)),
+        self.hosts.iter().filter_map(|host| match self.routine {
+            Routine::Stopping => host.is_on().then_some(Reaction::ShutsDown(host.id)),
+            Routine::Waking => (host.work == Some(Work::Hibernation)).then_some(Reaction::Wakes(host.id)),
             _ => None,
         })
     }
 
     pub fn shut_down(&mut self, id: Id) {
-        self.day = Day::Stopping;
+        self.routine = Routine::Stopping;
         self.begin(id, Work::Hibernation);
         if !self.hosts.iter().any(Host::is_on) {
-            (self.day, self.stalled) = (Day::Waking, Unsent::default());
+            (self.routine, self.stalled) = (Routine::Waking, Unsent::default());
             self.age_stored_times();
             self.has_just_woken = true;
         }
@@ -140,7 +142,7 @@ impl World {
         }
     }
 
-    pub fn show_the_day(&self, snapshot: &mut Snapshot) {
+    pub fn show_routine(&self, snapshot: &mut Snapshot) {
         (snapshot.is_live, snapshot.watched_since) =
             (true, Some(if self.has_just_woken { NOW } else { LONG_AGO }));
         if self.is_upgrading() {

@@ -5,7 +5,7 @@ use quorate::plan::in_memory::OpenShift;
 use super::reaction::Reaction;
 use crate::{
     state::host::{Host, Member},
-    state::settings::{Day, Operator},
+    state::settings::{Operator, Routine},
     state::site::Platform,
     state::world::World,
 };
@@ -27,7 +27,7 @@ impl World {
         reactions.extend(self.site_reactions());
         reactions.extend(self.remediator_reactions());
         reactions.extend(self.etcd_operator_reactions());
-        reactions.retain(|it| *it != Reaction::BudgetReturns || self.day != Day::WithoutGuards);
+        reactions.retain(|it| *it != Reaction::BudgetReturns || self.routine != Routine::WithoutGuards);
         reactions.extend(self.installer_reactions());
         reactions
     }
@@ -36,8 +36,8 @@ impl World {
         use Reaction::*;
         match reaction {
             SetReconciles(slot) => self.sets[slot].clone().iter().for_each(|set| self.reconcile(set)),
-            GarbageCollected(id) => self.delete_unasked(id, "the garbage collector"),
-            HealthCheckAsks(id) | HealthCheckWithdraws(id) => self.host_mut(id).is_asked_for ^= true,
+            GarbageCollected(id) => self.delete_by_controller(id, "the garbage collector"),
+            HealthCheckAsks(id) | HealthCheckWithdraws(id) => self.host_mut(id).has_repair_request ^= true,
             HealthCheckDeletes(id) => {
                 self.breach.get_or_insert(format!("no surprise: the health check deleted {id:?}"));
                 self.delete_machine(id);
@@ -80,7 +80,7 @@ impl World {
     }
 
     /// Follows every event, so that states that mean the same are the same.
-    pub fn tidy_up(&mut self) {
+    pub fn normalize(&mut self) {
         for host in self.hosts.iter_mut().filter(|host| host.machine.is_none() && !host.has_node) {
             let Host { id, place, member, is_listed, left_alive, .. } = *host;
             *host = Host { place, member, is_listed, left_alive, ..Host::gone(id) };
@@ -88,27 +88,27 @@ impl World {
         self.hosts
             .retain(|it| it.machine.is_some() || it.has_node || it.member != Member::None || it.is_listed);
         self.renumber_revisions();
-        self.keep_up_the_day();
+        self.update_routine();
         // A request is of no further use once its Machine is deleted.
-        self.hosts.iter_mut().for_each(|host| host.is_asked_for &= host.undeleted().is_some());
+        self.hosts.iter_mut().for_each(|host| host.has_repair_request &= host.undeleted().is_some());
         // 4.18 takes a deleting member that only restarts for dead. The way back from two voters needs a further spare.
-        self.was_troubled |=
+        self.had_a_fault |=
             self.operator == Operator::In4_18 && self.site.platform != Platform::Cloud && self.voters() < 3;
         self.keep_health_cache();
     }
 
     pub fn keep_health_cache(&mut self) {
-        let (is_tolerant, rollouts) = (self.is_fault_tolerant(), &mut self.rollouts);
-        rollouts.cache_is_hopeful |= is_tolerant;
-        rollouts.install_outlasts_the_hope &=
-            !is_tolerant && rollouts.cache_is_hopeful && rollouts.target().is_some();
+        let (is_tolerant, revisions) = (self.is_fault_tolerant(), &mut self.revisions);
+        revisions.cache_shows_a_spare_member |= is_tolerant;
+        revisions.cache_expires_during_install &=
+            !is_tolerant && revisions.cache_shows_a_spare_member && revisions.target().is_some();
     }
 
     /// For a trace. A master that is behind has a `<`, and the installer's target a `*`.
     pub fn sketch(&self) -> String {
         let sketch = |host: &Host| {
             let behind = if self.is_behind(host) { "<" } else { "" };
-            let target = if self.rollouts.target() == Some(host.id) { "*" } else { "" };
+            let target = if self.revisions.target() == Some(host.id) { "*" } else { "" };
             format!("{}{behind}{target}", host.sketch())
         };
         self.hosts.iter().map(sketch).collect::<Vec<_>>().join(" ")

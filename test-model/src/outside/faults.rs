@@ -84,7 +84,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Whether a loss of quorum after it could be its doing.
+    /// Whether this fault could itself cause a later loss of quorum.
     pub fn is_a_new_cause(self) -> bool {
         use Fault::*;
         matches!(
@@ -157,7 +157,7 @@ impl World {
         offer(self.reads_members(), CertificateExpires);
         offer(!self.is_hibernating(), Slowness);
         offer(!self.refuses_machines, AdmissionRefuses);
-        offer(self.operator.has_revisions() && self.rollouts.pending == Pending::No, NewRevision);
+        offer(self.operator.has_revisions() && self.revisions.pending == Pending::No, NewRevision);
         // Before the hooks are on and after they are off, the masters are not quorate's to protect.
         let is_protected =
             |host: &Host| host.undeleted().is_none_or(|it| it.spec.lifecycle_hooks.has_departure_hook());
@@ -191,7 +191,7 @@ impl World {
         let falls_back = self.operator == Operator::From4_19 && is_one_silent && !self.voter_list_names_nodes;
         quirks.extend(falls_back.then_some(VoterListNamesNodes));
         if self.any_node_is_behind() {
-            quirks.extend((self.rollouts.pending == Pending::No).then_some(RevisionRepeats));
+            quirks.extend((self.revisions.pending == Pending::No).then_some(RevisionRepeats));
             let is_only_held = |host: &&Host| self.removes(host, false) && !self.removes(host, true);
             quirks.extend(self.members().filter(is_only_held).map(|host| RemovedWhileBehind(host.id)));
         }
@@ -203,7 +203,7 @@ impl World {
         let (id, machine) = (host.id, host.undeleted());
         let is_booting = host.machine.as_ref().is_some_and(|it| it.status.phase.is_empty());
         let is_down = host.is_dead() || host.is_broken;
-        let may_crash_loop = host.revision.is_some() && self.rollouts.kube == KubePods::Rolling;
+        let may_crash_loop = host.revision.is_some() && self.revisions.kube == KubePods::Rolling;
         [
             (machine.is_some(), Delete(id)),
             (
@@ -225,7 +225,7 @@ impl World {
         .filter_map(|(is_enabled, fault)| is_enabled.then_some(fault))
     }
 
-    /// The faults that are good news, and that may never come.
+    /// Recoveries, such as a dead master's return. They count as faults because they may never come.
     pub fn recoveries(&self) -> impl Iterator<Item = Fault> {
         self.hosts.iter().filter(|host| host.has_node).filter_map(|host| match host.power {
             Power::Off => Some(Fault::Returns(host.id)),
@@ -235,15 +235,15 @@ impl World {
     }
 
     /// `pass` is the leader's next.
-    pub fn suffer(&mut self, fault: Fault, pass: &Unsent) {
+    pub fn apply_fault(&mut self, fault: Fault, pass: &Unsent) {
         // Whatever has to wait for a person's work may ask for them.
         let is_busy = self.control_plane.iter().any(|it| !it.status.waits.is_empty());
         let meets_work = match fault {
             Fault::Begin(..) | Fault::Upgrade | Fault::Hibernate(_) => is_busy,
             _ => self.has_work() && !matches!(fault, Fault::Stall(_)),
         };
-        self.was_troubled |= fault.is_trouble() || meets_work;
-        self.was_helped = false;
+        self.had_a_fault |= fault.is_trouble() || meets_work;
+        self.had_a_remedy = false;
         match fault {
             Fault::Delete(id) => self.delete_machine(id),
             Fault::DeleteAll => self.hosts.clone().iter().for_each(|host| self.delete_machine(host.id)),
@@ -285,7 +285,7 @@ impl World {
                 self.host_mut(id).kubelet_hangs = true;
                 self.report_readiness(id);
             }
-            Fault::ApiServerCrashLoops(id) => self.rollouts.kube = KubePods::StuckOn(id),
+            Fault::ApiServerCrashLoops(id) => self.revisions.kube = KubePods::StuckOn(id),
             Fault::ProvisioningFails(id) => self.fail_provisioning(id),
             Fault::RegistersLate(id) => self.provision(id),
             Fault::DrainFails(id) => self.host_mut(id).drain_fails = true,
@@ -314,6 +314,6 @@ impl World {
             Fault::Slowness => self.pass_time(),
             Fault::Stall(sent) => self.stall_after(pass.clone(), sent),
         }
-        self.was_troubled |= self.needs_one_more_place();
+        self.had_a_fault |= self.needs_one_more_place();
     }
 }

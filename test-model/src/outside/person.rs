@@ -29,7 +29,7 @@ impl World {
 
     pub fn carry_out_remedy(&mut self) {
         match self.first_remedy() {
-            Some((_, after)) => *self = Self { was_helped: true, ..after },
+            Some((_, after)) => *self = Self { had_a_remedy: true, ..after },
             None => self.breach = self.control_plane.as_ref().map(|it| stuck("no remedy helps", &it.status)),
         }
     }
@@ -40,7 +40,7 @@ impl World {
         if let Some(id) =
             subject.filter(etcd_runs).filter(|_| wait.remedy.starts_with("If its etcd runs, mend"))
         {
-            return self.mend(id);
+            return self.fix(id);
         }
         let command = shlex::split(&wait.command).expect("a command is a line for a shell");
         match &command.iter().map(String::as_str).collect::<Vec<_>>()[..] {
@@ -52,7 +52,7 @@ impl World {
             ["kubectl", "-n", _, "exec", pod, "-c", "etcdctl", "--", line @ ..] => {
                 self.run_in_etcd_pod(pod, line)
             }
-            ["kubectl", "-n", _, "describe", object] => self.mend_what_the_events_name(object),
+            ["kubectl", "-n", _, "describe", object] => self.fix_what_the_events_name(object),
             ["kubectl", "-n", _, "patch", "controlplane/cluster", "--type", "merge", "-p", patch] => {
                 assert_eq!(*patch, r#"{"spec":{"replicas":null}}"#);
                 self.ask_for_count(None)
@@ -61,12 +61,10 @@ impl World {
             _ if wait.remedy.starts_with("Restart its kubelet") => {
                 subject.into_iter().for_each(|id| self.restart_kubelet_or_give_up(id))
             }
-            _ if wait.remedy.starts_with("Mend its guard") => {
-                subject.into_iter().for_each(|id| self.mend(id))
-            }
+            _ if wait.remedy.starts_with("Mend its guard") => subject.into_iter().for_each(|id| self.fix(id)),
             _ if wait.remedy.starts_with("After a long shutdown") => {
                 let hung = self.hosts.iter().filter(|host| host.kubelet_hangs).map(|host| host.id);
-                hung.collect::<Vec<_>>().into_iter().for_each(|id| self.mend(id))
+                hung.collect::<Vec<_>>().into_iter().for_each(|id| self.fix(id))
             }
             _ if wait.remedy.starts_with("Keep the other masters") => self.help_to_rejoin(),
             _ if wait.remedy.starts_with("Bring the voter") => self.follow_advice("NoMajority", subject),
@@ -91,7 +89,7 @@ impl World {
         }
     }
 
-    fn mend_what_the_events_name(&mut self, object: &str) {
+    fn fix_what_the_events_name(&mut self, object: &str) {
         match object.split_once('/') {
             Some(("MachineSet", _)) => self.refuses_machines = false,
             Some(("Machine", name)) => {
@@ -109,7 +107,7 @@ impl World {
                 let ailing = || self.hosts.iter().filter(ails);
                 match (ailing().find(|host| !host.is_live_member()), ailing().next()) {
                     (Some(dead), _) => self.remove_member(dead.id),
-                    (None, alive) => alive.map(|host| host.id).into_iter().for_each(|id| self.mend(id)),
+                    (None, alive) => alive.map(|host| host.id).into_iter().for_each(|id| self.fix(id)),
                 }
             }
             // "Stop its instance without terminating it, delete its Machine, and remove its member."
@@ -122,10 +120,10 @@ impl World {
             ("TooManyUnhealthy", _) => {
                 let ailing =
                     self.hosts.iter().find(|host| host.is_on() && (host.kubelet_hangs || host.is_broken));
-                ailing.map(|host| host.id).into_iter().for_each(|id| self.mend(id))
+                ailing.map(|host| host.id).into_iter().for_each(|id| self.fix(id))
             }
             // "Mend its master's kubelet or guard", or "Mend it" where no deletion is offered.
-            ("MemberMayBeAlive" | "MasterUnhealthy" | "HostKept", Some(id)) => self.mend(id),
+            ("MemberMayBeAlive" | "MasterUnhealthy" | "HostKept", Some(id)) => self.fix(id),
             // "Make room for one more master."
             ("SpareNeeded", _) if self.refuses_machines => self.refuses_machines = false,
             // "Add a BareMetalHost", or "Add one to spec.spareAddresses".
@@ -141,15 +139,15 @@ impl World {
             // "Bring those voters back."
             ("VoterUnhealthy", _) => {
                 let ailing = self.hosts.iter().find(|host| host.is_live_voter() && host.guard_fails);
-                ailing.map(|host| host.id).into_iter().for_each(|id| self.mend(id))
+                ailing.map(|host| host.id).into_iter().for_each(|id| self.fix(id))
             }
             // "Mend the pod there."
             ("RevisionStuck", _) => {
-                self.rollouts.kube =
-                    self.rollouts.kube_target().map_or(self.rollouts.kube, |_| KubePods::Rolling)
+                self.revisions.kube =
+                    self.revisions.kube_target().map_or(self.revisions.kube, |_| KubePods::Rolling)
             }
             // "Look at the installer and etcd pods on that Node."
-            ("EtcdRevisionStuck", _) => self.rollouts.target().into_iter().for_each(|id| self.mend(id)),
+            ("EtcdRevisionStuck", _) => self.revisions.target().into_iter().for_each(|id| self.fix(id)),
             _ => {}
         }
     }
@@ -159,7 +157,7 @@ impl World {
         let outside =
             || self.hosts.iter().filter(|host| host.member != Member::Voter && host.node_is_ready());
         match (outside().find(|host| host.is_broken), outside().find(|host| host.is_deleting())) {
-            (Some(broken), _) => self.mend(broken.id),
+            (Some(broken), _) => self.fix(broken.id),
             (_, Some(deleting)) => self.switch(deleting.id, Power::Off),
             _ => {}
         }
@@ -181,14 +179,14 @@ impl World {
         if !self.host(id).is_on() {
             return self.delete_machine(id);
         }
-        self.mend(id);
+        self.fix(id);
         self.register_again(id);
     }
 
-    /// Only a master whose instance still runs can be mended for sure.
-    fn mend(&mut self, id: Id) {
+    /// Only a master whose instance still runs can be fixed for sure.
+    fn fix(&mut self, id: Id) {
         let host = self.host_mut(id);
-        host.changed_lately |= host.kubelet_hangs;
+        host.readiness_changed_lately |= host.kubelet_hangs;
         (host.is_broken, host.guard_fails, host.kubelet_hangs) = (false, false, false);
     }
 }

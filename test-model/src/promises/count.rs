@@ -12,7 +12,7 @@ impl World {
         let count = replicas.map(|count| count as usize);
         let is_refused = self.operator.has_revisions() && count.is_some_and(|count| count < self.installed);
         // On premises, five masters need a sixth place before a healthy one can be replaced.
-        self.was_troubled |= is_refused || count.is_some_and(|count| !self.site.has_places_for(count + 1));
+        self.had_a_fault |= is_refused || count.is_some_and(|count| !self.site.has_places_for(count + 1));
         self.was_scaled |= count.is_some_and(|count| count != self.installed);
         // A growth that begins at four, and fails, ends there.
         self.was_left_at_four |=

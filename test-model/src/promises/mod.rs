@@ -38,7 +38,7 @@ impl World {
         // A person has asked for a change, and their own drain holds it up.
         let is_held_by_a_drain =
             status.condition(condition::PROGRESSING).is_some_and(|it| it.reason == "NodeCordoned");
-        let is_excused = self.was_troubled
+        let is_excused = self.had_a_fault
             || is_held_by_a_drain
             || (!overdue.is_empty() && overdue.into_iter().all(only_seems_late));
         match status.condition(condition::DEGRADED).filter(|it| it.status == Truth::True && !is_excused) {
@@ -55,7 +55,7 @@ impl World {
 
     /// A deletion by one of OpenShift's controllers. A set may shed a Machine for one that quorate gave back
     /// to it, whatever has become of that one since.
-    pub fn delete_unasked(&mut self, id: Id, by: &str) {
+    pub fn delete_by_controller(&mut self, id: Id, by: &str) {
         self.check_cascade(id, by, |other| other.undeleted().is_some_and(|it| it.status.node_ref.is_some()));
         self.delete_machine(id);
     }
@@ -78,7 +78,7 @@ impl World {
         let is_away = match host.work {
             Some(Work::Maintenance) => host.has_node,
             Some(Work::Hibernation) => host.power == Power::Off,
-            Some(Work::Reboot) => host.changed_lately && host.power == Power::Off,
+            Some(Work::Reboot) => host.readiness_changed_lately && host.power == Power::Off,
             _ => false,
         };
         if is_well || is_away {

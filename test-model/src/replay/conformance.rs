@@ -65,7 +65,7 @@ fn refusal(trace: &Trace, step: &Move, world: &World) -> String {
         "{whose}{}, and the model {needed} here.\n  Its state: {}\n  {:?}\n  It allows: {:?}\n  {}.",
         step.what,
         world.sketch(),
-        world.rollouts,
+        world.revisions,
         world.openshifts_own_events(),
         names.collect::<Vec<_>>().join(", "),
     )
@@ -78,7 +78,7 @@ fn follow(trace: &Trace) -> Vec<World> {
     world.observe(trace, first);
     world.installed = first.number("etcd", "desired").map_or(world.voters(), usize::from);
     for host in &mut world.hosts {
-        (host.has_static_pod, host.is_in_a_revision) = (true, true);
+        (host.has_static_pod, host.node_is_in_a_revision) = (true, true);
     }
     let (mut worlds, mut looked_well_at) = (Vec::new(), 0.0);
     for (index, line) in trace.lines.iter().enumerate() {
@@ -88,7 +88,7 @@ fn follow(trace: &Trace) -> Vec<World> {
             looked_well_at = line.at;
         }
         if line.note.is_some_and(|(word, _)| word == "revision") {
-            world.suffer(Fault::NewRevision, &Unsent::default());
+            world.apply_fault(Fault::NewRevision, &Unsent::default());
         }
         for step in trace.moves(index) {
             let is_there = step.master.is_none_or(|(_, id)| world.hosts.iter().any(|host| host.id == id));
@@ -123,7 +123,7 @@ impl World {
     fn undergo(&mut self, event: Event) {
         match event {
             Event::Reaction(reaction) => self.react(reaction),
-            Event::Fault(fault) => self.suffer(fault, &Unsent::default()),
+            Event::Fault(fault) => self.apply_fault(fault, &Unsent::default()),
             _ => {}
         }
     }
@@ -179,14 +179,14 @@ impl World {
         masters.sort_by_key(|it| state.get("etcd", "order").split(',').position(|master| master == it.0));
         self.hosts = masters.iter().map(|master| self.observed_host(state, *master)).collect();
 
-        self.rollouts.latest = state.number("etcd", "latest").unwrap_or_default();
+        self.revisions.latest = state.number("etcd", "latest").unwrap_or_default();
         let at_work = |&(master, id): &(&str, Id)| {
             let (_, target) =
                 state.revisions(master, "etcd").filter(|it| it.1 != 0 && state.has(master, "node"))?;
             let is_installed = state.number(master, "installed") == Some(target);
             Some(if is_installed { Installer::Awaiting(id) } else { Installer::Installing(id) })
         };
-        self.rollouts.installer = masters.iter().find_map(at_work).unwrap_or(Installer::Idle);
+        self.revisions.installer = masters.iter().find_map(at_work).unwrap_or(Installer::Idle);
     }
 
     fn observed_host(&self, state: &State, (master, id): (&str, Id)) -> Host {
@@ -221,7 +221,7 @@ impl World {
             death_is_unseen: power != Power::On && field("node") == "True",
             revision: state.revisions(master, "etcd").filter(|_| has("node")).map(|(current, _)| current),
             has_static_pod: known.is_some_and(|it| it.has_static_pod),
-            is_in_a_revision: known.is_some_and(|it| it.is_in_a_revision),
+            node_is_in_a_revision: known.is_some_and(|it| it.node_is_in_a_revision),
             member: match field("member") {
                 "" => Member::None,
                 "learner" => Member::Learner,
@@ -229,7 +229,7 @@ impl World {
             },
             is_starting: has("member") && !has("answers"),
             is_listed: has("listed"),
-            is_asked_for: has("asked"),
+            has_repair_request: has("asked"),
             guard: match field("guard") {
                 "" | "Deleting" => GuardPod::Absent,
                 "True" => GuardPod::Ready,

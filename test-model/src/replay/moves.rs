@@ -164,10 +164,12 @@ impl<'a> Change<'a, '_> {
         // The model leaves out the requests that nothing reads: those for a Machine that is deleted, or has had no Node.
         let stays = has_had_a_node && self.of("deleting").1.is_empty() && !self.of("machine").1.is_empty();
         if stays && self.began("asked") {
-            self.add("repair was asked for", events([HealthCheckAsks(id)], []), |it| it.is_asked_for);
+            self.add("repair was asked for", events([HealthCheckAsks(id)], []), |it| it.has_repair_request);
         }
         if stays && self.ended("asked") {
-            self.add("request was withdrawn", events([HealthCheckWithdraws(id)], []), |it| !it.is_asked_for);
+            self.add("request was withdrawn", events([HealthCheckWithdraws(id)], []), |it| {
+                !it.has_repair_request
+            });
         }
         match [self.old, &self.line.state].map(|state| state.lists(master, "hooks", "etcd")) {
             [false, true] => _ = self.add("Machine got etcd's hook", Vec::new(), |it| !it.is_deleting()),

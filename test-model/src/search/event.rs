@@ -35,7 +35,8 @@ impl Event {
     }
 }
 
-/// Beyond this they are left to the search, which finds a status that never settles.
+/// How many passes that only report are taken at once. The search takes any further ones, and so finds a status that
+/// never settles.
 const MOST_REPORTS_IN_A_ROW: usize = 8;
 
 /// A state with its next pass, which is planned once however many events are tried.
@@ -49,9 +50,13 @@ impl Moment {
     pub fn of(mut world: World) -> Self {
         for _ in 0..MOST_REPORTS_IN_A_ROW {
             let mut pass = world.next_pass();
-            if world.reports_at_once && world.has_quorum() && pass.acts() && pass.only_follows_the_hooks() {
+            if world.reports_at_once
+                && world.has_quorum()
+                && pass.acts()
+                && pass.only_changes_node_finalizers()
+            {
                 world.run_pass(pass);
-                world.tidy_up();
+                world.normalize();
                 continue;
             }
             let change = world.control_plane.as_ref().zip(pass.status.as_ref());
@@ -70,7 +75,7 @@ impl Moment {
         Self { pass: world.next_pass(), world }
     }
 
-    /// For any state.
+    /// Checks the promises that must hold in every state.
     pub fn check(&self) -> Result<(), String> {
         self.world.check_safety()?;
         // A status that the next pass replaces may be about an earlier state.
@@ -78,11 +83,11 @@ impl Moment {
         current.map_or(Ok(()), |it| self.world.check_untroubled(&it.status))
     }
 
-    /// For a state in which nothing more happens.
+    /// Checks the promises for a state in which nothing more happens.
     pub fn check_final(&self) -> Result<(), String> {
         match () {
             // With the API down there is nothing to ask of quorate. How it came to that is judged on the way.
-            () if !self.world.has_quorum() && !self.world.was_helped => Ok(()),
+            () if !self.world.has_quorum() && !self.world.had_a_remedy => Ok(()),
             () if !self.world.has_quorum() => {
                 Err("it finishes: after the remedy, quorum is lost for good".into())
             }
@@ -151,9 +156,9 @@ impl World {
             Event::TimePasses => world.pass_shortest_time(),
             Event::WorkEnds => world.end_work(),
             Event::PersonActs => world.carry_out_remedy(),
-            Event::Fault(fault) => world.suffer(fault, pass),
+            Event::Fault(fault) => world.apply_fault(fault, pass),
         }
-        world.tidy_up();
+        world.normalize();
         world
     }
 }

@@ -47,7 +47,7 @@ pub enum Hole {
     /// A set is opened or scaled back up, or a successor gets its address, while the installer is already restarting
     /// voters that etcd cannot spare.
     RepairInAnOutage,
-    /// A person mends the hung kubelet of a voter that etcd cannot spare, and the installer then goes on.
+    /// A person fixes the hung kubelet of a voter that etcd cannot spare, and the installer then goes on.
     MendingWithNoSpare,
     /// A leader stalls before it removes a dead voter, which is back when the call arrives.
     LateRemoval,
@@ -83,12 +83,12 @@ impl World {
             self.hosts.iter().find(|it| it.node_is_kept && !it.machine.as_deref().is_some_and(is_gated))
         {
             self.edit_node(host.id, |node| node.metadata.finalizers.clear());
-            self.tidy_up();
+            self.normalize();
         }
-        (self.rollouts.kube, self.has_budget) = (KubePods::Calm, true);
+        (self.revisions.kube, self.has_budget) = (KubePods::Calm, true);
         for host in &mut self.hosts {
             (host.guard, host.guard_fails, host.guard_failed_lately) = (GuardPod::Absent, false, false);
-            (host.changed_lately, host.left_alive, host.has_api_server, host.is_asked_for) =
+            (host.readiness_changed_lately, host.left_alive, host.has_api_server, host.has_repair_request) =
                 Default::default();
         }
         self
@@ -143,7 +143,7 @@ impl World {
         let brings_a_successor =
             at_zero(next) < at_zero(self) || closed(next) < closed(self) || bound(next) > bound(self);
         let repairs_in_an_outage = brings_a_successor
-            && self.rollouts.restarted().is_some_and(|id| self.host(id).is_live_voter())
+            && self.revisions.restarted().is_some_and(|id| self.host(id).is_live_voter())
             && !self.has_a_voter_to_spare();
         let hung = |world: &Self| world.hosts.iter().filter(|host| host.kubelet_hangs).count();
         let mends_with_no_spare = event == Event::PersonActs

@@ -68,7 +68,7 @@ fn d_has_a_node(world: &World) -> bool {
 
 fn d_votes(world: &World) -> bool {
     let has_moved_on =
-        world.rollouts.target().is_some_and(|target| target != D) || !world.operator.has_revisions();
+        world.revisions.target().is_some_and(|target| target != D) || !world.operator.has_revisions();
     has_moved_on && d_is(world, |host| host.is_listed && host.guard == GuardPod::Ready)
 }
 
@@ -143,7 +143,7 @@ pub const ALL: &[Scenario] = &[
     },
     unaided(
         "one dies, and the list names Nodes late",
-        &[(at_once, Dies(B)), (|it| !it.rollouts.cache_is_hopeful, VoterListNamesNodes)],
+        &[(at_once, Dies(B)), (|it| !it.revisions.cache_shows_a_spare_member, VoterListNamesNodes)],
     ),
     unaided(
         "one is terminated with the operator",
@@ -228,7 +228,7 @@ pub const ALL: &[Scenario] = &[
             GROW,
             (has_grown, Dies(A)),
             (at_once, Dies(B)),
-            (|it| !it.rollouts.cache_is_hopeful, Delete(A)),
+            (|it| !it.revisions.cache_shows_a_spare_member, Delete(A)),
             (at_once, Delete(B)),
         ],
     ),

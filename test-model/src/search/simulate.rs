@@ -9,7 +9,7 @@ use crate::{
 };
 
 const FAULTS_PER_HISTORY: usize = 8;
-/// Once the faults have stopped.
+/// The most events that a history may take once its faults have stopped.
 const LONGEST_RECOVERY: usize = 5000;
 const MOST_REMEDIES: usize = 2 * FAULTS_PER_HISTORY + 4;
 
@@ -21,7 +21,7 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
     let platform =
         [Platform::Cloud, Platform::Cloud, Platform::VSphere, Platform::BareMetal][random.usize(..4)];
     let mut start = World::installed(slots, operator, platform, random.u8(..3));
-    start.rollouts.is_listed_backwards = random.bool();
+    start.revisions.is_listed_backwards = random.bool();
     start.edit_control_plane(|it| it.spec.etcd.manage_members = random.bool());
     start.edit_control_plane(|it| it.spec.repair.wipe_hosts &= random.bool());
     let rebooter = if random.bool() { Rebooter::Metal3 } else { Rebooter::FenceAgents };
@@ -32,12 +32,12 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
         (random.u8(..3) == 0 && platform == Platform::Cloud, Fault::Autoscale),
     ] {
         if is_on {
-            start.suffer(setting, &Unsent::default());
+            start.apply_fault(setting, &Unsent::default());
         }
     }
     let mut faults_left = FAULTS_PER_HISTORY;
     let (events, outcome) = run(&start, |moment, calm| {
-        // A stall is as likely to be made worse as to be mended.
+        // A stall is as likely to be made worse as to end.
         let odds = if calm == [Event::PersonActs] { 2 } else { 24 };
         if faults_left > 0 && (calm.is_empty() || random.u8(..odds) == 0) {
             let mut faults = moment.faults();

@@ -17,12 +17,12 @@ use crate::{
 impl World {
     /// Equal for states at rest that differ only in names and history. None for any other state.
     pub fn shape_at_rest(&self) -> Option<u64> {
-        let (control_plane, rollouts) = (self.control_plane.as_ref()?, &self.rollouts);
+        let (control_plane, revisions) = (self.control_plane.as_ref()?, &self.revisions);
         let status = &control_plane.status;
         let is_calm =
-            (rollouts.pending, rollouts.target(), rollouts.kube) == (Pending::No, None, KubePods::Calm);
+            (revisions.pending, revisions.target(), revisions.kube) == (Pending::No, None, KubePods::Calm);
         let is_at_rest = is_calm
-            && !(rollouts.has_stale_certificates || self.voter_list_names_nodes)
+            && !(revisions.has_stale_certificates || self.voter_list_names_nodes)
             && self.site.platform == Platform::Cloud
             && self.stalled.writes() == 0
             && self.breach.is_none()
@@ -54,7 +54,7 @@ impl World {
             && host.revision.is_some() == self.operator.has_revisions()
             && !self.is_behind(host)
             && host.request.is_none()
-            && !host.is_asked_for;
+            && !host.has_repair_request;
         let (meta, is_installers) = (&machine.metadata, host.id.1 == 0);
         is_well.then(|| {
             hash_of_json((

@@ -27,7 +27,7 @@ struct Outcome {
     degraded: Vec<String>,
     /// Whether `UpToDate` turned True before the last revision had ended.
     was_early: bool,
-    was_troubled: bool,
+    had_a_fault: bool,
     events: Vec<Event>,
 }
 
@@ -74,7 +74,7 @@ fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
         }
         let next = Moment::of(moment.after(event));
         // Judging takes a search, which is long while many masters come and go, and all of them are well.
-        let risk = moment.world.was_troubled.then(|| moment.check_risk(event, &next.world));
+        let risk = moment.world.had_a_fault.then(|| moment.check_risk(event, &next.world));
         is_to_blame |= !matches!(
             risk,
             None | Some(Ok(
@@ -90,7 +90,7 @@ fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
         was_outdated |= !is_up_to_date;
         was_early |= was_outdated
             && is_up_to_date
-            && (world.any_node_is_behind() || world.rollouts.kube != KubePods::Calm);
+            && (world.any_node_is_behind() || world.revisions.kube != KubePods::Calm);
         lost_quorum |= !world.has_quorum() && !world.is_hibernating();
         events.push(event);
     }
@@ -108,14 +108,14 @@ fn play(scenario: &Scenario, stage: &World) -> Result<Outcome, String> {
         list_was_faulty: events.contains(&Event::Fault(Fault::VoterListNamesNodes)),
         degraded,
         was_early,
-        was_troubled: world.was_troubled,
+        had_a_fault: world.had_a_fault,
         events,
     })
 }
 
 impl Outcome {
     fn is_right(&self, expected: Ending) -> bool {
-        let is_quiet = self.was_troubled || (self.degraded.is_empty() && !self.was_early);
+        let is_quiet = self.had_a_fault || (self.degraded.is_empty() && !self.was_early);
         self.ending == expected && !self.is_to_blame && is_quiet
     }
 }

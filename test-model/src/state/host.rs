@@ -60,11 +60,11 @@ pub struct Host {
     /// It has lost power, and its Node and pods still read as they did.
     pub death_is_unseen: bool,
     /// Whether its Node's readiness changed since time last passed.
-    pub changed_lately: bool,
+    pub readiness_changed_lately: bool,
     /// Its entry in `nodeStatuses`, which is 0 until the installer is first done with it.
     pub revision: Option<u8>,
     /// Whether a revision was made since its Node came. The pod of an older one fails there before etcd starts.
-    pub is_in_a_revision: bool,
+    pub node_is_in_a_revision: bool,
     pub has_static_pod: bool,
     /// Whether a revision of the three other operators has reached it.
     pub has_api_server: bool,
@@ -84,10 +84,10 @@ pub struct Host {
     pub drain_fails: bool,
     pub work: Option<Work>,
     /// The health check has asked for its repair.
-    pub is_asked_for: bool,
-    /// For a first try.
+    pub has_repair_request: bool,
+    /// The request that asks a remediator to reboot it.
     pub request: Option<Request>,
-    /// It passed the first hook as a sound voter.
+    /// It was released while it was a live voter, or one that only restarted.
     pub left_alive: bool,
 }
 
@@ -106,9 +106,9 @@ impl Host {
             node_deleted_at: None,
             power: Power::Off,
             death_is_unseen: false,
-            changed_lately: false,
+            readiness_changed_lately: false,
             revision: None,
-            is_in_a_revision: false,
+            node_is_in_a_revision: false,
             has_static_pod: false,
             has_api_server: false,
             member: Member::None,
@@ -121,7 +121,7 @@ impl Host {
             kubelet_hangs: false,
             drain_fails: false,
             work: None,
-            is_asked_for: false,
+            has_repair_request: false,
             request: None,
             left_alive: false,
         }
@@ -190,7 +190,7 @@ impl Host {
     }
 
     pub fn start_static_pod(&mut self) {
-        self.has_static_pod = self.is_in_a_revision;
+        self.has_static_pod = self.node_is_in_a_revision;
         self.is_starting = self.member != Member::None;
         if self.guard == GuardPod::Absent {
             self.update_guard();

@@ -3,16 +3,17 @@
 use super::host::Id;
 
 #[derive(Clone, Debug, Hash)]
-pub struct Rollouts {
+pub struct RevisionState {
     pub latest: u8,
     pub pending: Pending,
     /// Whether the certificates still include those of a Node that is gone.
     pub has_stale_certificates: bool,
     pub installer: Installer,
     /// Whether the operator's cache of member health may say that etcd can lose one.
-    pub cache_is_hopeful: bool,
-    /// Whether it could not lose one when this install began, nor since. An install outlasts the cache's 60 s.
-    pub install_outlasts_the_hope: bool,
+    pub cache_shows_a_spare_member: bool,
+    /// Whether etcd has had no member to spare since this install began. An install takes longer than the cache's
+    /// 60 s, so the cache knows that by its end.
+    pub cache_expires_during_install: bool,
     pub kube: KubePods,
     /// `nodeStatuses` is in no particular order, and its order breaks the installer's ties.
     pub is_listed_backwards: bool,
@@ -43,15 +44,15 @@ pub enum KubePods {
     StuckOn(Id),
 }
 
-impl Rollouts {
+impl RevisionState {
     pub fn at_rest() -> Self {
         Self {
             latest: 1,
             pending: Pending::No,
             has_stale_certificates: false,
             installer: Installer::Idle,
-            cache_is_hopeful: true,
-            install_outlasts_the_hope: false,
+            cache_shows_a_spare_member: true,
+            cache_expires_during_install: false,
             kube: KubePods::Calm,
             is_listed_backwards: false,
         }

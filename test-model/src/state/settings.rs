@@ -41,7 +41,7 @@ pub enum Rebooter {
 
 /// What is being done to the whole cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Day {
+pub enum Routine {
     Usual,
     /// An upgrade has deleted the budget and the guards, and rolls out the new etcd.
     WithoutGuards,

@@ -13,8 +13,8 @@ use quorate::{
 
 use super::{
     host::{Host, Id, Member},
-    revisions::Rollouts,
-    settings::{Day, Demand, Operator, Rebooter},
+    revisions::RevisionState,
+    settings::{Demand, Operator, Rebooter, Routine},
     site::Site,
     stored::{Stored, hash_of},
 };
@@ -32,7 +32,7 @@ pub struct Unsent {
     /// The ControlPlane as the write of status leaves it. Any other write to that object voids this one.
     pub status: Option<Stored<ControlPlane>>,
     pub steps: Vec<Step>,
-    /// It goes last. Once status is stored, nothing voids it.
+    /// The call to etcd, which is sent last. It carries no resourceVersion, so no later write can make it fail.
     pub removal: Option<Removal>,
 }
 
@@ -44,13 +44,13 @@ pub struct World {
     pub site: Site,
     /// In the order of their IDs.
     pub hosts: Vec<Host>,
-    pub rollouts: Rollouts,
+    pub revisions: RevisionState,
     pub made: [u8; 5],
     pub sets: [Option<Stored<MachineSet>>; 5],
     pub sets_made: [u8; 5],
     pub check: Option<Stored<HealthCheck>>,
     pub has_repair_template: bool,
-    pub day: Day,
+    pub routine: Routine,
     /// The API has been away, and no time has passed since.
     pub has_just_woken: bool,
     pub control_plane: Option<Stored<ControlPlane>>,
@@ -69,9 +69,9 @@ pub struct World {
     pub refuses_machines: bool,
     pub etcd_is_out_of_reach: bool,
     /// Whether anything has gone wrong, as against being asked for.
-    pub was_troubled: bool,
+    pub had_a_fault: bool,
     /// Whether a person has carried out a remedy since the last fault.
-    pub was_helped: bool,
+    pub had_a_remedy: bool,
     /// Whether `replicas` has ever asked for another number.
     pub was_scaled: bool,
     pub was_left_at_four: bool,
@@ -121,12 +121,12 @@ impl World {
         ))
     }
 
-    /// Of what has no master's name in it.
+    /// A hash of the part of the state that names no master.
     pub fn fingerprint_of_circumstances(&self) -> u64 {
         hash_of((
             (self.has_workers_check, self.demand, self.has_repair_template, self.has_just_woken),
             (self.sets_made, &self.check, self.has_budget, self.etcd_is_out_of_reach),
-            (self.was_troubled, self.was_helped, self.was_tampered_with, self.may_be_lost),
+            (self.had_a_fault, self.had_a_remedy, self.was_tampered_with, self.may_be_lost),
             (self.was_scaled, self.was_left_at_four),
             &self.breach,
         ))
@@ -137,10 +137,10 @@ impl World {
         let steps: Vec<_> = self.stalled.steps.iter().map(hash_of_step).collect();
         let stalled = (&self.stalled.status, steps, self.stalled.removal);
         hash_of((
-            (self.operator, self.installed, self.rebooter, self.day),
+            (self.operator, self.installed, self.rebooter, self.routine),
             &self.site,
             &self.hosts,
-            &self.rollouts,
+            &self.revisions,
             self.made,
             &self.sets,
             (self.refuses_machines, self.voter_list_names_nodes),

@@ -67,7 +67,7 @@ pub async fn cause(sandbox: &Sandbox, fault: Fault) -> Result<String> {
         Fault::Revive(target) => revive(sandbox, &target.name).await,
         Fault::FailSize { size } => fail_size(sandbox, size),
         Fault::MendSizes => {
-            sandbox.mend_provisioning();
+            sandbox.fix_provisioning();
             Ok("Every size boots again. If a change was rolled back, `quorate retry` repeats it.".into())
         }
         Fault::Revision { program } => start_revision(sandbox, program).await,

@@ -9,7 +9,7 @@ use quorate_e2e::{
 };
 use serde_json::json;
 
-use super::{assert_discreet, store_secret};
+use super::{assert_no_secret_leaked, store_secret};
 use crate::support::rig::*;
 
 const OWN_SECRET: &str = "quorate-cloud-credentials";
@@ -48,7 +48,7 @@ async fn with_no_secret_or_a_malformed_one_or_unmanaged_nothing_is_contacted_and
     store_secret(&rig, "aws-cloud-credentials", Provider::Aws.credentials(SECRET)).await;
     roll(&rig, b).await;
     assert_eq!(cloud.state().connections, 0);
-    assert_discreet(&rig);
+    assert_no_secret_leaked(&rig);
 
     // The same set-up does reach the fake once it may.
     rig.edit(json!({"loadBalancers": {"management": "Managed"}})).await;
@@ -83,7 +83,7 @@ async fn a_rotated_secret_is_picked_up_and_neither_a_missing_permission_nor_a_si
     assert!(message.contains("no answer within 10 s"), "{message}");
     rig.edit(json!({"loadBalancers": {"drainTimeout": "1s"}})).await;
     rig.wait_until_replaced(&[b], 3).await;
-    assert_discreet(&rig);
+    assert_no_secret_leaked(&rig);
 
     // Every action has been called by now, so quorate's own request must be for exactly these.
     let calls = cloud.state().calls.clone();

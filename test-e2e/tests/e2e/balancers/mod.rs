@@ -22,7 +22,7 @@ async fn store_secret(rig: &Rig, name: &str, data: BTreeMap<String, String>) {
 }
 
 /// Every secret in these tests starts with "hush", and every token holds one.
-fn assert_discreet(rig: &Rig) {
+fn assert_no_secret_leaked(rig: &Rig) {
     let cluster = rig.cluster();
     let said = format!("{} {} {}", rig.quorate.log(), cluster.control_plane(), json!(cluster.events()));
     assert!(!said.contains("hush") && !said.contains("PRIVATE KEY"), "{said}");

@@ -1,4 +1,4 @@
-//! One story, told against every back end. It is one test each because most of it is waiting.
+//! One sequence of checks, run against every back end. Each back end has a single test, since most of it is waiting.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,7 +11,7 @@ use quorate_e2e::{
 };
 use serde_json::{Value, json};
 
-use super::{assert_discreet, store_secret};
+use super::{assert_no_secret_leaked, store_secret};
 use crate::support::rig::*;
 
 const FOREIGN: &str = "foreign";
@@ -97,11 +97,11 @@ impl Suite<'_> {
         let [a, b, c] = self.rig.first_masters();
         self.masters_are_put_in_beside_a_foreign_target().await;
         self.a_restart_writes_nothing().await;
-        self.drift_is_put_right_with_one_read_a_minute(c).await;
+        self.drift_is_corrected_with_one_read_a_minute(c).await;
         self.the_successor_is_in_before_a_master_leaves_and_its_instance_outlives_that(a).await;
         self.a_target_that_leaked_while_quorate_was_down_is_removed(b).await;
         self.rig.observations().assert_safe();
-        assert_discreet(self.rig);
+        assert_no_secret_leaked(self.rig);
     }
 
     async fn masters_are_put_in_beside_a_foreign_target(&self) {
@@ -150,7 +150,7 @@ impl Suite<'_> {
         assert_eq!(writes.map(|write| write.to_string()).collect::<Vec<_>>(), [""; 0]);
     }
 
-    async fn drift_is_put_right_with_one_read_a_minute(&self, master: &str) {
+    async fn drift_is_corrected_with_one_read_a_minute(&self, master: &str) {
         let Some(cloud @ Cloud { provider, .. }) = self.cloud else {
             let name = self.haproxy_servers().await.remove(master).unwrap();
             let command = format!("disable server api/{name}; del server api/{name}");
@@ -267,7 +267,7 @@ impl Suite<'_> {
         rig.wait_for("its Machine to go", |cluster| cluster.machine(master).is_none()).await;
         assert!(self.pools().await.iter().all(|pool| pool.contains(master)));
 
-        rig.mend_provisioning();
+        rig.fix_provisioning();
         rig.quorate.restart();
         rig.wait_until_replaced(&[master], 3).await;
         self.wait_until_in_step().await;

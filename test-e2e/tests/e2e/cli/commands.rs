@@ -142,7 +142,7 @@ async fn exit_codes_tell_refused_rolled_back_timed_out_interrupted_and_done_apar
     assert_eq!(rig.churn().0, 2, "the retry must not end on the rollback before it");
     run(&rig, "replace 1 --yes --wait", 4).await;
 
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     rig.break_provisioning(Provisioning::Held);
     let timed_out = run(&rig, "retry --yes --wait --timeout 1s -o json", 5).await;
     let report: Value = serde_json::from_str(&timed_out.stdout).unwrap();
@@ -152,7 +152,7 @@ async fn exit_codes_tell_refused_rolled_back_timed_out_interrupted_and_done_apar
     waiting.interrupt();
     assert!(flat(&waiting.end(130).await).contains("Stopped waiting. The change itself goes on"));
 
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     run(&rig, "resize m6i.2xlarge --wait", 0).await;
     rig.wait_for("the new size", |cluster| cluster.sizes() == ["m6i.2xlarge"; 3]).await;
 }
@@ -213,7 +213,7 @@ async fn with_no_controller_status_says_so_and_force_opts_out_by_the_same_steps(
     run(&rig, "opt-out --force", 3).await;
     let forced = Session::piped(&rig, "opt-out --force --yes");
     rig.wait_until_held(a, "SlotNotFilled").await;
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     assert!(forced.end(0).await.ends_with("Opted out. Every master keeps running.\n"));
     let cluster = rig.wait_for("the opt-out", |it| it.control_plane().is_null() && it.is_steady(3)).await;
     assert_handed_back(&cluster, &[b, c, &d]);

@@ -77,7 +77,7 @@ async fn what_would_fail_or_do_harm_is_refused_before_any_write() {
     sandbox.proxy().refuse(403, |request| request.method == "PATCH" && request.resource == "deployments");
     assert!(run(&sandbox, install, 1).await.stderr.contains("nothing was changed"));
     assert_eq!(real_writes(&sandbox), [""; 0]);
-    sandbox.proxy().mend();
+    sandbox.proxy().clear_faults();
 
     // Nothing makes pods in this sandbox.
     run(&sandbox, &format!("{install} --with etcd-access --timeout 0.1s"), 5).await;

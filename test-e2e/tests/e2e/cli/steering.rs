@@ -53,7 +53,7 @@ async fn a_resize_is_held_started_early_cancelled_undone_and_read_in_the_history
     assert!(flat(&run(&rig, "cancel --yes", 3).await.stderr).contains("left to withdraw"));
 
     // The template before the cancellation has the larger size.
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     assert_eq!(column(&document(&rig, "undo --dry-run").await["plan"]["toReplace"], "machine"), [b, c]);
 
     rig.edit(json!({"rollout": {"after": "2999-01-01T00:00:00Z"}})).await;

@@ -68,7 +68,7 @@ async fn the_masters_go_from_a_control_plane_machine_set_and_back_and_none_is_re
     let (taken, copy) =
         (scratch.write("taken.yaml", "mine"), scratch.0.join("set.yaml").display().to_string());
     run(&rig, &format!("opt-in --from-cpms --yes --save-to {copy}"), 1).await;
-    rig.proxy().mend();
+    rig.proxy().clear_faults();
     assert!(
         run(&rig, &format!("opt-in --from-cpms --yes --save-to {taken}"), 1)
             .await
@@ -121,7 +121,7 @@ async fn hand_back(rig: &Rig) {
     rig.proxy().refuse(422, is_the_write);
     assert!(flat(&run(rig, "opt-out --to-cpms --yes", 3).await.stderr).contains("would not take the set"));
     assert!(!rig.get(Kind::CONTROL_PLANE, "cluster").await.is_deleting());
-    rig.proxy().mend();
+    rig.proxy().clear_faults();
     let planned = document(rig, "opt-out --to-cpms --dry-run").await;
     assert_eq!(column(&planned["edits"], "verb"), ["delete", "patch"]);
     assert_eq!(rig.get(SET, "cluster").await["spec"]["state"], "Inactive");

@@ -31,7 +31,7 @@ async fn on_a_terminal_it_asks_draws_bars_and_honours_no_color() {
     watch.expect(&format!("Being replaced: - Slot 1: {b} (Requested)")).await;
     assert!(flat(&run(&rig, "status", 0).await.stdout).contains("attempt 1. Started 20"));
     assert_eq!(rig.churn().1, [""; 0], "under OnDelete too, the successor comes first");
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     assert!(agreed.end(0).await.contains("Slot 1 [####################] replaced"));
     watch.expect("Next: Nothing to do.").await;
     assert_eq!(rig.churn(), (1, vec![b.to_owned()]));

@@ -68,7 +68,7 @@ async fn play_all(config: &Config, scenarios: &[Scenario], arm: impl Fn(&Rig)) -
     let rig = Rig::running(config.clone()).await;
     let mut results = Vec::new();
     for scenario in scenarios {
-        rig.proxy().mend();
+        rig.proxy().clear_faults();
         rig.proxy().forget_requests();
         arm(&rig);
         scenario.play(&rig).await;

@@ -4,7 +4,7 @@ use quorate_e2e::{Cluster, EtcdStep, Kind, Object, Operand, Provisioning, Remedi
 use serde_json::json;
 
 use crate::{
-    support::on_premises::{age_the_death_of, first_try, spare},
+    support::on_premises::{backdate_death, first_try, spare},
     support::rig::*,
     support::workers_check::add_workers_check,
 };
@@ -101,13 +101,13 @@ impl Scenario {
             Self::CuredByReboot => {
                 rig.edit(json!({"repair": first_try(Remediator::Metal3, "10m")})).await;
                 rig.kill(a).await;
-                age_the_death_of(rig, a).await;
+                backdate_death(rig, a).await;
                 wait_for_rest(rig, 3, |cluster| cluster.status()["firstTries"][0]["state"] == "Cured").await;
                 rig.settle().await;
             }
             Self::NotCuredByReboot => {
                 rig.kill_for_good(b).await;
-                age_the_death_of(rig, b).await;
+                backdate_death(rig, b).await;
                 rig.wait_for("the remediator to delete B's Node", |cluster| cluster.node_of(b).is_none())
                     .await;
                 rig.edit(json!({"repair": {"firstTry": {"timeout": "1s"}}})).await;

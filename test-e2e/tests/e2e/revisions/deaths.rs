@@ -39,7 +39,7 @@ async fn a_terminated_masters_node_stays_so_that_no_revision_starts_and_the_repa
         cluster.is_closed(0) && cluster.masters().iter().filter(|machine| !machine.is_deleting()).count() == 2
     })
     .await;
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     rig.allow_etcd(EtcdStep::Remove);
     rig.wait_until_replaced(&[a], 3).await;
     assert_repaired_unaided(&rig, a);

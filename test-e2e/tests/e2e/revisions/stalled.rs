@@ -56,7 +56,7 @@ async fn a_successor_whose_etcd_never_starts_is_named_and_no_good_machine_times_
     rig.ask_to_replace(a).await;
     let d = rig.wait_for_new_master(1).await;
     rig.wait_for("a learner", |cluster| cluster.member_of(&d).is_some()).await;
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     rig.edit(json!({"repair": {"startupTimeout": "3s", "stuckAfter": "2s"}})).await;
     let e = rig.wait_for_new_master(2).await;
     wait_until_asked_to_remove(&rig, &d).await;

@@ -39,7 +39,7 @@ async fn no_survivor_restarts_when_the_first_successors_node_is_never_ready() {
         cluster.machine(a).is_none() && cluster.installing_on(Operand::Etcd) == Some(&d)
     })
     .await;
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     time_out(&rig, &d).await;
 
     rig.wait_until_replaced(&[a, &d], 3).await;
@@ -59,7 +59,7 @@ async fn a_successor_with_no_node_is_retried_while_4_17_still_lists_the_removed_
     let cluster = rig.wait_for("A to go, and an instance for D", is_alone).await;
     let listed = cluster.find(Kind::CONFIG_MAP, "etcd-endpoints").unwrap()["data"].as_object().unwrap();
     assert_eq!((listed.len(), cluster.voters().len()), (3, 2));
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     time_out(&rig, &d).await;
 
     rig.wait_until_replaced(&[a, &d], 3).await;
@@ -101,7 +101,7 @@ async fn on_4_18_a_master_that_dies_during_a_revision_is_kept_until_its_successo
     })
     .await;
 
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     let d = rig.wait_for_new_master(1).await;
     rig.wait_until_replaced(&[a], 3).await;
     assert_no_survivor_restarted_among_two(&rig);

@@ -28,7 +28,7 @@ async fn the_proxy_records_drops_holds_and_refuses_requests() {
     create("first").await.success();
     assert!(!create("second").await.status.success());
     assert!(exists("second").await);
-    proxy.mend();
+    proxy.clear_faults();
 
     proxy.refuse(403, |request| request.is_write());
     assert!(create("refused").await.stderr.contains("proxy refused"));
@@ -56,7 +56,7 @@ async fn the_proxy_keeps_a_delayed_watch_behind() {
     };
     tokio::select! {
         output = &mut watcher => panic!("the watch was not delayed: {output:?}"),
-        () = change => proxy.mend(),
+        () = change => proxy.clear_faults(),
     }
     watcher.await.success();
 }

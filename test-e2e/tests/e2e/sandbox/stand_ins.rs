@@ -89,7 +89,7 @@ async fn the_health_check_repairs_one_dead_master_unless_paused_or_outnumbered()
     sandbox.break_provisioning(Provisioning::Held);
     sandbox.set_node_ready(b, true);
     sandbox.wait_for("A's member to go", |cluster| cluster.member_of(a).is_none()).await;
-    sandbox.mend_provisioning();
+    sandbox.fix_provisioning();
     sandbox.wait_for("the repair", |cluster| replaced(cluster, a)).await;
     let seen = sandbox.observations();
     seen.assert_safe();
@@ -142,7 +142,7 @@ async fn provisioning_fails_in_the_ways_asked_for() {
     assert_eq!(status("stuck")["providerStatus"]["conditions"][0]["message"], "quota exceeded");
     assert_eq!(cluster.members.len(), 3);
 
-    sandbox.mend_provisioning();
+    sandbox.fix_provisioning();
     sandbox.register_node("no-node");
     sandbox.set_node_ready("not-ready", true);
     sandbox.delete(Kind::MACHINE, "fails").await;

@@ -56,7 +56,7 @@ impl Person {
             let boots = async {
                 let is_marked = |machine: &Value| machine.annotation(&format!("{PREFIX}lost")).is_some();
                 rig.wait_for("the mark", |cluster| cluster.masters().into_iter().any(is_marked)).await;
-                rig.mend_provisioning();
+                rig.fix_provisioning();
             };
             tokio::join!(rig.eventually(command, recovers), boots);
         } else {

@@ -35,7 +35,7 @@ pub fn zones(cluster: &Cluster) -> Vec<&str> {
 }
 
 /// Runs a scenario while a client writes through HAProxy, and checks its writes and quorum.
-pub async fn with_a_client(rig: &Rig, scenario: impl Future<Output = ()>) {
+pub async fn while_a_client_writes(rig: &Rig, scenario: impl Future<Output = ()>) {
     let writer = rig.start_writer();
     scenario.await;
     let report = writer.finish().await;

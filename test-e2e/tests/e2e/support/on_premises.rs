@@ -23,7 +23,7 @@ pub fn first_try(remediator: Remediator, timeout: &str) -> Value {
 }
 
 /// A Node may go only once the etcd operator must know of its master's death, which takes 90 s.
-pub async fn age_the_death_of(rig: &Rig, machine: &str) {
+pub async fn backdate_death(rig: &Rig, machine: &str) {
     rig.wait_for("the Node to be missed", |cluster| {
         cluster.node_of(machine).is_some_and(|node| !node.is("Ready"))
     })

@@ -166,7 +166,7 @@ async fn a_replacement_that_is_provisioning_is_finished() {
             .with_successor(|cluster, name| cluster.machine(name).unwrap().phase() == "Provisioning")
             .await;
         release.upgrade().await;
-        release.sandbox.mend_provisioning();
+        release.sandbox.fix_provisioning();
         release.assert_replaces_the_first_master_alone().await;
     }
 }

@@ -116,6 +116,6 @@ impl<'a> Play<'a> {
         self.sandbox.break_provisioning(fault);
         start.await;
         self.successor(|cluster, name| cluster.node_of(name).is_some()).await;
-        self.sandbox.mend_provisioning();
+        self.sandbox.fix_provisioning();
     }
 }

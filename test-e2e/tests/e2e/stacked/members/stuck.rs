@@ -65,7 +65,7 @@ async fn give_up_on_a_learner(rig: &Rig) -> String {
     let is_nameless = |member: &Value| member["learner"] == true && member["name"].is_null();
     rig.wait_for("a learner", |cluster| cluster.status()["etcd"]["members"].items().iter().any(is_nameless))
         .await;
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     rig.stays_past("a member with no name yet stays", A_WHILE * 4, |cluster| cluster.member_of(&d).is_some())
         .await;
     rig.edit(json!({"repair": {"startupTimeout": "3s"}})).await;

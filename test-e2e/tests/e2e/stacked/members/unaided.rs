@@ -63,7 +63,7 @@ async fn soak_successors_that_fail_and_an_opt_out_halfway() {
     rig.kill_until_closed(&a).await;
     let d = rig.wait_for_new_master(3).await;
     rig.wait_for("D's Node", |cluster| cluster.node_of(&d).is_some()).await;
-    rig.mend_provisioning();
+    rig.fix_provisioning();
     rig.wait_for_new_master(4).await;
     rig.edit(json!({"repair": {"startupTimeout": null}})).await;
     let masters = rig.wait_until_replaced(&[&a, &d], 3).await.master_names();
