@@ -20,8 +20,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use change::ChangeArgs;
 use cluster::{ClusterArgs, Live};
 use commands::{
-    gather, history, install, opt_in, opt_out, pause, plan, recover, run, scale, status, steer, uninstall,
-    withdraw,
+    gather, history, install, opt_in, opt_out, pause, plan, recover, replace, resize, retry, run, scale,
+    status, uninstall, withdraw,
 };
 use terminal::{Exit, print, printable, usage, write};
 
@@ -48,11 +48,11 @@ enum Command {
     /// Hand the masters back, and keep them all running
     OptOut(opt_out::OptOutArgs),
     /// Replace the masters with ones of another size
-    Resize(steer::ResizeArgs),
+    Resize(resize::ResizeArgs),
     /// Go to three masters or to five, one master at a time
     Scale(scale::ScaleArgs),
     /// Replace one master, with its successor made first if it is healthy
-    Replace(steer::ReplaceArgs),
+    Replace(replace::ReplaceArgs),
     /// Try a rolled-back change again
     Retry(ChangeArgs),
     /// Withdraw the requests and the rollout, and replace no more masters
@@ -124,10 +124,10 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::Plan(args) => plan::plan(args, cluster).await,
         Command::OptIn(args) => opt_in::opt_in(args, &live().await?).await,
         Command::OptOut(args) => opt_out::opt_out(args, &live().await?).await,
-        Command::Resize(args) => steer::resize(args, &live().await?).await,
+        Command::Resize(args) => resize::resize(args, &live().await?).await,
         Command::Scale(args) => scale::scale(args, &live().await?).await,
-        Command::Replace(args) => steer::replace(args, &live().await?).await,
-        Command::Retry(args) => steer::retry(args, &live().await?).await,
+        Command::Replace(args) => replace::replace(args, &live().await?).await,
+        Command::Retry(args) => retry::retry(args, &live().await?).await,
         Command::Pause(args) => pause::pause(args, &live().await?).await,
         Command::Cancel(args) => withdraw::cancel(args, &live().await?).await,
         Command::Undo(args) => withdraw::undo(args, &live().await?).await,

@@ -1,6 +1,7 @@
 //! One write that a command makes, as a person could with kubectl.
 
 use anyhow::{Result, bail};
+use chrono::{SecondsFormat, Utc};
 use serde_json::{Value, json};
 
 use crate::{
@@ -31,6 +32,27 @@ impl Edit {
         };
         let patch = json::merge_patch(&full(current), &full(proposed))?;
         Some(Self::Patch { query: live.control_plane(), seen: current.control_plane.metadata.clone(), patch })
+    }
+
+    /// Sets or removes an annotation, both in `meta` and by the edit.
+    pub fn annotate(
+        live: &Live,
+        resource: Resource,
+        meta: &mut Meta,
+        key: &str,
+        value: Option<&str>,
+    ) -> Self {
+        match value {
+            Some(value) => meta.annotations.insert(key.into(), value.into()),
+            None => meta.annotations.remove(key),
+        };
+        let patch = json!({"metadata": {"annotations": {key: value}}});
+        Self::Patch { query: live.query(resource, &meta.name), seen: meta.clone(), patch }
+    }
+
+    pub fn annotate_with_time(live: &Live, resource: Resource, meta: &mut Meta, key: &str) -> Self {
+        let now = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
+        Self::annotate(live, resource, meta, key, Some(&now))
     }
 
     pub fn target(&self) -> (&'static str, &Query) {

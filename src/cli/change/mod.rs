@@ -92,11 +92,33 @@ impl Change {
         }
     }
 
-    /// The first refusal stands.
+    /// For a command that needs a ControlPlane. If `proposed` has another spec, that is the first edit.
+    pub fn of_opted_in(live: &Live, current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Self {
+        let (mut change, stored) = (Self::new(current, proposed, goal), &current.control_plane);
+        change.refuse_if(!current.is_opted_in, "This cluster has not opted in. Run `quorate opt-in` first.");
+        change.refuse_if(stored.metadata.is_deleting(), "This cluster is opting out, so nothing starts.");
+        change.refuse_if(
+            stored.spec_error.is_some(),
+            "The stored spec cannot be read. Correct it with kubectl.",
+        );
+        change.edits.extend(Edit::of_spec(live, current, proposed));
+        change
+    }
+
+    /// Only the first refusal is kept.
+    pub fn refuse(&mut self, why: Option<String>) {
+        self.refusal = self.refusal.take().or(why);
+    }
+
     pub fn refuse_if(&mut self, holds: bool, why: impl Into<String>) {
-        if holds && self.refusal.is_none() {
-            self.refusal = Some(why.into());
-        }
+        self.refuse(holds.then(|| why.into()));
+    }
+
+    pub fn refuse_invalid_spec(&mut self) {
+        self.refuse_if(
+            self.plan.invalid_spec.is_some(),
+            "The spec cannot be rolled out, for the reason above.",
+        );
     }
 
     pub async fn carry_out(mut self, args: ChangeArgs, live: &Live) -> Result<Exit> {

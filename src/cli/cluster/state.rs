@@ -17,7 +17,7 @@ use crate::{
     cli::terminal::tell,
     client::{Client, Connection, Query, Resource},
     controller::LEASE_NAME,
-    model::{ControlPlane, Meta, Scope, Snapshot},
+    model::{ControlPlane, ControlPlaneMachineSet, Meta, Scope, Snapshot},
     observe::{self, Listing, Listings, Source},
     plan::preview,
     platform,
@@ -166,6 +166,14 @@ impl ClusterState {
     pub fn as_controller_sees_it(&self) -> Snapshot {
         let workers = self.control_plane.spec.autoscaling.as_ref().and(self.snapshot.workers.clone());
         Snapshot { workers, ..self.snapshot.clone() }
+    }
+
+    pub fn active_cpms(&self) -> Option<&ControlPlaneMachineSet> {
+        self.snapshot.control_plane_machine_set.iter().flatten().find(|set| set.is_active())
+    }
+
+    pub fn machine_metadata(&mut self) -> impl Iterator<Item = &mut Meta> {
+        self.snapshot.machines.iter_mut().flatten().map(|machine| &mut machine.metadata)
     }
 
     /// Which Nodes count as workers.

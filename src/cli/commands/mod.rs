@@ -8,13 +8,11 @@ pub mod opt_out;
 pub mod pause;
 pub mod plan;
 pub mod recover;
+pub mod replace;
+pub mod resize;
+pub mod retry;
 pub mod run;
 pub mod scale;
 pub mod status;
-pub mod steer;
 pub mod uninstall;
 pub mod withdraw;
-
-mod dimensions;
-mod find;
-mod overload;

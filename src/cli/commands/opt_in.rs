@@ -42,7 +42,7 @@ pub async fn opt_in(args: OptInArgs, live: &Live) -> Result<Exit> {
     if let Some(manifest) = &manifest {
         proposed.control_plane.spec = manifest.spec.clone();
     }
-    let active = current.snapshot.control_plane_machine_set.iter().flatten().find(|set| set.is_active());
+    let active = current.active_cpms();
     let predecessor = active.filter(|_| args.from_cpms);
     let not_carried = predecessor.map(|set| take_over(set, &mut proposed)).transpose()?;
 
@@ -61,12 +61,13 @@ pub async fn opt_in(args: OptInArgs, live: &Live) -> Result<Exit> {
         refuse_unsettled(&mut change, set, &proposed);
         if !set.metadata.is_deleting() {
             change.backup = Some(backup(set, args.save_to, &current, live).await?);
+            let query = live.query(Resource::CONTROL_PLANE_MACHINE_SETS, &set.metadata.name);
+            change.edits.push(Edit::Delete {
+                query,
+                seen: set.metadata.clone(),
+                dependents: Dependents::Keep,
+            });
         }
-        change.edits.extend((!set.metadata.is_deleting()).then(|| Edit::Delete {
-            query: live.query(Resource::CONTROL_PLANE_MACHINE_SETS, &set.metadata.name),
-            seen: set.metadata.clone(),
-            dependents: Dependents::Keep,
-        }));
     }
     change.document = Some(object);
     change.carry_out(args.change, live).await
@@ -127,13 +128,8 @@ fn refuse_obstacles(change: &mut Change, current: &ClusterState, args: &OptInArg
 fn refuse_unsettled(change: &mut Change, set: &ControlPlaneMachineSet, proposed: &ClusterState) {
     let masters = change.plan.status.machines.len();
     let wanted = set.spec["replicas"].as_u64().filter(|wanted| *wanted != masters as u64);
-    change.refuse_if(
-        wanted.is_some(),
-        format!(
-            "The {} wants {} masters and has {masters}. Let it finish.",
-            cpms::KIND,
-            wanted.unwrap_or_default()
-        ),
+    change.refuse(
+        wanted.map(|it| format!("The {} wants {it} masters and has {masters}. Let it finish.", cpms::KIND)),
     );
     change.refuse_if(
         proposed.control_plane.spec.rollout.strategy == Strategy::RollingUpdate && !change.plan.to_replace.is_empty(),

@@ -35,12 +35,10 @@ pub async fn opt_out(
         change.warnings.clear();
     }
     change.warnings.iter_mut().for_each(|warning| *warning += " Opting out then needs --force.");
-    let has_active_set =
-        current.snapshot.control_plane_machine_set.iter().flatten().any(|set| set.is_active());
-    if to_cpms && (current.is_opted_in || !has_active_set) {
+    if to_cpms && (current.is_opted_in || current.active_cpms().is_none()) {
         match hand_back::plan(&current, live).await? {
             Ok(edit) => change.hand_back = Some(edit),
-            Err(why) => change.refuse_if(true, why),
+            Err(why) => change.refuse(Some(why)),
         }
     }
     // Deleting it again changes nothing, but --force must still ask before it acts.

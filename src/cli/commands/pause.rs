@@ -3,16 +3,15 @@
 use anyhow::Result;
 use clap::Args;
 use quorate_api::names;
-use serde_json::json;
 
-use super::steer::{begin, refuse_invalid_spec};
 use crate::{
     cli::{
-        change::{ChangeArgs, Edit, Goal},
+        change::{Change, ChangeArgs, Edit, Goal},
         cluster::Live,
         terminal::Exit,
         view::PlanReport,
     },
+    client::Resource,
     plan::Reason,
 };
 
@@ -30,11 +29,10 @@ pub async fn pause(PauseArgs { rollout, change: args }: PauseArgs, live: &Live) 
     let mut proposed = current.clone();
     let spec = &mut proposed.control_plane.spec;
     *if rollout { &mut spec.rollout.paused } else { &mut spec.paused } = true;
-    let mut change = begin(&current, &proposed, Goal::Paused);
+    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::Paused);
     if rollout && current.control_plane.spec.paused {
         change.warnings.push("spec.paused is set too, so repair stays paused until you remove that.".into());
     }
-    change.edits.extend(Edit::of_spec(live, &current, &proposed));
     change.carry_out(args, live).await
 }
 
@@ -43,8 +41,7 @@ pub async fn resume(args: ChangeArgs, live: &Live) -> Result<Exit> {
     let mut proposed = current.clone();
     let spec = &mut proposed.control_plane.spec;
     (spec.paused, spec.rollout.paused) = (false, false);
-    let mut change = begin(&current, &proposed, Goal::RolledOut { past_rollback: None });
-    change.edits.extend(Edit::of_spec(live, &current, &proposed));
+    let change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut { past_rollback: None });
     change.carry_out(args, live).await
 }
 
@@ -53,12 +50,11 @@ pub async fn start_now(args: ChangeArgs, live: &Live) -> Result<Exit> {
     let mut proposed = current.clone();
     let (meta, key) = (&mut proposed.control_plane.metadata, names::START_NOW_ANNOTATION);
     let generation = meta.generation.to_string();
-    let patch = json!({"metadata": {"annotations": {key: generation}}});
-    let is_new = meta.annotations.insert(key.into(), generation.clone()) != Some(generation);
-    let edit = is_new.then(|| Edit::Patch { query: live.control_plane(), seen: meta.clone(), patch });
+    let is_new = meta.annotation(key) != Some(&generation);
+    let edit = is_new.then(|| Edit::annotate(live, Resource::CONTROL_PLANES, meta, key, Some(&generation)));
 
-    let mut change = begin(&current, &proposed, Goal::RolledOut { past_rollback: None });
-    refuse_invalid_spec(&mut change);
+    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut { past_rollback: None });
+    change.refuse_invalid_spec();
     change.refuse_if(
         current.control_plane.spec.rollout.windows.is_empty(),
         "The spec has no windows to wait for.",

@@ -3,17 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-use chrono::{SecondsFormat, Utc};
+use chrono::Utc;
 use clap::Args;
 use quorate_api::{Time, names};
 use serde::Serialize;
 
-use super::steer;
 use crate::{
     cli::{
-        change::{ChangeArgs, Goal},
+        change::{Change, ChangeArgs, Edit, Goal},
         cluster::{ClusterArgs, ClusterState, Identity, LastSeen, Live, PATIENCE, files::Dump},
-        terminal::{Exit, Output, Screen, Tone, print},
+        terminal::{Exit, Output, Screen, Tone, print, times::moment},
         view::restore_steps::{self, Place, RestoreStep},
     },
     client::Resource,
@@ -124,22 +123,25 @@ fn with_its_age(time: Time) -> String {
         minutes @ ..2880 => format!("{} hours", minutes / 60),
         minutes => format!("{} days", minutes / 1440),
     };
-    format!("at {}, {age} ago", time.to_rfc3339_opts(SecondsFormat::Secs, true))
+    format!("at {}, {age} ago", moment(time))
 }
 
 async fn mark_the_lost(current: &ClusterState, args: ChangeArgs, live: &Live) -> Result<Exit> {
     let overview = preview::overview(&current.as_controller_sees_it(), &current.control_plane);
     show_fates(current, &overview, args.output)?;
     let mut proposed = current.clone();
+    let key = names::LOST_ANNOTATION;
+    let unmarked = proposed
+        .machine_metadata()
+        .filter(|it| overview.lost.contains(&it.name) && it.annotation(key).is_none());
     let edits: Vec<_> =
-        (proposed.snapshot.machines.iter_mut().flatten().map(|machine| &mut machine.metadata))
-            .filter(|meta| {
-                overview.lost.contains(&meta.name) && meta.annotation(names::LOST_ANNOTATION).is_none()
-            })
-            .map(|meta| steer::annotate(live, Resource::MACHINES, meta, names::LOST_ANNOTATION))
-            .collect();
-    let mut change =
-        steer::begin(current, &proposed, Goal::Recovered { lost: overview.lost.into_iter().collect() });
+        unmarked.map(|meta| Edit::annotate_with_time(live, Resource::MACHINES, meta, key)).collect();
+    let mut change = Change::of_opted_in(
+        live,
+        current,
+        &proposed,
+        Goal::Recovered { lost: overview.lost.into_iter().collect() },
+    );
     change.refuse_if(
         overview.status.voters == 0,
         "The voters are unknown, so no master can be shown to be lost. See `quorate status`.",

@@ -3,9 +3,8 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::steer::{begin, refuse_invalid_spec};
 use crate::cli::{
-    change::{ChangeArgs, Edit, Goal},
+    change::{Change, ChangeArgs, Goal},
     cluster::Live,
     terminal::Exit,
 };
@@ -27,16 +26,13 @@ pub async fn scale(ScaleArgs { replicas, change: args }: ScaleArgs, live: &Live)
     let current = live.read_state().await?;
     let mut proposed = current.clone();
     proposed.control_plane.spec.replicas = Some(replicas.into());
-    let mut change = begin(&current, &proposed, Goal::Scaled { count: replicas.into() });
-    refuse_invalid_spec(&mut change);
-    if let Some(refusal) = change.plan.scaling.as_ref().and_then(|it| it.refusal.clone()) {
-        change.refuse_if(true, refusal);
-    }
+    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::Scaled { count: replicas.into() });
+    change.refuse_invalid_spec();
+    change.refuse(change.plan.scaling.as_ref().and_then(|it| it.refusal.clone()));
     let has_failed = current.control_plane.status.growth.as_ref().is_some_and(|it| it.rollback.is_some());
     change.refuse_if(
         has_failed && replicas == 5,
         "The last growth failed. Remove the cause, and run `quorate retry`.",
     );
-    change.edits.extend(Edit::of_spec(live, &current, &proposed));
     change.carry_out(args, live).await
 }

@@ -6,10 +6,9 @@ use anyhow::Result;
 use quorate_api::{Cause, ReplacementStep, Strategy, names};
 use serde_json::json;
 
-use super::steer::{begin, refuse_invalid_spec};
 use crate::{
     cli::{
-        change::{ChangeArgs, Edit, Goal},
+        change::{Change, ChangeArgs, Edit, Goal},
         cluster::{ClusterState, Live},
         terminal::Exit,
     },
@@ -22,7 +21,7 @@ pub async fn undo(args: ChangeArgs, live: &Live) -> Result<Exit> {
     let current = live.read_state().await?;
     let earlier = with_earlier_template(&current);
     let proposed = earlier.as_ref().unwrap_or(&current);
-    let mut change = begin(&current, proposed, Goal::RolledOut { past_rollback: None });
+    let mut change = Change::of_opted_in(live, &current, proposed, Goal::RolledOut { past_rollback: None });
     change.refuse_if(earlier.is_none(), NO_EARLIER_TEMPLATE);
     let mut machines = current.snapshot.machines.iter().flatten().map(|machine| &machine.metadata);
     change.refuse_if(
@@ -30,8 +29,7 @@ pub async fn undo(args: ChangeArgs, live: &Live) -> Result<Exit> {
         "A replacement was asked for by name, which undo does not take back. Run `quorate cancel`.",
     );
     change.refuse_if(change.plan.scaling.is_some(), SCALING);
-    refuse_invalid_spec(&mut change);
-    change.edits.extend(Edit::of_spec(live, &current, proposed));
+    change.refuse_invalid_spec();
     change.carry_out(args, live).await
 }
 
@@ -41,18 +39,13 @@ pub async fn cancel(args: ChangeArgs, live: &Live) -> Result<Exit> {
         Ok(proposed) => (proposed, None),
         Err(why) => (current.clone(), Some(why)),
     };
-    let mut edits = Vec::from_iter(Edit::of_spec(live, &current, &proposed));
     let key = names::REPLACE_ANNOTATION;
-    for meta in proposed.snapshot.machines.iter_mut().flatten().map(|machine| &mut machine.metadata) {
-        if !meta.is_deleting() && meta.annotations.remove(key).is_some() {
-            let (query, patch) = (
-                live.query(Resource::MACHINES, &meta.name),
-                json!({"metadata": {"annotations": {key: null}}}),
-            );
-            edits.push(Edit::Patch { query, seen: meta.clone(), patch });
-        }
-    }
-    let mut change = begin(&current, &proposed, Goal::Cancelled);
+    let requested =
+        proposed.machine_metadata().filter(|it| !it.is_deleting() && it.annotation(key).is_some());
+    let edits: Vec<_> =
+        requested.map(|meta| Edit::annotate(live, Resource::MACHINES, meta, key, None)).collect();
+    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::Cancelled);
+    change.edits.extend(edits);
     let is_not_withdrawn = refusal.is_some();
     let refusal = refusal.unwrap_or(match change.plan.scaling {
         Some(_) => SCALING,
@@ -60,11 +53,10 @@ pub async fn cancel(args: ChangeArgs, live: &Live) -> Result<Exit> {
             "No request or rollout is left to withdraw. A master whose Machine is deleted cannot be kept."
         }
     });
-    change.refuse_if(edits.is_empty(), refusal);
+    change.refuse_if(change.edits.is_empty(), refusal);
     if is_not_withdrawn {
         change.warnings.push(NOT_THE_TEMPLATES.into());
     }
-    change.edits = edits;
     change.carry_out(args, live).await
 }
 

@@ -28,7 +28,6 @@ pub struct Standing<'a> {
 
 pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
     let &Standing { phase, has_no_quorum, is_left_alone, may_be_left_alone, refusals, waits } = standing;
-    let has_rival_set = state.snapshot.control_plane_machine_set.iter().flatten().any(|set| set.is_active());
     let is_only_rival = refusals.iter().all(|it| it.reason == Reason::ForeignController.to_string());
     let overdue = waits.iter().find(|wait| wait.overdue);
     let chosen = waits.iter().find(|wait| wait.deadline.is_none() && !wait.command.is_empty());
@@ -47,7 +46,7 @@ pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
         _ if is_left_alone => ("Start the controller. This shows why it does not run:", &*pods),
         (Some(Phase::OptingOut), None, _) => ("Wait while the masters are handed back.", ""),
         (Some(Phase::OptingOut), Some(wait), _) => remedy_of(wait),
-        _ if has_rival_set && is_only_rival => {
+        _ if state.active_cpms().is_some() && is_only_rival => {
             ("Take over from the ControlPlaneMachineSet:", "quorate opt-in --from-cpms")
         }
         _ if !refusals.is_empty() => ("Put right what stands in the way of adoption.", ""),

@@ -1,11 +1,68 @@
-//! Finds the master that a person means.
+//! `replace`: asks for one master to be replaced.
 
-use quorate_api::{ControlPlaneStatus, PastReplacement, ReplacementResult};
+use anyhow::Result;
+use clap::Args;
+use quorate_api::{ControlPlaneStatus, PastReplacement, ReplacementResult, names};
 
-use crate::cli::view::MachineReport;
+use crate::{
+    cli::{
+        change::{Change, ChangeArgs, Edit, Goal},
+        cluster::{ClusterState, Live},
+        terminal::Exit,
+        view::{MachineReport, StatusReport},
+    },
+    client::Resource,
+};
+
+#[derive(Args)]
+pub struct ReplaceArgs {
+    /// The master's Machine, Node or slot, or a part of its Machine's name that fits no other
+    #[arg(value_name = "MACHINE|NODE|SLOT")]
+    master: String,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+pub async fn replace(args: ReplaceArgs, live: &Live) -> Result<Exit> {
+    let current = live.read_state().await?;
+    let status = StatusReport::of(&current);
+    let found = find_replaceable(&status, &current, &args.master);
+    let name = found.as_ref().map(|master| master.name.clone()).unwrap_or_default();
+    let is_under_way = status.replacements.iter().any(|it| it.machine == name);
+    let mut proposed = current.clone();
+    let edit = proposed
+        .machine_metadata()
+        .find(|meta| {
+            meta.name == name && !is_under_way && meta.annotation(names::REPLACE_ANNOTATION).is_none()
+        })
+        .map(|meta| Edit::annotate_with_time(live, Resource::MACHINES, meta, names::REPLACE_ANNOTATION));
+    let goal = Goal::Replaced { machine: name, past: current.control_plane.status.history.clone() };
+    let mut change = Change::of_opted_in(live, &current, &proposed, goal);
+    change.refuse(found.err());
+    change.refuse_invalid_spec();
+    change.edits.extend(edit);
+    change.carry_out(args.change, live).await
+}
+
+fn find_replaceable<'a>(
+    status: &'a StatusReport,
+    current: &ClusterState,
+    wanted: &str,
+) -> Result<&'a MachineReport, String> {
+    match find(&status.machines, &current.control_plane.status, wanted)? {
+        master if master.slot.is_none() => Err(format!(
+            "{} has no slot, so nothing would make its successor. See `quorate status`.",
+            master.name
+        )),
+        master if status.replacements.iter().any(|it| it.new_machine == master.name) => {
+            Err(format!("{} is the new Machine of a replacement under way. Let that end first.", master.name))
+        }
+        master => Ok(master),
+    }
+}
 
 /// By its Machine, Node or slot, or else by a part of its Machine's name. `stored` says which Machines are gone.
-pub fn master<'a>(
+fn find<'a>(
     masters: &'a [MachineReport],
     stored: &ControlPlaneStatus,
     wanted: &str,
@@ -64,7 +121,7 @@ mod tests {
             ..Default::default()
         };
         let stored = ControlPlaneStatus { history: vec![past, succeeded], ..Default::default() };
-        master(&masters, &stored, wanted).map(|it| it.slot.unwrap())
+        find(&masters, &stored, wanted).map(|it| it.slot.unwrap())
     }
 
     #[test]

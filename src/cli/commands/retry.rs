@@ -1,0 +1,27 @@
+//! `retry`: tries a rolled-back change again.
+
+use anyhow::Result;
+use quorate_api::names;
+
+use crate::{
+    cli::{
+        change::{Change, ChangeArgs, Edit, Goal},
+        cluster::Live,
+        terminal::Exit,
+    },
+    client::Resource,
+};
+
+pub async fn retry(args: ChangeArgs, live: &Live) -> Result<Exit> {
+    let current = live.read_state().await?;
+    let mut proposed = current.clone();
+    let meta = &mut proposed.control_plane.metadata;
+    let edit = Edit::annotate_with_time(live, Resource::CONTROL_PLANES, meta, names::RETRY_ANNOTATION);
+    let past_rollback = current.control_plane.status.rollbacks().next().cloned();
+    let autoscaling = current.control_plane.status.autoscaling.as_ref();
+    let has_none = past_rollback.is_none() && autoscaling.is_none_or(|it| it.rolled_back.is_empty());
+    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut { past_rollback });
+    change.refuse_if(has_none, "No change was rolled back, so there is none to try again.");
+    change.edits.push(edit);
+    change.carry_out(args, live).await
+}
