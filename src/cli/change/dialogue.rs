@@ -1,98 +1,82 @@
-//! All that `install` and `uninstall` say to a person, and ask.
+//! The dialogue of every command that changes a cluster: show the plan, ask, and say how it ended.
 
-use std::time::Duration;
+use std::io::{IsTerminal, stderr, stdin};
 
 use anyhow::{Context, Result};
-use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{
-    cli::{
-        cluster::Identity,
-        terminal::{Exit, Output, Tone, prompt, tell, write},
-    },
-    client::ApiError,
+use super::goal::Ending;
+use crate::cli::{
+    cluster::Identity,
+    terminal::{Exit, Output, Tone, printable, tell, write},
 };
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
-const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
+pub const DRY_RUN: &str = "This was a dry run. Nothing was changed.";
 
 #[derive(Clone, Copy)]
-pub struct Dialogue<'a>(pub Output, pub &'a Identity);
+pub struct Dialogue<'a> {
+    pub output: Output,
+    pub cluster: &'a Identity,
+}
+
+pub fn can_ask() -> bool {
+    stdin().is_terminal() && stderr().is_terminal()
+}
+
+pub fn refused(why: &str) -> Ending {
+    (Exit::Refused, format!("Refused: {why} Nothing was changed."))
+}
 
 impl Dialogue<'_> {
     /// `changes` has a line for each object.
     pub fn show_plan(self, heading: &str, changes: &[String], warnings: &[String]) -> Result<()> {
-        let mut screen = self.0.screen();
-        screen.line(Tone::Strong, &self.1.to_string());
+        let mut screen = self.output.screen();
+        screen.line(Tone::Strong, &self.cluster.to_string());
         screen.say(Tone::Strong, heading);
         screen.gap();
         changes.iter().for_each(|change| screen.line(Tone::Plain, &format!("  {change}")));
         screen.gap();
         warnings.iter().for_each(|warning| screen.hang(Tone::Caution, "Warning: ", warning));
-        self.0.show(screen.text())
+        self.output.show(screen.text())
     }
 
-    pub fn note(self, text: &str) -> Result<()> {
-        self.0.say(Tone::Plain, text)
+    /// Gives None if the command may go ahead, and otherwise how it ends. The question names the cluster.
+    pub fn confirm(self, question: &str, is_dry_run: bool, needs_no_answer: bool) -> Result<Option<Ending>> {
+        if is_dry_run || needs_no_answer {
+            return Ok(is_dry_run.then(|| (Exit::Done, DRY_RUN.into())));
+        }
+        if !can_ask() {
+            return Ok(Some(refused("There is no terminal to ask on, so pass --yes.")));
+        }
+        write(stderr(), &format!("{}\n{question} [y/N] ", printable(&self.cluster.to_string())))?;
+        let mut answer = String::new();
+        stdin().read_line(&mut answer).context("cannot read the answer")?;
+        let agrees = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+        Ok((!agrees).then(|| refused("The answer was not yes.")))
     }
 
-    /// Gives the reason not to go on, if there is one.
-    pub fn ask(self, question: &str) -> Result<Option<&'static str>> {
-        prompt::ask(self.1, question)
+    /// Anything but success goes to standard error, so that a script which drops standard output still learns why.
+    pub fn end(self, exit: Exit, message: &str) -> Result<Exit> {
+        let message = self.cluster.aim_within(message);
+        if exit == Exit::Done {
+            return self.output.say(Tone::Good, &message).map(|()| exit);
+        }
+        let mut screen = self.output.screen().for_standard_error();
+        screen.say(Tone::Bad, &message);
+        write(stderr(), screen.text()).map(|_| exit)
     }
 
-    pub fn done(self, message: &str) -> Result<Exit> {
-        self.0.say(Tone::Good, message).map(|()| Exit::Done)
+    /// Ends a command that has written nothing. A refusal names the cluster, since no plan may have been shown.
+    pub fn end_early(self, (exit, message): Ending) -> Result<Exit> {
+        if exit == Exit::Refused {
+            tell(&self.cluster.to_string());
+        }
+        self.end(exit, &message)
     }
 
     pub fn next(self, advice: &str, command: &str) -> Result<()> {
-        let mut screen = self.0.screen();
+        let mut screen = self.output.screen();
         screen.hang(Tone::Strong, "Next: ", advice);
-        screen.line(Tone::Plain, &format!("      {}", self.1.aim(command)));
-        self.0.show(screen.text())
-    }
-
-    pub fn refuse(self, why: &str) -> Result<Exit> {
-        tell(&self.1.to_string());
-        self.stop(Exit::Refused, &format!("Refused: {why} Nothing was changed."))
-    }
-
-    /// A script that drops standard output must still learn why.
-    pub fn stop(self, exit: Exit, message: &str) -> Result<Exit> {
-        let mut screen = self.0.screen().for_standard_error();
-        screen.say(Tone::Bad, &self.1.aim_within(message));
-        write(std::io::stderr(), screen.text()).map(|_| exit)
-    }
-
-    /// `hold_up` gives None once the wait is over. A wait that is cut short gives the exit code, and why.
-    pub async fn wait_for(
-        self,
-        timeout: Option<quorate_api::Duration>,
-        hold_up: impl AsyncFn() -> Result<Option<String>>,
-    ) -> Result<Option<(Exit, String)>> {
-        let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
-        let timeout = timeout.and_then(|it| it.as_delta().to_std().ok()).unwrap_or(USUAL_TIMEOUT);
-        let mut last = String::new();
-        let follow = async {
-            loop {
-                let now = match hold_up().await {
-                    Ok(None) => return Ok(()),
-                    Ok(Some(now)) => now,
-                    Err(error) if error.downcast_ref().is_some_and(ApiError::is_passing) => error.to_string(),
-                    Err(error) => return Err(error),
-                };
-                if now != last {
-                    self.note(&now)?;
-                    last = now;
-                }
-                tokio::time::sleep(BETWEEN_LOOKS).await;
-            }
-        };
-        let (exit, words) = tokio::select! {
-            outcome = follow => return outcome.map(|()| None),
-            _ = interrupt.recv() => (Exit::Interrupted, "Stopped waiting."),
-            () = tokio::time::sleep(timeout) => (Exit::TimedOut, "Timed out waiting."),
-        };
-        Ok(Some((exit, format!("{words} {last}"))))
+        screen.line(Tone::Plain, &format!("      {}", self.cluster.aim(command)));
+        self.output.show(screen.text())
     }
 }

@@ -7,10 +7,10 @@ mod forced_opt_out;
 mod goal;
 pub mod hand_back;
 mod progress;
-mod wait;
+pub mod wait;
 
 pub use backup::Backup;
-pub use dialogue::Dialogue;
+pub use dialogue::{DRY_RUN, Dialogue, can_ask, refused};
 pub use edit::Edit;
 pub use goal::Goal;
 
@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 
 use super::{
     cluster::{ClusterState, Identity, Live},
-    terminal::{Exit, Output, Tone, print, prompt, write},
+    terminal::{Exit, Output, Tone, print},
     view::{PlanReport, draw},
 };
 use crate::{gitops, plan::preview};
@@ -128,30 +128,23 @@ impl Change {
         }
         self.show(output, live).await?;
         let has_edits = self.all_edits().next().is_some();
-        if has_edits && !(args.dry_run || args.yes) {
-            self.refusal = prompt::ask(&self.plan.cluster, "Go ahead?")?.map(Into::into);
-        }
-        let changed = self.refusal.is_none() && !args.dry_run && has_edits;
-        let (result, message) = match &self.refusal {
-            Some(why) => (Exit::Refused, format!("Refused: {why} Nothing was changed.")),
-            None if args.dry_run => (Exit::Done, "This was a dry run. Nothing was changed.".into()),
+        let dialogue = Dialogue { output, cluster: &self.plan.cluster };
+        let early_ending = match &self.refusal {
+            Some(why) => Some(refused(why)),
+            None => dialogue.confirm("Go ahead?", args.dry_run, args.yes || !has_edits)?,
+        };
+        let changed = early_ending.is_none() && has_edits;
+        let (result, message) = match early_ending {
+            Some(ending) => ending,
             None => self.send_and_wait(args, live).await?,
         };
-        let message = self.plan.cluster.aim_within(&message);
-        if result == Exit::Done {
-            output.say(Tone::Good, &message)?;
-        } else {
-            // A script that drops standard output must still learn why.
-            let mut screen = output.screen().for_standard_error();
-            screen.say(Tone::Bad, &message);
-            write(std::io::stderr(), screen.text())?;
-        }
+        dialogue.end(result, &message)?;
         if output.format.is_some() {
             let edits = self.all_edits().map(Edit::describe).collect();
             let report = ChangeReport {
                 cluster: &self.plan.cluster,
                 result,
-                message: &message,
+                message: &self.plan.cluster.aim_within(&message),
                 changed,
                 edits,
                 warnings: &self.warnings,
@@ -218,7 +211,7 @@ impl Change {
         output.show(screen.text())
     }
 
-    async fn send_and_wait(&mut self, args: ChangeArgs, live: &Live) -> Result<(Exit, String)> {
+    async fn send_and_wait(&self, args: ChangeArgs, live: &Live) -> Result<(Exit, String)> {
         self.backup.iter().try_for_each(Backup::save)?;
         for (index, edit) in self.edits.iter().enumerate() {
             edit.send(live).await.with_context(|| match index {
@@ -243,10 +236,7 @@ impl Change {
             false if draw::controller_warning(&self.plan.status).is_some() => {
                 "Done. Nothing comes of it until a controller runs."
             }
-            false => &format!(
-                "Done. The controller takes it from here: see `{}`.",
-                live.identity.aim("quorate status --watch")
-            ),
+            false => "Done. The controller takes it from here: see `quorate status --watch`.",
         };
         Ok((Exit::Done, message.into()))
     }

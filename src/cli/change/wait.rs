@@ -1,12 +1,12 @@
-//! `--wait`: follows the status that the controller stores until a change has come to its end.
-
-use std::future::pending;
+//! Waits for the cluster to carry a change out. Ctrl-C or a time-out ends only the waiting.
 
 use anyhow::{Context, Result, bail};
 use chrono::Utc;
+use quorate_api::Duration;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::mpsc,
+    time::sleep,
 };
 
 use super::{
@@ -17,40 +17,68 @@ use super::{
 use crate::{
     cli::{
         cluster::Live,
-        terminal::{Exit, Output},
+        terminal::{Exit, Output, Tone},
     },
-    client::Resource,
+    client::{ApiError, Resource},
     observe::{self, Listing, Listings, Source, Update, follow},
     task::Task,
 };
 
-pub async fn until(
-    goal: &Goal,
-    timeout: Option<quorate_api::Duration>,
-    output: Output,
-    live: &Live,
-) -> Result<Ending> {
-    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
-    let is_ours = matches!(goal, Goal::HandedBack { by_us: true });
-    let sequel = match is_ours {
-        true => "No master is harmed. Run the same command again to finish.".into(),
-        false => {
-            let [status, pause] = ["quorate status --watch", "quorate pause"].map(|it| live.identity.aim(it));
-            format!("The change itself goes on: see `{status}`, or `{pause}`.")
-        }
+const BETWEEN_CHECKS: std::time::Duration = std::time::Duration::from_millis(500);
+const INSTALL_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Follows the status that the controller stores, until it shows how the change has ended.
+pub async fn until(goal: &Goal, timeout: Option<Duration>, output: Output, live: &Live) -> Result<Ending> {
+    let is_forced = matches!(goal, Goal::HandedBack { by_us: true });
+    let advice = match is_forced {
+        true => "No master is harmed. Run the same command again to finish.",
+        false => "The change itself goes on: see `quorate status --watch`, or `quorate pause`.",
     };
-    let time_out = async {
-        match timeout.and_then(|timeout| timeout.as_delta().to_std().ok()) {
-            Some(timeout) => tokio::time::sleep(timeout).await,
-            None => pending().await,
+    let cut_short = timeout_or_interrupt(timeout)?;
+    tokio::select! {
+        ending = follow_status(goal, output, live) => ending,
+        error = forced_opt_out::run(live, output), if is_forced => Err(error),
+        (exit, words) = cut_short => Ok((exit, format!("{words} {advice}"))),
+    }
+}
+
+/// For `install` and `uninstall`. Prints each new answer of `obstacle` until it gives None, and then gives None too.
+pub async fn until_clear(
+    timeout: Option<Duration>,
+    output: Output,
+    obstacle: impl AsyncFn() -> Result<Option<String>>,
+) -> Result<Option<Ending>> {
+    let (cut_short, mut last) = (timeout_or_interrupt(timeout.or(Some(INSTALL_TIMEOUT)))?, String::new());
+    let follow = async {
+        loop {
+            let now = match obstacle().await {
+                Ok(None) => return Ok(None),
+                Ok(Some(now)) => now,
+                Err(error) if error.downcast_ref().is_some_and(ApiError::is_passing) => error.to_string(),
+                Err(error) => return Err(error),
+            };
+            if now != last {
+                output.say(Tone::Plain, &now)?;
+                last = now;
+            }
+            sleep(BETWEEN_CHECKS).await;
         }
     };
     tokio::select! {
-        ending = follow_status(goal, output, live) => ending,
-        error = forced_opt_out::run(live, output), if is_ours => Err(error),
-        _ = interrupt.recv() => Ok((Exit::Interrupted, format!("Stopped waiting. {sequel}"))),
-        () = time_out => Ok((Exit::TimedOut, format!("Timed out waiting. {sequel}"))),
+        outcome = follow => outcome,
+        (exit, words) = cut_short => Ok(Some((exit, format!("{words} {last}")))),
     }
+}
+
+fn timeout_or_interrupt(timeout: Option<Duration>) -> Result<impl Future<Output = (Exit, &'static str)>> {
+    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
+    let timeout = timeout.and_then(|it| it.as_delta().to_std().ok());
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => (Exit::Interrupted, "Stopped waiting."),
+            () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => (Exit::TimedOut, "Timed out waiting."),
+        }
+    })
 }
 
 async fn follow_status(goal: &Goal, output: Output, live: &Live) -> Result<Ending> {

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use crate::{
     cli::{
-        change::{ChangeArgs, Dialogue},
+        change::{ChangeArgs, DRY_RUN, Dialogue, refused, wait},
         cluster::Live,
-        terminal::{Exit, Format, Output, print},
+        terminal::{Exit, Format, Output, Tone, print},
     },
     client::{Query, Resource},
     install::{
@@ -49,17 +49,18 @@ pub struct InstallArgs {
 }
 
 pub async fn install(args: InstallArgs, live: &Live) -> Result<Exit> {
-    let (ChangeArgs { dry_run, output, .. }, dialogue) =
-        (args.change, Dialogue(args.change.output, &live.identity));
+    let ChangeArgs { dry_run, output, .. } = args.change;
+    let dialogue = Dialogue { output, cluster: &live.identity };
     if let Some(both) = args.with.iter().find(|it| args.without.contains(it)) {
-        return dialogue.refuse(&format!("Both --with and --without name {}. Choose one.", both.name()));
+        return dialogue
+            .end_early(refused(&format!("Both --with and --without name {}. Choose one.", both.name())));
     }
     let site = Site::read(&live.client).await?;
     let mut components = site.components();
     components.extend(&args.with);
     components.retain(|component| !args.without.contains(component));
     if let Some(why) = obstacles::to_manifests(&site, &live.scope, &components) {
-        return dialogue.refuse(&why);
+        return dialogue.end_early(refused(&why));
     }
     let manifests = manifests_for(&site, &components, &args.image)?;
     let heading = heading(&site, &components, &args.image);
@@ -67,7 +68,7 @@ pub async fn install(args: InstallArgs, live: &Live) -> Result<Exit> {
     // Git takes the objects from here, so this needs no right to write.
     let exit = if dry_run && output.format.is_some() {
         dialogue.show_plan(&heading, &[], &warnings(&site, &args))?;
-        dialogue.done("This was a dry run. Nothing was changed.")?
+        dialogue.end(Exit::Done, DRY_RUN)?
     } else {
         apply(&heading, &manifests, &site, &args, live).await?
     };
@@ -96,9 +97,10 @@ async fn apply(
     args: &InstallArgs,
     live: &Live,
 ) -> Result<Exit> {
-    let (client, dialogue) = (&live.client, Dialogue(args.change.output, &live.identity));
+    let ChangeArgs { dry_run, yes, timeout, output, .. } = args.change;
+    let (client, dialogue) = (&live.client, Dialogue { output, cluster: &live.identity });
     if let Some(why) = obstacles::to_applying(site) {
-        return dialogue.refuse(&why);
+        return dialogue.end_early(refused(&why));
     }
     let mut writes = try_join_all(manifests.iter().map(|manifest| trial::of(manifest, site, client))).await?;
     writes.retain(|trial| trial.verb.is_some());
@@ -116,15 +118,10 @@ async fn apply(
     warnings.extend(writes.iter().filter_map(|trial| trial.warning.clone()));
     dialogue.show_plan(heading, &changes, &warnings)?;
     if changes.is_empty() {
-        dialogue.note("Every object is already as asked.")?;
+        output.say(Tone::Plain, "Every object is already as asked.")?;
     }
-    if args.change.dry_run {
-        return dialogue.done("This was a dry run. Nothing was changed.");
-    }
-    if !(changes.is_empty() || args.change.yes)
-        && let Some(why) = dialogue.ask("Go ahead?")?
-    {
-        return dialogue.refuse(why);
+    if let Some(ending) = dialogue.confirm("Go ahead?", dry_run, yes || changes.is_empty())? {
+        return dialogue.end_early(ending);
     }
 
     let half_made = "the install is half made, which harms no master; run it again once this is put right";
@@ -135,15 +132,15 @@ async fn apply(
         site::delete(client, place, seen).await.context(half_made)?;
     }
     if let Some((exit, why)) =
-        dialogue.wait_for(args.change.timeout, async || rollout::of_pods(client).await).await?
+        wait::until_clear(timeout, output, async || rollout::of_pods(client).await).await?
     {
-        dialogue.stop(exit, &why)?;
+        dialogue.end(exit, &why)?;
         let advice = "The objects are applied. Run the command again to go on waiting, or to name another image. To \
                       see the pods:";
         let pods = format!("kubectl -n {} describe pods -l app.kubernetes.io/name=quorate", names::NAMESPACE);
         return dialogue.next(advice, &pods).map(|()| exit);
     }
-    dialogue.done("quorate is running.")?;
+    dialogue.end(Exit::Done, "quorate is running.")?;
     let (advice, command) = next_step(site, live).await?;
     dialogue.next(advice, command).map(|()| Exit::Done)
 }

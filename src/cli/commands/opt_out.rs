@@ -14,12 +14,12 @@ use crate::{
 pub struct OptOutArgs {
     /// Take the controller's steps from here, for when none is running. Implies --wait
     #[arg(long)]
-    force: bool,
+    pub force: bool,
     /// Then hand the masters to an Active ControlPlaneMachineSet, unless it would replace one. Implies --wait
     #[arg(long)]
-    to_cpms: bool,
+    pub to_cpms: bool,
     #[command(flatten)]
-    change: ChangeArgs,
+    pub change: ChangeArgs,
 }
 
 pub async fn opt_out(

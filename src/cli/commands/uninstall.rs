@@ -1,16 +1,16 @@
 //! `quorate uninstall`.
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Command, FromArgMatches};
+use clap::Args;
 use quorate_api::names;
 use serde_json::Value;
 
 use super::opt_out::{OptOutArgs, opt_out};
 use crate::{
     cli::{
-        change::Dialogue,
+        change::{ChangeArgs, Dialogue, can_ask, refused, wait},
         cluster::Live,
-        terminal::{Exit, Output, prompt},
+        terminal::{Exit, Output},
     },
     client::{Query, Resource},
     gitops,
@@ -40,15 +40,16 @@ pub struct UninstallArgs {
 }
 
 pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
-    let (client, dialogue) = (&live.client, Dialogue(Output { format: None }, &live.identity));
+    let (client, output) = (&live.client, Output { format: None });
+    let dialogue = Dialogue { output, cluster: &live.identity };
     let site = Site::read(client).await?;
     let is_opted_in = !site.control_planes.is_empty();
-    let may_opt_out = args.opt_out || (prompt::can_ask() && !args.yes);
+    let may_opt_out = args.opt_out || (can_ask() && !args.yes);
     let refusal = obstacles::other_scope(&live.scope)
         .or_else(|| obstacles::managed_by_olm(&site))
         .or_else(|| site.control_planes.iter().find_map(|it| why_it_stays(it, &site, may_opt_out)));
     if let Some(why) = refusal {
-        return dialogue.refuse(&why);
+        return dialogue.end_early(refused(&why));
     }
 
     // The Deployment goes before its permissions, and they go before the Lease, which a last pod could make again.
@@ -58,10 +59,10 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
     let places = doomed.iter().map(|(place, _)| *place).chain(has_lease.then_some(&lease));
     let changes: Vec<_> = places.map(|place| format!("delete {}", kinds::title(place))).collect();
     if changes.is_empty() {
-        return dialogue.done("quorate is not installed. Nothing was changed.");
+        return dialogue.end(Exit::Done, "quorate is not installed. Nothing was changed.");
     }
     if !is_opted_in && has_masters_sets(live).await? {
-        return dialogue.refuse(NOT_HANDED_BACK);
+        return dialogue.end_early(refused(NOT_HANDED_BACK));
     }
     let (heading, question) = match is_opted_in {
         true => (
@@ -71,19 +72,16 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
         false => ("This removes quorate. Every master keeps running.", "Go ahead?"),
     };
     dialogue.show_plan(heading, &changes, &warnings(&site))?;
-    if args.dry_run {
-        return dialogue.done("This was a dry run. Nothing was changed.");
-    }
-    if !args.yes
-        && let Some(why) = dialogue.ask(question)?
-    {
-        return dialogue.refuse(why);
+    if let Some(ending) = dialogue.confirm(question, args.dry_run, args.yes)? {
+        return dialogue.end_early(ending);
     }
     if is_opted_in {
-        let exit = opt_out(opt_out_args(&args)?, live).await?;
+        // It shows its own plan, and asks its own question.
+        let change = ChangeArgs { dry_run: false, yes: args.yes, wait: true, timeout: args.timeout, output };
+        let exit = opt_out(OptOutArgs { force: false, to_cpms: false, change }, live).await?;
         if exit != Exit::Done {
             return dialogue
-                .stop(exit, "quorate is still installed. Uninstall again once the cluster has opted out.");
+                .end(exit, "quorate is still installed. Uninstall again once the cluster has opted out.");
         }
     }
 
@@ -98,16 +96,18 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
         if place.resource == kinds::CRDS {
             let remains =
                 async || Ok(site::find(client, place).await?.map(|_| "Waiting for the CRD to go.".into()));
-            if let Some((exit, why)) = dialogue.wait_for(args.timeout, remains).await.context(HALF_MADE)? {
+            if let Some((exit, why)) =
+                wait::until_clear(args.timeout, output, remains).await.context(HALF_MADE)?
+            {
                 return dialogue
-                    .stop(exit, &format!("{why} The rest stays until then. Run the command again."));
+                    .end(exit, &format!("{why} The rest stays until then. Run the command again."));
             }
         }
     }
     if let Some(seen) = site::find(client, &lease).await.context(HALF_MADE)? {
         site::delete(client, &lease, &seen).await.context(HALF_MADE)?;
     }
-    dialogue.done("quorate is uninstalled. Every master keeps running.")
+    dialogue.end(Exit::Done, "quorate is uninstalled. Every master keeps running.")
 }
 
 /// None if this command can have the controller hand the masters back.
@@ -125,15 +125,6 @@ fn why_it_stays(control_plane: &Value, site: &Site, may_opt_out: bool) -> Option
     Some(format!(
         "A ControlPlane exists, and without quorate its hooks would hold any master that is deleted. {remedy}"
     ))
-}
-
-/// The same as a person would type, so that it shows its own plan and asks its own question.
-fn opt_out_args(args: &UninstallArgs) -> Result<OptOutArgs> {
-    let mut words = vec!["opt-out".to_owned(), "--wait".into()];
-    words.extend(args.yes.then(|| "--yes".into()));
-    words.extend(args.timeout.map(|timeout| format!("--timeout={timeout}")));
-    let matches = OptOutArgs::augment_args(Command::new("opt-out")).try_get_matches_from(words)?;
-    Ok(OptOutArgs::from_arg_matches(&matches)?)
 }
 
 fn warnings(site: &Site) -> Vec<String> {

@@ -1,8 +1,7 @@
-//! Text for people: screens, tables, prompts, and where they are written.
+//! Text for people: screens, tables, exit codes, and where they are written.
 
 mod exit;
 mod output;
-pub mod prompt;
 mod screen;
 pub mod times;
 pub mod usage;
