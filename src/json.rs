@@ -147,6 +147,27 @@ pub fn first_missing<'a>(document: &Value, pointer: &'a str) -> Option<&'a str> 
     ends.map(|end| &pointer[..end]).find(|start| document.pointer(start).is_none())
 }
 
+/// The first field that the API server would prune under this OpenAPI schema: its path, such as `.list[1].name`, and
+/// the schema of the object that holds it.
+pub fn unknown_field<'a>(value: &Value, schema: &'a Value) -> Option<(String, &'a Value)> {
+    let below =
+        |step: String, child, schema| unknown_field(child, schema).map(|(path, it)| (step + &path, it));
+    match value {
+        _ if schema["x-kubernetes-preserve-unknown-fields"] == true => None,
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| below(format!("[{index}]"), item, &schema["items"])),
+        Value::Object(fields) => fields.iter().find_map(|(name, field)| {
+            match schema["properties"].get(name).or(schema.get("additionalProperties")) {
+                Some(schema) => below(format!(".{name}"), field, schema),
+                None => Some((format!(".{name}"), schema)),
+            }
+        }),
+        _ => None,
+    }
+}
+
 /// Sets a field, if the object that would hold it is there.
 pub fn put(document: &mut Value, pointer: &str, value: &Value) {
     if let Some((parent, name)) = pointer.rsplit_once('/')
@@ -217,6 +238,21 @@ mod tests {
             carry_edits(&base, &before, &after),
             json!({"size": "s", "disks": [{"image": "2", "gb": 100}], "tags": ["a", "theirs"]})
         );
+    }
+
+    #[test]
+    fn a_field_is_unknown_only_where_the_schema_would_prune_it() {
+        let unknown_field =
+            |value: &Value, schema: &Value| unknown_field(value, schema).map(|(path, _)| path);
+        let schema = json!({"properties": {
+            "list": {"items": {"properties": {"known": {}}}},
+            "map": {"additionalProperties": {"type": "string"}},
+            "open": {"x-kubernetes-preserve-unknown-fields": true},
+        }});
+        let mut value = json!({"list": [{"known": 1}], "map": {"any": "x"}, "open": {"any": {"thing": 1}}});
+        assert_eq!(unknown_field(&value, &schema), None);
+        value["list"] = json!([{"known": 1}, {"newer": 2}]);
+        assert_eq!(unknown_field(&value, &schema).as_deref(), Some(".list[1].newer"));
     }
 
     #[test]

@@ -181,6 +181,13 @@ words! {
     }
 }
 
+impl TargetState {
+    /// Whether the balancer sends it new connections.
+    pub fn serves(self) -> bool {
+        matches!(self, Self::Healthy | Self::Registered)
+    }
+}
+
 /// The types of the ControlPlane's conditions.
 pub mod condition {
     pub const ADOPTED: &str = "Adopted";

@@ -8,14 +8,19 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::{
+    domains,
+    take_over::{KIND, TEMPLATE},
+};
 use crate::{
-    json::without_zero_values,
-    model::{CLUSTER_LABEL, Machine, ROLE_LABEL},
+    model::{CLUSTER_LABEL, ControlPlaneMachineSet, Machine, ROLE_LABEL, selects},
     plan::preview,
     platform::{self, Platform},
 };
 
-pub const TEMPLATE: &str = "machines_v1beta1_machine_openshift_io";
+pub const NAME: &str = "cluster";
+const SEVERAL_VSPHERE_DOMAINS: &str = "The masters are in several vSphere failure domains, which quorate cannot \
+                                       name. Run `quorate opt-out`, and activate the set by hand.";
 const TYPE_LABEL: &str = "machine.openshift.io/cluster-api-machine-type";
 
 /// It is `OnDelete`, so that a difference which only the operator sees, such as a new default, replaces nothing.
@@ -26,11 +31,11 @@ pub fn spec_for(masters: &[Machine]) -> Result<Value, String> {
             masters.len()
         ));
     };
-    let places = Places::of(masters)?;
-    check_indexes(masters, &places)?;
-    let provider_spec = places.without_domain(first);
+    let spread = Spread::of(masters)?;
+    check_indexes(masters, &spread)?;
+    let provider_spec = spread.without_domain(first);
     for master in masters {
-        check_alike(first, master, &places)?;
+        check_alike(first, master, &spread)?;
     }
     let labels = labels(masters)?;
     let mut template =
@@ -38,10 +43,10 @@ pub fn spec_for(masters: &[Machine]) -> Result<Value, String> {
     for field in ["metadata", "taints"] {
         first.spec.other.get(field).into_iter().for_each(|value| template["spec"][field] = value.clone());
     }
-    if !places.domains.is_empty() {
-        let domains: Vec<_> = places.domains.iter().map(|(domain, _)| domain).collect();
+    if !spread.domains.is_empty() {
+        let domains: Vec<_> = spread.domains.iter().map(|(domain, _)| domain).collect();
         template["failureDomains"] =
-            json!({"platform": places.platform, places.platform.to_lowercase(): domains});
+            json!({"platform": spread.platform, spread.platform.to_lowercase(): domains});
     }
     Ok(json!({
         "state": "Active",
@@ -52,82 +57,68 @@ pub fn spec_for(masters: &[Machine]) -> Result<Value, String> {
     }))
 }
 
-/// The masters' failure domains.
-struct Places<'a> {
+/// Whether a stored set can be patched and activated. Its replicas and its selector cannot be changed.
+pub fn check_can_be_reused(stored: &ControlPlaneMachineSet, masters: &[Machine]) -> Result<(), String> {
+    let selector = serde_json::from_value(stored.spec["selector"].clone()).ok();
+    let fits = stored.spec["replicas"] == masters.len()
+        && selector.is_some_and(|selector| masters.iter().all(|it| selects(&selector, &it.metadata.labels)));
+    if stored.metadata.is_deleting() {
+        Err(format!("{KIND} {NAME} is being deleted. Let that end first."))
+    } else if stored.is_active() {
+        Err(format!("{KIND} {NAME} is Active already. Leave out --to-cpms."))
+    } else if !fits {
+        Err(format!(
+            "The replicas or the selector of the Inactive {KIND} {NAME} do not fit the masters, and cannot be \
+             changed. Delete it, which touches no master."
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+/// How the masters are spread over failure domains.
+struct Spread<'a> {
     platform: &'static str,
     /// The fields of a providerSpec that the operator fills in from a domain.
-    fields: Vec<&'static str>,
+    fields: &'static [&'static str],
     /// Each with its masters. It is empty where they are all in one place.
     domains: Vec<(Value, Vec<&'a str>)>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> Spread<'a> {
     fn of(masters: &'a [Machine]) -> Result<Self, String> {
         let specs: Vec<_> = masters.iter().map(Machine::provider_spec).collect();
         let differs =
             |pointer: &str| specs.windows(2).any(|pair| pair[0].pointer(pointer) != pair[1].pointer(pointer));
-        let (platform, fields) = match specs.first().map_or(Platform::Other, |first| Platform::of(first)) {
-            Platform::Aws => ("AWS", vec!["/placement/availabilityZone", "/subnet"]),
-            // Older releases have no subnet in an Azure domain.
-            Platform::Azure if differs("/subnet") => ("Azure", vec!["/zone", "/subnet"]),
-            Platform::Azure => ("Azure", vec!["/zone"]),
-            Platform::Gcp => ("GCP", vec!["/zone"]),
-            Platform::OpenStack => (
-                "OpenStack",
-                vec!["/availabilityZone", "/rootVolume/availabilityZone", "/rootVolume/volumeType"],
-            ),
-            Platform::Nutanix if differs("/failureDomain") => {
-                ("Nutanix", vec!["/failureDomain", "/cluster", "/subnets"])
+        let platform = specs.first().map_or(Platform::Other, |first| Platform::of(first));
+        let (platform, fields) = match (platform, domains::name_and_fields(platform)) {
+            (Platform::VSphere, _) if differs("/workspace") => return Err(SEVERAL_VSPHERE_DOMAINS.into()),
+            (Platform::VSphere | Platform::PowerVs, _) => ("", &[][..]),
+            (Platform::Nutanix, _) if !differs("/failureDomain") => ("", &[][..]),
+            // Before it had subnets, an Azure domain had only the zone, so that form works on every release.
+            (Platform::Azure, Some((name, fields))) if !differs("/subnet") => (name, &fields[..1]),
+            (_, Some(known)) => known,
+            (_, None) => {
+                return Err("This platform has no ControlPlaneMachineSet. Leave out --to-cpms.".into());
             }
-            Platform::VSphere if differs("/workspace") => {
-                return Err(
-                    "The masters are in several vSphere failure domains, which quorate cannot name. Run \
-                            `quorate opt-out`, and activate the set by hand."
-                        .into(),
-                );
-            }
-            Platform::Nutanix | Platform::VSphere | Platform::PowerVs => ("", Vec::new()),
-            _ => return Err("This platform has no ControlPlaneMachineSet. Leave out --to-cpms.".into()),
         };
-        let mut places = Self { platform, fields, domains: Vec::new() };
-        if !places.fields.iter().any(|field| differs(field)) {
-            places.fields.clear();
-            return Ok(places);
+        let mut spread = Self { platform, fields, domains: Vec::new() };
+        if !spread.fields.iter().any(|field| differs(field)) {
+            spread.fields = &[];
+            return Ok(spread);
         }
         for master in masters {
-            let (name, domain) = (master.metadata.name.as_str(), places.domain_of(master.provider_spec()));
+            let (name, domain) =
+                (master.metadata.name.as_str(), domains::from_fields(fields, master.provider_spec()));
             let domain = domain.ok_or_else(|| {
                 format!("The masters are in different places, and {name}'s is no failure domain that a set can name. Replace it with one in a zone.")
             })?;
-            match places.domains.iter_mut().find(|(known, _)| *known == domain) {
+            match spread.domains.iter_mut().find(|(known, _)| *known == domain) {
                 Some((_, names)) => names.push(name),
-                None => places.domains.push((domain, vec![name])),
+                None => spread.domains.push((domain, vec![name])),
             }
         }
-        Ok(places)
-    }
-
-    fn domain_of(&self, provider_spec: &Value) -> Option<Value> {
-        let provider_spec = without_zero_values(provider_spec);
-        let zone = platform::zone(&provider_spec)?;
-        Some(without_zero_values(&match self.platform {
-            "AWS" => {
-                let forms = [("id", "ID"), ("filters", "Filters"), ("arn", "ARN")];
-                let subnet = provider_spec["subnet"].as_object().filter(|fields| fields.len() == 1)?;
-                let (field, type_) = forms.into_iter().find(|(field, _)| subnet.contains_key(*field))?;
-                json!({"placement": {"availabilityZone": zone}, "subnet": {"type": type_, field: subnet.get(field)}})
-            }
-            "Azure" if self.fields.contains(&"/subnet") => {
-                json!({"zone": zone, "subnet": provider_spec["subnet"]})
-            }
-            "OpenStack" => {
-                let volume = &provider_spec["rootVolume"];
-                let volume = json!({"availabilityZone": volume["availabilityZone"], "volumeType": volume["volumeType"]});
-                json!({"availabilityZone": zone, "rootVolume": volume})
-            }
-            "Nutanix" => json!({"name": zone}),
-            _ => json!({"zone": zone}),
-        }))
+        Ok(spread)
     }
 
     fn without_domain(&self, master: &Machine) -> Value {
@@ -143,7 +134,7 @@ impl<'a> Places<'a> {
 }
 
 /// The indexes need not be 0, 1 and 2: the operator adds an empty one only while there are fewer than its replicas.
-fn check_indexes(masters: &[Machine], places: &Places) -> Result<(), String> {
+fn check_indexes(masters: &[Machine], spread: &Spread) -> Result<(), String> {
     let mut taken = BTreeMap::new();
     for name in masters.iter().map(|master| master.metadata.name.as_str()) {
         match name.rsplit('-').next().and_then(|end| end.parse::<i32>().ok()) {
@@ -155,7 +146,7 @@ fn check_indexes(masters: &[Machine], places: &Places) -> Result<(), String> {
                     ));
                 }
             }
-            None if places.domains.len() == masters.len() => {}
+            None if spread.domains.len() == masters.len() => {}
             None => {
                 return Err(format!(
                     "{name} ends in no number, and not every master has a failure domain of its own, so the set could \
@@ -165,8 +156,8 @@ fn check_indexes(masters: &[Machine], places: &Places) -> Result<(), String> {
             }
         }
     }
-    let most = masters.len().div_ceil(places.domains.len().max(1));
-    match places.domains.iter().find(|(_, names)| names.len() > most) {
+    let most = masters.len().div_ceil(spread.domains.len().max(1));
+    match spread.domains.iter().find(|(_, names)| names.len() > most) {
         Some((_, names)) => Err(format!(
             "{} share a failure domain, and the set would move one of them to even the spread. Spread them with \
              spec.failureDomains first.",
@@ -177,14 +168,14 @@ fn check_indexes(masters: &[Machine], places: &Places) -> Result<(), String> {
 }
 
 /// The boot image counts too, since only the newest operators overlook it.
-fn check_alike(first: &Machine, master: &Machine, places: &Places) -> Result<(), String> {
+fn check_alike(first: &Machine, master: &Machine, spread: &Spread) -> Result<(), String> {
     let (name, first_name) = (&master.metadata.name, &first.metadata.name);
     if let Some(field) = platform::pinned_identity(master.provider_spec()) {
         return Err(format!(
             "{name} has a {field} of its own, which one template cannot hold. Leave out --to-cpms."
         ));
     }
-    match preview::changes(&places.without_domain(first), &places.without_domain(master)).first() {
+    match preview::changes(&spread.without_domain(first), &spread.without_domain(master)).first() {
         Some(change) => Err(format!(
             "{} is {} on {first_name} and {} on {name}. The set has one template, and would replace one of them. Make \
              them alike first, with spec.template and `quorate replace`.",
@@ -221,8 +212,8 @@ mod tests {
 
     /// Each is written `name@zone`.
     fn on_gcp(masters: &str) -> Vec<Machine> {
-        let places = masters.split(' ').filter_map(|it| it.split_once('@'));
-        places
+        let spread = masters.split(' ').filter_map(|it| it.split_once('@'));
+        spread
             .map(|(name, zone)| master(name, json!({"kind": "GCPMachineProviderSpec", "zone": zone})))
             .collect()
     }

@@ -4,13 +4,15 @@ use anyhow::{Context, Result};
 use quorate_api::ControlPlaneSpec;
 use serde_json::{Value, json};
 
+use super::domains;
 use crate::{model::ControlPlaneMachineSet, platform};
 
 pub const KIND: &str = "ControlPlaneMachineSet";
+pub const TEMPLATE: &str = "machines_v1beta1_machine_openshift_io";
 
 /// Lays the set's wishes over `spec`, and says what could not be carried.
 pub fn carry_over(set: &ControlPlaneMachineSet, spec: &mut ControlPlaneSpec) -> Result<Vec<String>> {
-    let template = &set.spec["template"]["machines_v1beta1_machine_openshift_io"];
+    let template = &set.spec["template"][TEMPLATE];
     let provider_spec = &template["spec"]["providerSpec"]["value"];
     let strategy = if set.spec["strategy"]["type"] == "OnDelete" { "OnDelete" } else { "RollingUpdate" };
     let (mut carried, mut left) = (json!({"rollout": {"strategy": strategy}}), Vec::new());
@@ -36,8 +38,7 @@ pub fn carry_over(set: &ControlPlaneMachineSet, spec: &mut ControlPlaneSpec) -> 
 fn failure_domains(domains: &Value, platform: &str, provider_spec: &Value) -> Option<Vec<Value>> {
     let (mut carried, mut names) = (Vec::new(), Vec::<String>::new());
     for domain in domains[platform.to_lowercase()].as_array()? {
-        let mut fields = fields(domain, platform, provider_spec)?;
-        fields.retain(|(_, value)| !value.is_null() && value != "");
+        let fields = domains::to_fields(domain, platform, provider_spec)?;
         let zone = fields.first()?.1.as_str().unwrap_or("domain").to_lowercase();
         let zone = zone.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
         let zone = zone.trim_matches('-');
@@ -50,31 +51,6 @@ fn failure_domains(domains: &Value, platform: &str, provider_spec: &Value) -> Op
         names.push(name);
     }
     (!carried.is_empty()).then_some(carried)
-}
-
-/// The fields that the set's operator writes into a providerSpec. vSphere's and Nutanix's domains are only
-/// names of entries in the Infrastructure, from which it derives many.
-fn fields(domain: &Value, platform: &str, provider_spec: &Value) -> Option<Vec<(&'static str, Value)>> {
-    let same = |pointer| (pointer, domain.pointer(pointer).cloned().unwrap_or_default());
-    Some(match platform {
-        "AWS" => {
-            // A providerSpec's reference has no `type`.
-            let field = domain["subnet"]["type"].as_str().map(str::to_lowercase);
-            let subnet = field.map(|field| json!({&field: domain["subnet"][&field]}));
-            vec![same("/placement/availabilityZone"), ("/subnet", subnet.unwrap_or_default())]
-        }
-        "Azure" => vec![same("/zone"), same("/subnet")],
-        "GCP" => vec![same("/zone")],
-        "OpenStack" if provider_spec["rootVolume"].is_object() => {
-            vec![
-                same("/availabilityZone"),
-                same("/rootVolume/availabilityZone"),
-                same("/rootVolume/volumeType"),
-            ]
-        }
-        "OpenStack" => vec![same("/availabilityZone")],
-        _ => return None,
-    })
 }
 
 #[cfg(test)]

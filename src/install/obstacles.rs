@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{component::Component, kinds, site::Site};
 use crate::{
+    json,
     model::Scope,
     plan::{OLDEST_OPENSHIFT, RECONCILE_VERSION},
 };
@@ -80,29 +81,11 @@ fn newer_release(site: &Site, control_plane: &Value) -> Option<String> {
     }
     let crd = &site.entries.iter().find(|it| it.manifest.place.resource == kinds::CRDS)?.manifest.object;
     let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-    let field = unknown_field(&control_plane["spec"], schema)?;
+    let (field, _) = json::unknown_field(&control_plane["spec"], schema)?;
     Some(format!(
         "The ControlPlane sets spec{field}, which this release's CRD would drop. Unset it first, if you mean to \
          go back. Otherwise, use the command line of the newer release."
     ))
-}
-
-/// The path of the first field that the API server would prune under this schema.
-fn unknown_field(value: &Value, schema: &Value) -> Option<String> {
-    match value {
-        _ if schema["x-kubernetes-preserve-unknown-fields"] == true => None,
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .find_map(|(index, item)| Some(format!("[{index}]{}", unknown_field(item, &schema["items"])?))),
-        Value::Object(fields) => fields.iter().find_map(|(name, field)| {
-            match schema["properties"].get(name).or(schema.get("additionalProperties")) {
-                Some(schema) => Some(format!(".{name}{}", unknown_field(field, schema)?)),
-                None => Some(format!(".{name}")),
-            }
-        }),
-        _ => None,
-    }
 }
 
 fn component_in_use(site: &Site, control_plane: &Value, kept: &BTreeSet<Component>) -> Option<String> {
@@ -119,24 +102,4 @@ fn component_in_use(site: &Site, control_plane: &Value, kept: &BTreeSet<Componen
     let (component, field, _) =
         uses.into_iter().find(|(it, _, is_used)| *is_used && there.contains(it) && !kept.contains(it))?;
     Some(format!("The ControlPlane needs the component {}. Unset spec.{field} first.", component.name()))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_field_is_unknown_only_where_the_schema_would_prune_it() {
-        let schema = json!({"properties": {
-            "list": {"items": {"properties": {"known": {}}}},
-            "map": {"additionalProperties": {"type": "string"}},
-            "open": {"x-kubernetes-preserve-unknown-fields": true},
-        }});
-        let mut value = json!({"list": [{"known": 1}], "map": {"any": "x"}, "open": {"any": {"thing": 1}}});
-        assert_eq!(unknown_field(&value, &schema), None);
-        value["list"] = json!([{"known": 1}, {"newer": 2}]);
-        assert_eq!(unknown_field(&value, &schema).as_deref(), Some(".list[1].newer"));
-    }
 }

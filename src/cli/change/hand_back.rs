@@ -14,12 +14,11 @@ use crate::{
         view::StatusReport,
     },
     client::Resource,
-    cpms::{self, KIND},
+    cpms::{self, KIND, NAME},
     json::merge_patch,
-    model::{ControlPlaneMachineSet, Machine, selects},
+    model::Machine,
 };
 
-const NAME: &str = "cluster";
 pub const TO_FINISH: &str = "No set is Active yet: run the same command again to finish.";
 
 /// The write, or the reason to refuse. The API server and the set's webhook have seen it in a dry run.
@@ -81,7 +80,7 @@ fn judge(state: &ClusterState, live: &Live) -> Result<(Edit, Value), String> {
     check_at_rest(&StatusReport::of(state), masters)?;
     let (spec, query) = (cpms::spec_for(masters)?, live.query(Resource::CONTROL_PLANE_MACHINE_SETS, NAME));
     let Some(stored) = stored else { return Ok((Edit::Create { query, object: object(live, &spec) }, spec)) };
-    check_can_be_reused(stored, masters)?;
+    cpms::check_can_be_reused(stored, masters)?;
     let part = |spec: &Value| json!({"spec": {"state": spec["state"], "strategy": spec["strategy"], "template": spec["template"]}});
     let patch = merge_patch(&part(&stored.spec), &part(&spec)).unwrap_or_default();
     Ok((Edit::Patch { query, seen: stored.metadata.clone(), patch }, spec))
@@ -103,24 +102,6 @@ fn check_at_rest(status: &StatusReport, masters: &[Machine]) -> Result<(), Strin
             Err("A voter of etcd has no Machine, so the set would be Degraded. See `quorate status`.".into())
         }
         None => Ok(()),
-    }
-}
-
-/// Neither the replicas nor the selector of a set can be changed.
-fn check_can_be_reused(stored: &ControlPlaneMachineSet, masters: &[Machine]) -> Result<(), String> {
-    let selector = serde_json::from_value(stored.spec["selector"].clone()).ok();
-    let fits = stored.spec["replicas"] == masters.len()
-        && selector.is_some_and(|selector| masters.iter().all(|it| selects(&selector, &it.metadata.labels)));
-    match () {
-        () if stored.metadata.is_deleting() => {
-            Err(format!("{KIND} {NAME} is being deleted. Let that end first."))
-        }
-        () if stored.is_active() => Err(format!("{KIND} {NAME} is Active already. Leave out --to-cpms.")),
-        () if !fits => Err(format!(
-            "The replicas or the selector of the Inactive {KIND} {NAME} do not fit the masters, and cannot be \
-             changed. Delete it, which touches no master."
-        )),
-        () => Ok(()),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Lays the reports out as screens.
 
-use quorate_api::{Party, TargetState, Truth, WaitingFor, condition};
+use quorate_api::{Party, Truth, WaitingFor, condition};
 use serde_json::Value;
 
 use super::{
@@ -126,7 +126,7 @@ fn machines(screen: &mut Screen, report: &StatusReport) {
         screen.say(Tone::Plain, "* outdated");
     }
     for machine in &report.machines {
-        for target in machine.load_balancers.iter().filter(|target| !serves(target.state)) {
+        for target in machine.load_balancers.iter().filter(|target| !target.state.serves()) {
             screen.say(Tone::Caution, &format!("{} is {} in {}.", machine.name, target.state, target.name));
         }
     }
@@ -136,7 +136,7 @@ fn cells(machine: &MachineReport, report: &StatusReport) -> [String; 8] {
     let or_dash = |text: &str| if text.is_empty() { "-".to_owned() } else { text.to_owned() };
     let known = |text: &str| if report.voters > 0 { text.to_owned() } else { "?".into() };
     let slot = machine.slot.map_or("-".into(), |slot| slot.to_string());
-    let serving = machine.load_balancers.iter().filter(|target| serves(target.state)).count();
+    let serving = machine.load_balancers.iter().filter(|target| target.state.serves()).count();
     [
         if is_outdated(machine) { slot + "*" } else { slot },
         machine.name.clone(),
@@ -158,10 +158,6 @@ fn cells(machine: &MachineReport, report: &StatusReport) -> [String; 8] {
 
 fn is_outdated(machine: &MachineReport) -> bool {
     machine.slot.is_some() && !machine.up_to_date
-}
-
-fn serves(state: TargetState) -> bool {
-    matches!(state, TargetState::Healthy | TargetState::Registered)
 }
 
 fn refusals(screen: &mut Screen, report: &StatusReport) {

@@ -7,7 +7,10 @@ use quorate_api::{ControlPlaneSpec, names};
 use serde_json::{Value, json};
 
 use super::read::{name_of, objects_in};
-use crate::model::{Labels, Scope};
+use crate::{
+    json,
+    model::{Labels, Scope},
+};
 
 #[derive(Default)]
 pub struct Manifest {
@@ -31,13 +34,16 @@ fn check(object: &Value, scope: &Scope) -> Result<Manifest> {
     if let Some(namespace) = metadata["namespace"].as_str().filter(|it| *it != scope.namespace) {
         bail!("it is in namespace {namespace}, not {}. Correct it, or pass --namespace", scope.namespace);
     }
-    let mut object = object.clone();
-    object.as_object_mut().and_then(|fields| fields.remove("status"));
-    check_fields(
-        &object,
-        &json!(quorate_api::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"],
-        "",
-    )?;
+    let mut fields = object.as_object().cloned().unwrap_or_default();
+    fields.retain(|name, _| !["apiVersion", "kind", "metadata", "status"].contains(&name.as_str()));
+    let schema = &json!(quorate_api::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    // A misspelt field would otherwise preview as no change. Where no object belongs, parsing gives the error.
+    if let Some((path, parent)) = json::unknown_field(&fields.into(), schema)
+        && let Some(known) = parent["properties"].as_object()
+    {
+        let known = Vec::from_iter(known.keys().cloned()).join(", ");
+        bail!("{} is not a field. Use one of {known}", &path[1..]);
+    }
     let spec: Option<_> = serde_path_to_error::deserialize(&object["spec"])
         .map_err(|error| anyhow!("spec.{error}. Correct it"))?;
     let entries = |field: &str| {
@@ -50,28 +56,4 @@ fn check(object: &Value, scope: &Scope) -> Result<Manifest> {
         labels: entries("labels")?,
         annotations: entries("annotations")?,
     })
-}
-
-/// A misspelt field would otherwise preview as no change.
-fn check_fields(value: &Value, schema: &Value, path: &str) -> Result<()> {
-    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-        check_fields(item, &schema["items"], &format!("{path}[{index}]"))?;
-    }
-    let Some((fields, known)) = value.as_object().zip(schema["properties"].as_object()) else {
-        return Ok(());
-    };
-    for (name, field) in fields {
-        if path.is_empty() && ["apiVersion", "kind", "metadata"].contains(&name.as_str()) {
-            continue;
-        }
-        let path = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
-        let Some(schema) = known.get(name) else {
-            bail!(
-                "{path} is not a field. Use one of {}",
-                known.keys().cloned().collect::<Vec<_>>().join(", ")
-            );
-        };
-        check_fields(field, schema, &path)?;
-    }
-    Ok(())
 }

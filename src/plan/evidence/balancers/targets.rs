@@ -91,7 +91,7 @@ pub fn still_serves(master: &Master) -> bool {
 }
 
 pub fn serves(state: TargetState) -> bool {
-    matches!(state, TargetState::Healthy | TargetState::Registered)
+    state.serves()
 }
 
 /// What to put the master in the pool as, once it is fit to be put in.
