@@ -22,6 +22,8 @@ pub mod scale_preview;
 
 pub mod preview;
 
+pub(crate) mod steering;
+
 #[cfg(test)]
 mod tests;
 

@@ -12,7 +12,7 @@ use crate::{
         view::PlanReport,
     },
     client::Resource,
-    plan::Reason,
+    plan::steering,
 };
 
 #[derive(Args)]
@@ -64,11 +64,8 @@ pub async fn start_now(args: ChangeArgs, live: &Live) -> Result<Exit> {
         is_new && waiting.to_replace.is_empty() && waiting.scaling.is_none(),
         "No change is waiting.",
     );
-    let holds = [Reason::Paused, Reason::RolloutPaused, Reason::RolledBack, Reason::OnDelete]
-        .map(|it| it.to_string());
-    if let Some(hold) = waiting.not_starting.filter(|wait| holds.contains(&wait.reason)) {
-        change.refuse_if(true, format!("It is not a window that holds the change. {}", hold.message));
-    }
+    let hold = waiting.not_starting.filter(steering::outranks_windows);
+    change.refuse(hold.map(|it| format!("It is not a window that holds the change. {}", it.message)));
     change.edits.extend(edit);
     change.carry_out(args, live).await
 }

@@ -14,7 +14,7 @@ use crate::{
     client::Resource,
     model::Meta,
     plan::preview,
-    platform::{Dimensions, Platform},
+    platform::{self, Dimensions},
 };
 
 #[derive(Args)]
@@ -99,11 +99,9 @@ pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
         spec.autoscaling.is_some() && spec.rollout.strategy == Strategy::OnDelete,
         "spec.autoscaling needs RollingUpdate. Leave out --strategy.",
     );
-    let mut masters =
-        current.snapshot.machines.iter().flatten().map(|machine| Platform::of(machine.provider_spec()));
+    let mut masters = current.snapshot.machines.iter().flatten();
     change.refuse_if(
-        args.size.is_some()
-            && masters.any(|it| matches!(it, Platform::VSphere | Platform::Nutanix | Platform::PowerVs)),
+        args.size.is_some() && masters.any(|it| !platform::size_numbers(it.provider_spec()).is_empty()),
         "This platform has no names for sizes. Pass --cpu and --memory.",
     );
     change.refuse_invalid_spec();

@@ -10,6 +10,7 @@ use crate::{
         terminal::Exit,
     },
     client::Resource,
+    plan::steering,
 };
 
 pub async fn retry(args: ChangeArgs, live: &Live) -> Result<Exit> {
@@ -18,8 +19,7 @@ pub async fn retry(args: ChangeArgs, live: &Live) -> Result<Exit> {
     let meta = &mut proposed.control_plane.metadata;
     let edit = Edit::annotate_with_time(live, Resource::CONTROL_PLANES, meta, names::RETRY_ANNOTATION);
     let past_rollback = current.control_plane.status.rollbacks().next().cloned();
-    let autoscaling = current.control_plane.status.autoscaling.as_ref();
-    let has_none = past_rollback.is_none() && autoscaling.is_none_or(|it| it.rolled_back.is_empty());
+    let has_none = !steering::has_a_rollback_to_retry(&current.control_plane.status);
     let mut change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut { past_rollback });
     change.refuse_if(has_none, "No change was rolled back, so there is none to try again.");
     change.edits.push(edit);

@@ -19,10 +19,9 @@ impl<'a> Slot<'a> {
         self.old.filter(|old| !old.is_deleting())
     }
 
-    /// The old Machine, while it could be attached again. With an error in its status, the set would
-    /// delete it and keep the new one.
+    /// The old Machine, while it could be attached again.
     pub fn old_to_keep(&self) -> Option<&'a Master<'a>> {
-        self.old_undeleted().filter(|old| old.is_sound() && !old.machine.has_error())
+        self.old.filter(|old| old.can_be_kept())
     }
 
     /// Whether there is a master or a template to go back to. Without either, the only way is to keep trying.

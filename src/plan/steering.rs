@@ -1,0 +1,73 @@
+//! What a person can take back, try again or start early, for the commands that do so.
+
+use std::collections::BTreeSet;
+
+use quorate_api::{Cause, ControlPlaneStatus, Strategy, WaitingFor};
+
+use super::{evidence::Master, facts::Facts, preview::overview, terms::Reason};
+use crate::model::{ControlPlane, Snapshot};
+
+pub fn has_a_rollback_to_retry(status: &ControlPlaneStatus) -> bool {
+    status.rollbacks().next().is_some() || status.autoscaling.iter().any(|it| !it.rolled_back.is_empty())
+}
+
+/// Whether the wait would hold a change even inside a window.
+pub fn outranks_windows(wait: &WaitingFor) -> bool {
+    let holds = [Reason::Paused, Reason::RolloutPaused, Reason::RolledBack, Reason::OnDelete];
+    holds.iter().any(|reason| reason.to_string() == wait.reason)
+}
+
+pub fn with_earlier_template(control_plane: &ControlPlane) -> Option<ControlPlane> {
+    let mut earlier = control_plane.clone();
+    let ControlPlane { metadata, spec, status, .. } = &mut earlier;
+    // An edit that was made and undone while no controller ran would otherwise lead two changes back.
+    let is_unseen = status.observed_generation < metadata.generation;
+    let in_spec = serde_json::json!(spec.template).to_string();
+    if is_unseen && status.templates.current == in_spec {
+        return None;
+    }
+    spec.template = status.templates.before(spec)?;
+    Some(earlier)
+}
+
+/// The least edit after which no master is replaced for being outdated. Those that the rollout has made stay.
+pub fn without_rollout(snapshot: &Snapshot, control_plane: &ControlPlane) -> Option<ControlPlane> {
+    let mut current = control_plane.clone();
+    current.spec.rollout.after.take_if(|after| *after > snapshot.now);
+    // Under OnDelete, as after an earlier cancel, outdated masters are no rollout.
+    let is_rolling = current.spec.rollout.strategy == Strategy::RollingUpdate
+        || current.status.replacements().any(|it| {
+            it.cause == Cause::Outdated && it.undo_result.is_none() && it.timeline.deleted_at.is_none()
+        });
+    let to_go = outdated_to_replace(snapshot, &current);
+    if to_go.is_empty() || !is_rolling {
+        return Some(current);
+    }
+    let without_after = |mut control_plane: ControlPlane| {
+        control_plane.spec.rollout.after = None;
+        control_plane
+    };
+    let earlier = with_earlier_template(&current);
+    let candidates = [Some(without_after(current)), earlier.clone(), earlier.map(without_after)];
+    let mut proposed =
+        candidates.into_iter().flatten().find(|it| outdated_to_replace(snapshot, it).is_disjoint(&to_go))?;
+    if !outdated_to_replace(snapshot, &proposed).is_empty() {
+        proposed.spec.rollout.strategy = Strategy::OnDelete;
+    }
+    // The CRD refuses autoscaling under OnDelete.
+    Some(proposed)
+        .filter(|it| it.spec.autoscaling.is_none() || it.spec.rollout.strategy != Strategy::OnDelete)
+}
+
+/// The outdated masters, but for those that go anyway: one that is deleting, and a successor that can be undone.
+fn outdated_to_replace(snapshot: &Snapshot, control_plane: &ControlPlane) -> BTreeSet<String> {
+    let (facts, status) = (Facts::gather(snapshot, control_plane), overview(snapshot, control_plane).status);
+    let is = |name: &str, test: &dyn Fn(&Master) -> bool| {
+        facts.roster.masters.iter().any(|it| it.name() == name && test(it))
+    };
+    let can_be_undone = |name: &str| {
+        status.replacements().any(|it| it.new_machine == name && is(&it.machine, &|old| old.can_be_kept()))
+    };
+    let outdated = status.machines.iter().filter(|it| it.slot.is_some() && !it.up_to_date).map(|it| &it.name);
+    outdated.filter(|name| !is(name, &|it| it.is_deleting()) && !can_be_undone(name)).cloned().collect()
+}
