@@ -97,7 +97,7 @@ impl Edit {
                 Self::Create { .. } => break,
             };
             if !reply.as_ref().is_err_and(|error| error.is_conflict()) {
-                return self.check_kept(&reply?);
+                return Ok(reply.map(drop)?);
             }
         }
         bail!(
@@ -105,38 +105,5 @@ impl Edit {
             query.resource.kind,
             seen.name
         )
-    }
-
-    /// An older release's CRD drops the fields that it lacks, and the API server calls that a success.
-    fn check_kept(&self, stored: &Value) -> Result<()> {
-        let Self::Patch { patch, query, .. } = self else { return Ok(()) };
-        if query.resource != Resource::CONTROL_PLANES {
-            return Ok(());
-        }
-        let is_dropped = |(field, value): &(String, &Value)| {
-            // The server prunes what is empty too, and null asks for that.
-            let is_set = value.is_string() || value.is_number() || **value == true;
-            field.starts_with("/spec/") && is_set && stored.pointer(field).is_none()
-        };
-        match json::leaves(patch).into_iter().find(is_dropped) {
-            Some((field, _)) => {
-                bail!("this cluster's CRD has no {field}, so that was not stored. Upgrade quorate first")
-            }
-            None => Ok(()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_field_that_the_server_dropped_is_an_error_and_one_that_was_unset_is_not() {
-        let patch = json!({"spec": {"paused": null, "rollout": {"paused": true}}});
-        let edit = Edit::Patch { query: Query::all(Resource::CONTROL_PLANES), seen: Meta::default(), patch };
-        assert!(edit.check_kept(&json!({"spec": {"rollout": {"paused": true}}})).is_ok());
-        let error = edit.check_kept(&json!({"spec": {"rollout": {}}})).unwrap_err().to_string();
-        assert!(error.contains("no /spec/rollout/paused"), "{error}");
     }
 }

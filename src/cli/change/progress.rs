@@ -77,9 +77,7 @@ impl<'a> Progress<'a> {
     pub fn show(&mut self, status: &ControlPlaneStatus) -> Result<()> {
         let slots = status.machines.iter().filter_map(|machine| machine.slot);
         self.slots = slots.filter_map(|slot| Some((slot, self.stage(status, slot)?))).collect();
-        // A controller of release 0.1.0 stores only each Machine's own.
-        let of_machines = status.machines.iter().filter_map(|machine| machine.waiting_for.as_ref());
-        let first_wait = status.waits.iter().chain(of_machines).find(|wait| wait.party != Party::Quorate);
+        let first_wait = status.waits.iter().find(|wait| wait.party != Party::Quorate);
         self.note(first_wait.map_or("", |wait| &wait.message))
     }
 

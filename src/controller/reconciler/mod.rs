@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     balancer::Balancers,
-    client::{ApiError, Client, version_of},
+    client::{ApiError, Client},
     etcd,
     execute::{Executor, Supervisor},
     metrics::METRICS,
@@ -244,11 +244,9 @@ impl Supervisor for Pass<'_> {
         failures.clear(STATUS_KEY);
         telemetry.note_stored(before, &plan.status, events);
         if let Some(stored) = stored {
-            // Nothing changes where an older CRD drops the only new field.
-            let has_changed = version_of(&stored) != self.planned_from.metadata.resource_version;
             let wants_other_events = !plan::wanted_events(&plan.status).eq(plan::wanted_events(before));
             // The cache has the stored status from here on, so no watch will report it.
-            self.calls_for_another |= has_changed && (plan.changes_memory(before) || wants_other_events);
+            self.calls_for_another |= plan.changes_memory(before) || wants_other_events;
             cache.note_control_plane(stored);
         }
         // No resourceVersion guards a balancer, and the process may have been frozen since the last look.

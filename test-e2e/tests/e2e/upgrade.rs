@@ -2,8 +2,7 @@
 
 mod takeover;
 
-use quorate_e2e::{Config, Object, StandIn, parse_yaml, quorate_crds};
-use serde_json::json;
+use quorate_e2e::{Config, Object, StandIn, parse_yaml};
 
 use crate::support::rig::*;
 
@@ -42,19 +41,4 @@ async fn a_new_release_creates_and_deletes_nothing_on_the_objects_of_version_1()
     assert_eq!((writes.len(), &writes), (3, &patches), "only the check and the Nodes' finalizers are new");
     assert_eq!(cluster.reads("UpToDate"), "True UpToDate");
     assert_eq!(cluster.status()["history"], others.last().unwrap()["status"]["history"]);
-}
-
-#[tokio::test]
-async fn an_older_crd_that_drops_a_field_of_status_does_not_keep_quorate_writing() {
-    let mut crds = quorate_crds().await;
-    let status = &mut crds[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
-    status["properties"].as_object_mut().unwrap().remove("autoscaling").unwrap();
-    let sandbox = crds.into_iter().fold(Config::light(), Config::crd).start().await;
-    let quorate = sandbox.start_quorate().await;
-    let autoscaling = json!({"sizes": [{"instanceType": "m6i.xlarge"}]});
-    sandbox
-        .apply_control_plane(json!({"rollout": {"strategy": "RollingUpdate"}, "autoscaling": autoscaling}))
-        .await;
-    sandbox.wait_for("the adoption", |cluster| cluster.reads("RepairAllowed") == "True Armed").await;
-    wait_until_idle(&sandbox, &quorate).await;
 }
