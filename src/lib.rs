@@ -10,6 +10,8 @@ pub mod platform;
 
 pub mod plan;
 
+mod back_off;
+
 mod task;
 
 mod tls;

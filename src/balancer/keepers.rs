@@ -11,6 +11,7 @@ use tokio::{
 
 use super::Backend;
 use crate::{
+    back_off::BackOff,
     client::Client,
     model::{BalancerError, BalancerId, BalancerReading, Contents, Drains},
     plan::{BalancerStep, WantedBalancers},
@@ -136,13 +137,13 @@ async fn work(
 ) {
     let (limiter, pace) = (RateLimiter::direct(Quota::per_second(CHANGES_PER_SECOND)), backend.pace());
     let (mut read_retry, mut change_retry) = (Duration::ZERO, Duration::ZERO);
-    let longer = |retry: Duration| (retry * 2).clamp(FIRST_RETRY, pace.longest_retry);
+    let back_off = BackOff { first: FIRST_RETRY, longest: pace.longest_retry };
     let mut reports: Option<Vec<Report>> = None;
     let mut last_batch: Option<(Vec<BalancerStep>, Instant)> = None;
     loop {
         let is_urgent = *urgency.borrow_and_update();
         let contents = backend.read().await;
-        read_retry = if contents.is_ok() { Duration::ZERO } else { longer(read_retry) };
+        read_retry = if contents.is_ok() { Duration::ZERO } else { back_off.after(read_retry) };
         let was_changed = last_batch.as_ref().is_some_and(|(_, at)| at.elapsed() < SETTLING);
         let pause = match &contents {
             Ok(contents) if is_urgent || is_settling(contents, was_changed) => pace.busy,
@@ -161,7 +162,7 @@ async fn work(
         let is_repeat = (last_batch.as_ref()).is_some_and(|(last, at)| {
             at.elapsed() < SETTLING && batch.iter().all(|step| last.contains(step))
         });
-        change_retry = if is_repeat { longer(change_retry) } else { Duration::ZERO };
+        change_retry = if is_repeat { back_off.after(change_retry) } else { Duration::ZERO };
         let mut tried = Vec::new();
         for step in &batch {
             limiter.until_ready().await;

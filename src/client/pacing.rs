@@ -6,9 +6,9 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::time::Instant;
 
 use super::{ApiError, Resource, lock};
+use crate::back_off::BackOff;
 
-const FIRST_BACK_OFF: Duration = Duration::from_millis(50);
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(5);
+const BACK_OFF: BackOff = BackOff { first: Duration::from_millis(50), longest: Duration::from_secs(5) };
 /// A server that asks for longer must not switch the controller off.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 /// One whole reading of the cluster a second.
@@ -22,11 +22,12 @@ pub struct Pacing {
 
 #[derive(Default)]
 struct State {
-    back_offs: BTreeMap<(&'static str, Resource), BackOff>,
+    holds: BTreeMap<(&'static str, Resource), Hold>,
     troubled_until: Option<Instant>,
 }
 
-struct BackOff {
+/// Keeps one kind of request from being sent.
+struct Hold {
     step: Duration,
     until: Instant,
     error: ApiError,
@@ -49,7 +50,7 @@ impl Pacing {
         if is_troubled && matches!(verb, "list" | "watch" | "get") && resource != Resource::LEASES {
             self.reads.until_ready().await;
         }
-        match lock(&self.state).back_offs.get(&(verb, resource)).filter(|it| Instant::now() < it.until) {
+        match lock(&self.state).holds.get(&(verb, resource)).filter(|it| Instant::now() < it.until) {
             Some(it) => Err(ApiError { retry_after: Some(it.until - Instant::now()), ..it.error.clone() }),
             None => Ok(()),
         }
@@ -66,7 +67,7 @@ impl Pacing {
         let result =
             result.map_err(|error| ApiError { retry_after: error.retry_after.map(bounded), ..error });
         let mut state = lock(&self.state);
-        let earlier = state.back_offs.remove(&(verb, resource));
+        let earlier = state.holds.remove(&(verb, resource));
         let error = match result {
             // Leader election has a pace of its own, and must not lose the Lease to a back-off.
             Err(error)
@@ -76,7 +77,7 @@ impl Pacing {
             }
             result => return result,
         };
-        let step = earlier.map_or(FIRST_BACK_OFF, |earlier| (earlier.step * 2).min(LONGEST_BACK_OFF));
+        let step = BACK_OFF.after(earlier.map(|it| it.step).unwrap_or_default());
         let asked = error.retry_after.unwrap_or_default();
         let (now, delay) = (Instant::now(), asked.max(step / 2) + step.mul_f64(fastrand::f64() / 2.0));
         // The metrics have a server of their own, whose trouble must not slow the reads that the gate goes by.
@@ -86,7 +87,7 @@ impl Pacing {
             }
             state.troubled_until = Some(now + TROUBLE_LASTS);
         }
-        state.back_offs.insert((verb, resource), BackOff { step, until: now + delay, error: error.clone() });
+        state.holds.insert((verb, resource), Hold { step, until: now + delay, error: error.clone() });
         Err(ApiError { retry_after: Some(delay), ..error })
     }
 }
@@ -108,7 +109,7 @@ mod tests {
         assert_eq!(pacing.admit("patch", Resource::MACHINES).await.unwrap_err().code, Some(429));
         assert!(pacing.admit("patch", Resource::HEALTH_CHECKS).await.is_ok());
         assert!(pacing.admit("delete", Resource::MACHINES).await.is_ok());
-        assert!(fail(&pacing, 429, Some(u64::MAX)) < Some(LONGEST_RETRY_AFTER + LONGEST_BACK_OFF));
+        assert!(fail(&pacing, 429, Some(u64::MAX)) < Some(LONGEST_RETRY_AFTER + BACK_OFF.longest));
         assert_eq!(fail(&pacing, 403, Some(u64::MAX)), Some(LONGEST_RETRY_AFTER));
     }
 
@@ -116,9 +117,9 @@ mod tests {
     fn the_back_off_grows_with_jitter_and_ends_with_any_real_answer() {
         let pacing = Pacing::default();
         let delays: Vec<_> = (0..20).filter_map(|_| fail(&pacing, 500, None)).collect();
-        assert!(delays[0] <= FIRST_BACK_OFF && delays[18] != delays[19], "{delays:?}");
-        assert!((LONGEST_BACK_OFF / 2..=LONGEST_BACK_OFF).contains(&delays[19]), "{delays:?}");
+        assert!(delays[0] <= BACK_OFF.first && delays[18] != delays[19], "{delays:?}");
+        assert!((BACK_OFF.longest / 2..=BACK_OFF.longest).contains(&delays[19]), "{delays:?}");
         assert_eq!(fail(&pacing, 409, None), None);
-        assert!(fail(&pacing, 500, None) <= Some(FIRST_BACK_OFF));
+        assert!(fail(&pacing, 500, None) <= Some(BACK_OFF.first));
     }
 }

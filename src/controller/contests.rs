@@ -7,14 +7,14 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
+    back_off::BackOff,
     model::Contest,
     plan::{Step, Write},
 };
 
 /// Fewer can be a person who tries something.
 const REPEATS_OF_A_CONTEST: u32 = 3;
-const FIRST_DELAY: Duration = Duration::from_secs(1);
-const LONGEST_DELAY: Duration = Duration::from_secs(60);
+const DELAY: BackOff = BackOff { first: Duration::from_secs(1), longest: Duration::from_secs(60) };
 const REPORTED_FOR_AT_LEAST: Duration = Duration::from_secs(10);
 /// Longer than the three minutes after which a deployment tool looks again.
 const FORGET_AFTER: Duration = Duration::from_secs(600);
@@ -28,6 +28,8 @@ struct Record {
     written: BTreeMap<String, Value>,
     repeats: u32,
     last_repeat: Instant,
+    /// How long the next repeat waits. None until the repeats count as a contest.
+    delay: Option<Duration>,
     /// Between the last two repeats.
     gap: Duration,
     manager: Option<String>,
@@ -39,13 +41,8 @@ impl Record {
             && fields_of(step).iter().any(|(field, value)| self.written.get(field) == Some(value))
     }
 
-    fn delay(&self) -> Option<Duration> {
-        let doublings = self.repeats.checked_sub(REPEATS_OF_A_CONTEST)?;
-        Some(FIRST_DELAY.saturating_mul(2_u32.saturating_pow(doublings)).min(LONGEST_DELAY))
-    }
-
     fn reported_until(&self) -> Option<Instant> {
-        Some(self.last_repeat + (2 * self.delay()?.max(self.gap)).max(REPORTED_FOR_AT_LEAST))
+        Some(self.last_repeat + (2 * self.delay?.max(self.gap)).max(REPORTED_FOR_AT_LEAST))
     }
 }
 
@@ -57,12 +54,15 @@ impl Contests {
             written: BTreeMap::new(),
             repeats: 0,
             last_repeat: now,
+            delay: None,
             gap: Duration::ZERO,
             manager: None,
         });
         if record.is_repeated_by(step) {
             (record.repeats, record.gap) = (record.repeats.saturating_add(1), now - record.last_repeat);
             record.last_repeat = now;
+            record.delay = (record.repeats >= REPEATS_OF_A_CONTEST)
+                .then(|| DELAY.after(record.delay.unwrap_or_default()));
             record.manager = manager.map(str::to_owned).or(record.manager.take());
         }
         if !matches!(step.write, Write::Patch { .. }) {
@@ -78,7 +78,7 @@ impl Contests {
 
     pub fn due_at(&self, step: &Step) -> Option<Instant> {
         let record = self.0.get(&key_of(step)).filter(|record| record.is_repeated_by(step))?;
-        Some(record.last_repeat + record.delay()?.min(LONGEST_DELAY))
+        Some(record.last_repeat + record.delay?)
     }
 
     pub fn reported(&self, now: Instant) -> Vec<Contest> {
@@ -152,7 +152,7 @@ mod tests {
         let again = step(json!({"spec": {"maxUnhealthy": 1}}));
         (0..6).for_each(|_| contests.note(&again, Some("rival"), now));
         assert_eq!(contests.reported(now)[0].manager.as_deref(), Some("rival"));
-        assert_eq!(contests.due_at(&again), Some(now + 4 * FIRST_DELAY));
+        assert_eq!(contests.due_at(&again), Some(now + 4 * DELAY.first));
         assert_eq!(contests.due_at(&step(json!({"spec": {"other": 1}}))), None);
         assert_eq!(contests.reported(now + REPORTED_FOR_AT_LEAST), []);
     }

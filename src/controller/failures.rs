@@ -4,13 +4,15 @@ use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::client::ApiError;
+use crate::{
+    back_off::{BackOff, with_jitter},
+    client::ApiError,
+};
 
 pub const STATUS_KEY: &str = "status";
 
-const FIRST_RETRY: Duration = Duration::from_millis(25);
-const FIRST_RETRY_WHEN_REFUSED: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(15);
+const RETRY: BackOff = BackOff { first: Duration::from_millis(25), longest: Duration::from_secs(15) };
+const RETRY_WHEN_REFUSED: BackOff = BackOff { first: Duration::from_secs(1), ..RETRY };
 /// A step that has not been tried for this long is no longer wanted.
 const FORGET_AFTER: Duration = Duration::from_secs(120);
 
@@ -28,29 +30,29 @@ impl Failures {
     /// Says whether the failure is news that is worth telling.
     pub fn record(&mut self, key: &str, error: &ApiError, was_overtaken: bool) -> bool {
         let was_refused = !was_overtaken && matches!(error.code, Some(400..429));
-        let least = if was_refused { FIRST_RETRY_WHEN_REFUSED } else { FIRST_RETRY };
+        let retry = if was_refused { RETRY_WHEN_REFUSED } else { RETRY };
         tracing::debug!(step = key, "{error}");
-        self.back_off(key, (!was_overtaken).then(|| error.to_string()), least, error.retry_after)
+        self.back_off(key, (!was_overtaken).then(|| error.to_string()), retry, error.retry_after)
     }
 
     /// etcd refuses a change for some seconds after a member has reconnected, so no failure of its is a blip.
     pub fn record_of_etcd(&mut self, key: &str, error: &str) -> bool {
-        self.back_off(key, Some(error.into()), FIRST_RETRY_WHEN_REFUSED, None)
+        self.back_off(key, Some(error.into()), RETRY_WHEN_REFUSED, None)
     }
 
     fn back_off(
         &mut self,
         key: &str,
         error: Option<String>,
-        least: Duration,
+        retry: BackOff,
         retry_after: Option<Duration>,
     ) -> bool {
         self.0.retain(|_, failure| failure.retry_at.elapsed() < FORGET_AFTER);
         let earlier = self.0.remove(key);
-        let delay = earlier.as_ref().map_or(least, |earlier| (earlier.delay * 2).clamp(least, LONGEST_RETRY));
-        let message = error.filter(|_| delay >= FIRST_RETRY_WHEN_REFUSED);
+        let delay = retry.after(earlier.as_ref().map(|it| it.delay).unwrap_or_default());
+        let message = error.filter(|_| delay >= RETRY_WHEN_REFUSED.first);
         let is_news = message.is_some() && message != earlier.and_then(|earlier| earlier.message);
-        let pause = delay.mul_f64(0.75 + fastrand::f64() / 4.0).max(retry_after.unwrap_or_default());
+        let pause = with_jitter(delay).max(retry_after.unwrap_or_default());
         self.0.insert(key.into(), Failure { delay, retry_at: Instant::now() + pause, message });
         is_news
     }

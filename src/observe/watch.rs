@@ -11,12 +11,14 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::listing::Listing;
-use crate::client::{ApiError, Client, Query, Resource, WATCH_SECONDS, version_of};
+use crate::{
+    back_off::{BackOff, with_jitter},
+    client::{ApiError, Client, Query, Resource, WATCH_SECONDS, version_of},
+};
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(5);
+const RETRY: BackOff = BackOff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };
 /// Most clusters never get the optional kinds, and the live reading before each step asks for them too.
-const LONGEST_WAIT_FOR_A_KIND: Duration = Duration::from_secs(60);
+const RETRY_OF_ABSENT_KIND: BackOff = BackOff { longest: Duration::from_secs(60), ..RETRY };
 const WATCH_LENGTH: Duration = Duration::from_secs(WATCH_SECONDS as u64);
 const WATCH_GRACE: Duration = Duration::from_secs(3);
 
@@ -26,7 +28,7 @@ pub enum Update {
 }
 
 pub async fn follow(client: Client, query: Query, mut publish: impl FnMut(Update)) {
-    let mut retry = FIRST_RETRY;
+    let mut retry = RETRY.first;
     let mut last_failure = None;
     loop {
         let started = Instant::now();
@@ -41,10 +43,10 @@ pub async fn follow(client: Client, query: Query, mut publish: impl FnMut(Update
         }
         last_failure = failure;
         let is_absent = instead == Some(Listing::NotServed) && query.resource != Resource::CONTROL_PLANES;
-        let longest = if is_absent { LONGEST_WAIT_FOR_A_KIND } else { LONGEST_RETRY };
+        let back_off = if is_absent { RETRY_OF_ABSENT_KIND } else { RETRY };
         instead.into_iter().for_each(|listing| publish(Update::Listed(listing)));
-        retry = if started.elapsed() > LONGEST_RETRY { FIRST_RETRY } else { (retry * 2).min(longest) };
-        sleep(retry.mul_f64(0.75 + fastrand::f64() / 4.0)).await;
+        retry = if started.elapsed() > RETRY.longest { RETRY.first } else { back_off.after(retry) };
+        sleep(with_jitter(retry)).await;
     }
 }
 
