@@ -5,11 +5,11 @@
 
 mod credentials;
 mod link;
+mod members;
 mod messages;
 mod reading;
-mod watcher;
 
-pub use watcher::Watcher;
+pub use members::Members;
 
 use std::time::Duration;
 

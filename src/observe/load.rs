@@ -7,7 +7,7 @@ use quorate_api::{Autoscaling, Time};
 
 use super::{
     listing::name_of,
-    poll::{Poll, USUAL_INTERVAL, interval_for},
+    poll::{Question, USUAL_INTERVAL, interval_for},
     source::master_nodes,
 };
 use crate::{
@@ -49,26 +49,25 @@ fn bridge(last: Option<NodeMetrics>, mut reading: NodeMetrics, now: Time) -> Nod
     reading
 }
 
-/// Reads at intervals, while the plan wants the load.
-#[derive(Default)]
-pub struct LoadReader(Poll<(), NodeMetrics>);
+/// The masters' load, at this interval.
+#[derive(Clone, PartialEq)]
+pub struct Load(Duration);
 
-impl LoadReader {
-    pub fn follow(&mut self, client: &Client, is_wanted: bool, autoscaling: Option<&Autoscaling>) {
-        let interval = autoscaling.map_or(USUAL_INTERVAL, |spec| interval_for(spec, USUAL_INTERVAL));
-        let client = client.clone();
-        self.0.follow(is_wanted.then_some(((), interval)), move |(), last| {
-            let client = client.clone();
-            async move { bridge(last, read_load(&client).await, Utc::now()) }
-        });
+impl Load {
+    pub fn of(autoscaling: Option<&Autoscaling>) -> Self {
+        Self(autoscaling.map_or(USUAL_INTERVAL, |spec| interval_for(spec, USUAL_INTERVAL)))
+    }
+}
+
+impl Question for Load {
+    type Answer = NodeMetrics;
+
+    fn interval(&self) -> Duration {
+        self.0
     }
 
-    pub fn reading(&self) -> NodeMetrics {
-        self.0.answer().unwrap_or(NodeMetrics::Pending)
-    }
-
-    pub async fn changed(&mut self) {
-        self.0.changed().await;
+    async fn ask(&self, client: &Client, last: Option<NodeMetrics>) -> NodeMetrics {
+        bridge(last, read_load(client).await, Utc::now())
     }
 }
 

@@ -14,11 +14,12 @@ mod workers;
 
 pub use cache::Cache;
 pub use decode::{Listings, snapshot};
-pub use events::{EventReader, all_events, decode_event, read_events};
+pub use events::{OverdueEvents, all_events, decode_event};
 pub use listing::{Listing, list_with_patience};
 pub use live::read_live;
-pub use load::{LoadReader, read_load};
+pub use load::{Load, read_load};
+pub use poll::{Poll, Question};
 pub use source::Source;
 pub use trim::{drop_bulk, unpack};
 pub use watch::{Update, follow};
-pub use workers::{Readiness, WorkerCounter, count_workers, worker_selector};
+pub use workers::{Readiness, WorkerCount, count_workers, worker_selector};

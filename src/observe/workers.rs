@@ -7,7 +7,7 @@ use quorate_api::{Autoscaling, Workers};
 use serde::Deserialize;
 
 use super::{
-    poll::{Poll, USUAL_INTERVAL, interval_for},
+    poll::{Question, USUAL_INTERVAL, interval_for},
     source::master_nodes,
 };
 use crate::{
@@ -107,28 +107,25 @@ async fn count_ready(client: &Client, query: &Query) -> Result<usize, ApiError> 
     }
 }
 
-/// Counts at intervals, while autoscaling is on.
-#[derive(Default)]
-pub struct WorkerCounter(Poll<Workers, Observed<usize>>);
+/// How many Nodes count as workers, at this interval.
+#[derive(Clone, PartialEq)]
+pub struct WorkerCount(Workers, Duration);
 
-impl WorkerCounter {
-    pub fn follow(&mut self, client: &Client, autoscaling: Option<&Autoscaling>) {
-        let wanted = autoscaling.map(|spec| {
-            let longest = if spec.workers.ready_only { INTERVAL_FOR_WHOLE_NODES } else { USUAL_INTERVAL };
-            (spec.workers.clone(), interval_for(spec, longest))
-        });
-        let client = client.clone();
-        self.0.follow(wanted, move |workers, _| {
-            let client = client.clone();
-            async move { count_workers(&client, &workers).await }
-        });
+impl WorkerCount {
+    pub fn of(spec: &Autoscaling) -> Self {
+        let longest = if spec.workers.ready_only { INTERVAL_FOR_WHOLE_NODES } else { USUAL_INTERVAL };
+        Self(spec.workers.clone(), interval_for(spec, longest))
+    }
+}
+
+impl Question for WorkerCount {
+    type Answer = Observed<usize>;
+
+    fn interval(&self) -> Duration {
+        self.1
     }
 
-    pub fn count(&self) -> Option<Observed<usize>> {
-        self.0.answer()
-    }
-
-    pub async fn changed(&mut self) {
-        self.0.changed().await;
+    async fn ask(&self, client: &Client, _: Option<Self::Answer>) -> Self::Answer {
+        count_workers(client, &self.0).await
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     client::{Client, Connection, Query, Resource},
     controller::LEASE_NAME,
     model::{ControlPlane, ControlPlaneMachineSet, Meta, Scope, Snapshot},
-    observe::{self, Listing, Listings, Source},
+    observe::{self, Listing, Listings, OverdueEvents, Question, Source},
     plan::preview,
     platform,
 };
@@ -143,7 +143,9 @@ impl Live {
         // It is only a help to `recover`, and a home folder that cannot be written must not fail a command.
         drop(LastSeen::of(&state.snapshot).map(|seen| seen.save(self.client.server())));
         let status = preview::overview(&state.as_controller_sees_it(), &state.control_plane).status;
-        state.snapshot.events = observe::read_events(&self.client, &self.scope, &status).await;
+        if let Some(events) = OverdueEvents::wanted(&self.scope, &status) {
+            state.snapshot.events = events.ask(&self.client, None).await;
+        }
         Ok(state)
     }
 

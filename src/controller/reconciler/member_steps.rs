@@ -15,7 +15,7 @@ impl Reconciler {
                 [plan.leadership_move, plan.removal].iter().flatten().any(|it| it.change == step.change)
             });
             // Without a reading, a plan goes by the members that status last stored.
-            let has_a_reading = self.members.reading().is_some();
+            let has_a_reading = self.members.answer().is_some();
             is_still_planned
                 && has_a_reading
                 && self.mandate.is_held()

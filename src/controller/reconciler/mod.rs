@@ -17,11 +17,11 @@ use super::{
 use crate::{
     balancer::Balancers,
     client::{ApiError, Client},
-    etcd,
+    etcd::Members,
     execute::{Executor, Supervisor},
     metrics::METRICS,
-    model::{ControlPlane, Scope},
-    observe::{self, Cache, EventReader, Listing, Listings, LoadReader, Source, WorkerCounter},
+    model::{ControlPlane, NodeMetrics, Scope},
+    observe::{self, Cache, Listing, Listings, Load, OverdueEvents, Poll, Source, WorkerCount},
     plan::{self, Kind, Plan, Step, Write},
 };
 
@@ -36,10 +36,10 @@ pub struct Reconciler {
     scope: Scope,
     cache: Cache,
     balancers: Balancers,
-    members: etcd::Watcher,
-    workers: WorkerCounter,
-    load: LoadReader,
-    machine_events: EventReader,
+    members: Poll<Members>,
+    workers: Poll<WorkerCount>,
+    load: Poll<Load>,
+    machine_events: Poll<OverdueEvents>,
     executor: Arc<Executor>,
     events: Events,
     failures: Failures,
@@ -54,10 +54,10 @@ impl Reconciler {
         Self {
             cache: Cache::new(client.clone(), scope.clone()),
             balancers: Balancers::new(client.clone(), &scope.namespace),
-            members: etcd::Watcher::default(),
-            workers: WorkerCounter::default(),
-            load: LoadReader::default(),
-            machine_events: EventReader::default(),
+            members: Poll::new(&client),
+            workers: Poll::new(&client),
+            load: Poll::new(&client),
+            machine_events: Poll::new(&client),
             executor: Arc::new(Executor::new(client.clone(), &scope.namespace)),
             events: Events::new(client.clone(), &scope.namespace),
             failures: Failures::default(),
@@ -114,7 +114,7 @@ impl Reconciler {
             (plan.leadership_move, plan.removal) = (None, None);
         } else {
             let reading = observe::read_live(&self.client, &self.scope, &listings);
-            let (live, ()) = futures::future::join(reading, self.members.read_now()).await;
+            let (live, ()) = futures::future::join(reading, self.members.ask_now()).await;
             self.cache.catch_up();
             self.cache.overtake(&live);
             if live
@@ -150,10 +150,10 @@ impl Reconciler {
             }
             _ => {
                 self.balancers.follow(Default::default());
-                self.members.stop();
-                self.workers.follow(&self.client, None);
-                self.load.follow(&self.client, false, None);
-                self.machine_events.follow(&self.client, &self.scope, &Default::default());
+                self.members.follow(None);
+                self.workers.follow(None);
+                self.load.follow(None);
+                self.machine_events.follow(None);
                 self.telemetry.idle(listings.get(&Source::ControlPlane), self.mandate.is_held());
                 return None;
             }
@@ -162,17 +162,18 @@ impl Reconciler {
         self.balancers.follow(plan::wanted_balancers(&snapshot, &control_plane));
         (snapshot.is_live, snapshot.watched_since) = (true, Some(self.client.in_contact_since()));
         snapshot.balancers = self.balancers.readings();
-        self.members.follow(&self.client, &snapshot, &control_plane);
-        snapshot.members = self.members.reading();
-        self.workers.follow(&self.client, control_plane.spec.autoscaling.as_ref());
-        snapshot.workers = self.workers.count();
-        snapshot.node_metrics = self.load.reading();
-        self.machine_events.follow(&self.client, &self.scope, &control_plane.status);
-        snapshot.events = self.machine_events.events();
+        self.members.follow(Members::wanted(&snapshot, &control_plane));
+        snapshot.members = self.members.answer();
+        let autoscaling = control_plane.spec.autoscaling.as_ref();
+        self.workers.follow(autoscaling.map(WorkerCount::of));
+        snapshot.workers = self.workers.answer();
+        snapshot.node_metrics = self.load.answer().unwrap_or(NodeMetrics::Pending);
+        self.machine_events.follow(OverdueEvents::wanted(&self.scope, &control_plane.status));
+        snapshot.events = self.machine_events.answer().unwrap_or_default();
         snapshot.failed_steps = self.failures.messages();
         snapshot.contests = self.contests.reported(Instant::now());
         let plan = plan::plan(&snapshot, &control_plane);
-        self.load.follow(&self.client, plan.wants_load, control_plane.spec.autoscaling.as_ref());
+        self.load.follow(plan.wants_load.then(|| Load::of(autoscaling)));
         Some((control_plane, plan))
     }
 
