@@ -28,8 +28,8 @@ demo: tools build
 sandbox: tools build
 	@$(TARGET)/debug/sandbox up $(ARGS)
 
-# Rewrites manifests/crd.yaml and bundle/. A test fails while they are out of date.
-generate: build
+# Rewrites manifests/crd.yaml, manifests/rendered/ and bundle/. A test fails while they are out of date.
+generate: tools build
 	@$(TARGET)/debug/generate
 
 # For example: make bundle IMAGE=registry.example.com/quorate:0.2.0

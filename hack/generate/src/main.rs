@@ -2,6 +2,7 @@
 
 mod bundle;
 mod descriptors;
+mod render;
 
 use std::{fs, path::Path};
 
@@ -16,7 +17,8 @@ type Files = Vec<(String, String)>;
 
 fn main() -> Result<()> {
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        [] => write(ROOT.as_ref(), committed()?),
+        // The rendering reads the CRD, so it comes second.
+        [] => write(ROOT.as_ref(), committed()?).and_then(|()| write(ROOT.as_ref(), render::files()?)),
         [command, image, folder] if command == "bundle" && !image.is_empty() => {
             write(folder.as_ref(), bundle::files(image)?)
         }
@@ -47,7 +49,7 @@ mod tests {
 
     #[test]
     fn the_generated_files_are_up_to_date() {
-        for (path, text) in committed().unwrap() {
+        for (path, text) in [committed().unwrap(), render::files().unwrap()].concat() {
             let stored = fs::read_to_string(Path::new(ROOT).join(&path)).unwrap_or_default();
             assert!(stored == format!("{HEADER}{text}"), "{path} is out of date; run `make generate`");
         }
