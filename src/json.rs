@@ -1,6 +1,16 @@
-//! Comparing and merging JSON documents.
+//! Reading, comparing and merging JSON documents.
 
 use serde_json::{Map, Value};
+
+/// Empty unless it is a string.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Empty unless it is a list.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
 
 /// The merge patch (RFC 7386) that turns `from` into `to`, or nothing when they already agree.
 /// A merge patch cannot tell null from absent, so neither does this.

@@ -30,7 +30,7 @@ use kube::{
 };
 use quorate_api::Time;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use transport::{Built, Transport};
@@ -92,12 +92,19 @@ impl Client {
 
     /// A consistent read. A list rather than a get, because only a list tells a missing kind from a missing object.
     /// It fails with 404 only if the cluster does not have the kind.
-    pub async fn list(&self, query: &Query) -> Result<Value, ApiError> {
-        let (version, items) = self.list_keeping(query, Some).await?;
-        Ok(json!({"metadata": {"resourceVersion": version}, "items": items}))
+    pub async fn list(&self, query: &Query) -> Result<Vec<Value>, ApiError> {
+        Ok(self.list_keeping(query, Some).await?.1)
     }
 
-    /// The same, as its version and what `keep` leaves of each object. Only one page is whole in memory at a time.
+    /// The one object that the query names, with its managedFields. None also if the cluster does not have the kind.
+    pub async fn find(&self, query: &Query) -> Result<Option<Value>, ApiError> {
+        match self.list(query).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            found => Ok(found?.pop()),
+        }
+    }
+
+    /// A list, as its version and what `keep` leaves of each object. Only one page is whole in memory at a time.
     pub async fn list_keeping<Kept>(
         &self,
         query: &Query,
@@ -150,24 +157,16 @@ impl Client {
         }
     }
 
-    /// One page of the objects' metadata.
-    pub async fn list_metadata<Page: DeserializeOwned>(
-        &self,
-        query: &Query,
-        limit: u32,
-        after: Option<&str>,
-    ) -> Result<Page, ApiError> {
-        self.send("list", query, request(query).list_metadata(&page(query, limit, after))).await
-    }
-
-    /// One page of whole objects.
+    /// One page of whole objects, or of their metadata alone.
     pub async fn list_page<Page: DeserializeOwned>(
         &self,
         query: &Query,
         limit: u32,
         after: Option<&str>,
+        is_whole: bool,
     ) -> Result<Page, ApiError> {
-        self.send("list", query, request(query).list(&page(query, limit, after))).await
+        let list = if is_whole { Request::list } else { Request::list_metadata };
+        self.send("list", query, list(&request(query), &page(query, limit, after))).await
     }
 
     pub async fn watch(

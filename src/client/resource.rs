@@ -1,3 +1,6 @@
+use serde::Serialize;
+use serde_json::{Value, json};
+
 use crate::model::RequestKind;
 
 /// A kind, and where the API server keeps it.
@@ -58,9 +61,12 @@ impl Resource {
     pub const ACCESS_REVIEWS: Self =
         Self::new("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
 
+    pub fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.into() } else { format!("{}/{}", self.group, self.version) }
+    }
+
     pub(super) fn group_path(&self) -> String {
-        let root = if self.group.is_empty() { "/api".into() } else { format!("/apis/{}", self.group) };
-        format!("{root}/{}", self.version)
+        format!("{}/{}", if self.group.is_empty() { "/api" } else { "/apis" }, self.api_version())
     }
 
     pub(super) fn path(&self, namespace: Option<&str>) -> String {
@@ -111,6 +117,12 @@ impl Query {
 
     pub fn labelled(self, labels: impl Into<kube::core::Selector>) -> Self {
         Self { labels: labels.into(), ..self }
+    }
+
+    /// The object to create under this name.
+    pub fn object_with(&self, spec: impl Serialize) -> Value {
+        let metadata = json!({"name": self.name, "namespace": self.namespace});
+        json!({"apiVersion": self.resource.api_version(), "kind": self.resource.kind, "metadata": metadata, "spec": spec})
     }
 
     pub fn about(self, kind: &str, name: &str) -> Self {

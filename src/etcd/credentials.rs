@@ -43,7 +43,7 @@ impl Credentials {
 async fn data_of(client: &Client, resource: Resource, name: &str) -> Observed<Value> {
     let kind = resource.kind;
     match client.list(&Query::all(resource).within(NAMESPACE).named(name)).await {
-        Ok(list) => Ok(list["items"][0]["data"].clone()),
+        Ok(mut found) => Ok(found.pop().unwrap_or_default()["data"].clone()),
         Err(error) if error.code == Some(403) => Err(Unreadable(format!(
             "quorate may not read {kind} {NAMESPACE}/{name}. Install the etcd-access component."
         ))),

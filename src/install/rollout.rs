@@ -6,12 +6,15 @@ use quorate_api::names;
 use serde_json::Value;
 
 use super::{kinds, site};
-use crate::client::{Client, Query, Resource};
+use crate::{
+    client::{Client, Query, Resource},
+    json::text,
+};
 
 /// None once every pod is of the Deployment's present template, and available.
 pub async fn of_pods(client: &Client) -> Result<Option<String>> {
     let place = Query::all(kinds::DEPLOYMENTS).within(names::NAMESPACE).named("quorate");
-    let deployment = site::find(client, &place).await?;
+    let deployment = client.find(&place).await?;
     let deployment = deployment.context("the Deployment was deleted meanwhile; install again")?;
     let Some(progress) = progress(&deployment) else { return Ok(None) };
     let label = Expression::Equal("app.kubernetes.io/name".into(), "quorate".into());
@@ -57,10 +60,6 @@ fn trouble_of(pod: &Value) -> Option<String> {
 
 fn condition<'a>(object: &'a Value, kind: &str, status: &str) -> Option<&'a Value> {
     object["status"]["conditions"].as_array()?.iter().find(|it| it["type"] == kind && it["status"] == status)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 #[cfg(test)]

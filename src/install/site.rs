@@ -36,10 +36,9 @@ pub struct Entry {
 impl Site {
     pub async fn read(client: &Client) -> Result<Self> {
         // Alone, so that a wrong address or an expired login costs one request.
-        let versions = list(client, &Query::all(Resource::CLUSTER_VERSIONS).named("version")).await;
-        let version = versions.context("cannot read the cluster; check the kubeconfig and its context")?;
-        let version =
-            version.iter().flatten().next().map(|it| ClusterVersion::deserialize(it).unwrap_or_default());
+        let version = client.find(&Query::all(Resource::CLUSTER_VERSIONS).named("version")).await;
+        let version = version.context("cannot read the cluster; check the kubeconfig and its context")?;
+        let version = version.map(|it| ClusterVersion::deserialize(it).unwrap_or_default());
         let entry = async |manifest: Manifest| {
             let found = list(client, &manifest.place).await?;
             anyhow::Ok(Entry {
@@ -103,14 +102,10 @@ pub async fn control_planes(client: &Client) -> Result<Vec<Value>> {
 /// None if the cluster does not have the kind.
 pub async fn list(client: &Client, query: &Query) -> Result<Option<Vec<Value>>> {
     match client.list(query).await {
-        Ok(list) => Ok(Some(list["items"].as_array().cloned().unwrap_or_default())),
+        Ok(objects) => Ok(Some(objects)),
         Err(error) if error.is_not_found() => Ok(None),
         Err(error) => Err(error.into()),
     }
-}
-
-pub async fn find(client: &Client, query: &Query) -> Result<Option<Value>> {
-    Ok(list(client, query).await?.and_then(|mut found| found.pop()))
 }
 
 /// Deletes what is there now, unless it has been made anew since it was seen.

@@ -22,9 +22,8 @@ pub async fn read_load(client: &Client) -> NodeMetrics {
     let resource = Resource::NODE_METRICS;
     let query = Query::all(resource).labelled(master_nodes().labels);
     let error = match tokio::time::timeout(PATIENCE, client.list(&query)).await {
-        Ok(Ok(list)) => {
-            let items = list["items"].as_array().into_iter().flatten();
-            let samples = items.filter_map(|item| Some((name_of(item).to_owned(), Sample::of(item)?)));
+        Ok(Ok(items)) => {
+            let samples = items.iter().filter_map(|item| Some((name_of(item).to_owned(), Sample::of(item)?)));
             return NodeMetrics::Read { samples: samples.collect(), error: None };
         }
         Ok(Err(error)) if error.is_not_found() => format!("The cluster does not serve {resource}."),

@@ -12,13 +12,15 @@ use super::{
 };
 use crate::{
     client::{ApiError, Client, Query, Resource},
-    model::{MASTER_NODE_LABEL, Observed, Unreadable},
+    model::{HasConditions, MASTER_NODE_LABEL, Observed, Unreadable},
 };
 
-const PAGE_OF_METADATA: u32 = 500;
-/// Only a whole Node says whether it is Ready, and with its list of images it can take 20 kB.
-const PAGE_OF_NODES: u32 = 25;
 const INTERVAL_FOR_WHOLE_NODES: Duration = Duration::from_secs(120);
+
+/// Only a whole Node says whether it is Ready, and with its list of images it can take 20 kB.
+fn page_size(ready_only: bool) -> u32 {
+    if ready_only { 25 } else { 500 }
+}
 
 #[derive(Deserialize)]
 struct Page {
@@ -36,25 +38,12 @@ struct PageMeta {
 /// All that is kept of a Node, and only until its page is counted.
 #[derive(Deserialize)]
 pub struct Readiness {
-    status: Option<Status>,
-}
-
-#[derive(Deserialize)]
-struct Status {
-    conditions: Option<Vec<Condition>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Condition {
-    r#type: String,
-    status: String,
+    status: Option<HasConditions>,
 }
 
 impl Readiness {
     pub fn is_ready(&self) -> bool {
-        let mut conditions = self.status.iter().flat_map(|status| &status.conditions).flatten();
-        conditions.any(|it| it.r#type == "Ready" && it.status == "True")
+        self.status.as_ref().is_some_and(|status| status.conditions.is_true("Ready"))
     }
 }
 
@@ -72,37 +61,27 @@ pub async fn count_workers(client: &Client, workers: &Workers) -> Observed<usize
     let counted = if *workers == Workers::default() {
         // The API server says how long an unfiltered list is on its first page, so this costs the same for any number.
         let masters = master_nodes();
-        let counts =
-            futures::future::try_join(count(client, &nodes, 1), count(client, &masters, PAGE_OF_METADATA));
+        let counts = futures::future::try_join(
+            count(client, &nodes, 1, false),
+            count(client, &masters, page_size(false), false),
+        );
         counts.await.map(|(all, masters)| all.saturating_sub(masters))
-    } else if workers.ready_only {
-        count_ready(client, &nodes.labelled(worker_selector(workers)?)).await
     } else {
-        count(client, &nodes.labelled(worker_selector(workers)?), PAGE_OF_METADATA).await
+        let query = nodes.labelled(worker_selector(workers)?);
+        count(client, &query, page_size(workers.ready_only), workers.ready_only).await
     };
     counted.map_err(|error| Unreadable(error.to_string()))
 }
 
-async fn count(client: &Client, query: &Query, first_page: u32) -> Result<usize, ApiError> {
-    let (mut counted, mut limit, mut after) = (0, first_page, None);
-    loop {
-        let Page { metadata, items } = client.list_metadata(query, limit, after.as_deref()).await?;
-        counted += items.map_or(0, |items| items.len());
-        (limit, after) = (PAGE_OF_METADATA, metadata.r#continue.filter(|token| !token.is_empty()));
-        if after.is_none() || metadata.remaining_item_count.is_some() {
-            return Ok(counted.saturating_add(metadata.remaining_item_count.unwrap_or_default()));
-        }
-    }
-}
-
-async fn count_ready(client: &Client, query: &Query) -> Result<usize, ApiError> {
+async fn count(client: &Client, query: &Query, mut limit: u32, ready_only: bool) -> Result<usize, ApiError> {
     let (mut counted, mut after) = (0, None);
     loop {
-        let Page { metadata, items } = client.list_page(query, PAGE_OF_NODES, after.as_deref()).await?;
-        counted += items.iter().flatten().filter(|node| node.is_ready()).count();
-        after = metadata.r#continue.filter(|token| !token.is_empty());
-        if after.is_none() {
-            return Ok(counted);
+        let Page { metadata, items } = client.list_page(query, limit, after.as_deref(), ready_only).await?;
+        counted += items.iter().flatten().filter(|node| !ready_only || node.is_ready()).count();
+        let remaining = metadata.remaining_item_count.filter(|_| !ready_only);
+        (limit, after) = (page_size(ready_only), metadata.r#continue.filter(|token| !token.is_empty()));
+        if after.is_none() || remaining.is_some() {
+            return Ok(counted.saturating_add(remaining.unwrap_or_default()));
         }
     }
 }

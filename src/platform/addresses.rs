@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::Platform;
-use crate::model::PoolRef;
+use crate::{
+    json::{items, text},
+    model::PoolRef,
+};
 
 /// Nothing in OpenShift serves the pools of this group.
 pub const INSTALLER_GROUP: &str = "installer.openshift.io";
@@ -33,22 +36,14 @@ pub struct PinnedAddress<'a> {
     pub network: &'a str,
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 fn devices(provider_spec: &Value) -> impl Iterator<Item = &Value> {
     let is_vsphere = Platform::of(provider_spec) == Platform::VSphere;
-    items(if is_vsphere { &provider_spec["network"]["devices"] } else { &Value::Null })
+    items(if is_vsphere { &provider_spec["network"]["devices"] } else { &Value::Null }).iter()
 }
 
 pub fn pool_entries(provider_spec: &Value) -> impl Iterator<Item = PoolEntry<'_>> {
     devices(provider_spec).enumerate().flat_map(|(device, fields)| {
-        items(&fields["addressesFromPools"]).enumerate().map(move |(index, pool)| {
+        items(&fields["addressesFromPools"]).iter().enumerate().map(move |(index, pool)| {
             let [api_group, kind, name] =
                 ["group", "resource", "name"].map(|key| text(&pool[key]).to_owned());
             let pool = PoolRef { api_group, kind, name };
@@ -60,7 +55,7 @@ pub fn pool_entries(provider_spec: &Value) -> impl Iterator<Item = PoolEntry<'_>
 pub fn pinned_addresses(provider_spec: &Value) -> impl Iterator<Item = PinnedAddress<'_>> {
     devices(provider_spec).flat_map(|device| {
         let (gateway, network) = (text(&device["gateway"]), text(&device["networkName"]));
-        items(&device["ipAddrs"]).map(move |address| PinnedAddress {
+        items(&device["ipAddrs"]).iter().map(move |address| PinnedAddress {
             address: text(address),
             gateway,
             network,
@@ -81,7 +76,7 @@ pub fn with_claims(provider_spec: &Value) -> Value {
     for (index, device) in devices.into_iter().flatten().enumerate() {
         let pool =
             json!({"group": INSTALLER_GROUP, "resource": "IPPool", "name": format!("default-{index}")});
-        let pinned = items(&device["ipAddrs"]).count();
+        let pinned = items(&device["ipAddrs"]).len();
         let pools: Value =
             std::iter::repeat_n(&pool, pinned).chain(items(&device["addressesFromPools"])).cloned().collect();
         if let Some(fields) = device.as_object_mut().filter(|_| pinned > 0) {

@@ -81,18 +81,12 @@ impl Source {
 
     /// Null for an object that does not exist.
     async fn get(&self, query: Query) -> Result<Value> {
-        match self.client.list(&query).await {
-            Ok(list) => Ok(list["items"][0].clone()),
-            Err(error) if error.is_not_found() => Ok(Value::Null),
-            Err(error) => {
-                let (resource, name) = (query.resource, query.name.unwrap_or_default());
-                Err(match error.code {
-                    Some(403) => BalancerError::NoAccess(format!(
-                        "quorate may not read {resource} {name}; grant it the verb list on that name"
-                    )),
-                    _ => BalancerError::Failed(format!("the API server did not give {resource} {name}")),
-                })
-            }
-        }
+        let (resource, name) = (query.resource, query.name.as_deref().unwrap_or_default());
+        self.client.find(&query).await.map(Option::unwrap_or_default).map_err(|error| match error.code {
+            Some(403) => BalancerError::NoAccess(format!(
+                "quorate may not read {resource} {name}; grant it the verb list on that name"
+            )),
+            _ => BalancerError::Failed(format!("the API server did not give {resource} {name}")),
+        })
     }
 }

@@ -18,7 +18,10 @@ use std::time::Duration;
 use futures::{FutureExt, future::BoxFuture};
 
 use super::{Backend, Pace, within};
-use crate::model::{BalancerError, CloudBalancer, Contents, TargetChange};
+use crate::{
+    json::{items, text},
+    model::{BalancerError, CloudBalancer, Contents, TargetChange},
+};
 
 type Result<T> = std::result::Result<T, BalancerError>;
 
@@ -142,14 +145,6 @@ fn check_region(region: &str) -> Result<()> {
 
 fn form(fields: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()
-}
-
-fn text(value: &serde_json::Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &serde_json::Value) -> &[serde_json::Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn last_segment(path: &str) -> &str {

@@ -81,7 +81,7 @@ impl Edit {
             Self::Patch { query, seen, .. } | Self::Delete { query, seen, .. } => (query, seen),
         };
         for _ in 0..TRIES {
-            let stored = live.get(query).await?.unwrap_or_default();
+            let stored = live.client.find(query).await?.unwrap_or_default();
             let metadata = &stored["metadata"];
             if metadata["uid"] != seen.uid || metadata["generation"] != seen.generation {
                 break;

@@ -30,7 +30,7 @@ pub async fn plan(state: &ClusterState, live: &Live) -> Result<Result<Edit, Stri
     let (client, query) = (live.client.for_dry_runs(), edit.target().1);
     let reply = match &edit {
         Edit::Patch { patch, .. } => client.patch(query, patch).await,
-        _ => client.create(query, &object(live, &spec)).await,
+        _ => client.create(query, &query.object_with(&spec)).await,
     };
     let domains = |spec: &Value| spec["template"][cpms::TEMPLATE]["failureDomains"].clone();
     Ok(match reply {
@@ -79,7 +79,9 @@ fn judge(state: &ClusterState, live: &Live) -> Result<(Edit, Value), String> {
         state.snapshot.control_plane_machine_set.as_ref().map_err(|unreadable| unreadable.0.clone())?;
     check_at_rest(&StatusReport::of(state), masters)?;
     let (spec, query) = (cpms::spec_for(masters)?, live.query(Resource::CONTROL_PLANE_MACHINE_SETS, NAME));
-    let Some(stored) = stored else { return Ok((Edit::Create { query, object: object(live, &spec) }, spec)) };
+    let Some(stored) = stored else {
+        return Ok((Edit::Create { object: query.object_with(&spec), query }, spec));
+    };
     cpms::check_can_be_reused(stored, masters)?;
     let part = |spec: &Value| json!({"spec": {"state": spec["state"], "strategy": spec["strategy"], "template": spec["template"]}});
     let patch = merge_patch(&part(&stored.spec), &part(&spec)).unwrap_or_default();
@@ -103,10 +105,4 @@ fn check_at_rest(status: &StatusReport, masters: &[Machine]) -> Result<(), Strin
         }
         None => Ok(()),
     }
-}
-
-fn object(live: &Live, spec: &Value) -> Value {
-    let Resource { group, version, kind, .. } = Resource::CONTROL_PLANE_MACHINE_SETS;
-    let metadata = json!({"name": NAME, "namespace": live.scope.namespace});
-    json!({"apiVersion": format!("{group}/{version}"), "kind": kind, "metadata": metadata, "spec": spec})
 }

@@ -178,7 +178,7 @@ impl Change {
         for edit in self.edits.iter().chain(&self.hand_back) {
             let (verb, query) = edit.target();
             let name = format!("{} {}", query.resource.kind, query.name.as_deref().unwrap_or_default());
-            let stored = live.get(query).await?.unwrap_or_default();
+            let stored = live.client.find(query).await?.unwrap_or_default();
             let changes = match edit {
                 Edit::Patch { patch, .. } => {
                     let mut patched = stored.clone();

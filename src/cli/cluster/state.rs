@@ -84,7 +84,7 @@ impl Live {
 
     /// For a command that reads no state. The name is only a help, so a failure to read it is none.
     pub async fn with_its_name(mut self) -> Self {
-        let infrastructure = self.get(&Query::all(Resource::INFRASTRUCTURES).named("cluster")).await;
+        let infrastructure = self.client.find(&Query::all(Resource::INFRASTRUCTURES).named("cluster")).await;
         let infrastructure = infrastructure.ok().flatten().unwrap_or_default();
         self.identity.infrastructure_name =
             infrastructure["status"]["infrastructureName"].as_str().map(Into::into);
@@ -112,11 +112,6 @@ impl Live {
 
     pub fn lease(&self) -> Query {
         self.query(Resource::LEASES, LEASE_NAME)
-    }
-
-    /// The whole object, with its managedFields.
-    pub async fn get(&self, query: &Query) -> Result<Option<Value>> {
-        Ok(self.client.list(query).await?["items"].get(0).cloned())
     }
 
     pub async fn listings(&self) -> Listings {

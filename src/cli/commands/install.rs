@@ -173,7 +173,7 @@ async fn next_step(site: &Site, live: &Live) -> Result<(&'static str, &'static s
         return Ok(("This cluster has opted in already. To see how it is:", "quorate status"));
     }
     let rival = Query::all(Resource::CONTROL_PLANE_MACHINE_SETS).within(names::NAMESPACE).named("cluster");
-    Ok(match site::find(&live.client, &rival).await?.is_some_and(|set| set["spec"]["state"] == "Active") {
+    Ok(match live.client.find(&rival).await?.is_some_and(|set| set["spec"]["state"] == "Active") {
         true => (
             "No master has changed. Take over from the ControlPlaneMachineSet:",
             "quorate opt-in --from-cpms",

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use quorate_api::{Strategy, names};
+use quorate_api::Strategy;
 use serde_json::{Value, json};
 
 use crate::{
@@ -79,7 +79,8 @@ async fn backup(
     current: &ClusterState,
     live: &Live,
 ) -> Result<Backup> {
-    let stored = live.get(&live.query(Resource::CONTROL_PLANE_MACHINE_SETS, &set.metadata.name)).await?;
+    let stored =
+        live.client.find(&live.query(Resource::CONTROL_PLANE_MACHINE_SETS, &set.metadata.name)).await?;
     let stored = stored.context("the ControlPlaneMachineSet has just gone. Run the command again")?;
     // The name comes from the cluster, and must not lead to another folder.
     let cluster = current.identity.infrastructure_name.as_deref().filter(|name| is_object_name(name));
@@ -139,12 +140,11 @@ fn refuse_unsettled(change: &mut Change, set: &ControlPlaneMachineSet, proposed:
 }
 
 fn object(live: &Live, proposed: &ClusterState, manifest: &Manifest) -> Value {
-    let mut metadata = json!({"name": names::CONTROL_PLANE, "namespace": live.scope.namespace});
+    let mut object = live.control_plane().object_with(&proposed.control_plane.spec);
     for (field, entries) in [("labels", &manifest.labels), ("annotations", &manifest.annotations)] {
         if !entries.is_empty() {
-            metadata[field] = json!(entries);
+            object["metadata"][field] = json!(entries);
         }
     }
-    let Resource { group, version, kind, .. } = Resource::CONTROL_PLANES;
-    json!({"apiVersion": format!("{group}/{version}"), "kind": kind, "metadata": metadata, "spec": proposed.control_plane.spec})
+    object
 }

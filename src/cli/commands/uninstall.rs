@@ -55,7 +55,7 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
     // The Deployment goes before its permissions, and they go before the Lease, which a last pod could make again.
     let (lease, mut doomed) = (live.lease(), site.stored().collect::<Vec<_>>());
     doomed.sort_by_key(|(place, _)| (place.resource != kinds::CRDS, place.resource != kinds::DEPLOYMENTS));
-    let has_lease = site::find(client, &lease).await?.is_some();
+    let has_lease = client.find(&lease).await?.is_some();
     let places = doomed.iter().map(|(place, _)| *place).chain(has_lease.then_some(&lease));
     let changes: Vec<_> = places.map(|place| format!("delete {}", kinds::title(place))).collect();
     if changes.is_empty() {
@@ -94,8 +94,7 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
         site::delete(client, place, seen).await.context(HALF_MADE)?;
         // If a ControlPlane slips in even now, the CRD waits for it, and the controller must stay to hand it back.
         if place.resource == kinds::CRDS {
-            let remains =
-                async || Ok(site::find(client, place).await?.map(|_| "Waiting for the CRD to go.".into()));
+            let remains = async || Ok(client.find(place).await?.map(|_| "Waiting for the CRD to go.".into()));
             if let Some((exit, why)) =
                 wait::until_clear(args.timeout, output, remains).await.context(HALF_MADE)?
             {
@@ -104,7 +103,7 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
             }
         }
     }
-    if let Some(seen) = site::find(client, &lease).await.context(HALF_MADE)? {
+    if let Some(seen) = client.find(&lease).await.context(HALF_MADE)? {
         site::delete(client, &lease, &seen).await.context(HALF_MADE)?;
     }
     dialogue.end(Exit::Done, "quorate is uninstalled. Every master keeps running.")

@@ -153,11 +153,10 @@ fn about_masters(mut events: Listing, listings: &Listings) -> Listing {
 fn write(folder: &Path, about: &About, parts: Vec<Part>) -> Result<()> {
     fs::create_dir_all(folder)?;
     let mut redactor = Redactor::default();
-    for Part { name, resource: Resource { group, version, kind, .. }, listing } in parts {
-        let api_version = if group.is_empty() { version.into() } else { format!("{group}/{version}") };
+    for Part { name, resource, listing } in parts {
         let mut items: Vec<Value> = listing.objects().map(observe::unpack).filter(Value::is_object).collect();
         for item in &mut items {
-            (item["apiVersion"], item["kind"]) = (json!(api_version), json!(kind));
+            (item["apiVersion"], item["kind"]) = (json!(resource.api_version()), json!(resource.kind));
             redactor.object(item);
         }
         if !items.is_empty() {
