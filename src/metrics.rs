@@ -12,6 +12,8 @@ pub static METRICS: LazyLock<Metrics> =
 /// The gauges are vectors even without labels, so that a standby can report none rather than a stale one.
 pub struct Metrics {
     registry: Registry,
+    /// Every gauge but `leader`.
+    plan_gauges: Vec<IntGaugeVec>,
     pub leader: IntGaugeVec,
     pub replicas: IntGaugeVec,
     pub updated_replicas: IntGaugeVec,
@@ -40,8 +42,11 @@ impl Metrics {
             registry.register(Box::new(metric.clone())).map(|()| metric)
         }
         let registry = Registry::new();
-        let gauge =
+        let new_gauge =
             |name, help, labels| register(&registry, IntGaugeVec::new(Opts::new(name, help), labels)?);
+        let mut plan_gauges = Vec::new();
+        let mut gauge =
+            |name, help, labels| new_gauge(name, help, labels).inspect(|it| plan_gauges.push(it.clone()));
         let counter =
             |name, help, labels| register(&registry, IntCounterVec::new(Opts::new(name, help), labels)?);
         let histogram = |name, help, labels, buckets: &[f64]| {
@@ -51,7 +56,7 @@ impl Metrics {
             )
         };
         Ok(Self {
-            leader: gauge("quorate_leader", "1 on the replica that acts, 0 on a standby.", &[])?,
+            leader: new_gauge("quorate_leader", "1 on the replica that acts, 0 on a standby.", &[])?,
             replicas: gauge("quorate_replicas", "Master Machines.", &[])?,
             updated_replicas: gauge("quorate_updated_replicas", "Masters that match their template.", &[])?,
             workers: gauge("quorate_workers", "Nodes that count as workers, while autoscaling is on.", &[])?,
@@ -129,8 +134,14 @@ impl Metrics {
                 &[],
                 &[0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0],
             )?,
+            plan_gauges,
             registry,
         })
+    }
+
+    /// An old plan's figures would mislead, so the gauges report nothing until they are set again.
+    pub fn reset_plan_gauges(&self) {
+        self.plan_gauges.iter().for_each(IntGaugeVec::reset);
     }
 
     pub fn render(&self) -> String {

@@ -27,7 +27,7 @@ pub struct Telemetry {
 impl Telemetry {
     /// There is nothing to report on, or it is another replica's turn.
     pub fn idle(&mut self, control_planes: Option<&Listing>, is_leader: bool) {
-        reset_gauges();
+        METRICS.reset_plan_gauges();
         self.steps.clear();
         let notice = match control_planes {
             _ if !is_leader => "standing by until this replica holds the Lease",
@@ -66,7 +66,7 @@ impl Telemetry {
 
 /// While the ControlPlane cannot be read the gate is not run, which must raise an alert and not end them all.
 pub fn report_unknown() {
-    reset_gauges();
+    METRICS.reset_plan_gauges();
     set(&METRICS.tolerable_failures, 0);
     count_wait(CONTROL_PLANE, &Reason::Unreadable.to_string(), Party::Person, true);
 }
@@ -75,31 +75,10 @@ fn count_wait(subject: &str, reason: &str, party: Party, is_overdue: bool) {
     METRICS.waits.with_label_values(&[subject, reason, &party.to_string(), &is_overdue.to_string()]).inc();
 }
 
-/// No figure is better than a stale one.
-fn reset_gauges() {
-    let metrics = &*METRICS;
-    let counts = [
-        &metrics.replicas,
-        &metrics.updated_replicas,
-        &metrics.workers,
-        &metrics.voters,
-        &metrics.healthy_voters,
-        &metrics.tolerable_failures,
-        &metrics.paused,
-        &metrics.last_replacement,
-        &metrics.master_down,
-        &metrics.master_flapping,
-    ];
-    counts
-        .into_iter()
-        .chain([&metrics.condition, &metrics.waits, &metrics.deletions_held, &metrics.balancer_targets])
-        .for_each(|gauge| gauge.reset());
-}
-
 /// They go by what is observed, so that a master's death shows even while status cannot be stored.
 pub fn set_gauges(plan: &Plan, status_is_refused: bool) {
     let status = &plan.status;
-    reset_gauges();
+    METRICS.reset_plan_gauges();
     set(&METRICS.replicas, status.replicas);
     set(&METRICS.updated_replicas, status.updated_replicas);
     plan.workers

@@ -11,9 +11,20 @@ use crate::{
     platform::{self, Platform},
 };
 
-/// One kind of object that plans are made from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
+macro_rules! sources {
+    ($($name:ident,)*) => {
+        /// One kind of object that plans are made from.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Source { $($name),* }
+
+        impl Source {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+// Each comes after those that its query depends on.
+sources! {
     ControlPlane,
     Machines,
     MachineSets,
@@ -43,36 +54,6 @@ pub enum Source {
 }
 
 impl Source {
-    /// Each comes after those that its query depends on.
-    pub const ALL: &[Self] = &[
-        Self::ControlPlane,
-        Self::Machines,
-        Self::MachineSets,
-        Self::HealthChecks,
-        Self::RepairTemplate,
-        Self::RepairRequests,
-        Self::NodeHealthChecks,
-        Self::Nodes,
-        Self::Budget,
-        Self::Guards,
-        Self::VoterList,
-        Self::EtcdOperator,
-        Self::KubeApiServer,
-        Self::KubeControllerManager,
-        Self::KubeScheduler,
-        Self::Infrastructure,
-        Self::ClusterVersion,
-        Self::ConfigPool,
-        Self::ControlPlaneMachineSet,
-        Self::Hosts,
-        Self::AddressClaims,
-        Self::Addresses,
-        Self::WorkerMachines,
-        Self::WorkerNodes,
-        Self::RemediationTemplate,
-        Self::Remediations,
-    ];
-
     /// Every kind that some cluster is asked for, with the remediators that quorate knows.
     pub fn all_queries(scope: &Scope) -> impl Iterator<Item = Query> {
         let known = KNOWN_REMEDIATORS.iter().filter_map(|(version, kind)| RequestKind::new(version, kind));
