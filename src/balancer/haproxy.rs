@@ -53,8 +53,7 @@ impl Backend for Haproxy {
                     server.handle
                 )
             });
-            let pool = Pool { id: String::new(), takes: Takes::Addresses, drains: Drains::UntilRemoved, purpose: None, targets };
-            Ok(Contents { pools: vec![pool], caveat })
+            Ok(Contents { pools: Pool::only(Takes::Addresses, Drains::UntilRemoved, targets), caveat })
         })
         .boxed()
     }

@@ -38,7 +38,7 @@ fn deletion_under_way(site: &Site) -> Option<String> {
 
 pub fn other_scope(scope: &Scope) -> Option<String> {
     let usual = Scope::default();
-    (scope.namespace != usual.namespace || scope.budget.to_string() != usual.budget.to_string()).then(|| {
+    (*scope != usual).then(|| {
         format!(
             "The built-in manifests are for the namespace {} and the budget {}. Leave out --namespace and \
              --guard-pdb, or use a kustomize overlay.",

@@ -96,6 +96,13 @@ pub struct Pool {
     pub targets: Vec<Target>,
 }
 
+impl Pool {
+    /// For a balancer that is its own only pool.
+    pub(crate) fn only(takes: Takes, drains: Drains, targets: Vec<Target>) -> Vec<Self> {
+        vec![Self { id: String::new(), takes, drains, purpose: None, targets }]
+    }
+}
+
 /// What comes through a pool, by the ports of its rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {

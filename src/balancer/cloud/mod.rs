@@ -40,7 +40,8 @@ const NO_DRAIN: &str = "a master leaves it without a drain";
 pub struct Session(Cloud);
 
 enum Cloud {
-    Aws(aws::Balancer),
+    AwsNetwork(aws::Network),
+    AwsClassic(aws::Classic),
     Gcp(gcp::Balancer),
     Azure(azure::Balancer),
 }
@@ -58,10 +59,10 @@ impl Session {
         }
         Ok(Self(match balancer {
             CloudBalancer::AwsNetwork { region, name } => {
-                Cloud::Aws(aws::Balancer::network(access, region, name)?)
+                Cloud::AwsNetwork(aws::Network::new(access, region, name)?)
             }
             CloudBalancer::AwsClassic { region, name } => {
-                Cloud::Aws(aws::Balancer::classic(access, region, name)?)
+                Cloud::AwsClassic(aws::Classic::new(access, region, name)?)
             }
             CloudBalancer::GcpTargetPool { project, region, name } => {
                 Cloud::Gcp(gcp::Balancer::new(access, project, region, gcp::Kind::TargetPool(name.clone()))?)
@@ -78,7 +79,8 @@ impl Session {
     pub async fn read(&mut self) -> Result<Contents> {
         let reading = async {
             match &mut self.0 {
-                Cloud::Aws(balancer) => balancer.read().await,
+                Cloud::AwsNetwork(balancer) => balancer.read().await,
+                Cloud::AwsClassic(balancer) => balancer.read().await,
                 Cloud::Gcp(balancer) => balancer.read().await,
                 Cloud::Azure(balancer) => balancer.read().await,
             }
@@ -92,7 +94,8 @@ impl Session {
         let drain = if let Cloud::Gcp(balancer) = &self.0 { balancer.drain_time } else { Duration::ZERO };
         let changing = async {
             match &mut self.0 {
-                Cloud::Aws(balancer) => balancer.change(pool, change).await,
+                Cloud::AwsNetwork(balancer) => balancer.change(pool, change).await,
+                Cloud::AwsClassic(balancer) => balancer.change(change).await,
                 Cloud::Gcp(balancer) => balancer.change(change).await,
                 Cloud::Azure(balancer) => balancer.change(pool, change).await,
             }

@@ -79,7 +79,7 @@ struct ChangeReport<'a> {
 impl Change {
     pub fn new(current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Self {
         let plan = PlanReport::of(current, proposed);
-        let warnings = draw::controller_warning(&plan.status).into_iter().map(Into::into).collect();
+        let warnings = Vec::from_iter(draw::controller_warning(&plan.status).map(Into::into));
         Self {
             plan,
             edits: Vec::new(),

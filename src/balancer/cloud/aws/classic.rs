@@ -6,20 +6,24 @@ use roxmltree::Node;
 use super::api::{Api, field, members};
 use crate::{
     balancer::cloud::{
-        Result,
+        Access, Result,
         token::{self, Expiring},
     },
     model::{BalancerError, Contents, Drains, Pool, Takes, Target, TargetChange, TargetKey},
 };
 
 pub struct Classic {
-    pub api: Api,
-    pub name: String,
+    api: Api,
+    name: String,
     /// Why health could not be read. It is kept for a while, so that a reading stays one call.
-    pub health_denied: Option<Expiring<String>>,
+    health_denied: Option<Expiring<String>>,
 }
 
 impl Classic {
+    pub fn new(access: &Access, region: &str, name: &str) -> Result<Self> {
+        Ok(Self { api: Api::new(access, region, "2012-06-01")?, name: name.into(), health_denied: None })
+    }
+
     pub async fn read(&mut self) -> Result<Contents> {
         let denial = match self.health_denied.as_ref().and_then(Expiring::fresh) {
             Some(denial) => denial,
@@ -55,13 +59,7 @@ impl Classic {
 
 fn one_pool(mut targets: Vec<Target>) -> Vec<Pool> {
     targets.sort_by_key(|target| target.key.to_string());
-    vec![Pool {
-        id: String::new(),
-        takes: Takes::Instances,
-        drains: Drains::ByItself,
-        purpose: None,
-        targets,
-    }]
+    Pool::only(Takes::Instances, Drains::ByItself, targets)
 }
 
 fn with_health(instance: Node) -> Option<Target> {

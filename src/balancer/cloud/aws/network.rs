@@ -5,18 +5,22 @@ use roxmltree::Node;
 
 use super::api::{Api, field, first, members};
 use crate::{
-    balancer::cloud::Result,
+    balancer::cloud::{Access, Result},
     model::{BalancerError, Contents, Drains, Pool, Takes, Target, TargetChange, TargetKey},
 };
 
 pub struct Network {
-    pub api: Api,
-    pub name: String,
+    api: Api,
+    name: String,
     /// Kept, so that a reading asks about the balancer once.
-    pub arn: Option<String>,
+    arn: Option<String>,
 }
 
 impl Network {
+    pub fn new(access: &Access, region: &str, name: &str) -> Result<Self> {
+        Ok(Self { api: Api::new(access, region, "2015-12-01")?, name: name.into(), arn: None })
+    }
+
     pub async fn read(&mut self) -> Result<Contents> {
         let was_known = self.arn.is_some();
         let mut pools = match self.target_groups().await {

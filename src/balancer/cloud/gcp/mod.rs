@@ -72,9 +72,8 @@ impl Balancer {
             false => (Drains::Unseen, None),
         };
         // The groups are one pool, since the balancer spreads its traffic over them all.
-        let targets = urls.iter().map(target).collect();
         Ok(Contents {
-            pools: vec![Pool { id: String::new(), takes: Takes::Instances, drains, purpose: None, targets }],
+            pools: Pool::only(Takes::Instances, drains, urls.iter().map(target).collect()),
             caveat,
         })
     }
