@@ -2,7 +2,7 @@
 //!
 //! The modules are listed so that each depends only on those above it.
 
-pub mod json;
+mod json;
 
 pub mod model;
 
@@ -16,19 +16,19 @@ mod task;
 
 mod tls;
 
-pub mod metrics;
+mod metrics;
 
-pub mod client;
+mod client;
 
 pub mod observe;
 
-pub mod execute;
+mod execute;
 
 pub mod balancer;
 
 mod etcd;
 
-pub mod controller;
+mod controller;
 
 mod gitops;
 

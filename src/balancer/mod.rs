@@ -5,7 +5,7 @@ mod haproxy;
 mod keepers;
 
 pub use haproxy::Haproxy;
-pub use keepers::{Balancers, Report};
+pub(crate) use keepers::Balancers;
 
 use std::time::Duration;
 

@@ -4,7 +4,7 @@ mod contests;
 mod events;
 mod failures;
 mod leader;
-pub mod permissions;
+mod permissions;
 mod probes;
 mod reconciler;
 mod telemetry;

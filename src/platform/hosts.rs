@@ -8,7 +8,7 @@ use crate::model::{BareMetalHost, Labels};
 pub const HOST_ANNOTATION: &str = "metal3.io/BareMetalHost";
 
 /// Whether it could have this host, once that is wiped and has no other Machine.
-pub fn could_take(provider_spec: &Value, host: &BareMetalHost) -> bool {
+pub(crate) fn could_take(provider_spec: &Value, host: &BareMetalHost) -> bool {
     !host.metadata.is_deleting()
         && !host.spec.externally_provisioned
         // It has no BMC, so nothing can wipe or boot it.
@@ -17,17 +17,17 @@ pub fn could_take(provider_spec: &Value, host: &BareMetalHost) -> bool {
         && selects(&provider_spec["hostSelector"], &host.metadata.labels)
 }
 
-pub fn is_free(host: &BareMetalHost) -> bool {
+pub(crate) fn is_free(host: &BareMetalHost) -> bool {
     host.spec.consumer_ref.is_none() && ["ready", "available"].contains(&host.state())
 }
 
 /// Whether it will be free with no help from anyone.
-pub fn is_coming_free(host: &BareMetalHost) -> bool {
+pub(crate) fn is_coming_free(host: &BareMetalHost) -> bool {
     let passing = ["registering", "inspecting", "match profile", "preparing", "deprovisioning"];
     host.spec.consumer_ref.is_none() && passing.contains(&host.state())
 }
 
-pub fn takes_any_host(provider_spec: &Value) -> bool {
+pub(crate) fn takes_any_host(provider_spec: &Value) -> bool {
     crate::json::without_zero_values(provider_spec).get("hostSelector").is_none()
 }
 

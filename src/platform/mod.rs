@@ -11,20 +11,27 @@ mod instance;
 mod size;
 mod size_names;
 
-pub use addresses::*;
-pub use balancers::{balancers, credentials_secret, instance, unnamed_balancer};
-pub use capacity::{pinned_identity, startup_timeout, unhealthy_after};
-pub use dimensions::{Dimensions, size_label};
-pub use fields::*;
-pub use flaws::*;
-pub use instance::{Report, reports};
-pub use size::*;
-pub use size_names::Architecture;
+pub(crate) use addresses::*;
+pub(crate) use balancers::{balancers, credentials_secret, instance, unnamed_balancer};
+pub(crate) use capacity::{pinned_identity, startup_timeout, unhealthy_after};
+pub(crate) use dimensions::{Dimensions, size_label};
+pub(crate) use fields::*;
+pub(crate) use flaws::*;
+pub(crate) use instance::reports;
+pub(crate) use size::*;
+pub(crate) use size_names::Architecture;
+
+// The model and the tests use these.
+pub use {
+    addresses::{pool_entries, with_claims},
+    flaws::architecture,
+    size::too_small,
+};
 
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Platform {
+pub(crate) enum Platform {
     Aws,
     Azure,
     Gcp,

@@ -40,7 +40,7 @@ impl Shape {
 }
 
 /// None for a name that fits no rule.
-pub fn shape_named(platform: Platform, name: &str) -> Option<Shape> {
+pub(super) fn shape_named(platform: Platform, name: &str) -> Option<Shape> {
     match platform {
         Platform::Aws => aws(name),
         Platform::Azure => azure(name),
