@@ -112,7 +112,7 @@ impl Balancers {
                 continue;
             };
             let change_error = match &reports {
-                // A refusal holds nothing up, so it must not hide a failure.
+                // The planner waits on a failure but not on a lack of access, so a failure is the one to report.
                 Some(reports) => (reports.iter().filter_map(|(_, error)| error.clone()))
                     .min_by_key(|error| matches!(error, BalancerError::NoAccess(_))),
                 None => keeper.reading.as_ref().and_then(|reading| reading.change_error.clone()),
@@ -158,7 +158,7 @@ async fn work(
             Ok(()) = urgency.changed() => continue,
             () = sleep(pause) => continue,
         };
-        // The same steps at once again have failed, or have not shown yet, or someone undoes them.
+        // If the same steps come again, they failed, or the balancer does not show them yet, or someone undoes them.
         let is_repeat = (last_batch.as_ref()).is_some_and(|(last, at)| {
             at.elapsed() < SETTLING && batch.iter().all(|step| last.contains(step))
         });

@@ -45,7 +45,7 @@ fn backend(id: &BalancerId, client: &Client, namespace: &str) -> Box<dyn Backend
     match id {
         BalancerId::Haproxy(config) => Box::new(Haproxy(config.clone())),
         BalancerId::Cloud { balancer, secret } => Box::new(cloud::CloudBackend {
-            source: cloud::Source {
+            source: cloud::AccessReader {
                 client: client.clone(),
                 namespace: namespace.into(),
                 secret: secret.clone(),

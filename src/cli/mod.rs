@@ -87,7 +87,7 @@ pub fn main() -> ExitCode {
     let matches = Cli::command()
         .bin_name(invoked_as())
         .try_get_matches()
-        .unwrap_or_else(|error| usage::harmless(error).exit());
+        .unwrap_or_else(|error| usage::escape_typed_text(error).exit());
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match dispatch(cli) {
         Ok(exit) => ExitCode::from(exit as u8),
@@ -135,8 +135,12 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::History(args) => history::history(args, cluster).await,
         Command::Resume(args) => pause::resume(args, &live().await?).await,
         Command::Recover(args) => recover::recover(args, cluster).await,
-        Command::Install(args) => install::install(args, &live().await?.with_its_name().await).await,
-        Command::Uninstall(args) => uninstall::uninstall(args, &live().await?.with_its_name().await).await,
+        Command::Install(args) => {
+            install::install(args, &live().await?.with_infrastructure_name().await).await
+        }
+        Command::Uninstall(args) => {
+            uninstall::uninstall(args, &live().await?.with_infrastructure_name().await).await
+        }
         Command::Gather(args) => gather::gather(args, &live().await?).await,
         Command::Run(args) => run::run(*args, cluster).await.map(|()| Exit::Done),
         Command::Crd => print(&serde_saphyr::to_string_multiple(&quorate_api::crds())?).map(|()| Exit::Done),

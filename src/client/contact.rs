@@ -1,4 +1,7 @@
-//! Since when the API has answered without a break. Repair counts no earlier time against a master.
+//! Since when the API has answered without a break.
+//!
+//! The API is down for ten minutes, and master A's Node is then not Ready. Its kubelet may only have been unable to
+//! report, so repair counts A's time down from when the API came back.
 
 use std::sync::Mutex;
 
@@ -7,13 +10,14 @@ use quorate_api::Time;
 
 use super::{ApiError, Resource, lock};
 
-/// A master's death fails the requests that go to its own API server, and the next one finds another.
+/// Shorter failures are no outage: when one master dies, requests fail only until they reach another API server.
 const LONGEST_FAILURE: TimeDelta = TimeDelta::seconds(10);
-/// Every watch is renewed three times as often. This goes by the wall clock, so that it sees a frozen process too.
+/// Watches are renewed every 20 s, so a minute without any answer is an outage. It is measured by the wall clock, so
+/// that it also counts time in which this process was frozen.
 const LONGEST_SILENCE: TimeDelta = TimeDelta::seconds(60);
 
 /// Other kinds can fail alone, behind a webhook or an aggregated server.
-const TELLING: [Resource; 3] = [Resource::NODES, Resource::MACHINES, Resource::LEASES];
+const KINDS_THAT_SHOW_OUTAGES: [Resource; 3] = [Resource::NODES, Resource::MACHINES, Resource::LEASES];
 
 #[derive(Default)]
 pub struct Contact(Mutex<State>);
@@ -45,7 +49,7 @@ impl Contact {
                 // Neither needs etcd: an API server opens a watch from its cache, and metrics are in memory.
                 state.failures.take_if(|_| verb != "watch" && resource != Resource::NODE_METRICS);
             }
-            Some(error) if error.is_passing() && TELLING.contains(&resource) => {
+            Some(error) if error.is_transient() && KINDS_THAT_SHOW_OUTAGES.contains(&resource) => {
                 state.failures.get_or_insert((now, now)).1 = now;
             }
             Some(_) => {}

@@ -31,8 +31,8 @@ impl ApiError {
         self.code == Some(409)
     }
 
-    /// Whether it says nothing about the request, so that the same one may succeed later.
-    pub fn is_passing(&self) -> bool {
+    /// Whether the fault is the server's or the network's, so that the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
         matches!(self.code, None | Some(429 | 500..))
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{Resource, lock};
 
-/// A restore of etcd does take the versions back, and then for good.
+/// Restoring etcd from a backup really does lower the versions. If every list is older for this long, that is assumed.
 const RESTORE_SHOWS_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ struct Seen {
 }
 
 impl Freshness {
-    /// To be asked before a list is sent, since a newer one may overtake it on the way.
+    /// Call it before sending a list. A newer version may be noted while that list is on its way, and must not fail it.
     pub fn newest(&self, resource: Resource) -> u64 {
         lock(&self.0).get(&resource).map_or(0, |seen| seen.newest)
     }

@@ -1,4 +1,4 @@
-//! Requests to the API server, as JSON. Each is sent once at most, and no answer is taken at its word.
+//! Requests to the API server, as JSON. Each is sent at most once. A stale list or a doubtful 404 is an error.
 
 mod connect;
 mod contact;
@@ -36,12 +36,13 @@ use tokio::time::Instant;
 use transport::{Built, Transport};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
-/// A watch is renewed this often, which is also how soon one on a dead server is noticed.
+/// A watch is renewed this often, which is also how soon one on a dead server is noticed. kube's client has no HTTP/2
+/// to ping with, and a load balancer would answer a TCP keep-alive on the dead server's behalf.
 pub const WATCH_SECONDS: u32 = 20;
 pub const FIELD_MANAGER: &str = "quorate";
 /// A MachineSet takes about 5 kB, and a Node up to 20 kB.
 const OBJECTS_PER_PAGE: u32 = 100;
-/// The code of an answer that cannot be true.
+/// The code given to an answer that contradicts earlier ones, so that it counts as a transient failure.
 const BAD_GATEWAY: u16 = 502;
 
 #[derive(Clone)]

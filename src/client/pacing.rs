@@ -9,7 +9,7 @@ use super::{ApiError, Resource, lock};
 use crate::back_off::BackOff;
 
 const BACK_OFF: BackOff = BackOff { first: Duration::from_millis(50), longest: Duration::from_secs(5) };
-/// A server that asks for longer must not switch the controller off.
+/// Caps `Retry-After`, so that one answer cannot stop the controller for hours.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 /// One whole reading of the cluster a second.
 const READS_PER_SECOND_IN_TROUBLE: NonZeroU32 = NonZeroU32::new(20).unwrap();
@@ -56,7 +56,7 @@ impl Pacing {
         }
     }
 
-    /// Gives a passing error the time until its kind of request is admitted again.
+    /// After a transient error, holds this verb on this kind back, and puts that delay in the error's `retry_after`.
     pub fn note<T>(
         &self,
         verb: &'static str,
@@ -71,7 +71,7 @@ impl Pacing {
         let error = match result {
             // Leader election has a pace of its own, and must not lose the Lease to a back-off.
             Err(error)
-                if error.is_passing() && (resource != Resource::LEASES || error.retry_after.is_some()) =>
+                if error.is_transient() && (resource != Resource::LEASES || error.retry_after.is_some()) =>
             {
                 error
             }

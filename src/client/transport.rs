@@ -26,7 +26,8 @@ pub struct Transport {
     pub anonymous: kube::Config,
 }
 
-/// kube's own sends a final newline along, and reads the file again by the wall clock, which can step back.
+/// Replaces kube's reader, which sends the file's final newline as part of the token, and times its next read by the
+/// wall clock, which can step back.
 pub struct TokenFile {
     path: PathBuf,
     last: Mutex<HeaderValue>,

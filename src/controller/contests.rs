@@ -12,7 +12,7 @@ use crate::{
     plan::{Step, Write},
 };
 
-/// Fewer can be a person who tries something.
+/// One or two reversals may be a person's experiment, and are undone at once.
 const REPEATS_OF_A_CONTEST: u32 = 3;
 const DELAY: BackOff = BackOff { first: Duration::from_secs(1), longest: Duration::from_secs(60) };
 const REPORTED_FOR_AT_LEAST: Duration = Duration::from_secs(10);

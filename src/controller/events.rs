@@ -103,13 +103,13 @@ async fn store(
         let patch = json!({"count": count, "lastTimestamp": event["lastTimestamp"]});
         let named = query.clone().named(first["metadata"]["name"].as_str().unwrap_or_default());
         // It fails once the first one has expired.
-        if let Ok(counted) = persist(|| client.patch(&named, &patch)).await {
+        if let Ok(counted) = send_with_retries(|| client.patch(&named, &patch)).await {
             recent.push(counted);
             return Ok(());
         }
     }
     // It has its name already, so a second try cannot store it twice.
-    event = match persist(|| client.create(query, &event)).await {
+    event = match send_with_retries(|| client.create(query, &event)).await {
         Err(error) if error.is_conflict() => event,
         stored => stored?,
     };
@@ -118,7 +118,7 @@ async fn store(
     Ok(())
 }
 
-async fn persist<F: Future<Output = Result<Value, ApiError>>>(
+async fn send_with_retries<F: Future<Output = Result<Value, ApiError>>>(
     send: impl Fn() -> F,
 ) -> Result<Value, ApiError> {
     for _ in 1..TRIES {

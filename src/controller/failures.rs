@@ -27,7 +27,7 @@ struct Failure {
 }
 
 impl Failures {
-    /// Says whether the failure is news that is worth telling.
+    /// Says whether to report it: true once it has lasted, and again if its message changes.
     pub fn record(&mut self, key: &str, error: &ApiError, was_overtaken: bool) -> bool {
         let was_refused = !was_overtaken && matches!(error.code, Some(400..429));
         let retry = if was_refused { RETRY_WHEN_REFUSED } else { RETRY };

@@ -136,8 +136,8 @@ fn holder(spec: &Value) -> Option<&str> {
     spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty())
 }
 
-/// The Lease's last spec, and when this replica first saw it. It outlasts the Lease, because one that is
-/// deleted under its holder is as good as held until it would have expired.
+/// The Lease's last spec, and when this replica first saw it. It is kept if someone deletes the Lease: the holder goes
+/// on writing until its deadline, so a standby must still wait for the expiry.
 struct Sighting {
     spec: Value,
     at: Instant,

@@ -51,7 +51,7 @@ pub fn needed(scope: &Scope, elects_leader: bool) -> Vec<Permission> {
     each_verb.chain([status]).collect()
 }
 
-/// Waits for the API server, which may be down for reasons that quorate is there to mend.
+/// Waits for the API server, which may be down because of the very master that quorate will repair.
 pub async fn check_at_start(client: &Client, scope: &Scope, elects_leader: bool) -> Result<()> {
     let missing = missing(client, &needed(scope, elects_leader)).await?;
     if !missing.is_empty() {

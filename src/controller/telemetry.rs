@@ -64,7 +64,8 @@ impl Telemetry {
     }
 }
 
-/// While the ControlPlane cannot be read the gate is not run, which must raise an alert and not end them all.
+/// While the ControlPlane cannot be read, no deleted master is released. Empty gauges would resolve every alert, so
+/// this reports an overdue wait instead.
 pub fn report_unknown() {
     METRICS.reset_plan_gauges();
     set(&METRICS.tolerable_failures, 0);
@@ -75,7 +76,7 @@ fn count_wait(subject: &str, reason: &str, party: Party, is_overdue: bool) {
     METRICS.waits.with_label_values(&[subject, reason, &party.to_string(), &is_overdue.to_string()]).inc();
 }
 
-/// They go by what is observed, so that a master's death shows even while status cannot be stored.
+/// The gauges come from the plan, so that a master's death shows even while status cannot be stored.
 pub fn set_gauges(plan: &Plan, status_is_refused: bool) {
     let status = &plan.status;
     METRICS.reset_plan_gauges();
@@ -162,7 +163,7 @@ fn announce(before: &ControlPlaneStatus, after: &ControlPlaneStatus, events: &Ev
     for warning in after.warnings.iter().filter(|warning| !before.warnings.contains(warning)) {
         events.warning(&warning.reason, &warning.message);
     }
-    // A size that was renamed is no choice, and keeps its explanation.
+    // If someone only renames a size in the spec, the explanation stays the same. That is no new choice.
     if let Some((from, to)) = before.autoscaling.as_ref().zip(after.autoscaling.as_ref())
         && from.size() != to.size()
         && from.explanation != to.explanation

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Each platform's name in a set, and its fields, with the zone first. A domain has each field at the same JSON pointer
-/// as a providerSpec. Nutanix's domains are the exception: like vSphere's, they only name entries in the Infrastructure.
+/// as a providerSpec. Nutanix is the exception: as on vSphere, a domain only names an entry in the Infrastructure.
 const PLATFORMS: [(Platform, &str, &[&str]); 5] = [
     (Platform::Aws, "AWS", &["/placement/availabilityZone", "/subnet"]),
     (Platform::Azure, "Azure", &["/zone", "/subnet"]),

@@ -117,7 +117,7 @@ fn combine(answers: &Answers) -> Observed<Membership> {
 
 fn health_of(member: &Member, answer: Option<&Answer>) -> MemberState {
     match answer {
-        // A successor can have the address.
+        // The ID is compared because a successor may have taken over a removed member's address.
         Some(Answer::Runs { status, members }) if status.header.member_id == member.id => {
             if members.is_some() || status.is_learner { MemberState::Healthy } else { MemberState::Down }
         }

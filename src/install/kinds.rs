@@ -36,7 +36,7 @@ const ALL: [Resource; 16] = [
     Resource::CONFIG_MAPS,
 ];
 
-pub fn place_of(object: &Value) -> Result<Query> {
+pub fn query_for(object: &Value) -> Result<Query> {
     let (kind, metadata) = (&object["kind"], &object["metadata"]);
     let resource = ALL.into_iter().find(|resource| kind == resource.kind);
     let resource = resource.with_context(|| format!("the manifests hold the unknown kind {kind}"))?;
@@ -49,7 +49,7 @@ pub fn place_of(object: &Value) -> Result<Query> {
 }
 
 /// Such as `Role openshift-etcd/quorate`.
-pub fn title(place: &Query) -> String {
-    let namespace = place.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-    format!("{} {namespace}{}", place.resource.kind, place.name.as_deref().unwrap_or_default())
+pub fn title(query: &Query) -> String {
+    let namespace = query.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    format!("{} {namespace}{}", query.resource.kind, query.name.as_deref().unwrap_or_default())
 }

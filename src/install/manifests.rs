@@ -11,7 +11,7 @@ const RENDERED: &str = include_str!("../../manifests/rendered/install.yaml");
 
 #[derive(Clone)]
 pub struct Manifest {
-    pub place: Query,
+    pub query: Query,
     pub object: Value,
     /// None for what every install has.
     pub component: Option<Component>,
@@ -36,20 +36,20 @@ pub fn build(components: impl IntoIterator<Item = Component>) -> Result<Vec<Mani
         for document in
             documents.iter().filter(|it| it.component.as_deref() == component.map(Component::name))
         {
-            let (place, object) = (kinds::place_of(&document.object)?, document.object.clone());
-            match manifests.iter_mut().find(|it| it.place == place) {
-                _ if document.remove => manifests.retain(|it| it.place != place),
+            let (query, object) = (kinds::query_for(&document.object)?, document.object.clone());
+            match manifests.iter_mut().find(|it| it.query == query) {
+                _ if document.remove => manifests.retain(|it| it.query != query),
                 Some(changed) => changed.object = object,
-                None => manifests.push(Manifest { place, object, component }),
+                None => manifests.push(Manifest { query, object, component }),
             }
         }
     }
-    manifests.sort_by_key(|manifest| manifest.place.resource == kinds::DEPLOYMENTS);
+    manifests.sort_by_key(|manifest| manifest.query.resource == kinds::DEPLOYMENTS);
     Ok(manifests)
 }
 
 pub fn set_image(manifests: &mut [Manifest], image: &Image) {
-    for manifest in manifests.iter_mut().filter(|it| it.place.resource == kinds::DEPLOYMENTS) {
+    for manifest in manifests.iter_mut().filter(|it| it.query.resource == kinds::DEPLOYMENTS) {
         manifest.object["spec"]["template"]["spec"]["containers"][0]["image"] = image.to_string().into();
     }
 }

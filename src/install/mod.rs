@@ -2,9 +2,9 @@
 
 pub mod component;
 pub mod image;
+pub mod inventory;
 pub mod kinds;
 pub mod manifests;
 pub mod obstacles;
 pub mod rollout;
-pub mod site;
 pub mod trial;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{component::Component, kinds, site::Site};
+use super::{component::Component, inventory::Inventory, kinds};
 use crate::{
     json,
     model::Scope,
@@ -14,26 +14,33 @@ use crate::{
 const OWN_CREDENTIALS: &str = "quorate-cloud-credentials";
 
 /// What rules out these objects for this cluster, whoever applies them.
-pub fn to_manifests(site: &Site, scope: &Scope, components: &BTreeSet<Component>) -> Option<String> {
+pub fn why_manifests_do_not_fit(
+    inventory: &Inventory,
+    scope: &Scope,
+    components: &BTreeSet<Component>,
+) -> Option<String> {
     other_scope(scope)
-        .or_else(|| unsupported_cluster(site))
-        .or_else(|| components.iter().find_map(|component| missing_kind(site, *component)))
-        .or_else(|| site.control_planes.iter().find_map(|it| newer_release(site, it)))
-        .or_else(|| site.control_planes.iter().find_map(|it| component_in_use(site, it, components)))
+        .or_else(|| unsupported_cluster(inventory))
+        .or_else(|| components.iter().find_map(|component| missing_kind(inventory, *component)))
+        .or_else(|| inventory.control_planes.iter().find_map(|it| newer_release(inventory, it)))
+        .or_else(|| {
+            inventory.control_planes.iter().find_map(|it| component_in_use(inventory, it, components))
+        })
 }
 
 /// What rules out applying them from here, now.
-pub fn to_applying(site: &Site) -> Option<String> {
-    managed_by_olm(site).or_else(|| deletion_under_way(site))
+pub fn why_not_now(inventory: &Inventory) -> Option<String> {
+    managed_by_olm(inventory).or_else(|| deletion_under_way(inventory))
 }
 
-fn deletion_under_way(site: &Site) -> Option<String> {
-    let (place, _) = site.stored().find(|(_, object)| !object["metadata"]["deletionTimestamp"].is_null())?;
-    let remedy = match place.resource == kinds::CRDS && !site.control_planes.is_empty() {
+fn deletion_under_way(inventory: &Inventory) -> Option<String> {
+    let (query, _) =
+        inventory.stored().find(|(_, object)| !object["metadata"]["deletionTimestamp"].is_null())?;
+    let remedy = match query.resource == kinds::CRDS && !inventory.control_planes.is_empty() {
         true => "Let that end with `quorate opt-out --force`, and then install again.",
         false => "Install again once it is gone.",
     };
-    Some(format!("{} is being deleted. {remedy}", kinds::title(place)))
+    Some(format!("{} is being deleted. {remedy}", kinds::title(query)))
 }
 
 pub fn other_scope(scope: &Scope) -> Option<String> {
@@ -47,14 +54,14 @@ pub fn other_scope(scope: &Scope) -> Option<String> {
     })
 }
 
-pub fn managed_by_olm(site: &Site) -> Option<String> {
-    let owners = site.deployment()?["metadata"]["ownerReferences"].as_array()?;
+pub fn managed_by_olm(inventory: &Inventory) -> Option<String> {
+    let owners = inventory.deployment()?["metadata"]["ownerReferences"].as_array()?;
     let is_olm = owners.iter().any(|owner| owner["kind"] == "ClusterServiceVersion");
     is_olm.then(|| "OLM installed this quorate, and would undo the change. Use its Subscription.".into())
 }
 
-fn unsupported_cluster(site: &Site) -> Option<String> {
-    let Some(version) = &site.version else {
+fn unsupported_cluster(inventory: &Inventory) -> Option<String> {
+    let Some(version) = &inventory.version else {
         return Some("This cluster has no ClusterVersion, so it is not OpenShift. Check the context.".into());
     };
     let (major, minor) = OLDEST_OPENSHIFT;
@@ -63,15 +70,15 @@ fn unsupported_cluster(site: &Site) -> Option<String> {
     })
 }
 
-fn missing_kind(site: &Site, component: Component) -> Option<String> {
-    let (kind, name) = (site.lacks_for(component)?, component.name());
+fn missing_kind(inventory: &Inventory, component: Component) -> Option<String> {
+    let (kind, name) = (inventory.lacks_for(component)?, component.name());
     Some(format!(
         "The component {name} needs {kind}, which this cluster does not serve. Pass --without {name}."
     ))
 }
 
 /// An older controller would start nothing. An older CRD would drop fields, and so could end a pause.
-fn newer_release(site: &Site, control_plane: &Value) -> Option<String> {
+fn newer_release(inventory: &Inventory, control_plane: &Value) -> Option<String> {
     let stored = control_plane["status"]["reconcileVersion"].as_i64().unwrap_or_default();
     if stored > RECONCILE_VERSION.into() {
         return Some(format!(
@@ -79,7 +86,7 @@ fn newer_release(site: &Site, control_plane: &Value) -> Option<String> {
              {RECONCILE_VERSION}, so it would repair no master. Use the command line of the newer release."
         ));
     }
-    let crd = &site.entries.iter().find(|it| it.manifest.place.resource == kinds::CRDS)?.manifest.object;
+    let crd = &inventory.entries.iter().find(|it| it.manifest.query.resource == kinds::CRDS)?.manifest.object;
     let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
     let (field, _) = json::unknown_field(&control_plane["spec"], schema)?;
     Some(format!(
@@ -88,7 +95,11 @@ fn newer_release(site: &Site, control_plane: &Value) -> Option<String> {
     ))
 }
 
-fn component_in_use(site: &Site, control_plane: &Value, kept: &BTreeSet<Component>) -> Option<String> {
+fn component_in_use(
+    inventory: &Inventory,
+    control_plane: &Value,
+    kept: &BTreeSet<Component>,
+) -> Option<String> {
     let spec = &control_plane["spec"];
     let uses = [
         (Component::EtcdAccess, "etcd.manageMembers", spec["etcd"]["manageMembers"] == true),
@@ -98,7 +109,7 @@ fn component_in_use(site: &Site, control_plane: &Value, kept: &BTreeSet<Componen
             spec["loadBalancers"]["credentialsSecret"]["name"] == OWN_CREDENTIALS,
         ),
     ];
-    let there = site.components();
+    let there = inventory.components();
     let (component, field, _) =
         uses.into_iter().find(|(it, _, is_used)| *is_used && there.contains(it) && !kept.contains(it))?;
     Some(format!("The ControlPlane needs the component {}. Unset spec.{field} first.", component.name()))

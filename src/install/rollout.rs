@@ -5,21 +5,21 @@ use kube::core::Expression;
 use quorate_api::names;
 use serde_json::Value;
 
-use super::{kinds, site};
+use super::{inventory, kinds};
 use crate::{
     client::{Client, Query, Resource},
     json::text,
 };
 
 /// None once every pod is of the Deployment's present template, and available.
-pub async fn of_pods(client: &Client) -> Result<Option<String>> {
-    let place = Query::all(kinds::DEPLOYMENTS).within(names::NAMESPACE).named("quorate");
-    let deployment = client.find(&place).await?;
+pub async fn why_unfinished(client: &Client) -> Result<Option<String>> {
+    let query = Query::all(kinds::DEPLOYMENTS).within(names::NAMESPACE).named("quorate");
+    let deployment = client.find(&query).await?;
     let deployment = deployment.context("the Deployment was deleted meanwhile; install again")?;
     let Some(progress) = progress(&deployment) else { return Ok(None) };
     let label = Expression::Equal("app.kubernetes.io/name".into(), "quorate".into());
     let pods = Query::all(Resource::PODS).within(names::NAMESPACE).labelled(label);
-    let pods = site::list(client, &pods).await?.unwrap_or_default();
+    let pods = inventory::list(client, &pods).await?.unwrap_or_default();
     let trouble = condition(&deployment, "ReplicaFailure", "True")
         .map(|failure| format!("No pod can be made: {}", text(&failure["message"])))
         .or_else(|| pods.iter().find_map(trouble_of));
@@ -53,8 +53,8 @@ fn trouble_of(pod: &Value) -> Option<String> {
     let waiting = &container["state"]["waiting"];
     let reason = waiting["reason"].as_str().filter(|reason| *reason != "ContainerCreating")?;
     // The controller's last words name the permission or the flag that it lacks.
-    let last_words = container["lastState"]["terminated"]["message"].as_str();
-    let cause = last_words.filter(|_| reason == "CrashLoopBackOff").unwrap_or(text(&waiting["message"]));
+    let exit_message = container["lastState"]["terminated"]["message"].as_str();
+    let cause = exit_message.filter(|_| reason == "CrashLoopBackOff").unwrap_or(text(&waiting["message"]));
     Some(format!("Pod {name} is in {reason}: {cause}"))
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{kinds, manifests::Manifest, site::Site};
+use super::{inventory::Inventory, kinds, manifests::Manifest};
 use crate::{client::Client, gitops};
 
 pub struct Trial<'a> {
@@ -13,16 +13,16 @@ pub struct Trial<'a> {
     pub warning: Option<String>,
 }
 
-pub async fn of<'a>(manifest: &'a Manifest, site: &Site, client: &Client) -> Result<Trial<'a>> {
-    let (Manifest { place, object, .. }, client) = (manifest, client.for_dry_runs());
-    let title = kinds::title(place);
-    let (reply, conflict) = match client.apply(place, object, false).await {
-        Err(conflict) if conflict.is_conflict() => (client.apply(place, object, true).await, Some(conflict)),
+pub async fn of<'a>(manifest: &'a Manifest, inventory: &Inventory, client: &Client) -> Result<Trial<'a>> {
+    let (Manifest { query, object, .. }, client) = (manifest, client.for_dry_runs());
+    let title = kinds::title(query);
+    let (reply, conflict) = match client.apply(query, object, false).await {
+        Err(conflict) if conflict.is_conflict() => (client.apply(query, object, true).await, Some(conflict)),
         reply => (reply, None),
     };
     let result =
         reply.with_context(|| format!("nothing was changed, because the cluster would not take {title}"))?;
-    let Some(stored) = site.stored_at(place) else {
+    let Some(stored) = inventory.stored_at(query) else {
         return Ok(Trial { manifest, verb: Some("create"), warning: None });
     };
     if content(stored).eq(content(&result)) {

@@ -13,7 +13,7 @@ pub const GIB: f64 = 1024.0 * 1024.0 * 1024.0;
 /// A sample counts for this long, which bridges a few failed readings.
 pub const SAMPLE_LASTS: TimeDelta = TimeDelta::minutes(3);
 
-/// Stands in for a window that cannot be read. A longer one only delays a choice.
+/// Used if a sample's `window` cannot be parsed. It errs on the long side, which can only delay a resize.
 const ASSUMED_WINDOW: TimeDelta = TimeDelta::minutes(5);
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -62,7 +62,7 @@ impl Cache {
     }
 
     /// Moves the cache up to a live read, so that status never steps back to what a slow watch shows.
-    pub fn overtake(&mut self, live: &Listings) {
+    pub fn advance_to(&mut self, live: &Listings) {
         for (source, fresh) in live {
             let is_same_query = self.watches.get(source).map(|watch| &*watch.query)
                 == source.query(&self.scope, live).as_ref();

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::trim::{LAST_WRITER, what_matters};
+use super::trim::{LAST_WRITER, trimmed};
 use crate::client::{ApiError, Client, Query, REQUEST_TIMEOUT, Resource, version_of};
 
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(250);
@@ -71,7 +71,7 @@ impl Listing {
         let Self::Objects { by_name, resource_version } = self else { return false };
         *resource_version = version;
         let name = name_of(&object).to_owned();
-        let (before, after) = (by_name.remove(&name), what_matters(resource, object).filter(|_| !is_deleted));
+        let (before, after) = (by_name.remove(&name), trimmed(resource, object).filter(|_| !is_deleted));
         let has_changed = before != after;
         by_name.extend(after.map(|object| (name, object)));
         has_changed
@@ -79,15 +79,15 @@ impl Listing {
 }
 
 fn entry(resource: Resource, object: Value) -> Option<(String, Value)> {
-    Some((name_of(&object).to_owned(), what_matters(resource, object)?))
+    Some((name_of(&object).to_owned(), trimmed(resource, object)?))
 }
 
 pub fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
-/// An API server that has just restarted answers 429 until its cache of the kind is filled, and every replacement
-/// restarts them all. With no answer at all, the first try may only have found that its connection was dead.
+/// Retries a failed list for a few seconds. An API server that has just restarted answers 429 until its cache
+/// is filled, and every replacement restarts them all. No answer at all is retried once, as the connection may be dead.
 pub async fn list_with_patience(client: &Client, query: &Query) -> Result<Listing, ApiError> {
     let (started, mut silences) = (Instant::now(), 0);
     loop {
@@ -95,7 +95,7 @@ pub async fn list_with_patience(client: &Client, query: &Query) -> Result<Listin
             Ok((resource_version, kept)) => {
                 return Ok(Listing::Objects { by_name: kept.into_iter().collect(), resource_version });
             }
-            Err(error) if error.is_passing() || error.is_conflict() => error,
+            Err(error) if error.is_transient() || error.is_conflict() => error,
             Err(error) => return Err(error),
         };
         let pause = error.retry_after.unwrap_or(PAUSE_BETWEEN_TRIES);

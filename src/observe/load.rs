@@ -35,7 +35,7 @@ pub async fn read_load(client: &Client) -> NodeMetrics {
 
 /// A Node that the new reading leaves out keeps its last sample, until that is too old. Masters that are overloaded
 /// answer badly, and one failed request must not keep them small.
-fn bridge(last: Option<NodeMetrics>, mut reading: NodeMetrics, now: Time) -> NodeMetrics {
+fn keep_recent_samples(last: Option<NodeMetrics>, mut reading: NodeMetrics, now: Time) -> NodeMetrics {
     if let (Some(NodeMetrics::Read { samples: earlier, .. }), NodeMetrics::Read { samples, .. }) =
         (last, &mut reading)
     {
@@ -66,7 +66,7 @@ impl Question for Load {
     }
 
     async fn ask(&self, client: &Client, last: Option<NodeMetrics>) -> NodeMetrics {
-        bridge(last, read_load(client).await, Utc::now())
+        keep_recent_samples(last, read_load(client).await, Utc::now())
     }
 }
 
@@ -90,6 +90,9 @@ mod tests {
             NodeMetrics::Read { samples, error: None }
         };
         let last = reading(&[("a", 30), ("b", 179), ("c", 180)]);
-        assert_eq!(bridge(Some(last), reading(&[("a", 0)]), now), reading(&[("a", 0), ("b", 179)]));
+        assert_eq!(
+            keep_recent_samples(Some(last), reading(&[("a", 0)]), now),
+            reading(&[("a", 0), ("b", 179)])
+        );
     }
 }

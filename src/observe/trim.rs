@@ -25,7 +25,7 @@ pub fn drop_bulk(object: &mut Value) {
 }
 
 /// Workers and hosts are many, and change often in ways that must not wake the planner.
-pub fn what_matters(resource: Resource, mut object: Value) -> Option<Value> {
+pub fn trimmed(resource: Resource, mut object: Value) -> Option<Value> {
     let labels = &object["metadata"]["labels"];
     let fields: &[&str] = match resource {
         Resource::MACHINE_SETS if names::slot_of_machine_set(name_of(&object)).is_none() => return None,
@@ -57,7 +57,7 @@ pub fn what_matters(resource: Resource, mut object: Value) -> Option<Value> {
     Some(kept)
 }
 
-/// Another's health check matters only by whom it selects. As text, that takes a tenth of the room.
+/// Of someone else's health check, only the name and selector are kept. As text, they take a tenth of the memory.
 fn pack(check: &Value) -> Value {
     let kept = json!({"metadata": {"name": name_of(check)}, "spec": {"selector": check["spec"]["selector"]}});
     kept.to_string().into()

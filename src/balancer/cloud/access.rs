@@ -43,13 +43,13 @@ impl Access {
 
 const REMEDY: &str = "name a usable one in spec.loadBalancers.credentialsSecret";
 
-pub struct Source {
+pub struct AccessReader {
     pub client: Client,
     pub namespace: String,
     pub secret: Option<String>,
 }
 
-impl Source {
+impl AccessReader {
     pub async fn read(&self) -> Result<Access> {
         let Some(name) = &self.secret else {
             return Err(BalancerError::NoAccess(format!("no master names a Secret; {REMEDY}")));

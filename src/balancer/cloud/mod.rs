@@ -10,7 +10,7 @@ mod token;
 mod transport;
 
 pub use access::Access;
-pub(super) use access::Source;
+pub(super) use access::AccessReader;
 pub use aws::domain as aws_domain;
 
 use std::time::Duration;
@@ -106,7 +106,7 @@ impl Session {
 
 /// Reads the credentials again before each use, so that rotating them needs no restart.
 pub(super) struct CloudBackend {
-    pub source: Source,
+    pub source: AccessReader,
     pub balancer: CloudBalancer,
     pub session: Option<(Access, Session)>,
 }

@@ -53,7 +53,7 @@ impl Reply {
     }
 
     /// What the host does, if it has turned the call away for now without carrying it out.
-    fn passing_refusal(&self) -> Option<&'static str> {
+    fn transient_refusal(&self) -> Option<&'static str> {
         const THROTTLES: &str = "throttles its calls";
         let says = |codes: &[&str]| codes.iter().any(|code| self.body.contains(code));
         match self.status.as_u16() {
@@ -113,7 +113,7 @@ impl Transport {
             let request = request.try_clone().and_then(|it| it.build().ok()).ok_or_else(malformed)?;
             let host = request.url().host_str().unwrap_or_default().to_owned();
             let reply = self.send_once(request, &host).await?;
-            match (reply.passing_refusal(), waits.next()) {
+            match (reply.transient_refusal(), waits.next()) {
                 (None, _) => return Ok(reply),
                 (_, Some(wait)) => {
                     tokio::time::sleep(reply.retry_after().unwrap_or_default().max(wait)).await

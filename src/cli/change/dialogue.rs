@@ -56,7 +56,7 @@ impl Dialogue<'_> {
 
     /// Anything but success goes to standard error, so that a script which drops standard output still learns why.
     pub fn end(self, exit: Exit, message: &str) -> Result<Exit> {
-        let message = self.cluster.aim_within(message);
+        let message = self.cluster.with_flags_within(message);
         if exit == Exit::Done {
             return self.output.say(Tone::Good, &message).map(|()| exit);
         }
@@ -76,7 +76,7 @@ impl Dialogue<'_> {
     pub fn next(self, advice: &str, command: &str) -> Result<()> {
         let mut screen = self.output.screen();
         screen.hang(Tone::Strong, "Next: ", advice);
-        screen.line(Tone::Plain, &format!("      {}", self.cluster.aim(command)));
+        screen.line(Tone::Plain, &format!("      {}", self.cluster.with_flags(command)));
         self.output.show(screen.text())
     }
 }

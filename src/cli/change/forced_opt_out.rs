@@ -21,8 +21,8 @@ pub async fn run(live: &Live, output: Output) -> anyhow::Error {
     let executor = Executor::new(live.client.clone(), &live.scope.namespace);
     loop {
         if let Err(error) = pass(live, &executor, output).await {
-            let is_passing = |it: &ApiError| it.is_passing() || it.is_not_found() || it.is_conflict();
-            if !error.downcast_ref().is_some_and(is_passing) {
+            let is_transient = |it: &ApiError| it.is_transient() || it.is_not_found() || it.is_conflict();
+            if !error.downcast_ref().is_some_and(is_transient) {
                 return error.context("opting out has stopped; run the command again once this is put right");
             }
         }

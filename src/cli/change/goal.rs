@@ -6,7 +6,8 @@ use crate::{cli::terminal::Exit, model::ControlPlane, plan::Reason};
 
 pub enum Goal {
     Adopted,
-    /// Annotations change no generation, so a retry must know the rollback that it ends.
+    /// `retry` only sets an annotation, so the generation cannot show that the controller has seen it. Until
+    /// `past_rollback` has left status, it has not.
     RolledOut {
         past_rollback: Option<Rollback>,
     },
@@ -22,8 +23,8 @@ pub enum Goal {
     },
     Paused,
     Cancelled,
-    HandedBack {
-        by_us: bool,
+    OptedOut {
+        is_forced: bool,
     },
 }
 
@@ -43,7 +44,7 @@ impl Goal {
                 let is_whole = status.machines.iter().all(|it| it.ready && !lost.contains(&it.name));
                 done(is_idle && is_whole, "Recovered. Every master is a healthy voter.")
             }
-            Self::HandedBack { .. } => None,
+            Self::OptedOut { .. } => None,
             Self::Replaced { machine, past } => {
                 let ended = status.history.iter().find(|it| it.machine == *machine && !past.contains(it))?;
                 Some(match ended.result {

@@ -23,7 +23,7 @@ pub const TO_FINISH: &str = "No set is Active yet: run the same command again to
 
 /// The write, or the reason to refuse. The API server and the set's webhook have seen it in a dry run.
 pub async fn plan(state: &ClusterState, live: &Live) -> Result<Result<Edit, String>> {
-    let (edit, spec) = match judge(state, live) {
+    let (edit, spec) = match edit_and_spec(state, live) {
         Ok(judged) => judged,
         Err(why) => return Ok(Err(why)),
     };
@@ -41,7 +41,7 @@ pub async fn plan(state: &ClusterState, live: &Live) -> Result<Result<Edit, Stri
         Err(error) if error.is_not_found() => {
             Err(format!("The cluster has no {KIND} API. Leave out --to-cpms."))
         }
-        Err(error) if error.is_passing() => {
+        Err(error) if error.is_transient() => {
             return Err(error).context("cannot try the set out; run the command again");
         }
         Err(error) => Err(format!("The API server would not take the set. {error}")),
@@ -73,7 +73,7 @@ pub async fn finish(live: &Live) -> Result<Ending> {
     Ok((Exit::Done, message))
 }
 
-fn judge(state: &ClusterState, live: &Live) -> Result<(Edit, Value), String> {
+fn edit_and_spec(state: &ClusterState, live: &Live) -> Result<(Edit, Value), String> {
     let masters = state.snapshot.machines.as_ref().map_err(|unreadable| unreadable.0.clone())?;
     let stored =
         state.snapshot.control_plane_machine_set.as_ref().map_err(|unreadable| unreadable.0.clone())?;

@@ -144,7 +144,7 @@ impl Change {
             let report = ChangeReport {
                 cluster: &self.plan.cluster,
                 result,
-                message: &self.plan.cluster.aim_within(&message),
+                message: &self.plan.cluster.with_flags_within(&message),
                 changed,
                 edits,
                 warnings: &self.warnings,
@@ -165,8 +165,8 @@ impl Change {
 
     async fn show(&mut self, output: Output, live: &Live) -> Result<()> {
         let mut screen = output.screen();
-        let is_telling = self.refusal.is_none() || self.plan.invalid_spec.is_some();
-        if matches!(self.goal, Goal::Adopted) || (self.plan.status.opted_in && is_telling) {
+        let plan_matters = self.refusal.is_none() || self.plan.invalid_spec.is_some();
+        if matches!(self.goal, Goal::Adopted) || (self.plan.status.opted_in && plan_matters) {
             draw::plan(&mut screen, &self.plan);
         } else {
             screen.line(Tone::Strong, &self.plan.cluster.to_string());

@@ -69,7 +69,7 @@ fn line(slot: u8, words: &str) -> String {
 impl<'a> Progress<'a> {
     pub fn new(output: Output, goal: &'a Goal) -> Result<Self> {
         // Opting out with --force prints its steps in between.
-        let has_bars = output.can_redraw() && !matches!(goal, Goal::HandedBack { .. });
+        let has_bars = output.can_redraw() && !matches!(goal, Goal::OptedOut { .. });
         let bars = has_bars.then(|| Bars::new(output)).transpose()?;
         Ok(Self { output, goal, slots: Stages::new(), said: BTreeSet::new(), bars })
     }
@@ -121,7 +121,7 @@ impl<'a> Progress<'a> {
             | Goal::Cancelled
             | Goal::Scaled { .. }
             | Goal::Recovered { .. }
-            | Goal::HandedBack { .. } => {
+            | Goal::OptedOut { .. } => {
                 return None;
             }
         };

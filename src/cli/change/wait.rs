@@ -29,7 +29,7 @@ const INSTALL_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Follows the status that the controller stores, until it shows how the change has ended.
 pub async fn until(goal: &Goal, timeout: Option<Duration>, output: Output, live: &Live) -> Result<Ending> {
-    let is_forced = matches!(goal, Goal::HandedBack { by_us: true });
+    let is_forced = matches!(goal, Goal::OptedOut { is_forced: true });
     let advice = match is_forced {
         true => "No master is harmed. Run the same command again to finish.",
         false => "The change itself goes on: see `quorate status --watch`, or `quorate pause`.",
@@ -54,7 +54,7 @@ pub async fn until_clear(
             let now = match obstacle().await {
                 Ok(None) => return Ok(None),
                 Ok(Some(now)) => now,
-                Err(error) if error.downcast_ref().is_some_and(ApiError::is_passing) => error.to_string(),
+                Err(error) if error.downcast_ref().is_some_and(ApiError::is_transient) => error.to_string(),
                 Err(error) => return Err(error),
             };
             if now != last {
@@ -97,7 +97,7 @@ async fn follow_status(goal: &Goal, output: Output, live: &Live) -> Result<Endin
         match observe::snapshot(&listings, &live.scope, Utc::now()).control_plane {
             // API servers come and go while masters are replaced.
             Err(unreadable) => progress.note(&format!("{} Trying again.", unreadable.0))?,
-            Ok(None) if matches!(goal, Goal::HandedBack { .. }) => {
+            Ok(None) if matches!(goal, Goal::OptedOut { .. }) => {
                 return Ok((Exit::Done, "Opted out. Every master keeps running.".into()));
             }
             Ok(None) => bail!("the ControlPlane was deleted meanwhile. See `quorate status`"),

@@ -31,7 +31,7 @@ impl Identity {
     }
 
     /// Makes a command act on this cluster, and not on the kubeconfig's current one.
-    pub fn aim(&self, command: &str) -> String {
+    pub fn with_flags(&self, command: &str) -> String {
         // Quoting fails only on a NUL, which no argument holds.
         let flags = shlex::try_join(self.flags.iter().map(String::as_str)).unwrap_or_default();
         match command.split_once(' ') {
@@ -43,10 +43,10 @@ impl Identity {
     }
 
     /// The same for the commands that a message has in backticks.
-    pub fn aim_within(&self, message: &str) -> String {
-        let aim_if_quoted =
-            |(index, part): (usize, &str)| if index % 2 == 1 { self.aim(part) } else { part.into() };
-        message.split('`').enumerate().map(aim_if_quoted).collect::<Vec<_>>().join("`")
+    pub fn with_flags_within(&self, message: &str) -> String {
+        let flag_if_quoted =
+            |(index, part): (usize, &str)| if index % 2 == 1 { self.with_flags(part) } else { part.into() };
+        message.split('`').enumerate().map(flag_if_quoted).collect::<Vec<_>>().join("`")
     }
 }
 
@@ -83,12 +83,12 @@ mod tests {
     #[test]
     fn an_advised_command_keeps_to_the_cluster_that_the_flags_chose() {
         let chosen = Identity { flags: vec!["--context".into(), "a b".into()], ..Identity::default() };
-        assert_eq!(chosen.aim("quorate resume"), "quorate --context 'a b' resume");
+        assert_eq!(chosen.with_flags("quorate resume"), "quorate --context 'a b' resume");
         assert_eq!(
-            chosen.aim("quorate crd | kubectl apply -f -"),
+            chosen.with_flags("quorate crd | kubectl apply -f -"),
             "quorate --context 'a b' crd | kubectl --context 'a b' apply -f -"
         );
-        assert_eq!(chosen.aim_within("Run `quorate retry`."), "Run `quorate --context 'a b' retry`.");
-        assert_eq!(Identity::default().aim("quorate resume"), "quorate resume");
+        assert_eq!(chosen.with_flags_within("Run `quorate retry`."), "Run `quorate --context 'a b' retry`.");
+        assert_eq!(Identity::default().with_flags("quorate resume"), "quorate resume");
     }
 }

@@ -16,8 +16,8 @@ use crate::{
 
 /// An API server without etcd takes the connection, and then hangs.
 pub const PATIENCE: Duration = Duration::from_secs(8);
-/// A cluster that answers within this is not asked how it is.
-const PROMPT: Duration = Duration::from_millis(500);
+/// If the read succeeds within this, `/version` and `/readyz` are not probed.
+const QUICK_ANSWER: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Trouble {
@@ -25,7 +25,7 @@ pub enum Trouble {
     EtcdDown,
     /// No API server answers at an address at which one has before.
     ApiDown,
-    /// Nor has one before, so the address may be wrong.
+    /// No API server answers, and none ever has at this address, so the address may be wrong.
     NoServer,
     LoginRefused,
     TimedOut,
@@ -42,7 +42,7 @@ pub struct Unreachable {
 impl Unreachable {
     /// Adds what to do about a lost quorum, where that may be the cause. None of it needs the API.
     pub fn with_remedy(mut self, cluster: &Identity) -> Self {
-        let recover = cluster.aim(match self.reason {
+        let recover = cluster.with_flags(match self.reason {
             Trouble::EtcdDown | Trouble::ApiDown => "quorate recover",
             Trouble::NoServer => "quorate recover --from MUST-GATHER",
             _ => return self,
@@ -88,7 +88,7 @@ pub async fn check(
     });
     let ask = async |path| timeout_at(deadline, client.get_anonymously(path)).await.ok().flatten();
     let health = async { Ok(tokio::join!(ask("/version"), ask("/readyz"))) };
-    let outcome = match timeout(PROMPT, &mut failure).await {
+    let outcome = match timeout(QUICK_ANSWER, &mut failure).await {
         Ok(Err(Reached)) => return Ok(()),
         Ok(early) => try_join(async { early }, health).await,
         Err(_) => {

@@ -82,8 +82,8 @@ impl Live {
         Ok(Self { client, scope, identity })
     }
 
-    /// For a command that reads no state. The name is only a help, so a failure to read it is none.
-    pub async fn with_its_name(mut self) -> Self {
+    /// For a command that reads no state. If the name cannot be read, the command goes on without it.
+    pub async fn with_infrastructure_name(mut self) -> Self {
         let infrastructure = self.client.find(&Query::all(Resource::INFRASTRUCTURES).named("cluster")).await;
         let infrastructure = infrastructure.ok().flatten().unwrap_or_default();
         self.identity.infrastructure_name =
@@ -132,7 +132,7 @@ impl Live {
                 .with_context(|| self.identity.to_string())?;
         state.identity = self.identity.clone().named_by(&state.snapshot);
         (state.snapshot.workers, state.snapshot.node_metrics) = (Some(workers), node_metrics);
-        if state.counted() != every_worker {
+        if state.worker_filter() != every_worker {
             self.count_workers(&mut state).await;
         }
         // It is only a help to `recover`, and a home folder that cannot be written must not fail a command.
@@ -146,7 +146,7 @@ impl Live {
 
     /// Counts the Nodes that the state's spec asks for.
     pub async fn count_workers(&self, state: &mut ClusterState) {
-        state.snapshot.workers = Some(observe::count_workers(&self.client, &state.counted()).await);
+        state.snapshot.workers = Some(observe::count_workers(&self.client, &state.worker_filter()).await);
     }
 }
 
@@ -174,7 +174,7 @@ impl ClusterState {
     }
 
     /// Which Nodes count as workers.
-    pub fn counted(&self) -> Workers {
+    pub fn worker_filter(&self) -> Workers {
         self.control_plane.spec.autoscaling.as_ref().map(|it| it.workers.clone()).unwrap_or_default()
     }
 
@@ -186,7 +186,7 @@ impl ClusterState {
         for (source, what) in [(Source::Nodes, "master Nodes"), (Source::Guards, "guard pods")] {
             if !holds(&listings, source) {
                 lacks.push(what);
-                // Left out is not dead, and must not preview as a repair. Adoption asks for neither.
+                // Files without Nodes must not read as three dead masters. A preview of opting in needs neither kind.
                 if holds(&listings, Source::ControlPlane) {
                     listings.insert(source, Listing::Failed(format!("The files hold no {what}. Add them.")));
                 }
@@ -213,7 +213,7 @@ impl ClusterState {
             time.unwrap_or_else(Utc::now),
             Origin::Files { time, lacks, lacks_evidence },
         )?;
-        state.snapshot.workers = Some(dump.count_workers(&state.counted()));
+        state.snapshot.workers = Some(dump.count_workers(&state.worker_filter()));
         state.snapshot.events.clone_from(&dump.events);
         Ok(state)
     }

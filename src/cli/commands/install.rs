@@ -18,11 +18,10 @@ use crate::{
     install::{
         component::Component,
         image::Image,
+        inventory::{self, Inventory},
         kinds,
         manifests::{self, Manifest},
-        obstacles, rollout,
-        site::{self, Site},
-        trial,
+        obstacles, rollout, trial,
     },
 };
 
@@ -55,22 +54,22 @@ pub async fn install(args: InstallArgs, live: &Live) -> Result<Exit> {
         return dialogue
             .end_early(refused(&format!("Both --with and --without name {}. Choose one.", both.name())));
     }
-    let site = Site::read(&live.client).await?;
-    let mut components = site.components();
+    let inventory = Inventory::read(&live.client).await?;
+    let mut components = inventory.components();
     components.extend(&args.with);
     components.retain(|component| !args.without.contains(component));
-    if let Some(why) = obstacles::to_manifests(&site, &live.scope, &components) {
+    if let Some(why) = obstacles::why_manifests_do_not_fit(&inventory, &live.scope, &components) {
         return dialogue.end_early(refused(&why));
     }
-    let manifests = manifests_for(&site, &components, &args.image)?;
-    let heading = heading(&site, &components, &args.image);
+    let manifests = manifests_for(&inventory, &components, &args.image)?;
+    let heading = heading(&inventory, &components, &args.image);
 
-    // Git takes the objects from here, so this needs no right to write.
+    // `--dry-run -o` prints the objects for Git. It skips the server's dry run, so it needs no right to write.
     let exit = if dry_run && output.format.is_some() {
-        dialogue.show_plan(&heading, &[], &warnings(&site, &args))?;
+        dialogue.show_plan(&heading, &[], &warnings(&inventory, &args))?;
         dialogue.end(Exit::Done, DRY_RUN)?
     } else {
-        apply(&heading, &manifests, &site, &args, live).await?
+        apply(&heading, &manifests, &inventory, &args, live).await?
     };
     if exit != Exit::Refused {
         print_objects(output, &manifests)?;
@@ -78,11 +77,15 @@ pub async fn install(args: InstallArgs, live: &Live) -> Result<Exit> {
     Ok(exit)
 }
 
-fn manifests_for(site: &Site, components: &BTreeSet<Component>, image: &Image) -> Result<Vec<Manifest>> {
+fn manifests_for(
+    inventory: &Inventory,
+    components: &BTreeSet<Component>,
+    image: &Image,
+) -> Result<Vec<Manifest>> {
     let mut manifests = manifests::build(components.iter().copied())?;
     manifests::set_image(&mut manifests, image);
     // The CredentialsRequest of these releases has no such field.
-    if site.is_older_than((4, 14)) {
+    if inventory.is_older_than((4, 14)) {
         for request in manifests.iter_mut().filter(|it| it.component == Some(Component::CloudCredentials)) {
             json_patch::merge(&mut request.object, &json!({"spec": {"cloudTokenPath": null}}));
         }
@@ -93,28 +96,29 @@ fn manifests_for(site: &Site, components: &BTreeSet<Component>, image: &Image) -
 async fn apply(
     heading: &str,
     manifests: &[Manifest],
-    site: &Site,
+    inventory: &Inventory,
     args: &InstallArgs,
     live: &Live,
 ) -> Result<Exit> {
     let ChangeArgs { dry_run, yes, timeout, output, .. } = args.change;
     let (client, dialogue) = (&live.client, Dialogue { output, cluster: &live.identity });
-    if let Some(why) = obstacles::to_applying(site) {
+    if let Some(why) = obstacles::why_not_now(inventory) {
         return dialogue.end_early(refused(&why));
     }
-    let mut writes = try_join_all(manifests.iter().map(|manifest| trial::of(manifest, site, client))).await?;
+    let mut writes =
+        try_join_all(manifests.iter().map(|manifest| trial::of(manifest, inventory, client))).await?;
     writes.retain(|trial| trial.verb.is_some());
     let is_unwanted =
-        |entry: &&site::Entry| entry.manifest.component.is_some_and(|it| args.without.contains(&it));
-    let unwanted = site.entries.iter().filter(is_unwanted);
+        |entry: &&inventory::Entry| entry.manifest.component.is_some_and(|it| args.without.contains(&it));
+    let unwanted = inventory.entries.iter().filter(is_unwanted);
     let deletions: Vec<_> =
-        unwanted.filter_map(|it| Some((&it.manifest.place, it.stored.as_ref()?))).collect();
+        unwanted.filter_map(|it| Some((&it.manifest.query, it.stored.as_ref()?))).collect();
 
-    let changes: Vec<_> = (writes.iter().filter_map(|it| Some((it.verb?, &it.manifest.place))))
-        .chain(deletions.iter().map(|(place, _)| ("delete", *place)))
-        .map(|(verb, place)| format!("{verb} {}", kinds::title(place)))
+    let changes: Vec<_> = (writes.iter().filter_map(|it| Some((it.verb?, &it.manifest.query))))
+        .chain(deletions.iter().map(|(query, _)| ("delete", *query)))
+        .map(|(verb, query)| format!("{verb} {}", kinds::title(query)))
         .collect();
-    let mut warnings = warnings(site, args);
+    let mut warnings = warnings(inventory, args);
     warnings.extend(writes.iter().filter_map(|trial| trial.warning.clone()));
     dialogue.show_plan(heading, &changes, &warnings)?;
     if changes.is_empty() {
@@ -125,14 +129,14 @@ async fn apply(
     }
 
     let half_made = "the install is half made, which harms no master; run it again once this is put right";
-    for Manifest { place, object, .. } in writes.iter().map(|trial| trial.manifest) {
-        client.apply(place, object, true).await.context(half_made)?;
+    for Manifest { query, object, .. } in writes.iter().map(|trial| trial.manifest) {
+        client.apply(query, object, true).await.context(half_made)?;
     }
-    for (place, seen) in deletions {
-        site::delete(client, place, seen).await.context(half_made)?;
+    for (query, seen) in deletions {
+        inventory::delete(client, query, seen).await.context(half_made)?;
     }
     if let Some((exit, why)) =
-        wait::until_clear(timeout, output, async || rollout::of_pods(client).await).await?
+        wait::until_clear(timeout, output, async || rollout::why_unfinished(client).await).await?
     {
         dialogue.end(exit, &why)?;
         let advice = "The objects are applied. Run the command again to go on waiting, or to name another image. To \
@@ -141,35 +145,36 @@ async fn apply(
         return dialogue.next(advice, &pods).map(|()| exit);
     }
     dialogue.end(Exit::Done, "quorate is running.")?;
-    let (advice, command) = next_step(site, live).await?;
+    let (advice, command) = next_step(inventory, live).await?;
     dialogue.next(advice, command).map(|()| Exit::Done)
 }
 
-fn heading(site: &Site, components: &BTreeSet<Component>, image: &Image) -> String {
-    let running =
-        site.deployment().and_then(|it| it["spec"]["template"]["spec"]["containers"][0]["image"].as_str());
+fn heading(inventory: &Inventory, components: &BTreeSet<Component>, image: &Image) -> String {
+    let running = inventory
+        .deployment()
+        .and_then(|it| it["spec"]["template"]["spec"]["containers"][0]["image"].as_str());
     let replaced = running.filter(|running| *running != image.to_string());
     let names: Vec<_> = components.iter().map(|component| component.name()).collect();
     format!(
         "quorate {VERSION} for OpenShift {}, with the image {image}{}. Components: {}.",
-        site.version.as_ref().map(|version| version.running()).unwrap_or_default(),
+        inventory.version.as_ref().map(|version| version.running()).unwrap_or_default(),
         replaced.map(|old| format!(" in place of {old}")).unwrap_or_default(),
         if names.is_empty() { "none".into() } else { names.join(", ") },
     )
 }
 
-fn warnings(site: &Site, args: &InstallArgs) -> Vec<String> {
+fn warnings(inventory: &Inventory, args: &InstallArgs) -> Vec<String> {
     let other_release = args.image.other_release().map(|release| {
         format!("The tag names release {release}, and these are the manifests of {VERSION}. Use that release's command line.")
     });
-    let gains_etcd =
-        args.with.contains(&Component::EtcdAccess) && !site.components().contains(&Component::EtcdAccess);
+    let gains_etcd = args.with.contains(&Component::EtcdAccess)
+        && !inventory.components().contains(&Component::EtcdAccess);
     let etcd = "etcd-access lets quorate's account read etcd's client certificate, and so every Secret.";
     other_release.into_iter().chain(gains_etcd.then(|| etcd.into())).collect()
 }
 
-async fn next_step(site: &Site, live: &Live) -> Result<(&'static str, &'static str)> {
-    if !site.control_planes.is_empty() {
+async fn next_step(inventory: &Inventory, live: &Live) -> Result<(&'static str, &'static str)> {
+    if !inventory.control_planes.is_empty() {
         return Ok(("This cluster has opted in already. To see how it is:", "quorate status"));
     }
     let rival = Query::all(Resource::CONTROL_PLANE_MACHINE_SETS).within(names::NAMESPACE).named("cluster");

@@ -118,7 +118,7 @@ fn refuse_obstacles(change: &mut Change, current: &ClusterState, args: &OptInArg
         args.filename.is_some() && current.is_opted_in,
         "This cluster has opted in. Preview the file with `quorate plan -f`, and apply it with kubectl.",
     );
-    // Git can take the object before the cluster has its CRD.
+    // A dry run is allowed without the CRD, so that the object can be printed for Git first.
     change.refuse_if(
         !current.has_crd && !args.change.dry_run,
         format!("The cluster lacks quorate's CRD. Install it: `{}`.", advice::INSTALL_CRD),

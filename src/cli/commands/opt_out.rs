@@ -29,7 +29,7 @@ pub async fn opt_out(
     let current = live.read_state().await?;
     let mut proposed = current.clone();
     proposed.control_plane.metadata.deletion_timestamp.get_or_insert(current.snapshot.now);
-    let mut change = Change::new(&current, &proposed, Goal::HandedBack { by_us: force });
+    let mut change = Change::new(&current, &proposed, Goal::OptedOut { is_forced: force });
     change.plan.lacks_controller &= !force;
     if force || !current.is_opted_in {
         change.warnings.clear();

@@ -31,7 +31,7 @@ pub struct PlanArgs {
     output: Output,
 }
 
-enum Source {
+enum Input {
     Cluster(Live),
     Files(Dump),
 }
@@ -41,13 +41,13 @@ pub async fn plan(args: PlanArgs, cluster: &ClusterArgs) -> Result<Exit> {
     ensure!(piped.count() <= 1, "standard input can be read only once. Save one of the inputs to a file");
     let scope = cluster.scope();
     let manifest = args.filename.map(|path| files::read_manifest(&path, &scope)).transpose()?;
-    let source = match args.from.is_empty() {
-        true => Source::Cluster(Live::connect(cluster).await?),
-        false => Source::Files(Dump::read(&args.from, &scope)?),
+    let input = match args.from.is_empty() {
+        true => Input::Cluster(Live::connect(cluster).await?),
+        false => Input::Files(Dump::read(&args.from, &scope)?),
     };
-    let current = match &source {
-        Source::Cluster(live) => live.read_state().await?,
-        Source::Files(dump) => ClusterState::of_dump(dump, &scope, args.at)?,
+    let current = match &input {
+        Input::Cluster(live) => live.read_state().await?,
+        Input::Files(dump) => ClusterState::of_dump(dump, &scope, args.at)?,
     };
     let mut proposed = current.clone();
     if let Some(manifest) = manifest {
@@ -62,10 +62,12 @@ pub async fn plan(args: PlanArgs, cluster: &ClusterArgs) -> Result<Exit> {
         proposed.control_plane.metadata.annotations.extend(manifest.annotations);
         (proposed.control_plane.spec, proposed.control_plane.spec_error) = (manifest.spec, None);
     }
-    if proposed.counted() != current.counted() {
-        match &source {
-            Source::Cluster(live) => live.count_workers(&mut proposed).await,
-            Source::Files(dump) => proposed.snapshot.workers = Some(dump.count_workers(&proposed.counted())),
+    if proposed.worker_filter() != current.worker_filter() {
+        match &input {
+            Input::Cluster(live) => live.count_workers(&mut proposed).await,
+            Input::Files(dump) => {
+                proposed.snapshot.workers = Some(dump.count_workers(&proposed.worker_filter()))
+            }
         }
     }
     let checked = check::plan(PlanReport::of(&current, &proposed));

@@ -13,7 +13,7 @@ use crate::{
         change::{Change, ChangeArgs, Edit, Goal},
         cluster::{ClusterArgs, ClusterState, Identity, LastSeen, Live, PATIENCE, files::Dump},
         terminal::{Exit, Output, Screen, Tone, print, times::moment},
-        view::restore_steps::{self, Place, RestoreStep},
+        view::restore_steps::{self, RestoreStep, RunOn},
     },
     client::Resource,
     model::minor_release,
@@ -73,9 +73,11 @@ pub async fn recover(args: RecoverArgs, cluster: &ClusterArgs) -> Result<Exit> {
     };
     last_seen.version = args.openshift_version.unwrap_or(last_seen.version);
     let mut steps = restore_steps::for_cluster(&last_seen);
-    let own =
-        steps.iter_mut().filter(|step| matches!(step.place, Place::Here)).flat_map(|step| &mut step.commands);
-    own.for_each(|command| *command = identity.aim(command));
+    let own = steps
+        .iter_mut()
+        .filter(|step| matches!(step.run_on, RunOn::Here))
+        .flat_map(|step| &mut step.commands);
+    own.for_each(|command| *command = identity.with_flags(command));
     let guide = Guide { cluster: identity, api_error, steps, last_seen };
     print(&args.change.output.render(&guide, |screen| draw(screen, &guide))?)?;
     // A script that asked for the lost masters to be replaced must not take the steps for that.
@@ -105,13 +107,13 @@ fn draw(screen: &mut Screen, Guide { cluster, api_error, last_seen: seen, steps 
     );
     screen.say(Tone::Plain, &source);
     for (number, step) in (1..).zip(steps) {
-        let place = match step.place {
-            Place::Here => "Here",
-            Place::EveryHost => "On every host",
-            Place::ChosenHost => "On the chosen host only",
-            Place::OtherHosts => "On the other hosts",
+        let run_on = match step.run_on {
+            RunOn::Here => "Here",
+            RunOn::EveryHost => "On every host",
+            RunOn::ChosenHost => "On the chosen host only",
+            RunOn::OtherHosts => "On the other hosts",
         };
-        screen.heading(&format!("{number}. {place}"));
+        screen.heading(&format!("{number}. {run_on}"));
         screen.hang(Tone::Plain, "   ", &step.text);
         step.commands.iter().for_each(|command| screen.line(Tone::Strong, &format!("     {command}")));
     }

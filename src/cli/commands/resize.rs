@@ -89,7 +89,7 @@ pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
     change.edits.splice(..0, allowances);
     change.refuse(misfit);
     let spec = &proposed.control_plane.spec;
-    // Removing it on its own would bring back the size that the masters were installed with.
+    // Removing spec.autoscaling without naming a size would bring back the size that the masters were installed with.
     change.refuse_if(
         spec.autoscaling.is_some() && args.size.is_some(),
         "spec.autoscaling chooses the masters' size. Change its sizes, or pass --stop-autoscaling to put this size in \
@@ -134,7 +134,7 @@ impl DimensionArgs {
     }
 }
 
-/// Reuses the operation that has the last word on the field, so that the same command twice makes one edit.
+/// Changes the last operation on the field if it sets it, so that running the command twice adds only one.
 fn set(patch: &mut Vec<PatchOperation>, path: String, value: Value) {
     let reaches_it = |it: &&mut PatchOperation| format!("{path}/").starts_with(&format!("{}/", it.path));
     match patch.iter_mut().rfind(reaches_it) {

@@ -15,8 +15,8 @@ use crate::{
     client::{Query, Resource},
     gitops,
     install::{
+        inventory::{self, Inventory},
         kinds, obstacles,
-        site::{self, Site},
     },
 };
 
@@ -42,22 +42,26 @@ pub struct UninstallArgs {
 pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
     let (client, output) = (&live.client, Output { format: None });
     let dialogue = Dialogue { output, cluster: &live.identity };
-    let site = Site::read(client).await?;
-    let is_opted_in = !site.control_planes.is_empty();
+    let inventory = Inventory::read(client).await?;
+    let is_opted_in = !inventory.control_planes.is_empty();
     let may_opt_out = args.opt_out || (can_ask() && !args.yes);
-    let refusal = obstacles::other_scope(&live.scope)
-        .or_else(|| obstacles::managed_by_olm(&site))
-        .or_else(|| site.control_planes.iter().find_map(|it| why_it_stays(it, &site, may_opt_out)));
+    let refusal =
+        obstacles::other_scope(&live.scope).or_else(|| obstacles::managed_by_olm(&inventory)).or_else(|| {
+            inventory
+                .control_planes
+                .iter()
+                .find_map(|it| why_it_blocks_uninstall(it, &inventory, may_opt_out))
+        });
     if let Some(why) = refusal {
         return dialogue.end_early(refused(&why));
     }
 
     // The Deployment goes before its permissions, and they go before the Lease, which a last pod could make again.
-    let (lease, mut doomed) = (live.lease(), site.stored().collect::<Vec<_>>());
-    doomed.sort_by_key(|(place, _)| (place.resource != kinds::CRDS, place.resource != kinds::DEPLOYMENTS));
+    let (lease, mut to_delete) = (live.lease(), inventory.stored().collect::<Vec<_>>());
+    to_delete.sort_by_key(|(query, _)| (query.resource != kinds::CRDS, query.resource != kinds::DEPLOYMENTS));
     let has_lease = client.find(&lease).await?.is_some();
-    let places = doomed.iter().map(|(place, _)| *place).chain(has_lease.then_some(&lease));
-    let changes: Vec<_> = places.map(|place| format!("delete {}", kinds::title(place))).collect();
+    let queries = to_delete.iter().map(|(query, _)| *query).chain(has_lease.then_some(&lease));
+    let changes: Vec<_> = queries.map(|query| format!("delete {}", kinds::title(query))).collect();
     if changes.is_empty() {
         return dialogue.end(Exit::Done, "quorate is not installed. Nothing was changed.");
     }
@@ -71,7 +75,7 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
         ),
         false => ("This removes quorate. Every master keeps running.", "Go ahead?"),
     };
-    dialogue.show_plan(heading, &changes, &warnings(&site))?;
+    dialogue.show_plan(heading, &changes, &warnings(&inventory))?;
     if let Some(ending) = dialogue.confirm(question, args.dry_run, args.yes)? {
         return dialogue.end_early(ending);
     }
@@ -85,16 +89,16 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
         }
     }
 
-    // A question can stay open for hours.
+    // The prompt may have waited for hours, and someone may have opted in since.
     ensure!(
-        site::control_planes(client).await?.is_empty(),
+        inventory::control_planes(client).await?.is_empty(),
         "the cluster has opted in meanwhile, so nothing was removed; run the command again"
     );
-    for (place, seen) in doomed {
-        site::delete(client, place, seen).await.context(HALF_MADE)?;
+    for (query, seen) in to_delete {
+        inventory::delete(client, query, seen).await.context(HALF_MADE)?;
         // If a ControlPlane slips in even now, the CRD waits for it, and the controller must stay to hand it back.
-        if place.resource == kinds::CRDS {
-            let remains = async || Ok(client.find(place).await?.map(|_| "Waiting for the CRD to go.".into()));
+        if query.resource == kinds::CRDS {
+            let remains = async || Ok(client.find(query).await?.map(|_| "Waiting for the CRD to go.".into()));
             if let Some((exit, why)) =
                 wait::until_clear(args.timeout, output, remains).await.context(HALF_MADE)?
             {
@@ -104,15 +108,19 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
         }
     }
     if let Some(seen) = client.find(&lease).await.context(HALF_MADE)? {
-        site::delete(client, &lease, &seen).await.context(HALF_MADE)?;
+        inventory::delete(client, &lease, &seen).await.context(HALF_MADE)?;
     }
     dialogue.end(Exit::Done, "quorate is uninstalled. Every master keeps running.")
 }
 
 /// None if this command can have the controller hand the masters back.
-fn why_it_stays(control_plane: &Value, site: &Site, may_opt_out: bool) -> Option<String> {
+fn why_it_blocks_uninstall(
+    control_plane: &Value,
+    inventory: &Inventory,
+    may_opt_out: bool,
+) -> Option<String> {
     let namespace = control_plane["metadata"]["namespace"].as_str().unwrap_or_default();
-    let has_pod = site.deployment().is_some_and(|it| it["status"]["readyReplicas"].as_i64() > Some(0));
+    let has_pod = inventory.deployment().is_some_and(|it| it["status"]["readyReplicas"].as_i64() > Some(0));
     let remedy = match (namespace == names::NAMESPACE, has_pod, may_opt_out) {
         (false, ..) => &format!("Delete the one in the namespace {namespace} first."),
         (_, false, _) => {
@@ -126,8 +134,8 @@ fn why_it_stays(control_plane: &Value, site: &Site, may_opt_out: bool) -> Option
     ))
 }
 
-fn warnings(site: &Site) -> Vec<String> {
-    let tool = site.stored().find_map(|(_, object)| gitops::tracker(object, ""));
+fn warnings(inventory: &Inventory) -> Vec<String> {
+    let tool = inventory.stored().find_map(|(_, object)| gitops::tracker(object, ""));
     Vec::from_iter(
         tool.map(|tool| format!("{tool} tracks quorate, and may put it back. Take it out of Git as well.")),
     )
@@ -138,6 +146,7 @@ const NOT_HANDED_BACK: &str = "The masters are still in quorate's MachineSets an
                                `quorate opt-out --wait` to hand them back first.";
 
 async fn has_masters_sets(live: &Live) -> Result<bool> {
-    let sets = site::list(&live.client, &Query::all(Resource::MACHINE_SETS).within(names::NAMESPACE)).await?;
+    let sets =
+        inventory::list(&live.client, &Query::all(Resource::MACHINE_SETS).within(names::NAMESPACE)).await?;
     Ok(sets.iter().flatten().any(|set| set["metadata"]["labels"].get(names::SLOT_LABEL).is_some()))
 }

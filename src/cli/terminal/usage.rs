@@ -4,7 +4,7 @@ use clap::error::{ContextKind, ContextValue, Error};
 
 use super::screen::printable;
 
-pub fn harmless(mut error: Error) -> Error {
+pub fn escape_typed_text(mut error: Error) -> Error {
     for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg, ContextKind::InvalidSubcommand] {
         if let Some(ContextValue::String(typed)) = error.get(kind)
             && printable(typed) != *typed

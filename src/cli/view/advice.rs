@@ -18,16 +18,17 @@ pub struct Standing<'a> {
     pub phase: Option<Phase>,
     pub has_no_quorum: bool,
     /// No controller runs.
-    pub is_left_alone: bool,
+    pub has_no_controller: bool,
     /// None holds the Lease, though one may run without it.
-    pub may_be_left_alone: bool,
+    pub may_have_no_controller: bool,
     pub refusals: &'a [WaitingFor],
     /// With what is overdue first.
     pub waits: &'a [WaitingFor],
 }
 
 pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
-    let &Standing { phase, has_no_quorum, is_left_alone, may_be_left_alone, refusals, waits } = standing;
+    let &Standing { phase, has_no_quorum, has_no_controller, may_have_no_controller, refusals, waits } =
+        standing;
     let is_only_rival = refusals.iter().all(|it| it.reason == Reason::ForeignController.to_string());
     let overdue = waits.iter().find(|wait| wait.overdue);
     let chosen = waits.iter().find(|wait| wait.deadline.is_none() && !wait.command.is_empty());
@@ -40,10 +41,10 @@ pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
              quorum, even with the API down:",
             "quorate recover",
         ),
-        (Some(Phase::OptingOut), ..) if is_left_alone => {
+        (Some(Phase::OptingOut), ..) if has_no_controller => {
             ("Start the controller, or finish opting out without it:", "quorate opt-out --force")
         }
-        _ if is_left_alone => ("Start the controller. This shows why it does not run:", &*pods),
+        _ if has_no_controller => ("Start the controller. This shows why it does not run:", &*pods),
         (Some(Phase::OptingOut), None, _) => ("Wait while the masters are handed back.", ""),
         (Some(Phase::OptingOut), Some(wait), _) => remedy_of(wait),
         _ if state.active_cpms().is_some() && is_only_rival => {
@@ -54,7 +55,7 @@ pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
             ("Install quorate's CRD and controller, and then opt in.", INSTALL_CRD)
         }
         (None, ..) => ("Opt in, which replaces no master:", "quorate opt-in"),
-        (_, None, _) if may_be_left_alone => ("Check that the controller runs:", &*pods),
+        (_, None, _) if may_have_no_controller => ("Check that the controller runs:", &*pods),
         (_, Some(wait), _) | (_, _, Some(wait)) => remedy_of(wait),
         (Some(Phase::Paused), ..) => ("When the reason for the pause is over:", "quorate resume"),
         (Some(Phase::Available), ..) if waits.is_empty() => ("Nothing to do.", ""),
@@ -64,7 +65,10 @@ pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
         (Some(Phase::Available), ..) => ("Nothing, unless you want to end the wait above.", ""),
         (Some(_), ..) => ("Nothing to do while quorate works. To follow it:", "quorate status --watch"),
     };
-    Advice { message: message.into(), command: (!command.is_empty()).then(|| state.identity.aim(command)) }
+    Advice {
+        message: message.into(),
+        command: (!command.is_empty()).then(|| state.identity.with_flags(command)),
+    }
 }
 
 fn remedy_of(wait: &WaitingFor) -> (&str, &str) {

@@ -37,7 +37,7 @@ impl<Report> Checked<Report> {
 /// All is well when the cluster is at rest, and a running controller would repair it.
 pub fn status(state: &ClusterState) -> Checked<StatusReport> {
     let report = StatusReport::of(state);
-    let mut problems = of_any(&report, report.waits.iter().filter(|wait| wait.overdue));
+    let mut problems = quorum_and_waits(&report, report.waits.iter().filter(|wait| wait.overdue));
     let Some(phase) = report.phase else {
         problems.push(problem("NotOptedIn", "The cluster has not opted in."));
         return Checked { report, problems };
@@ -67,7 +67,7 @@ pub fn status(state: &ClusterState) -> Checked<StatusReport> {
 /// All is well when the change or the opt-in can go ahead. Masters to replace are its purpose, and no problem.
 pub fn plan(report: PlanReport) -> Checked<PlanReport> {
     let overdue = report.not_starting.iter().chain(&report.waits).filter(|wait| wait.overdue);
-    let mut problems = of_any(&report.status, report.invalid_spec.iter().chain(overdue));
+    let mut problems = quorum_and_waits(&report.status, report.invalid_spec.iter().chain(overdue));
     if !report.missing.is_empty() {
         let message = format!("The files hold no {}.", report.missing.join(" and no "));
         problems.push(problem("MissingFromFiles", &message));
@@ -75,7 +75,10 @@ pub fn plan(report: PlanReport) -> Checked<PlanReport> {
     Checked { report, problems }
 }
 
-fn of_any<'a>(status: &'a StatusReport, obstacles: impl Iterator<Item = &'a WaitingFor>) -> Vec<Problem> {
+fn quorum_and_waits<'a>(
+    status: &'a StatusReport,
+    obstacles: impl Iterator<Item = &'a WaitingFor>,
+) -> Vec<Problem> {
     let voters = format!("{} of {} etcd voters are healthy.", status.healthy_voters, status.voters);
     let mut problems = Vec::from_iter(match status.safety {
         Safety::Safe if status.healthy_voters == status.voters => None,

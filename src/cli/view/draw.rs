@@ -193,7 +193,7 @@ fn waits(screen: &mut Screen, heading: &str, waits: &[WaitingFor], report: &Stat
             && !wait.command.is_empty()
             && report.safety != Safety::NoQuorum
         {
-            screen.line(Tone::Plain, &format!("      {}", report.cluster.aim(&wait.command)));
+            screen.line(Tone::Plain, &format!("      {}", report.cluster.with_flags(&wait.command)));
         }
     }
 }

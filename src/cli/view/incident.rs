@@ -62,8 +62,8 @@ pub fn down(screen: &mut Screen, report: &StatusReport) {
 
 pub fn under_way(screen: &mut Screen, report: &StatusReport) {
     if !report.replacements.is_empty() {
-        let is_left_alone = report.controller == Controller::NotRunning;
-        screen.heading(if is_left_alone {
+        let has_no_controller = report.controller == Controller::NotRunning;
+        screen.heading(if has_no_controller {
             "To be replaced once a controller runs:"
         } else {
             "Being replaced:"
@@ -84,7 +84,7 @@ pub fn under_way(screen: &mut Screen, report: &StatusReport) {
 
 /// A line for each moment of a replacement, the earliest first.
 fn timeline(screen: &mut Screen, replacement: &Replacement, report: &StatusReport) {
-    // One that no controller has recorded would seem to start anew with every read.
+    // Until a controller has stored the replacement, its start is the time of this read, so it is not shown.
     let is_recorded = report.recorded_slots.contains(&replacement.slot);
     if is_recorded {
         detail(screen, "Started", replacement.started_at, report.now);

@@ -48,7 +48,7 @@ pub struct StatusReport {
     pub recorded_slots: Vec<u8>,
 }
 
-/// It has no time, which would be that of the reading wherever the controller has not stored one.
+/// It has no `lastTransitionTime`. Until the controller has stored the condition, that would change with each read.
 #[derive(Serialize)]
 pub struct Condition {
     #[serde(rename = "type")]
@@ -193,8 +193,8 @@ impl StatusReport {
             &Standing {
                 phase: report.phase,
                 has_no_quorum: safety == Safety::NoQuorum,
-                is_left_alone: report.controller == Controller::NotRunning,
-                may_be_left_alone: report.controller == Controller::NoLease,
+                has_no_controller: report.controller == Controller::NotRunning,
+                may_have_no_controller: report.controller == Controller::NoLease,
                 refusals: &report.refusals,
                 waits: &report.waits,
             },

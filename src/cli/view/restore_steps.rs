@@ -14,21 +14,21 @@ const RESTORES_FROM_LIVE_DATA: (u32, u32) = (4, 18);
 #[derive(Serialize)]
 pub struct RestoreStep {
     #[serde(rename = "runOn")]
-    pub place: Place,
+    pub run_on: RunOn,
     pub text: String,
     pub commands: Vec<String>,
 }
 
 #[derive(Clone, Copy, Serialize)]
-pub enum Place {
+pub enum RunOn {
     Here,
     EveryHost,
     ChosenHost,
     OtherHosts,
 }
 
-fn step<const N: usize>(place: Place, text: &str, commands: [&str; N]) -> RestoreStep {
-    RestoreStep { place, text: text.into(), commands: commands.map(String::from).into() }
+fn step<const N: usize>(run_on: RunOn, text: &str, commands: [&str; N]) -> RestoreStep {
+    RestoreStep { run_on, text: text.into(), commands: commands.map(String::from).into() }
 }
 
 pub fn for_cluster(seen: &LastSeen) -> Vec<RestoreStep> {
@@ -39,7 +39,7 @@ pub fn for_cluster(seen: &LastSeen) -> Vec<RestoreStep> {
         None => {
             let text = "The OpenShift version is unknown, and the next steps are for 4.18 and newer. If this script is \
                         missing, stop, and pass the version with --openshift-version.";
-            steps.push(step(Place::ChosenHost, text, ["ls /usr/local/bin/quorum-restore.sh"]));
+            steps.push(step(RunOn::ChosenHost, text, ["ls /usr/local/bin/quorum-restore.sh"]));
             steps.extend(from_live_data());
         }
     }
@@ -55,7 +55,7 @@ fn log_in(seen: &LastSeen) -> RestoreStep {
         (Some(address), false) => Some(format!("ssh core@{address}")),
         (None, is_plain) => is_plain.then(|| format!("ssh core@{}", host.name)),
     });
-    RestoreStep { commands: commands.collect(), ..step(Place::Here, text, []) }
+    RestoreStep { commands: commands.collect(), ..step(RunOn::Here, text, []) }
 }
 
 fn compare_hosts() -> RestoreStep {
@@ -68,7 +68,7 @@ fn compare_hosts() -> RestoreStep {
         r#"sudo crictl exec "$(sudo crictl ps -q --name '^etcdctl$')" etcdctl endpoint status -w table"#;
     let log =
         r#"sudo crictl logs "$(sudo crictl ps -a -q --latest --name '^etcd$')" 2>&1 | grep commit-index"#;
-    step(Place::EveryHost, text, [status, log])
+    step(RunOn::EveryHost, text, [status, log])
 }
 
 fn from_live_data() -> Vec<RestoreStep> {
@@ -79,9 +79,9 @@ fn from_live_data() -> Vec<RestoreStep> {
     let rejoin =
         "Only if you stopped etcd on a host: once the API answers, have the etcd operator start it again.";
     vec![
-        step(Place::OtherHosts, stop, ["sudo -E /usr/local/bin/disable-etcd.sh"]),
-        step(Place::ChosenHost, restore, ["sudo -E /usr/local/bin/quorum-restore.sh"]),
-        step(Place::Here, rejoin, [&set_quorum_check(false), &redeploy("etcd")]),
+        step(RunOn::OtherHosts, stop, ["sudo -E /usr/local/bin/disable-etcd.sh"]),
+        step(RunOn::ChosenHost, restore, ["sudo -E /usr/local/bin/quorum-restore.sh"]),
+        step(RunOn::Here, rejoin, [&set_quorum_check(false), &redeploy("etcd")]),
         replace_the_lost(),
         switch_the_check_on(),
     ]
@@ -103,41 +103,41 @@ fn from_a_backup() -> Vec<RestoreStep> {
     let [api_server, controllers, scheduler] =
         ["kubeapiserver", "kubecontrollermanager", "kubescheduler"].map(redeploy);
     vec![
-        step(Place::ChosenHost, copy, ["ls /home/core/backup"]),
+        step(RunOn::ChosenHost, copy, ["ls /home/core/backup"]),
         step(
-            Place::OtherHosts,
+            RunOn::OtherHosts,
             stop,
             [manifests, "sudo crictl ps", "sudo mv /var/lib/etcd /var/lib/etcd-before-restore"],
         ),
         step(
-            Place::ChosenHost,
+            RunOn::ChosenHost,
             restore,
             [
                 "sudo -E ETCD_ETCDCTL_RESTORE_ENABLE_BUMP=true /usr/local/bin/cluster-restore.sh /home/core/backup",
             ],
         ),
-        step(Place::EveryHost, kubelets, ["sudo systemctl restart kubelet.service"]),
+        step(RunOn::EveryHost, kubelets, ["sudo systemctl restart kubelet.service"]),
         step(
-            Place::Here,
+            RunOn::Here,
             "Have the etcd operator work on one member.",
             [&set_quorum_check(false), &redeploy("etcd")],
         ),
         replace_the_lost(),
         switch_the_check_on(),
-        step(Place::Here, operators, [&api_server, &controllers, &scheduler]),
+        step(RunOn::Here, operators, [&api_server, &controllers, &scheduler]),
     ]
 }
 
 fn replace_the_lost() -> RestoreStep {
     let text = "Once the API answers and the dead masters' Nodes are no longer Ready, have those masters replaced. Use a \
                 kubeconfig with a certificate, such as the installer's, since logins may not work yet.";
-    step(Place::Here, text, ["quorate recover --wait"])
+    step(RunOn::Here, text, ["quorate recover --wait"])
 }
 
 fn switch_the_check_on() -> RestoreStep {
     let text =
         "When every master votes, switch the etcd operator's quorum check back on, if you switched it off.";
-    step(Place::Here, text, [&set_quorum_check(true)])
+    step(RunOn::Here, text, [&set_quorum_check(true)])
 }
 
 fn set_quorum_check(is_on: bool) -> String {

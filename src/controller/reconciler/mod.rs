@@ -116,7 +116,7 @@ impl Reconciler {
             let reading = observe::read_live(&self.client, &self.scope, &listings);
             let (live, ()) = futures::future::join(reading, self.members.ask_now()).await;
             self.cache.catch_up();
-            self.cache.overtake(&live);
+            self.cache.advance_to(&live);
             if live
                 .iter()
                 .any(|(source, listing)| is_failed(listing) && !listings.get(source).is_some_and(is_failed))
@@ -207,8 +207,8 @@ impl Reconciler {
         self.call_etcd(removal, read_at).await || calls_for_another
     }
 
-    /// Whether the watches have shown something since the live read that speaks against the step. One list of that
-    /// read can hang while another voter dies.
+    /// The live read shows B healthy, one of its other lists hangs, and B dies meanwhile. Releasing A would now cost
+    /// quorum. So a step is dropped unless the watches' newest state gives the same one.
     fn is_overtaken(&mut self, step: &Step) -> bool {
         self.newest_plan().is_none_or(|plan| plan.steps.iter().all(|it| it.key() != step.key()))
     }

@@ -204,7 +204,7 @@ impl<'a> Master<'a> {
         self.is_healthy_voter() || self.is_restarting
     }
 
-    /// Whether it could go back into its set. With an error in its status, the set would delete it and keep its successor.
+    /// Whether it could go back into its set. With an error in its status, the set would delete it, not its successor.
     pub fn can_be_kept(&self) -> bool {
         !self.is_deleting() && self.is_sound() && !self.machine.has_error()
     }

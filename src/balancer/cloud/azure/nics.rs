@@ -64,9 +64,9 @@ impl Register {
         &mut self,
         api: &mut Api,
         url: &str,
-        will_do: impl Fn(&Owners) -> bool,
+        is_enough: impl Fn(&Owners) -> bool,
     ) -> Result<Owners> {
-        if let Some(owners) = self.0.as_ref().and_then(Expiring::fresh).filter(will_do) {
+        if let Some(owners) = self.0.as_ref().and_then(Expiring::fresh).filter(is_enough) {
             return Ok(owners);
         }
         let owned = |nic: &Value| {

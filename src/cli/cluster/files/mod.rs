@@ -84,7 +84,7 @@ impl Dump {
         Ok(dump)
     }
 
-    /// One Machine with another ID is a mistake within a cluster, and not a second one.
+    /// The clusters' IDs. An ID that only one master carries is taken for a wrong label, and not for a second cluster.
     fn clusters(&self) -> BTreeSet<&str> {
         let mut masters: BTreeMap<&str, BTreeSet<_>> = BTreeMap::new();
         for object in self.objects.iter().filter(|object| object["kind"] == Resource::MACHINES.kind) {
@@ -118,7 +118,7 @@ impl Dump {
         listings
     }
 
-    /// Files with no worker at all were made without them, which is not to say that there are none.
+    /// Files with no worker Node were probably dumped without them, so the count is unknown rather than 0.
     pub fn count_workers(&self, workers: &Workers) -> Observed<usize> {
         let nodes = self.objects.iter().filter(|object| object["kind"] == Resource::NODES.kind);
         let by_name: BTreeMap<_, _> = nodes.map(|node| (node["metadata"]["name"].as_str(), node)).collect();
@@ -157,7 +157,7 @@ impl Dump {
     }
 }
 
-/// A look that costs far less than parsing.
+/// Whether the text mentions any queried kind. This costs far less than parsing it.
 fn may_answer(text: &str, queries: &[Query]) -> bool {
     queries.iter().any(|query| {
         text.contains(query.resource.kind)
@@ -193,7 +193,7 @@ fn add_missing_uids(object: &mut Value) {
     metadata.get_mut("ownerReferences").and_then(Value::as_array_mut).into_iter().flatten().for_each(add);
 }
 
-/// Labels apart. An object that was written for `kubectl apply` may leave its namespace out.
+/// Labels are not checked here. An object that was written for `kubectl apply` may leave its namespace out.
 fn is_asked_for(object: &Value, query: &Query) -> bool {
     let metadata = &object["metadata"];
     let group = object["apiVersion"].as_str().map(|it| it.split_once('/').map_or("", |(group, _)| group));

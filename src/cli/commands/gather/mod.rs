@@ -26,7 +26,7 @@ use crate::{
 };
 use redact::Redactor;
 
-/// The count is the API server's word, and no cluster is this large.
+/// A placeholder Node is written for each worker, so an absurd count from the API server is capped.
 const MAX_WORKERS: usize = 100_000;
 
 #[derive(Args)]
@@ -68,7 +68,7 @@ pub async fn gather(GatherArgs { folder, output }: GatherArgs, live: &Live) -> R
     Ok(Exit::Done)
 }
 
-/// Files of another time would be planned from as well.
+/// `plan --from` reads the whole folder, so older files in it would be mixed with these.
 fn check_is_free(folder: &Path) -> Result<()> {
     let is_free = match fs::read_dir(folder) {
         Ok(mut entries) => entries.next().is_none(),

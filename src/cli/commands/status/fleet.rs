@@ -23,7 +23,7 @@ use crate::{
     model::Scope,
 };
 
-/// The end of the time-out is kept for a cluster's own account of why it gave no answer.
+/// Reading stops a little before the time-out, so that the row can say why it failed rather than just `TimedOut`.
 const SHARE_FOR_READING: f64 = 0.95;
 
 #[derive(Serialize)]

@@ -17,7 +17,7 @@ use crate::{
     model::ClusterVersion,
 };
 
-pub struct Site {
+pub struct Inventory {
     /// None if this is not OpenShift.
     pub version: Option<ClusterVersion>,
     /// From every namespace, since they all go with the CRD.
@@ -33,14 +33,14 @@ pub struct Entry {
     pub stored: Option<Value>,
 }
 
-impl Site {
+impl Inventory {
     pub async fn read(client: &Client) -> Result<Self> {
         // Alone, so that a wrong address or an expired login costs one request.
         let version = client.find(&Query::all(Resource::CLUSTER_VERSIONS).named("version")).await;
         let version = version.context("cannot read the cluster; check the kubeconfig and its context")?;
         let version = version.map(|it| ClusterVersion::deserialize(it).unwrap_or_default());
         let entry = async |manifest: Manifest| {
-            let found = list(client, &manifest.place).await?;
+            let found = list(client, &manifest.query).await?;
             anyhow::Ok(Entry {
                 manifest,
                 is_served: found.is_some(),
@@ -52,15 +52,15 @@ impl Site {
     }
 
     pub fn stored(&self) -> impl Iterator<Item = (&Query, &Value)> {
-        self.entries.iter().filter_map(|entry| Some((&entry.manifest.place, entry.stored.as_ref()?)))
+        self.entries.iter().filter_map(|entry| Some((&entry.manifest.query, entry.stored.as_ref()?)))
     }
 
-    pub fn stored_at(&self, place: &Query) -> Option<&Value> {
-        self.stored().find(|(own, _)| *own == place).map(|(_, object)| object)
+    pub fn stored_at(&self, query: &Query) -> Option<&Value> {
+        self.stored().find(|(own, _)| *own == query).map(|(_, object)| object)
     }
 
     pub fn deployment(&self) -> Option<&Value> {
-        self.stored().find(|(place, _)| place.resource == kinds::DEPLOYMENTS).map(|(_, object)| object)
+        self.stored().find(|(query, _)| query.resource == kinds::DEPLOYMENTS).map(|(_, object)| object)
     }
 
     pub fn is_older_than(&self, release: (u32, u32)) -> bool {
@@ -69,7 +69,7 @@ impl Site {
 
     /// A kind that the component needs, and that the cluster does not have.
     pub fn lacks_for(&self, component: Component) -> Option<Resource> {
-        self.entries_of(component).find(|entry| !entry.is_served).map(|entry| entry.manifest.place.resource)
+        self.entries_of(component).find(|entry| !entry.is_served).map(|entry| entry.manifest.query.resource)
     }
 
     /// What an install has when no flag says otherwise.
@@ -78,7 +78,7 @@ impl Site {
         let mut components: BTreeSet<_> = Component::optional().filter(is_there).collect();
         let can_monitor = self.lacks_for(Component::Monitoring).is_none();
         let has_policies =
-            self.entries.iter().any(|it| it.manifest.place.resource == kinds::POLICIES && it.is_served);
+            self.entries.iter().any(|it| it.manifest.query.resource == kinds::POLICIES && it.is_served);
         let rules = [
             // An upgrade must not bring back what someone left out.
             (Component::Monitoring, can_monitor && self.deployment().is_none()),
@@ -109,9 +109,9 @@ pub async fn list(client: &Client, query: &Query) -> Result<Option<Vec<Value>>> 
 }
 
 /// Deletes what is there now, unless it has been made anew since it was seen.
-pub async fn delete(client: &Client, place: &Query, seen: &Value) -> Result<()> {
+pub async fn delete(client: &Client, query: &Query, seen: &Value) -> Result<()> {
     let uid = seen["metadata"]["uid"].as_str().unwrap_or_default();
-    match client.delete_any_version(place, uid).await {
+    match client.delete_any_version(query, uid).await {
         Err(error) if !error.is_not_found() => Err(error.into()),
         _ => Ok(()),
     }
