@@ -144,7 +144,8 @@ impl Scenario {
                 wait_until_gone(rig, &[b, c]).await;
             }
         }
-        rig.wait_until_idle().await;
+        // Status has shown the end. quorate may yet be killed, or have no ControlPlane, so no pass can be waited for.
+        rig.proxy().wait_until_quiet(A_WHILE).await;
         // The observer takes the loss of quorum that a recovery begins with for a violation.
         if !matches!(self, Self::Recovery) {
             rig.observations().assert_safe();
