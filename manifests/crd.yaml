@@ -635,9 +635,7 @@ spec:
                     description: "What drove the choice: Workers or Load. It is unset for the size that the masters had at the start."
                     type: string
                   changeDigest:
-                    description: >-
-                      As in status.rollback. The sizes that were rolled back are kept while either
-                      digest fits.
+                    description: As in status.rollback. The sizes that were rolled back are kept while this fits.
                     type: string
                   counted:
                     description: Which Nodes count as workers, for people.
@@ -721,7 +719,7 @@ spec:
                       type: object
                     type: array
                   requestDigest:
-                    description: What rolledBack holds for, as in rollback.requestDigest.
+                    description: As in status.rollback. It is only read.
                     type: string
                   rolledBack:
                     description: The sizes that were rolled back, which are not chosen again.
@@ -833,6 +831,9 @@ spec:
                       The ID of the member whose removal may be in flight. No other is removed until
                       it is gone.
                     type: string
+                  split:
+                    description: Whether the members disagree about who the members are.
+                    type: boolean
                 type: object
               firstTries:
                 description: Each master's last first try.
@@ -949,7 +950,7 @@ spec:
                       changeDigest:
                         description: >-
                           A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
-                          retry annotation. The rollback also stands while this fits.
+                          retry annotation. The rollback stands while this fits.
                         type: string
                       message:
                         description: What happened, with the provider's last error.
@@ -958,9 +959,7 @@ spec:
                         description: "Why it failed: AttemptsExhausted, BornOutdated or SuccessorDied."
                         type: string
                       requestDigest:
-                        description: >-
-                          A digest of the spec, apart from paused, and of the retry annotation. The
-                          rollback stands while it fits.
+                        description: What release 0.1.0 stored in place of changeDigest. It is only read.
                         type: string
                       slot:
                         description: The slot in which the change failed.
@@ -969,7 +968,6 @@ spec:
                     required:
                     - message
                     - reason
-                    - requestDigest
                     - slot
                     type: object
                 type: object
@@ -1323,6 +1321,12 @@ spec:
                   - step
                   type: object
                 type: array
+              overloadHeldSince:
+                description: >-
+                  Since when a rollout has been held because the masters' use would overload
+                  their new size.
+                format: date-time
+                type: string
               phase:
                 description: Adopting, Available, Updating, Repairing, Paused, Degraded or OptingOut.
                 type: string
@@ -1534,7 +1538,7 @@ spec:
                   changeDigest:
                     description: >-
                       A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
-                      retry annotation. The rollback also stands while this fits.
+                      retry annotation. The rollback stands while this fits.
                     type: string
                   message:
                     description: What happened, with the provider's last error.
@@ -1543,9 +1547,7 @@ spec:
                     description: "Why it failed: AttemptsExhausted, BornOutdated or SuccessorDied."
                     type: string
                   requestDigest:
-                    description: >-
-                      A digest of the spec, apart from paused, and of the retry annotation. The
-                      rollback stands while it fits.
+                    description: What release 0.1.0 stored in place of changeDigest. It is only read.
                     type: string
                   slot:
                     description: The slot in which the change failed.
@@ -1554,7 +1556,6 @@ spec:
                 required:
                 - message
                 - reason
-                - requestDigest
                 - slot
                 type: object
               size:

@@ -109,7 +109,7 @@ impl Executor {
     async fn take(&self, step: &Step, read_at: Instant) -> Result<(), ApiError> {
         let resource = resource_of(step.kind);
         self.limiter.until_ready().await;
-        if step.needs_claim && read_at.elapsed() > OLDEST_EVIDENCE {
+        if step.is_disruptive() && read_at.elapsed() > OLDEST_EVIDENCE {
             let cause = format!(
                 "reading the cluster took over {OLDEST_EVIDENCE:?}, and a step that cannot be undone needs newer \
                  evidence; look for what slows the API servers"

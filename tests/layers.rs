@@ -256,8 +256,8 @@ fn no_file_of_end_to_end_tests_is_imported() {
 #[test]
 fn an_upward_import_and_a_circle_are_both_noticed() {
     let upward = |(module, line)| Crate::with_line(QUORATE, module, line).upward_imports(&LAYERED_IN_QUORATE);
-    let upward_line = ("plan::evidence::health", "fn f() { crate::plan::decide::calm::check_revisions(); }");
-    assert_eq!(upward(upward_line), ["plan::evidence::health imports plan::decide::calm"]);
+    let upward_line = ("plan::evidence::health", "fn f() { crate::plan::safety::calm::check_settled(); }");
+    assert_eq!(upward(upward_line), ["plan::evidence::health imports plan::safety::calm"]);
     let upward_line = ("cli::terminal::exit", "use crate::cli::view::draw;");
     assert_eq!(upward(upward_line), ["cli::terminal::exit imports cli::view::draw"]);
     let circle = Crate::with_line(MODEL, "state::host", "use super::{world::World};").in_a_circle();

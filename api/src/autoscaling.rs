@@ -139,10 +139,10 @@ pub struct AutoscalingStatus {
     /// The sizes that were rolled back, which are not chosen again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rolled_back: Vec<String>,
-    /// What rolledBack holds for, as in rollback.requestDigest.
+    /// As in status.rollback. It is only read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub request_digest: String,
-    /// As in status.rollback. The sizes that were rolled back are kept while either digest fits.
+    /// As in status.rollback. The sizes that were rolled back are kept while this fits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub change_digest: String,
 }

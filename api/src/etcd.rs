@@ -19,6 +19,9 @@ pub struct EtcdStatus {
     /// The members as etcd itself lists them. It is empty while quorate cannot read them.
     #[serde(skip_serializing_if = "is_default")]
     pub members: Vec<MemberStatus>,
+    /// Whether the members disagree about who the members are.
+    #[serde(skip_serializing_if = "is_default")]
+    pub split: bool,
     /// The ID of the member whose removal may be in flight. No other is removed until it is gone.
     #[serde(skip_serializing_if = "is_default")]
     pub removing: String,

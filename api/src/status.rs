@@ -81,6 +81,9 @@ pub struct ControlPlaneStatus {
     /// Since when quorate has watched the cluster without a break. It is kept while a master is not a healthy voter.
     #[serde(default, skip_serializing_if = "is_default")]
     pub watch: Option<Watch>,
+    /// Since when a rollout has been held because the masters' use would overload their new size.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overload_held_since: Option<Time>,
     /// Which slots were seen in which of Azure's backend pools, kept so that a successor joins the same ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pool_seats: Vec<PoolSeat>,
@@ -384,10 +387,11 @@ pub struct Rollback {
     pub reason: String,
     /// What happened, with the provider's last error.
     pub message: String,
-    /// A digest of the spec, apart from paused, and of the retry annotation. The rollback stands while it fits.
+    /// What release 0.1.0 stored in place of changeDigest. It is only read.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub request_digest: String,
     /// A digest of template, failureDomains, rollout.after, autoscaling.sizes and the retry annotation. The rollback
-    /// also stands while this fits.
+    /// stands while this fits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub change_digest: String,
 }

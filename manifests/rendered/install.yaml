@@ -638,9 +638,7 @@ object:
                       description: "What drove the choice: Workers or Load. It is unset for the size that the masters had at the start."
                       type: string
                     changeDigest:
-                      description: >-
-                        As in status.rollback. The sizes that were rolled back are kept while either
-                        digest fits.
+                      description: As in status.rollback. The sizes that were rolled back are kept while this fits.
                       type: string
                     counted:
                       description: Which Nodes count as workers, for people.
@@ -724,7 +722,7 @@ object:
                         type: object
                       type: array
                     requestDigest:
-                      description: What rolledBack holds for, as in rollback.requestDigest.
+                      description: As in status.rollback. It is only read.
                       type: string
                     rolledBack:
                       description: The sizes that were rolled back, which are not chosen again.
@@ -836,6 +834,9 @@ object:
                         The ID of the member whose removal may be in flight. No other is removed until
                         it is gone.
                       type: string
+                    split:
+                      description: Whether the members disagree about who the members are.
+                      type: boolean
                   type: object
                 firstTries:
                   description: Each master's last first try.
@@ -952,7 +953,7 @@ object:
                         changeDigest:
                           description: >-
                             A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
-                            retry annotation. The rollback also stands while this fits.
+                            retry annotation. The rollback stands while this fits.
                           type: string
                         message:
                           description: What happened, with the provider's last error.
@@ -961,9 +962,7 @@ object:
                           description: "Why it failed: AttemptsExhausted, BornOutdated or SuccessorDied."
                           type: string
                         requestDigest:
-                          description: >-
-                            A digest of the spec, apart from paused, and of the retry annotation. The
-                            rollback stands while it fits.
+                          description: What release 0.1.0 stored in place of changeDigest. It is only read.
                           type: string
                         slot:
                           description: The slot in which the change failed.
@@ -972,7 +971,6 @@ object:
                       required:
                       - message
                       - reason
-                      - requestDigest
                       - slot
                       type: object
                   type: object
@@ -1326,6 +1324,12 @@ object:
                     - step
                     type: object
                   type: array
+                overloadHeldSince:
+                  description: >-
+                    Since when a rollout has been held because the masters' use would overload
+                    their new size.
+                  format: date-time
+                  type: string
                 phase:
                   description: Adopting, Available, Updating, Repairing, Paused, Degraded or OptingOut.
                   type: string
@@ -1537,7 +1541,7 @@ object:
                     changeDigest:
                       description: >-
                         A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
-                        retry annotation. The rollback also stands while this fits.
+                        retry annotation. The rollback stands while this fits.
                       type: string
                     message:
                       description: What happened, with the provider's last error.
@@ -1546,9 +1550,7 @@ object:
                       description: "Why it failed: AttemptsExhausted, BornOutdated or SuccessorDied."
                       type: string
                     requestDigest:
-                      description: >-
-                        A digest of the spec, apart from paused, and of the retry annotation. The
-                        rollback stands while it fits.
+                      description: What release 0.1.0 stored in place of changeDigest. It is only read.
                       type: string
                     slot:
                       description: The slot in which the change failed.
@@ -1557,7 +1559,6 @@ object:
                   required:
                   - message
                   - reason
-                  - requestDigest
                   - slot
                   type: object
                 size:

@@ -37,7 +37,7 @@ struct Record {
 
 impl Record {
     fn is_repeated_by(&self, step: &Step) -> bool {
-        !step.needs_claim
+        !step.is_disruptive()
             && fields_of(step).iter().any(|(field, value)| self.written.get(field) == Some(value))
     }
 
@@ -126,17 +126,11 @@ mod tests {
     use super::*;
     use crate::{
         model::Meta,
-        plan::{Kind, StepReason},
+        plan::{Deed, Kind},
     };
 
     fn step(patch: Value) -> Step {
-        Step::patch(
-            StepReason::HealthCheckUpdated,
-            String::new(),
-            Kind::MachineHealthCheck,
-            &Meta::default(),
-            patch,
-        )
+        Step::patch(Deed::HealthCheckUpdated, Kind::MachineHealthCheck, &Meta::default(), patch)
     }
 
     #[test]

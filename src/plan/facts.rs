@@ -2,40 +2,39 @@
 
 use std::collections::BTreeSet;
 
-use chrono::TimeDelta;
 use quorate_api::{
-    AutoscalingStatus, ControlPlaneSpec, ControlPlaneStatus, Duration, MemberState, Repair, Rollback, Time,
-    Watch,
+    AutoscalingStatus, ControlPlaneSpec, Duration, MemberState, Repair, Rollback, Time, Watch,
 };
 
 use super::{
     evidence::{
-        FirstTries, Load, Master, MemberHealth, Members, NoLoad, Rollouts, Roster, balancers::Balancers,
-        is_at_rest, majority, node_checks, outages, places::Places,
+        FirstTries, Installers, Load, Master, MemberHealth, Members, NoLoad, Roster, balancers::Balancers,
+        is_at_rest, majority, obstacles, outages, places::Places,
     },
     intent::{
         Adoption, Scaling, Size, Templates, Windows,
         autoscaling::{self, Situation},
-        request::{self, RollbackState},
-        scaling,
+        rollback::{RollbackState, follow_rollback},
     },
-    terms::{Clock, Remedy, Subject, Wait},
+    ledger::Ledger,
+    terms::{Clock, SpecFault},
 };
 use crate::{
-    model::{ControlPlane, NodeHealthCheck, RequestKind, Snapshot},
+    model::{ControlPlane, NodeHealthCheck, Snapshot},
     platform,
 };
 
 pub struct Facts<'a> {
     pub snapshot: &'a Snapshot,
     pub control_plane: &'a ControlPlane,
+    pub ledger: Ledger<'a>,
     pub clock: Clock,
 
     /// None while every master is a healthy voter.
     pub watch: Option<Watch>,
     pub roster: Roster<'a>,
     pub members: Members<'a>,
-    pub rollouts: Rollouts<'a>,
+    pub installers: Installers<'a>,
     pub balancers: Balancers<'a>,
     pub places: Places<'a>,
     pub first_tries: FirstTries<'a>,
@@ -45,7 +44,7 @@ pub struct Facts<'a> {
     /// A NodeHealthCheck that quorate's own health check would switch off.
     pub workers_check: Option<&'a NodeHealthCheck>,
 
-    pub adoption: Adoption,
+    pub adoption: Adoption<'a>,
     pub scaling: Scaling,
     /// The stored rollback, unless the admin has asked for something else since.
     pub rollback: Option<Rollback>,
@@ -54,36 +53,36 @@ pub struct Facts<'a> {
     pub autoscaling: Option<AutoscalingStatus>,
     pub autoscaling_wants_load: bool,
     pub templates: Templates,
-    pub windows: Result<Windows, Wait>,
+    pub windows: Result<Windows, SpecFault>,
 }
 
 impl<'a> Facts<'a> {
     pub fn gather(snapshot: &'a Snapshot, control_plane: &'a ControlPlane) -> Self {
-        let clock = Clock::at(snapshot.now);
-        let mut roster = Roster::gather(snapshot, &control_plane.status);
-        let rollouts = Rollouts::gather(snapshot, control_plane, &roster, &clock);
-        let workers_check = node_checks::of_the_workers(snapshot);
+        let (clock, ledger, spec) = (Clock::at(snapshot.now), Ledger::of(control_plane), &control_plane.spec);
+        let mut roster = Roster::gather(snapshot, &ledger);
+        let installers = Installers::gather(snapshot, &ledger, spec.repair.stuck_after(), &roster, &clock);
         let someone_ails = snapshot.machines.is_err() || !roster.masters.iter().all(Master::is_healthy_voter);
-        let watch = outages::watch(snapshot, control_plane).filter(|_| someone_ails);
+        let watch = outages::watch(snapshot, &spec.repair, ledger.seen.watch).filter(|_| someone_ails);
         for master in &mut roster.masters {
             master.watched_since = watch.map(|it| it.since);
             master.outlives_its_machine =
                 master.failure_in_doubt_until().is_some_and(|it| clock.has_reached(it));
-            master.is_restarting = rollouts.explains_guard_of(master, &clock);
+            master.is_restarting = installers.explains_guard_of(master, &clock);
         }
-        let RollbackState { mut rollback, to_ask_again } = request::follow_rollback(control_plane, &roster);
+        let RollbackState { mut rollback, to_ask_again } = follow_rollback(control_plane, &ledger, &roster);
         let windows = Windows::of(control_plane);
         let is_rolled_back = rollback.is_some() && to_ask_again.is_none();
         let load = Load::gather(&snapshot.node_metrics, &roster, &clock);
-        let is_at_rest = is_at_rest(snapshot, &control_plane.status, &roster, &rollouts);
+        let is_at_rest = is_at_rest(snapshot, &ledger, &roster, &installers);
         let size_of = |status: &Option<AutoscalingStatus>| {
             status.as_ref().map(Size::chosen_in).filter(|it| !it.is_empty())
         };
-        let earlier_size = size_of(&control_plane.status.autoscaling);
-        let scaling = Scaling::of(control_plane, &roster);
+        let earlier_size = size_of(&ledger.memory.autoscaling);
+        let scaling = Scaling::of(control_plane, &ledger, &roster);
         let to_add = scaling.to_add(&roster);
         let mut templates = Templates::gather(
             control_plane,
+            &ledger,
             &roster,
             earlier_size.as_ref(),
             rollback.as_ref(),
@@ -92,6 +91,7 @@ impl<'a> Facts<'a> {
         );
         let choice = autoscaling::choose(&Situation {
             control_plane,
+            ledger: &ledger,
             roster: &roster,
             workers: &snapshot.workers,
             load: &load,
@@ -105,11 +105,15 @@ impl<'a> Facts<'a> {
         if size != earlier_size {
             // A newly chosen size is a new request too.
             rollback = None;
-            templates = Templates::gather(control_plane, &roster, size.as_ref(), None, &to_add, &clock);
+            templates =
+                Templates::gather(control_plane, &ledger, &roster, size.as_ref(), None, &to_add, &clock);
         }
-        let members = Members::gather(snapshot, control_plane, &roster, clock.timestamp());
+        let members = match spec.etcd.manage_members {
+            true => Members::gather(snapshot, &ledger, &roster, clock.timestamp()),
+            false => Members::default(),
+        };
         Self {
-            adoption: Adoption::assess(snapshot, control_plane, &roster, &scaling),
+            adoption: Adoption::assess(snapshot, &roster, &scaling),
             scaling,
             templates,
             autoscaling: choice.status,
@@ -117,17 +121,18 @@ impl<'a> Facts<'a> {
             load,
             is_at_rest,
             windows,
-            places: Places::gather(snapshot, control_plane, &roster, &members, &clock),
-            first_tries: FirstTries::gather(snapshot, control_plane),
+            places: Places::gather(snapshot, &spec.spare_addresses, &ledger, &roster, &members, &clock),
+            first_tries: FirstTries::gather(snapshot, &spec.repair, &ledger),
             members,
-            balancers: Balancers::gather(snapshot, control_plane, &roster, &clock),
+            balancers: Balancers::gather(snapshot, &spec.load_balancers, &ledger, &roster, &clock),
             snapshot,
             control_plane,
+            ledger,
             clock,
             watch,
             roster,
-            rollouts,
-            workers_check,
+            installers,
+            workers_check: obstacles::workers_node_check(snapshot),
             rollback,
             to_ask_again,
         }
@@ -135,10 +140,6 @@ impl<'a> Facts<'a> {
 
     pub fn spec(&self) -> &'a ControlPlaneSpec {
         &self.control_plane.spec
-    }
-
-    pub fn stored_status(&self) -> &'a ControlPlaneStatus {
-        &self.control_plane.status
     }
 
     pub fn namespace(&self) -> &'a str {
@@ -179,7 +180,7 @@ impl<'a> Facts<'a> {
         match self.members.of(master, &self.roster).map(|it| it.health) {
             Some(MemberState::Healthy) => true,
             Some(MemberState::Down) => false,
-            _ => master.is_voter() && self.rollouts.every_member_is_called_healthy(&self.clock),
+            _ => master.is_voter() && self.installers.every_member_is_called_healthy(&self.clock),
         }
     }
 
@@ -195,7 +196,7 @@ impl<'a> Facts<'a> {
         let is_vouched_for = |it: &&Master| it.is_voter() && self.etcd_vouches_for(it);
         let may_be_up = roster.masters.iter().filter(|it| is_unrefuted(it) || is_vouched_for(it)).count();
         let operator_says_so =
-            matches!(self.rollouts.etcd_revisions(), Ok(Some(it)) if it.says_etcd_has_quorum());
+            matches!(self.installers.etcd_revisions(), Ok(Some(it)) if it.says_etcd_has_quorum());
         roster.healthy_voters() < majority(voters.len())
             && (self.snapshot.is_live || operator_says_so || may_be_up >= majority(voters.len()))
     }
@@ -209,14 +210,13 @@ impl<'a> Facts<'a> {
         master.node_is_ready() && master.node_changed_at.is_some_and(|since| !self.is_stuck_since(since))
     }
 
-    /// Whether a master that has ailed since then has had `unhealthyAfter` to return.
-    pub fn has_had_its_time(&self, since: Time) -> bool {
+    pub fn unhealthy_after_has_passed(&self, since: Time) -> bool {
         self.clock.has_passed(since, self.unhealthy_after().as_delta())
     }
 
     /// The slots that are yet to begin their retirement, in the order of their turns.
     pub fn slots_to_retire(&self) -> Vec<u8> {
-        self.scaling.to_retire(&self.roster, &self.templates, &self.rollouts)
+        self.scaling.to_retire(&self.roster, &self.templates, &self.installers)
     }
 
     /// The slots that status stores.
@@ -232,74 +232,5 @@ impl<'a> Facts<'a> {
 
     pub fn is_opting_out(&self) -> bool {
         self.control_plane.metadata.is_deleting()
-    }
-
-    /// The remedy for a Machine that the Machine API does not get on with.
-    pub fn read_events_of(&self, master: &Master) -> Remedy {
-        let advice = format!("Put right what the Events of Machine {} name.", master.name());
-        Remedy::describe(advice, self.namespace(), Subject::from(master).as_str())
-    }
-
-    /// The health check would take 0 for no time or no time-out at all. One that Go cannot hold keeps OpenShift's
-    /// controller from reading any check.
-    pub fn check_repair_times(&self) -> Result<(), Wait> {
-        const LONGEST: TimeDelta = TimeDelta::hours(999_999);
-        let repair = &self.spec().repair;
-        let always = [("unhealthyAfter", self.unhealthy_after()), ("startupTimeout", self.startup_timeout())];
-        let if_set = repair.member_unhealthy_after.map(|time| ("memberUnhealthyAfter", time));
-        let of_first_try = repair.first_try.as_ref().map(|it| ("firstTry.timeout", it.timeout()));
-        for (field, time) in always.into_iter().chain(if_set).chain(of_first_try) {
-            if time.as_delta().is_zero() || time.as_delta() > LONGEST {
-                let problem = format!("spec.repair.{field} comes to {time}, so repair is held.");
-                return Err(Wait::invalid_spec(problem, "Write a time from 0.001s to 999999h."));
-            }
-        }
-        Ok(())
-    }
-
-    /// The API server refuses any other number, but a file can hold one.
-    fn check_replicas(&self) -> Result<(), Wait> {
-        match self.spec().replicas.filter(|count| !scaling::COUNTS.contains(count)) {
-            Some(count) => Err(Wait::invalid_spec(
-                format!("spec.replicas is {count}."),
-                "Write 3 or 5, or leave it out.",
-            )),
-            None => Ok(()),
-        }
-    }
-
-    fn check_remediation_template(&self) -> Result<(), Wait> {
-        let template = self.spec().repair.first_try.as_ref().map(|it| &it.remediation_template);
-        let Some(template) = template.filter(|it| RequestKind::made_from(it).is_none()) else {
-            return Ok(());
-        };
-        let problem = format!(
-            "spec.repair.firstTry.remediationTemplate ({} {}) names no template, so nothing is tried first.",
-            template.kind, template.name
-        );
-        let remedy =
-            "Give an object's name, a kind that ends in Template, and its apiVersion as GROUP/VERSION.";
-        Err(Wait::invalid_spec(problem, remedy))
-    }
-
-    /// What is wrong with the spec that only the controller can judge.
-    pub fn invalid_spec(&self) -> Option<Wait> {
-        let unreadable = self.control_plane.spec_error.as_ref().map(|error| {
-            let problem = format!("The spec cannot be read ({error}), so it counts as paused.");
-            Wait::invalid_spec(problem, "Correct it.")
-        });
-        Wait::all(
-            [
-                unreadable.as_ref(),
-                self.check_replicas().err().as_ref(),
-                self.check_repair_times().err().as_ref(),
-                self.check_remediation_template().err().as_ref(),
-                self.templates.invalid.as_ref(),
-                self.places.addresses.invalid.as_ref(),
-                self.windows.as_ref().err(),
-            ]
-            .into_iter()
-            .flatten(),
-        )
     }
 }

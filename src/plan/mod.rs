@@ -4,11 +4,17 @@
 
 mod terms;
 
+mod ledger;
+
 mod evidence;
 
 mod intent;
 
 mod facts;
+
+mod validation;
+
+mod safety;
 
 mod decide;
 
@@ -27,9 +33,9 @@ pub(crate) mod steering;
 #[cfg(test)]
 mod tests;
 
-pub use decide::VERSION as RECONCILE_VERSION;
 pub use evidence::balancers::{WantedBalancers, do_without_balancers, wanted_balancers};
 pub use evidence::obstacles::OLDEST_OPENSHIFT;
+pub use ledger::VERSION as RECONCILE_VERSION;
 pub use planner::{Plan, plan};
-pub use report::wanted_events;
-pub use terms::{BalancerStep, Kind, MemberChange, MemberStep, Reason, Step, StepReason, Write};
+pub use report::{wanted_events, words::Tense};
+pub use terms::{BalancerStep, Deed, Kind, MemberChange, MemberStep, Reason, Step, StepReason, Write};

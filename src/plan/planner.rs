@@ -1,11 +1,13 @@
 //! From a snapshot to a plan: facts, decisions, report.
 
-use quorate_api::{ControlPlaneStatus, Replacement, Time};
+use quorate_api::{ControlPlaneStatus, Time};
 
 use super::{
-    decide::{action::Action, claim, death, downsizing, leadership, procedure, repair},
+    decide::{action::Action, leadership, procedure},
     facts::Facts,
-    report,
+    ledger::Ledger,
+    report::{self, Account, words::explain},
+    safety::{Blocker, claim, death, downsizing, holds},
     terms::{BalancerStep, MemberStep, Reason, Step, StepReason},
 };
 use crate::model::{ControlPlane, Snapshot};
@@ -14,6 +16,8 @@ use crate::model::{ControlPlane, Snapshot};
 pub struct Plan {
     /// To be stored before any step is taken, because it holds the claim.
     pub status: ControlPlaneStatus,
+    /// Whether that changes something that later steps build on, which only a plan from live reads may.
+    pub changes_memory: bool,
     pub steps: Vec<Step>,
     /// The writes that must pass as dry runs before any step is taken.
     pub dry_runs: Vec<Step>,
@@ -40,35 +44,6 @@ pub struct Plan {
     pub expires_at: Option<Time>,
 }
 
-impl Plan {
-    /// Whether the plan changes something that later steps build on, apart from the times at which things were seen.
-    pub fn changes_memory(&self, stored: &ControlPlaneStatus) -> bool {
-        let new = &self.status;
-        new.claim != stored.claim
-            || new.etcd.removing != stored.etcd.removing
-            || !decisive(new).eq(decisive(stored))
-            || new.slots != stored.slots
-            || new.restored_slots != stored.restored_slots
-            || new.growth != stored.growth
-            || new.history != stored.history
-            || new.autoscaling != stored.autoscaling
-            || new.rollback != stored.rollback
-            || new.former_machines != stored.former_machines
-            || new.fixed_addresses != stored.fixed_addresses
-            || new.first_tries != stored.first_tries
-            || new.reconcile_version != stored.reconcile_version
-            || !identities(new).eq(identities(stored))
-    }
-}
-
-fn decisive(status: &ControlPlaneStatus) -> impl Iterator<Item = Replacement> {
-    status.replacements().map(Replacement::without_timeline)
-}
-
-fn identities(status: &ControlPlaneStatus) -> impl Iterator<Item = impl PartialEq> {
-    status.machines.iter().map(|it| (&it.name, &it.addresses, &it.member, &it.instance))
-}
-
 /// The plan for a cluster that has opted in.
 pub fn plan(snapshot: &Snapshot, control_plane: &ControlPlane) -> Plan {
     plan_from(&Facts::gather(snapshot, control_plane))
@@ -79,22 +54,31 @@ pub(super) fn plan_from(facts: &Facts) -> Plan {
 }
 
 pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
-    let mut run = procedure::run(actions, facts);
-    let (mut steps, claim) = claim::let_one_through(facts, std::mem::take(&mut run.steps));
+    let run = procedure::run(actions, facts);
+    let (mut steps, claim) = claim::let_one_through(facts, run.steps().cloned().collect());
     // A health check that can delete a master is dealt with before anything else.
     steps.sort_by_key(|it| {
         !matches!(it.reason, StepReason::HealthCheckDisarmed | StepReason::HealthCheckDeleted)
     });
-    let waits = report::Waits::of(facts, &run);
+    let account = Account::of(facts, &run);
+    let waits = report::Waits::of(facts, &account);
     // A write to a Machine that may be in flight was judged with the member still there.
-    let removal = run.removal.take().filter(|_| claim.is_none());
+    let removal = run.removal().filter(|_| claim.is_none()).cloned();
+    let status = report::status(facts, &account, &waits, claim, removal.as_ref());
+    let changes_memory = Ledger::open(&status, facts.control_plane).memory != facts.ledger.memory;
     let masters = || facts.roster.masters.iter();
     Plan {
-        status: report::status(facts, &run, &waits, claim, removal.as_ref()),
+        status,
+        changes_memory,
         leadership_move: leadership::move_off_leaver(facts, &steps),
         removal,
         steps,
-        holds: run.decisions.held.iter().map(|(name, wait)| (name.clone(), wait.reason)).collect(),
+        holds: run
+            .decisions
+            .held
+            .iter()
+            .map(|(name, it)| (name.to_string(), explain(facts, it).reason))
+            .collect(),
         down: (masters().filter(|it| death::is_down_unplanned(facts, it)))
             .map(|it| (it.name().into(), it.health().sign_of_death()))
             .collect(),
@@ -102,19 +86,21 @@ pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
             .filter(|it| report::flapping(facts, it).is_some())
             .map(|it| it.name().into())
             .collect(),
-        not_starting: run.decisions.not_starting.as_ref().map(|wait| waits.shown(wait)),
+        not_starting: account.not_starting.as_ref().map(|wait| waits.shown(wait)),
         pauses: pauses(facts),
         workers: facts.snapshot.workers.clone().and_then(Result::ok),
         wants_load: downsizing::wants_load(facts),
-        balancer_steps: run.balancer_steps,
-        dry_runs: run.decisions.dry_runs,
+        balancer_steps: run.balancer_steps().to_vec(),
+        dry_runs: run.decisions.dry_runs.clone(),
         expires_at: facts.clock.next_deadline(),
     }
 }
 
 fn pauses(facts: &Facts) -> Vec<Reason> {
-    let by_admin =
-        repair::check_not_paused_by_admin(facts).is_err_and(|it| it.reason == Reason::PausedByAdmin);
+    let by_admin = matches!(
+        holds::check_repair_not_paused(facts),
+        Err(Blocker::RepairPaused | Blocker::HealthCheckPaused)
+    );
     let spec = facts.spec();
     let all = [
         (spec.paused, Reason::Paused),

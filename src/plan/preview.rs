@@ -10,14 +10,16 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    decide::{downsizing::Shrink, may_be_marked, preflight, scaling},
     evidence::{Master, MemberHealth, balancers::Balancers, obstacles},
     facts::Facts,
     in_memory::{OpenShift, Projection},
     intent::adoption,
+    ledger::Ledger,
     planner::{Plan, plan_from},
+    report::words::{Wait, explain, explain_refusal},
+    safety::{downsizing::Shrink, holds, lost::may_be_marked, shrink, turns::next_to_replace},
     scale_preview::ScalePreview,
-    terms::{Kind, Step, Wait, Write, clock, marks},
+    terms::{Kind, Step, Write, clock, marks},
 };
 use crate::{
     json,
@@ -94,7 +96,13 @@ pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
         ailing: ailing.collect(),
         lost: lost.map(|master| master.name().into()).collect(),
         status: plan(&facts).status,
-        refusals: facts.adoption.refusals.iter().chain(&facts.adoption.rivals).map(Into::into).collect(),
+        refusals: facts
+            .adoption
+            .refusals
+            .iter()
+            .chain(&facts.adoption.rivals)
+            .map(|it| (&explain_refusal(&facts, it)).into())
+            .collect(),
         unguarded: facts
             .roster
             .masters
@@ -121,16 +129,17 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
     let steps = run_ahead(&mut copy, control_plane, is_refused);
     let then = gather_ahead(&copy, control_plane);
     let new_sets = steps.iter().filter_map(|step| match (step.kind, &step.write) {
-        (Kind::MachineSet, Write::Create(set)) if !step.needs_claim => Some(once_opened(set)),
+        (Kind::MachineSet, Write::Create(set)) if !step.is_disruptive() => Some(once_opened(set)),
         _ => None,
     });
     let plan = plan(if is_refused { &now } else { &then });
-    let refusal = Wait::all(now.adoption.refusals.iter().filter(|_| is_refused));
+    let refusal =
+        Wait::all(now.adoption.refusals.iter().filter(|_| is_refused).map(|it| explain_refusal(&now, it)));
     let mut preview = Preview {
         new_sets: new_sets.collect(),
         status: plan.status,
         steps: if is_refused { Vec::new() } else { steps },
-        invalid_spec: then.invalid_spec().as_ref().map(Into::into),
+        invalid_spec: holds::check_spec(&then).err().map(|it| (&explain(&then, &it)).into()),
         not_starting: refusal.as_ref().map(Into::into).or(plan.not_starting),
         scaling: ScalePreview::of(&then),
         turns: if then.is_opting_out() { Vec::new() } else { turns(then) },
@@ -193,7 +202,7 @@ fn run_ahead(copy: &mut Projection, control_plane: &ControlPlane, despite_refusa
         }
         let plan = plan(&facts);
         let free: Vec<_>;
-        (claimed, free) = plan.steps.into_iter().partition(|step| step.needs_claim);
+        (claimed, free) = plan.steps.into_iter().partition(|step| step.is_disruptive());
         if !copy.carry_out(plan.status, &free) {
             break;
         }
@@ -216,10 +225,10 @@ fn let_sets_catch_up(copy: &mut Projection) {
 
 fn turns(mut facts: Facts) -> Vec<Turn> {
     let (mut turns, retired) = (Vec::new(), facts.slots_to_retire());
-    if scaling::check_may_shrink(&facts).is_ok() {
+    if shrink::check_is_possible(&facts).is_ok() {
         facts.roster.masters.retain(|master| master.slot.is_none_or(|slot| !retired.contains(&slot)));
     }
-    while let Some((master, cause)) = preflight::next_to_replace(&facts) {
+    while let Some((master, cause)) = next_to_replace(&facts) {
         let templates = facts.templates.made_from(master).zip(facts.templates.of(master));
         let changes = templates.map(|(from, to)| changes(from, &to.desired)).unwrap_or_default();
         let turn = Turn { machine: master.name().into(), slot: master.slot, cause, changes };
@@ -244,16 +253,22 @@ pub fn changes(from: &Value, to: &Value) -> Vec<FieldChange> {
 
 /// An onlooker calls no balancer, so it goes by what the controller last stored about them.
 fn gather<'a>(snapshot: &'a Snapshot, control_plane: &'a ControlPlane) -> Facts<'a> {
-    Facts { balancers: Balancers::as_stored(control_plane), ..Facts::gather(snapshot, control_plane) }
+    Facts {
+        balancers: Balancers::as_stored(&Ledger::of(control_plane)),
+        ..Facts::gather(snapshot, control_plane)
+    }
 }
 
 /// The copy's status has been written since, by plans that knew no more of the balancers.
 fn gather_ahead<'a>(copy: &'a Projection, stored: &'a ControlPlane) -> Facts<'a> {
-    Facts { balancers: Balancers::as_stored(stored), ..Facts::gather(&copy.snapshot, &copy.control_plane) }
+    Facts {
+        balancers: Balancers::as_stored(&Ledger::of(stored)),
+        ..Facts::gather(&copy.snapshot, &copy.control_plane)
+    }
 }
 
 fn plan(facts: &Facts) -> Plan {
-    let (mut plan, stored) = (plan_from(facts), facts.stored_status());
+    let (mut plan, stored) = (plan_from(facts), facts.ledger.last_report);
     let conditions = &mut plan.status.conditions;
     conditions.retain(|it| it.type_ != condition::LOAD_BALANCERS_SYNCED);
     conditions.extend(stored.condition(condition::LOAD_BALANCERS_SYNCED).cloned());

@@ -3,10 +3,11 @@
 use serde::Serialize;
 
 use super::{
-    decide::scaling::check_may_shrink,
     evidence::{Master, majority},
     facts::Facts,
     intent::SlotTemplate,
+    report::words::explain,
+    safety::shrink,
 };
 use crate::platform;
 
@@ -58,11 +59,11 @@ impl ScalePreview {
             .map(|slot| retired(facts, slot))
             .chain(coming.map(|(slot, template)| added(slot, template)))
             .collect();
-        let refusal = check_may_shrink(facts).err().filter(|_| !facts.slots_to_retire().is_empty());
+        let refusal = shrink::check_is_possible(facts).err().filter(|_| !facts.slots_to_retire().is_empty());
         (!slots.is_empty()).then(|| Self {
             to: facts.scaling.target(roster),
             tolerable_failures: tolerance(facts, &slots),
-            refusal: refusal.map(|wait| wait.message.clone()),
+            refusal: refusal.map(|blocker| explain(facts, &blocker).message),
             slots,
         })
     }

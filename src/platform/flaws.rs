@@ -8,6 +8,7 @@ use crate::{json, model::Node};
 /// Bare metal has a name of its own for the field.
 const USER_DATA_FIELDS: [&str; 2] = ["userDataSecret", "userData"];
 
+#[derive(Clone)]
 pub struct Flaw {
     /// It goes on from "The providerSpec …".
     pub problem: String,

@@ -10,7 +10,7 @@ use crate::{
     client::ApiError,
     execute::{Executor, Supervisor},
     model::Unreadable,
-    plan::{self, Kind, Plan, Step},
+    plan::{self, Kind, Plan, Step, Tense},
 };
 
 const BETWEEN_PASSES: Duration = Duration::from_secs(1);
@@ -64,7 +64,7 @@ impl Supervisor for UntilAnError {
             Err(error) => Err(error.into()),
             // The command's last line says that.
             Ok(()) if step.kind == Kind::ControlPlane => Ok(()),
-            Ok(()) => self.output.log(&step.message),
+            Ok(()) => self.output.log(&step.message(Tense::Done)),
         };
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{
     incident,
     report::{Controller, MachineReport, PlanReport, Safety, StatusReport},
-    scaling, tense,
+    scaling,
 };
 use crate::{
     cli::terminal::{
@@ -66,7 +66,7 @@ pub fn plan(screen: &mut Screen, report: &PlanReport) {
             "quorate will:"
         });
     }
-    report.steps.iter().for_each(|step| screen.hang(Tone::Plain, "  - ", &tense::to_come(&step.message)));
+    report.steps.iter().for_each(|step| screen.hang(Tone::Plain, "  - ", &step.to_come));
     report.scaling.iter().for_each(|preview| scaling::draw(screen, preview));
     turns(screen, report);
     if report.status.refusals.is_empty() {

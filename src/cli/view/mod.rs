@@ -7,7 +7,6 @@ mod incident;
 mod report;
 pub mod restore_steps;
 mod scaling;
-mod tense;
 
 pub use incident::timed_steps;
 pub use report::{MachineReport, PlanReport, Safety, StatusReport};

@@ -11,7 +11,7 @@ use super::advice::{self, Advice, Standing};
 use crate::{
     cli::cluster::{ClusterState, Identity, Origin},
     plan::{
-        StepReason,
+        StepReason, Tense,
         preview::{self, Turn},
         scale_preview::ScalePreview,
     },
@@ -127,6 +127,9 @@ pub struct StepReport {
     pub kind: String,
     pub name: String,
     pub message: String,
+    /// The words that follow "quorate will".
+    #[serde(skip)]
+    pub to_come: String,
 }
 
 impl StatusReport {
@@ -234,8 +237,9 @@ impl PlanReport {
         let steps = preview.steps.into_iter().map(|step| StepReport {
             reason: step.reason,
             kind: step.kind.to_string(),
+            message: step.message(Tense::Done),
+            to_come: step.message(Tense::ToCome),
             name: step.name,
-            message: step.message,
         });
         Self {
             cluster: current.identity.clone(),

@@ -25,10 +25,10 @@ impl Reconciler {
         match &result {
             Ok(()) => {
                 self.failures.clear(&step.key());
-                self.events.step(&reason, &step.message, None);
+                self.events.step(&reason, &step.message(), None);
             }
             Err(error) if self.failures.record_of_etcd(&step.key(), error) => {
-                self.events.step(&reason, &step.message, Some(error));
+                self.events.step(&reason, &step.message(), Some(error));
             }
             Err(_) => {}
         }

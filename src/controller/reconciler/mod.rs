@@ -22,7 +22,7 @@ use crate::{
     metrics::METRICS,
     model::{ControlPlane, NodeMetrics, Scope},
     observe::{self, Cache, Listing, Listings, Load, OverdueEvents, Poll, Source, WorkerCount},
-    plan::{self, Kind, Plan, Step, Write},
+    plan::{self, Kind, Plan, Step, Tense, Write},
 };
 
 /// The wall clock can jump, and a timer does not follow it.
@@ -78,7 +78,7 @@ impl Reconciler {
             tokio::select! {
                 () = self.cache.changed() => {}
                 reports = self.balancers.changed() => reports.iter().for_each(|(step, error)| {
-                    self.events.step(&step.reason.to_string(), &step.message, error.as_ref().map(ToString::to_string).as_deref());
+                    self.events.step(&step.reason.to_string(), &step.message(), error.as_ref().map(ToString::to_string).as_deref());
                 }),
                 () = self.members.changed() => {}
                 () = self.workers.changed() => {}
@@ -108,7 +108,7 @@ impl Reconciler {
 
         // The cache is good enough to report from, and to say when something was seen. Anything more is planned again
         // from live reads.
-        if !self.has_work(&plan, &control_plane) {
+        if !self.has_work(&plan) {
             plan.steps.clear();
             plan.balancer_steps.clear();
             (plan.leadership_move, plan.removal) = (None, None);
@@ -177,8 +177,8 @@ impl Reconciler {
         Some((control_plane, plan))
     }
 
-    fn has_work(&self, plan: &Plan, control_plane: &ControlPlane) -> bool {
-        plan.changes_memory(&control_plane.status)
+    fn has_work(&self, plan: &Plan) -> bool {
+        plan.changes_memory
             || self.failures.is_pending(STATUS_KEY)
             || plan.steps.iter().any(|step| self.is_due(step))
             || plan.balancer_steps.iter().any(|step| self.balancers.would_take(step))
@@ -247,7 +247,7 @@ impl Supervisor for Pass<'_> {
         if let Some(stored) = stored {
             let wants_other_events = !plan::wanted_events(&plan.status).eq(plan::wanted_events(before));
             // The cache has the stored status from here on, so no watch will report it.
-            self.calls_for_another |= plan.changes_memory(before) || wants_other_events;
+            self.calls_for_another |= plan.changes_memory || wants_other_events;
             cache.note_control_plane(stored);
         }
         // No resourceVersion guards a balancer, and the process may have been frozen since the last look.
@@ -258,7 +258,7 @@ impl Supervisor for Pass<'_> {
     }
 
     fn may_take(&mut self, step: &Step) -> bool {
-        if step.needs_claim && self.reconciler.mandate.is_held() && self.reconciler.is_overtaken(step) {
+        if step.is_disruptive() && self.reconciler.mandate.is_held() && self.reconciler.is_overtaken(step) {
             tracing::info!(step = step.key(), "the cluster has changed since it was read; planning again");
             self.calls_for_another = true;
             return false;
@@ -278,13 +278,13 @@ impl Supervisor for Pass<'_> {
                 listing.and_then(|listing| listing.last_writer_of(&step.name)),
                 Instant::now(),
             );
-            return events.step(&reason, &step.message, None);
+            return events.step(&reason, &step.message(Tense::Done), None);
         };
         // Someone else was first, which the next plan sees.
         let was_overtaken =
             error.is_conflict() || (error.is_not_found() && !matches!(step.write, Write::Create(_)));
         if failures.record(&step.key(), &error, was_overtaken) {
-            events.step(&reason, &step.message, Some(&error.to_string()));
+            events.step(&reason, &step.message(Tense::Done), Some(&error.to_string()));
         }
     }
 }

@@ -3,18 +3,17 @@
 
 use quorate_api::MemberStatus;
 
-use super::{disruption, standing_down};
 use crate::plan::{
     evidence::Master,
     facts::Facts,
-    terms::{MemberChange, MemberStep, Step, StepReason},
+    safety::members::{is_well, may_move_the_leadership},
+    terms::{Deed, MemberChange, MemberStep, Step, StepReason},
 };
 
 /// `steps` are about to be taken. Once the old master is deleted, the operator removes its member within moments.
 pub fn move_off_leaver(facts: &Facts, steps: &[Step]) -> Option<MemberStep> {
     let (members, roster) = (&facts.members, &facts.roster);
-    let leader = members.find(members.leader?).filter(|_| !members.is_split)?;
-    standing_down::check_no_restore(roster).ok()?;
+    let leader = members.find(members.leader?).filter(|_| may_move_the_leadership(facts))?;
     let master_of = |member: &MemberStatus| roster.masters_of(roster.voter(&member.id)?).next();
     let goes = |master: &Master| {
         let is_deleted_now = |step: &Step| {
@@ -26,15 +25,15 @@ pub fn move_off_leaver(facts: &Facts, steps: &[Step]) -> Option<MemberStep> {
     // Until a successor votes, no live member is removed.
     let has_a_surplus = members.listed.iter().filter(|it| !it.learner).count() > roster.slots().len();
     let old = master_of(leader).filter(|master| has_a_surplus && goes(master))?;
-    let restarts_next = facts.rollouts.etcd.as_ref().and_then(|etcd| etcd.target());
+    let restarts_next = facts.installers.etcd_target();
     // The newest is the last to be replaced.
-    let (heir, new) = (members.listed.iter().filter(|it| disruption::is_well(facts, it)))
+    let (heir, new) = (members.listed.iter().filter(|it| is_well(facts, it)))
         .filter_map(|member| Some((member, master_of(member)?)))
         .filter(|(_, master)| !goes(master) && master.node_name() != restarts_next)
         .max_by_key(|(_, master)| master.created_at())?;
     Some(MemberStep {
         reason: StepReason::LeadershipMoved,
-        message: format!("Moved etcd's leadership from {}, which is leaving, to {}.", old.name(), new.name()),
+        deed: Deed::LeadershipMoved { from: old.name().into(), to: new.name().into() },
         via: leader.address.parse().ok()?,
         change: MemberChange::MoveLeadershipTo(heir.id.clone()),
     })

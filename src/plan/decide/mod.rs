@@ -1,25 +1,17 @@
-//! What follows from the facts: steps, and waits. It imports `terms`, `evidence`, `intent` and `facts`.
+//! What follows from the facts: the steps to take, and what is waited for. It asks `safety` what is allowed.
 
 pub mod action;
 mod actions;
-pub mod calm;
-pub mod capacity;
-pub mod claim;
-pub mod death;
-mod disruption;
-pub mod downsizing;
-pub mod first_try;
+mod attempt;
+mod awaited;
+pub mod failure;
 pub mod leadership;
-pub mod member_outage;
-pub mod preflight;
 pub mod procedure;
-pub mod repair;
-pub mod replacement;
-pub mod scaling;
+pub mod progress;
+mod replacement;
+mod scaling;
 mod slot_sets;
-mod standing_down;
-mod upgrade;
-mod version;
+mod successor;
 
-pub use standing_down::may_be_marked;
-pub use version::{VERSION, check_version, version_for};
+pub use awaited::{AtTheGate, Awaited, StaysUntil};
+pub use scaling::{is_scaling, under_way as scaling_under_way};

@@ -1,104 +1,171 @@
-//! Whether a slot may be added or retired now.
+//! The stages of a slot that is added or retired. Its record is stored beside the replacements'.
+
+use quorate_api::{Cause, Replacement, ReplacementResult, ReplacementStep};
 
 use super::{
-    calm, capacity,
-    disruption::{self, Disruption},
-    preflight, standing_down, upgrade,
+    attempt::Slot,
+    awaited::Awaited,
+    progress::{Next, Transition, new_record, settle},
+    slot_sets, successor,
 };
 use crate::plan::{
-    evidence::Master,
+    evidence::{FEWEST_SLOTS, Master},
     facts::Facts,
-    intent::{NewSlot, adoption},
-    terms::{Reason, Remedy, Subject, Wait, list},
+    safety::{
+        disruption::{self, Disruption},
+        preconditions, shrink,
+    },
+    terms::{Deed, Step, deed::Discarded},
 };
 
-pub fn check_growth(facts: &Facts, new: &NewSlot) -> Result<(), Wait> {
-    preflight::check_not_held(facts)?;
-    // The new master would be made from the very template that failed.
-    facts.rollback.as_ref().map(preflight::rolled_back).map_or(Ok(()), Err)?;
-    adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
-    facts.windows.as_ref()?.check_open(&facts.clock)?;
-    facts.templates.check_sound(&facts.roster)?;
-    upgrade::check_lets_a_replacement_start(facts)?;
-    facts.templates.check_in_force(&facts.roster, new.model)?;
-    let model = facts.roster.holder_of(new.model).ok_or_else(|| adoption::slot_is_empty(new.model))?;
-    disruption::check(facts, model, Disruption::Copy)?;
-    capacity::check_has_room_to_grow(facts)?;
-    preflight::check_quorum_check_is_on(facts)?;
-    calm::check_revisions(facts, None)?;
-    facts.balancers.check_reachable()
+enum Stage {
+    /// The record of a new slot is stored, and its set is yet to be made.
+    Opening,
+    /// The new slot is getting its first master.
+    Filling,
+    /// The new slot is no longer asked for, and has no voter.
+    CalledOff,
+    /// The slot goes, with its set and its Machines.
+    Closing,
+    Settling,
 }
 
-pub fn check_retirement(facts: &Facts, slot: u8) -> Result<(), Wait> {
-    check_may_shrink(facts)?;
-    preflight::check_not_held(facts)?;
-    // Like any undo, that of a growth belongs to the change that was let start.
-    if facts.scaling.rollback().is_none() {
-        facts.windows.as_ref()?.check_open(&facts.clock)?;
+pub fn is_scaling(record: &Replacement) -> bool {
+    matches!(record.cause, Cause::Added | Cause::Retired)
+}
+
+/// The wait for quorate's own next step.
+pub fn under_way<'a>(record: &Replacement) -> Awaited<'a> {
+    Awaited::SlotChanging { slot: record.slot, is_retired: record.ends_its_slot() }
+}
+
+/// Changes the record to what status should store.
+pub fn advance<'a>(facts: &'a Facts, record: &mut Replacement) -> Next<'a> {
+    let calm_since = record.calm_since.take();
+    match classify(facts, record) {
+        Stage::Opening => Ok(open(facts, record)),
+        Stage::Filling => fill(facts, record),
+        Stage::CalledOff => {
+            (record.step, record.retry_at) = (ReplacementStep::Undoing, None);
+            record.undo_result = Some(ReplacementResult::Cancelled);
+            Err(under_way(record))
+        }
+        Stage::Closing => turn_back(facts, record).unwrap_or_else(|| close(facts, record)),
+        Stage::Settling => settle(facts, record, calm_since),
     }
-    upgrade::check_lets_a_replacement_start(facts)?;
-    standing_down::check_no_restore(&facts.roster)?;
-    facts.roster.undeleted_in(slot).try_for_each(|master| match master.is_sound() {
-        true => check_can_spare(facts, master),
-        false => check_can_give_up(facts, master),
+}
+
+fn classify(facts: &Facts, record: &Replacement) -> Stage {
+    match (record.step, record.ends_its_slot(), facts.roster.slot_is_taken(record.slot)) {
+        (ReplacementStep::Settling, ..) | (_, true, false) => Stage::Settling,
+        (_, true, true) => Stage::Closing,
+        (ReplacementStep::Starting, false, false) => Stage::Opening,
+        _ if is_no_longer_asked_for(facts, record.slot) => Stage::CalledOff,
+        _ => Stage::Filling,
+    }
+}
+
+fn is_no_longer_asked_for(facts: &Facts, slot: u8) -> bool {
+    let roster = &facts.roster;
+    roster.slots.adding.contains(&slot)
+        // A voter that is only restarting has joined, though its slot still counts as new.
+        && !roster.undeleted_in(slot).any(Master::is_sound)
+        && !facts.scaling.still_wants(roster, slot)
+        && shrink::check_may_drop_a_set(facts).is_ok()
+}
+
+fn open<'a>(facts: &Facts, record: &Replacement) -> Transition<'a> {
+    let new = facts.templates.new_slots.first().filter(|new| new.slot == record.slot);
+    match new.filter(|new| preconditions::check_growth(facts, new.model).is_ok()) {
+        Some(new) => Transition::Act(slot_sets::create_new(facts, new), under_way(record)),
+        None => Transition::Forget,
+    }
+}
+
+fn fill<'a>(facts: &'a Facts, record: &mut Replacement) -> Next<'a> {
+    let Some(template) = facts.templates.slots.get(&record.slot) else {
+        return successor::without_a_set(facts, record.slot);
+    };
+    let others = facts.roster.slots().filter(|slot| *slot != record.slot).count();
+    let slot = Slot {
+        facts,
+        old: None,
+        template,
+        is_dispensable: facts.scaling.growth.is_some() && others >= FEWEST_SLOTS,
+    };
+    let stage = successor::classify(slot, record)?;
+    successor::advance(slot, record, stage)
+}
+
+/// The set goes first, and keeps its Machines. Each is then deleted by name, and passes the gate like any other.
+fn close<'a>(facts: &'a Facts, record: &mut Replacement) -> Next<'a> {
+    let (roster, slot) = (&facts.roster, record.slot);
+    if record.cause == Cause::Retired {
+        record.step = ReplacementStep::Removing;
+    }
+    let step = match (roster.sets.get(&slot), roster.undeleted_in(slot).next()) {
+        (Some(set), _) if set.metadata.is_deleting() => {
+            return Err(Awaited::SetUncollected { set, is_retired: true });
+        }
+        (Some(set), _) => {
+            shrink::check_may_drop_a_set(facts)?;
+            Step::delete(Deed::MachineSetDeleted { is_retired: true }, *set)
+        }
+        // `turn_back` has just judged a retirement's own masters.
+        (None, Some(master)) if record.cause == Cause::Retired => {
+            Step::delete(Deed::MasterRetired, master.machine)
+        }
+        (None, Some(master)) => {
+            disruption::check(facts, master, Disruption::GiveUp)?;
+            Step::delete(Deed::AttemptDiscarded(Discarded::SlotRetired), master.machine)
+        }
+        (None, None) => {
+            let leaving = roster.in_slot(slot).next();
+            return Err(
+                leaving.map_or(under_way(record), |leaving| Awaited::RetiredMasterGoing { slot, leaving })
+            );
+        }
+    };
+    Ok(Transition::Act(Some(step), under_way(record)))
+}
+
+/// While the slot has a set or a Machine that is not deleting, it can be kept, and its set is made again.
+fn turn_back<'a>(facts: &'a Facts, record: &mut Replacement) -> Option<Next<'a>> {
+    let (roster, slot) = (&facts.roster, record.slot);
+    let has_a_set = roster.sets.get(&slot).is_some_and(|set| !set.metadata.is_deleting());
+    if !has_a_set && roster.undeleted_in(slot).next().is_none() {
+        return None;
+    }
+    let is_needed = !roster.slots.retiring.contains(&slot);
+    if record.cause == Cause::Retired {
+        let goes_on = !is_needed
+            && facts.scaling.can_do_without(roster, slot)
+            && preconditions::check_retirement(facts, slot).is_ok();
+        return (!goes_on).then(|| keep_slot(facts, record));
+    }
+    // A master that has joined after all goes only as any healthy one does: from calm.
+    let has_joined = roster.undeleted_in(slot).any(Master::is_sound);
+    (is_needed || has_joined || facts.scaling.still_wants(roster, slot)).then(|| {
+        (record.step, record.undo_result, record.free_to_join_since) = (ReplacementStep::Joining, None, None);
+        Err(under_way(record))
     })
 }
 
-fn check_can_spare(facts: &Facts, master: &Master) -> Result<(), Wait> {
-    adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
-    disruption::check(facts, master, Disruption::Retire)?;
-    preflight::check_quorum_check_is_on(facts)?;
-    calm::check_revisions(facts, None)?;
-    preflight::check_uncordoned(facts)?;
-    facts.balancers.check_reachable()?;
-    let serves = |other: &&Master| !other.is(master) && !facts.rollouts.keep_a_pod_from(other);
-    facts.roster.masters.iter().filter(serves).try_for_each(|other| facts.balancers.check_serving(other))
-}
-
-/// For a master that is no sound voter, in a slot that goes.
-pub fn check_can_give_up(facts: &Facts, master: &Master) -> Result<(), Wait> {
-    if !master.is_voter() {
-        return disruption::check(facts, master, Disruption::Discard).map(drop);
+/// The retirement may have ended a replacement. If only its successor is left, nothing else would take that up again.
+fn keep_slot<'a>(facts: &'a Facts, record: &mut Replacement) -> Next<'a> {
+    let slot = record.slot;
+    if let [new] = facts.roster.in_slot(slot).collect::<Vec<_>>()[..]
+        && !new.is_voter()
+        && !new.is_deleting()
+        && facts.node_has_just_come(new)
+    {
+        *record = new_record(facts, slot, None, Cause::Deleted, ReplacementStep::Joining);
+        record.new_machine = new.name().into();
+        return Err(Awaited::SlotKept { slot, new });
     }
-    calm::check_is_no_blip(facts, master)?;
-    disruption::check(facts, master, Disruption::DeleteUnhealthy).map(drop)
-}
-
-/// Fails where no waiting would help.
-pub fn check_may_shrink(facts: &Facts) -> Result<(), Wait> {
-    if facts.scaling.restored_slots.is_empty() {
-        return check_not_below_installed(facts);
-    }
-    let message = format!(
-        "The masters of slot(s) {} were put back after spec.replicas was set to 3, as when a backup is restored, so \
-         none is retired.",
-        list(&facts.scaling.restored_slots)
-    );
-    let remedy =
-        Remedy::quorate("Ask for five. To shrink all the same, then ask for three again.", &["scale", "5"]);
-    Err(Reason::StandingDown.about(Subject::control_plane(), message).needs_a_person(remedy))
-}
-
-/// The etcd operator would keep the deleted master's member, and so its Machine, until a successor came.
-fn check_not_below_installed(facts: &Facts) -> Result<(), Wait> {
-    if facts.snapshot.etcd_operator.as_ref()?.is_none() {
-        return Ok(());
-    }
-    let problem = |message: String| Reason::BelowInstalledCount.about(Subject::control_plane(), message);
-    let target = facts.scaling.target(&facts.roster);
-    let Some(installed) = facts.installed_count() else {
-        let message =
-            "Etcd cluster does not say how many voters its operator keeps, so no master is retired.";
-        return Err(
-            problem(message.into()).needs_a_person(Remedy::check_etcd_operator("Check the etcd operator."))
-        );
-    };
-    if target >= installed {
-        return Ok(());
-    }
-    let message = format!(
-        "This cluster was installed with {installed} masters, and etcd's operator keeps that many voters, so quorate \
-         does not shrink it to {target}."
-    );
-    Err(problem(message).needs_a_person(Remedy::unset_replicas("Remove spec.replicas.", facts.namespace())))
+    Ok(if record.step == ReplacementStep::Starting {
+        Transition::Forget
+    } else {
+        Transition::End(ReplacementResult::Cancelled)
+    })
 }

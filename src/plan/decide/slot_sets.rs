@@ -1,7 +1,7 @@
 //! What a slot's MachineSet holds.
 
 use quorate_api::names;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     model::{
@@ -12,7 +12,7 @@ use crate::{
         evidence::Master,
         facts::Facts,
         intent::{NewSlot, SlotTemplate},
-        terms::{Kind, Step, StepReason, marks},
+        terms::{Deed, Kind, Step, deed::CopiedFrom, marks},
     },
     platform::with_claims,
 };
@@ -49,7 +49,13 @@ pub fn create_from(facts: &Facts, model: &Master, cluster_id: &str, slot: u8) ->
             .unwrap_or_else(|| template.spec.provider_spec.value.clone()),
     };
     let annotations = Labels::from([(marks::LAST_WORKING.into(), last_working.to_string())]);
-    create(cluster_id, slot, &template, &annotations, &format!("from Machine {}", model.name()))
+    let (name, set) = new_set(cluster_id, slot, &template, &annotations);
+    Step::create(
+        Deed::MachineSetCreated(CopiedFrom::Machine(model.name().into())),
+        Kind::MachineSet,
+        &name,
+        set,
+    )
 }
 
 /// The set of a slot that is added. None until its model has one.
@@ -59,18 +65,13 @@ pub fn create_new(facts: &Facts, new: &NewSlot) -> Option<Step> {
     make_safe(&mut template, new.slot);
     set_closed(&mut template, false);
     write_template(&new.template, &mut template, &mut annotations);
-    let origin = format!("as a copy of {}, to add a master", model.metadata.name);
-    Some(create(facts.adoption.cluster_id.as_ref()?, new.slot, &template, &annotations, &origin))
+    let (name, set) = new_set(facts.adoption.cluster_id.as_ref()?, new.slot, &template, &annotations);
+    let deed = Deed::MachineSetCreated(CopiedFrom::Set(model.metadata.name.clone()));
+    Some(Step::recorded_create(deed, Kind::MachineSet, &name, set))
 }
 
 /// It has no ownerReference: with one, deleting the owner would delete the master.
-fn create(
-    cluster_id: &str,
-    slot: u8,
-    template: &MachineTemplate,
-    annotations: &Labels,
-    origin: &str,
-) -> Step {
+fn new_set(cluster_id: &str, slot: u8, template: &MachineTemplate, annotations: &Labels) -> (String, Value) {
     let name = names::machine_set(cluster_id, slot);
     let set = json!({
         "apiVersion": "machine.openshift.io/v1beta1",
@@ -87,8 +88,7 @@ fn create(
             "template": template,
         },
     });
-    let message = format!("Made MachineSet {name} {origin}.");
-    Step::create(StepReason::MachineSetCreated, message, Kind::MachineSet, &name, set)
+    (name, set)
 }
 
 fn template_of(machine: &Machine, slot: u8) -> MachineTemplate {

@@ -1,11 +1,11 @@
 //! The requests that quorate has made of a remediator, by status and by the objects.
 
-use quorate_api::{Duration, FirstTryStatus};
+use quorate_api::{Duration, FirstTryStatus, Repair};
 use serde_json::json;
 
 use crate::{
-    model::{ControlPlane, Meta, Observed, Remediation, Remediator, RequestKind, Snapshot},
-    plan::terms::marks,
+    model::{Meta, Observed, Remediation, Remediator, RequestKind, Snapshot},
+    plan::{ledger::Ledger, terms::marks},
 };
 
 const DEFAULT_REBOOT_TIMEOUT: Duration = Duration::from_secs(20 * 60);
@@ -20,9 +20,9 @@ pub struct FirstTries<'a> {
 }
 
 impl<'a> FirstTries<'a> {
-    pub fn gather(snapshot: &'a Snapshot, control_plane: &'a ControlPlane) -> Self {
-        let (stored, remediator) = (&control_plane.status.first_tries, snapshot.remediator.as_ref());
-        let (kind, template, timeout) = match &control_plane.spec.repair.first_try {
+    pub fn gather(snapshot: &'a Snapshot, repair: &Repair, ledger: &Ledger<'a>) -> Self {
+        let (stored, remediator) = (ledger.memory.first_tries, snapshot.remediator.as_ref());
+        let (kind, template, timeout) = match &repair.first_try {
             Some(asked_for) => (
                 RequestKind::made_from(&asked_for.remediation_template),
                 remediator.map_or(Ok(None), |it| it.template.clone()),

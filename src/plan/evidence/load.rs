@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{master::Master, roster::Roster};
 use crate::{
-    model::{GIB, Node, NodeMetrics, SAMPLE_LASTS, Sample, quantity},
+    model::{GIB, Node, NodeMetrics, SAMPLE_LASTS, Sample, Unreadable, quantity},
     plan::terms::{Clock, clock},
     platform,
 };
@@ -53,8 +53,15 @@ pub struct Load<'a> {
 pub enum NoLoad {
     NotAsked,
     Pending,
-    /// Says what is missing.
-    Gap(String),
+    Gap(LoadGap),
+}
+
+/// Those with a name are about that master's Node.
+pub enum LoadGap {
+    Unreadable(Unreadable),
+    NoFreshSample(String),
+    NothingAllocatable(String),
+    NoVoter,
 }
 
 /// Each master's use in one dimension. There is at least one master.
@@ -81,15 +88,15 @@ impl<'a> Load<'a> {
         let mut load = Self { cpu: Use(Vec::new()), memory: Use(Vec::new()), measured_from: clock.now() };
         for master in roster.masters.iter().filter(|master| master.is_voter() && !master.is_released()) {
             let Some(sample) = master.node_name().and_then(|node| samples.get(node)).filter(is_fresh) else {
-                let lack = || format!("metrics.k8s.io has no fresh sample of the Node of {}.", master.name());
-                return Err(NoLoad::Gap(error.as_ref().map_or_else(lack, |error| error.0.clone())));
+                let lack = LoadGap::NoFreshSample(master.name().into());
+                return Err(NoLoad::Gap(error.clone().map_or(lack, LoadGap::Unreadable)));
             };
             load.cpu.0.push(Gauge::of(master, Dimension::Cpu, sample.cpus)?);
             load.memory.0.push(Gauge::of(master, Dimension::Memory, sample.gib)?);
             load.measured_from = load.measured_from.min(clock::after(sample.time, -sample.window));
         }
         if load.cpu.0.is_empty() {
-            return Err(NoLoad::Gap("No master is known to be a voter.".into()));
+            return Err(NoLoad::Gap(LoadGap::NoVoter));
         }
         Ok(load)
     }
@@ -97,23 +104,14 @@ impl<'a> Load<'a> {
     pub fn of(&self, dimension: Dimension) -> &Use<'a> {
         if dimension == Dimension::Cpu { &self.cpu } else { &self.memory }
     }
-
-    /// For the record of a choice. Anywhere else in status it would change with every reading.
-    pub fn figures(&self) -> String {
-        format!(
-            "a mean of {:.0}% of their CPU and {:.0}% of their memory",
-            self.cpu.mean(),
-            self.memory.mean()
-        )
-    }
 }
 
 impl<'a> Gauge<'a> {
     fn of(master: &Master<'a>, dimension: Dimension, used: f64) -> Result<Self, NoLoad> {
-        let allocatable =
-            master.node.and_then(|node| dimension.among(&node.status.allocatable)).ok_or_else(|| {
-                NoLoad::Gap(format!("The Node of {} does not say what it can allocate.", master.name()))
-            })?;
+        let allocatable = master
+            .node
+            .and_then(|node| dimension.among(&node.status.allocatable))
+            .ok_or_else(|| NoLoad::Gap(LoadGap::NothingAllocatable(master.name().into())))?;
         let capacity = master.node.and_then(|node| dimension.of_node(node)).unwrap_or_default();
         Ok(Self { master: master.name(), used, allocatable, capacity: capacity.max(allocatable) })
     }

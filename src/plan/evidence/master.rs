@@ -1,12 +1,14 @@
-use std::net::IpAddr;
+//! One master, and what its objects say of it.
+
+use std::{fmt, net::IpAddr};
 
 use chrono::TimeDelta;
-use quorate_api::{FutureTime, Outage, Party, Time, names};
+use quorate_api::{FutureTime, Outage, Time, names};
 
 use super::health::{Health, MachineHealth, MemberHealth};
 use crate::{
     model::{Machine, Node},
-    plan::terms::{Problem, Reason, Remedy, Subject, Wait, clock},
+    plan::terms::clock,
     platform::{self, Platform},
 };
 
@@ -60,9 +62,9 @@ pub struct Master<'a> {
     pub outlives_its_machine: bool,
 }
 
-impl From<&Master<'_>> for Subject {
-    fn from(master: &Master) -> Self {
-        Self::new("Machine", master.name())
+impl fmt::Display for Master<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 
@@ -104,7 +106,7 @@ impl<'a> Master<'a> {
     /// Set where the Node speaks against a Failed Machine. A terminated instance's Node looks Ready for a while yet,
     /// and then the Machine is the first to know.
     pub fn failure_in_doubt_until(&self) -> Option<Time> {
-        let until = self.instance_lost_at.map_or(Time::UNIX_EPOCH, |it| clock::after(it, DEATH_SHOWS_WITHIN));
+        let until = self.instance_lost_at.map_or(clock::LONG_AGO, |it| clock::after(it, DEATH_SHOWS_WITHIN));
         (self.machine.has_failed() && self.node_is_ready() && self.is_voter()).then_some(until)
     }
 
@@ -127,13 +129,6 @@ impl<'a> Master<'a> {
         Platform::of(self.machine.provider_spec()) == Platform::BareMetal
     }
 
-    pub fn with_cost_of_deletion(&self, advice: &str) -> String {
-        match self.is_on_a_host() {
-            true => format!("{advice} Deleting a Machine wipes every disk of its host."),
-            false => advice.into(),
-        }
-    }
-
     pub fn is_cordoned(&self) -> bool {
         self.node.is_some_and(|node| node.spec.unschedulable)
     }
@@ -146,7 +141,7 @@ impl<'a> Master<'a> {
     }
 
     /// Whether the Machine API has its Node yet to drain.
-    pub fn is_undrained(&self) -> bool {
+    pub fn awaits_its_drain(&self) -> bool {
         let conditions = &self.machine.status.conditions;
         conditions.get("Drainable").is_some() && !conditions.is_true("Drained")
     }
@@ -209,24 +204,9 @@ impl<'a> Master<'a> {
         !self.is_deleting() && self.is_sound() && !self.machine.has_error()
     }
 
-    pub fn restart(&self) -> Option<Wait> {
-        self.is_restarting.then(|| {
-            Reason::Restarting
-                .about(self, format!("The etcd of {} is restarting for a revision.", self.name()))
-                .waits_for(Party::EtcdOperator, Remedy::list_etcd_pods("Read the log of its etcd pod."))
-                .since(self.guard_changed_at)
-        })
-    }
-
-    /// For a master that stays, and has no guard because it was drained.
-    pub fn cordon(&self) -> Option<Problem> {
-        let node =
-            self.node_name().filter(|_| self.is_cordoned() && self.health().is(MemberHealth::NoGuard))?;
-        let message = format!(
-            "Node {node} is cordoned, so {} has no guard, and no other master is let go.",
-            self.name()
-        );
-        Some(Reason::NodeCordoned.about(Subject::new("Node", node), message))
+    /// Whether it stays, and has no guard because someone drained its Node.
+    pub fn is_drained(&self) -> bool {
+        self.is_cordoned() && self.health().is(MemberHealth::NoGuard)
     }
 
     /// Learners are not listed. A Node can have become one only by running etcd's pod, which then gets a guard.
@@ -261,7 +241,7 @@ impl<'a> Master<'a> {
         let since = self.outage.map(|it| it.since);
         let found_down_at = self.watched_since.filter(|watched| since.is_some_and(|since| since < *watched));
         let is_dead = self.is_terminated() || (self.has_failed() && since.is_none());
-        found_down_at.or(if is_dead { Some(Time::UNIX_EPOCH) } else { since })
+        found_down_at.or(if is_dead { Some(clock::LONG_AGO) } else { since })
     }
 
     /// Whether the provider's word explains its outage. A Machine that was wrongly Failed long before says nothing.

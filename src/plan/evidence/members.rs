@@ -1,15 +1,9 @@
 //! etcd's own member list, which quorate has only with `etcd.manageMembers`.
 
-use quorate_api::{MemberState, MemberStatus, Time, Warning};
+use quorate_api::{MemberState, MemberStatus, Time};
 
 use super::{master::Master, predecessors::had_address, roster::Roster};
-use crate::{
-    model::{ControlPlane, Membership, Snapshot},
-    plan::terms::{Reason, Subject, Wait},
-};
-
-const SPLIT: &str = "etcd's members disagree about who the members are, as when one was restored while others \
-                         kept their quorum.";
+use crate::{model::Snapshot, plan::ledger::Ledger};
 
 #[derive(Default)]
 pub struct Members<'a> {
@@ -17,69 +11,28 @@ pub struct Members<'a> {
     pub listed: Vec<MemberStatus>,
     pub leader: Option<&'a str>,
     pub is_split: bool,
-    pub warnings: Vec<Warning>,
 }
 
 impl<'a> Members<'a> {
-    pub fn gather(
-        snapshot: &'a Snapshot,
-        control_plane: &'a ControlPlane,
-        roster: &Roster,
-        now: Time,
-    ) -> Self {
+    pub fn gather(snapshot: &'a Snapshot, ledger: &Ledger, roster: &Roster, now: Time) -> Self {
         let mut members = match &snapshot.members {
-            _ if !control_plane.spec.etcd.manage_members => Self::default(),
-            Some(Ok(membership)) => Self::as_read(membership),
-            Some(Err(why)) => {
-                let message = format!("{} Meanwhile quorate works as it does without manageMembers.", why.0);
-                Self { warnings: vec![warn(Reason::EtcdUnreachable, message)], ..Self::default() }
+            Some(Ok(etcd)) => {
+                Self { listed: etcd.members.clone(), leader: etcd.leader.as_deref(), is_split: etcd.is_split }
             }
-            None => Self::as_stored(control_plane),
+            Some(Err(_)) => Self::default(),
+            // The command line never calls etcd, and a controller that has just started has yet to.
+            None => {
+                Self { listed: ledger.seen.members.to_vec(), leader: None, is_split: ledger.seen.is_split }
+            }
         };
         // etcd keeps no such time, and one slow answer must not pass for a death.
         for member in &mut members.listed {
             let stays = roster.masters.iter().any(|it| !it.is_deleting() && may_own(it, member, roster));
-            let stored = control_plane.status.etcd.members.iter().find(|stored| stored.id == member.id);
+            let stored = ledger.seen.members.iter().find(|stored| stored.id == member.id);
             member.unhealthy_since = (!stays && !member.learner && member.health != MemberState::Healthy)
                 .then(|| stored.and_then(|stored| stored.unhealthy_since).unwrap_or(now));
         }
         members
-    }
-
-    fn as_read(membership: &'a Membership) -> Self {
-        let alarms = membership.alarms.iter().map(|alarm| warn(Reason::EtcdAlarm, alarm.to_string()));
-        let split = membership.is_split.then(|| {
-            warn(Reason::MembersDisagree, format!("{SPLIT} No member is removed and no master is let go."))
-        });
-        Self {
-            listed: membership.members.clone(),
-            leader: membership.leader.as_deref(),
-            is_split: membership.is_split,
-            warnings: split.into_iter().chain(alarms).collect(),
-        }
-    }
-
-    /// For the command line, which never calls etcd, and for a controller that has yet to.
-    fn as_stored(control_plane: &'a ControlPlane) -> Self {
-        let status = &control_plane.status;
-        let stored =
-            |reason: Reason| status.warnings.iter().filter(move |it| it.reason == reason.to_string());
-        let reasons = [Reason::EtcdUnreachable, Reason::MembersDisagree, Reason::EtcdAlarm];
-        Self {
-            listed: status.etcd.members.clone(),
-            leader: None,
-            is_split: stored(Reason::MembersDisagree).next().is_some(),
-            warnings: reasons.into_iter().flat_map(stored).cloned().collect(),
-        }
-    }
-
-    pub fn check_not_split(&self) -> Result<(), Wait> {
-        let problem = Reason::MembersDisagree.about(Subject::new("Etcd", "cluster"), SPLIT);
-        if self.is_split {
-            Err(problem.needs_a_person("Stop etcd on every master but the restored one."))
-        } else {
-            Ok(())
-        }
     }
 
     pub fn find(&self, id: &str) -> Option<&MemberStatus> {
@@ -117,8 +70,4 @@ fn may_own(master: &Master, member: &MemberStatus, roster: &Roster) -> bool {
         Some(_) => master.members.contains(&member.id.as_str()),
         None => member.address.parse().is_ok_and(|address| master.addresses.contains(&address)),
     }
-}
-
-fn warn(reason: Reason, message: String) -> Warning {
-    Warning { reason: reason.to_string(), message }
 }

@@ -1,4 +1,4 @@
-//! How things stand. It decides nothing, and imports only `terms`.
+//! How things stand. It decides nothing, and has no words for what it finds.
 
 pub mod balancers;
 mod etcd;
@@ -7,7 +7,7 @@ mod health;
 mod load;
 mod master;
 mod members;
-pub mod node_checks;
+
 pub mod obstacles;
 pub mod outages;
 pub mod ownership;
@@ -19,15 +19,18 @@ mod roster;
 mod slots;
 mod ties;
 mod times;
+mod upgrade;
 
-pub use etcd::majority;
+pub use etcd::{Gap, Voter, majority, quorum_check_is_off};
 pub use first_tries::FirstTries;
 pub use health::MemberHealth;
-pub use load::{Dimension, Load, NoLoad};
+pub use load::{Dimension, Load, LoadGap, NoLoad};
 pub use master::{Maintenance, Master};
 pub use members::Members;
+pub use obstacles::Refusal;
 pub use rest::is_at_rest;
-pub use revisions::{Rollout, Rollouts};
+pub use revisions::{Installer, Installers};
 pub use roster::{Roster, Stray};
 pub use slots::FEWEST_SLOTS;
 pub use ties::MAX_SLOTS;
+pub use upgrade::Upgrade;

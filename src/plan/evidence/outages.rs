@@ -1,12 +1,12 @@
 //! Since when a master has been without a Ready Node, and how much of that quorate has watched.
 
 use chrono::{SubsecRound, TimeDelta};
-use quorate_api::{MachineStatus, Outage, PlannedBy, Time, Watch};
+use quorate_api::{Outage, PlannedBy, Repair, Time, Watch};
 
 use super::master::Master;
 use crate::{
-    model::{ControlPlane, Node, Snapshot},
-    plan::terms::Clock,
+    model::{Node, Snapshot},
+    plan::{ledger::Sighting, terms::Clock},
 };
 
 /// So that a controller that keeps crashing, or an API that keeps failing, still repairs in the end.
@@ -18,7 +18,7 @@ pub const OUTAGES_FORGOTTEN_AFTER: TimeDelta = TimeDelta::days(1);
 const OUTAGES_KEPT: usize = 10;
 
 /// Status keeps its start. A missing Node has none, and a Node that goes from NotReady to Unknown takes a new one.
-pub fn outage_of(master: &Master, stored: Option<&MachineStatus>, snapshot: &Snapshot) -> Option<Outage> {
+pub fn outage_of(master: &Master, stored: Option<&Sighting>, snapshot: &Snapshot) -> Option<Outage> {
     if master.node_is_ready() || !master.has_had_a_node() {
         return None;
     }
@@ -44,7 +44,7 @@ pub fn outage_of(master: &Master, stored: Option<&MachineStatus>, snapshot: &Sna
 }
 
 /// The starts of the unplanned outages of a master that votes, with the present one.
-pub fn recent_outages(master: &Master, stored: Option<&MachineStatus>, clock: &Clock) -> Vec<Time> {
+pub fn recent_outages(master: &Master, stored: Option<&Sighting>, clock: &Clock) -> Vec<Time> {
     let Some(stored) = stored else { return Vec::new() };
     let new = master.outage.filter(|it| it.planned.is_none() && stored.outage.is_none() && stored.voter);
     let all = stored.recent_outages.iter().copied().chain(new.map(|it| it.since));
@@ -54,11 +54,11 @@ pub fn recent_outages(master: &Master, stored: Option<&MachineStatus>, clock: &C
 }
 
 /// The watch that status is to keep while a master ails.
-pub fn watch(snapshot: &Snapshot, control_plane: &ControlPlane) -> Option<Watch> {
-    let stored = control_plane.status.watch.filter(|it| it.since <= snapshot.now);
+pub fn watch(snapshot: &Snapshot, repair: &Repair, stored: Option<Watch>) -> Option<Watch> {
+    let stored = stored.filter(|it| it.since <= snapshot.now);
     let Some(since) = snapshot.watched_since.map(|it| it.trunc_subsecs(0)) else { return stored };
     let Some(stored) = stored else { return Some(Watch { since, breaks: 0 }) };
-    let repair = &control_plane.spec.repair;
+
     let patience = [Some(repair.upgrade_timeout()), repair.unhealthy_after, repair.member_unhealthy_after];
     let longest = patience.into_iter().flatten().map(|it| it.as_delta()).max().unwrap_or_default();
     let breaks = if since - stored.since - BREAKS_FORGOTTEN_AFTER > longest { 0 } else { stored.breaks };

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::master::Master;
 use crate::{
     model::{HealthCheck, RequestKind, Snapshot},
-    plan::terms::{Reason, Wait, marks},
+    plan::terms::marks,
 };
 
 /// Whether the reference names a set of ours, which may since have been deleted.
@@ -35,27 +35,6 @@ pub fn our_health_check(snapshot: &Snapshot) -> Option<&HealthCheck> {
 pub fn was_made_by_set(snapshot: &Snapshot, master: &Master) -> bool {
     let owner = master.machine.metadata.controller().filter(|owner| is_our_set(owner, snapshot));
     owner.is_some_and(|owner| master.name().starts_with(&owner.name))
-}
-
-/// Fails when something else decides over this Machine, so that quorate must not write to it.
-pub fn check_has_no_rival(snapshot: &Snapshot, master: &Master) -> Result<(), Wait> {
-    let (name, machine) = (master.name(), master.machine);
-    if let Some(owner) = machine.metadata.controller().filter(|owner| !is_our_set(owner, snapshot)) {
-        return Err(Reason::ForeignController
-            .about(master, format!("Machine {name} is controlled by {} {}.", owner.kind, owner.name))
-            .needs_a_person("Delete that with --cascade=orphan, which keeps its Machines."));
-    }
-    if machine.is_under_cluster_api() {
-        return Err(Reason::ClusterAPIAuthority
-            .about(master, format!("Machine {name} is under Cluster API's authority."))
-            .needs_a_person("Set its spec.authoritativeAPI to MachineAPI."));
-    }
-    if let Some(hook) = machine.spec.lifecycle_hooks.impostor() {
-        return Err(Reason::NameTaken
-            .about(master, format!("Machine {name} has a hook {} that belongs to {}.", hook.name, hook.owner))
-            .needs_a_person("Have its owner remove it."));
-    }
-    Ok(())
 }
 
 /// What the check's `remediationTemplate` must be, for it to ask quorate and delete nothing.

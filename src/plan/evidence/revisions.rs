@@ -1,12 +1,12 @@
-//! How far OpenShift's static-pod operators are with their revisions.
+//! How far the installers of OpenShift's static-pod operators are with their revisions.
 
 use chrono::TimeDelta;
-use quorate_api::{ControlPlaneStatus, Duration, MemberStatus, RevisionProgress, Time};
+use quorate_api::{Duration, MemberStatus, RevisionProgress, Time};
 
 use super::{health::MemberHealth, master::Master, roster::Roster};
 use crate::{
-    model::{ControlPlane, KUBE_OPERATORS, Revisions, Snapshot, Unreadable},
-    plan::terms::{Clock, Wait, list},
+    model::{KUBE_OPERATORS, Revisions, Snapshot, Unreadable},
+    plan::{ledger::Ledger, terms::Clock},
 };
 
 /// A guard probes every 5 s, so it turns Ready a little after the installer has moved on.
@@ -16,30 +16,31 @@ const GUARD_LAG: TimeDelta = TimeDelta::seconds(30);
 const RESTART_TIME: TimeDelta = TimeDelta::seconds(120);
 
 /// Each is left out where its object does not exist.
-pub struct Rollouts<'a> {
-    pub etcd: Option<Rollout<'a>>,
-    pub kube: Vec<Rollout<'a>>,
+pub struct Installers<'a> {
+    pub etcd: Option<Installer<'a>>,
+    pub kube: Vec<Installer<'a>>,
     stuck_after: Duration,
 }
 
-pub struct Rollout<'a> {
+pub struct Installer<'a> {
     pub revisions: Result<&'a Revisions, &'a Unreadable>,
     pub progress: RevisionProgress,
     /// Its last progress, if that was `stuckAfter` ago and a Node is still behind.
     pub stuck_since: Option<Time>,
 }
 
-impl<'a> Rollout<'a> {
+impl<'a> Installer<'a> {
     /// The objects hold no time of their last progress, so status keeps one. A new revision is no progress.
     fn follow(
         kind: &str,
         revisions: Result<Option<&'a Revisions>, &'a Unreadable>,
         has_other_progress: bool,
-        control_plane: &ControlPlane,
+        ledger: &Ledger,
+        stuck_after: Duration,
         clock: &Clock,
     ) -> Option<Self> {
         let revisions = revisions.transpose()?;
-        let stored = control_plane.status.revisions.iter().find(|stored| stored.kind == kind);
+        let stored = ledger.seen.revisions.iter().find(|stored| stored.kind == kind);
         let (rolling, reached) = match revisions {
             Ok(it) => {
                 let reached =
@@ -58,10 +59,12 @@ impl<'a> Rollout<'a> {
             _ => Some(clock.timestamp()),
         };
         let moved_at = moved_at.filter(|moved_at| rolling && Some(*moved_at) > since);
-        let stuck_after = control_plane.spec.repair.stuck_after().as_delta();
+
         Some(Self {
             revisions,
-            stuck_since: since.max(moved_at).filter(|since| rolling && clock.has_passed(*since, stuck_after)),
+            stuck_since: since
+                .max(moved_at)
+                .filter(|since| rolling && clock.has_passed(*since, stuck_after.as_delta())),
             progress: RevisionProgress {
                 kind: kind.into(),
                 rolling,
@@ -86,54 +89,58 @@ impl<'a> Rollout<'a> {
         self.revisions.ok()?.target()
     }
 
-    /// What it has yet to do, if anything, leaving out one master.
-    pub fn remaining(&self, except: Option<&Master>) -> Option<String> {
-        let revisions = match self.revisions {
-            Ok(revisions) => revisions,
-            Err(unreadable) => return Some(unreadable.0.clone()),
-        };
+    /// The Nodes that its latest revision has yet to reach, leaving out one master's.
+    pub fn nodes_behind(&self, except: Option<&Master>) -> Result<Vec<&'a str>, &'a Unreadable> {
         let left_out = except.and_then(Master::node_name);
-        let behind: Vec<_> = revisions.nodes_behind().filter(|node| Some(*node) != left_out).collect();
-        let operand = if self.kind() == "Etcd" { "etcd" } else { self.kind() };
-        (!behind.is_empty()).then(|| format!("{operand}'s latest revision has not reached {}.", list(behind)))
+        Ok(self.revisions?.nodes_behind().filter(|node| Some(*node) != left_out).collect())
+    }
+
+    pub fn is_at_latest(&self, except: Option<&Master>) -> bool {
+        self.nodes_behind(except).is_ok_and(|nodes| nodes.is_empty())
     }
 }
 
-impl<'a> Rollouts<'a> {
+impl<'a> Installers<'a> {
     pub fn gather(
         snapshot: &'a Snapshot,
-        control_plane: &ControlPlane,
+        ledger: &Ledger,
+        stuck_after: Duration,
         roster: &Roster,
         clock: &Clock,
     ) -> Self {
-        let has_changed = masters_have_changed(snapshot, &control_plane.status, roster);
+        let has_changed = masters_have_changed(snapshot, ledger, roster);
         let etcd = snapshot.etcd_operator.as_ref().map(|it| it.as_ref().map(|it| &it.status));
         let kube = KUBE_OPERATORS.into_iter().zip(&snapshot.kube_operators).filter_map(|(kind, operator)| {
             let revisions = operator.as_ref().map(|it| it.as_ref().map(|it| &it.status));
-            Rollout::follow(kind, revisions, false, control_plane, clock)
+            Installer::follow(kind, revisions, false, ledger, stuck_after, clock)
         });
         Self {
-            etcd: Rollout::follow("Etcd", etcd, has_changed, control_plane, clock),
+            etcd: Installer::follow("Etcd", etcd, has_changed, ledger, stuck_after, clock),
             kube: kube.collect(),
-            stuck_after: control_plane.spec.repair.stuck_after(),
+            stuck_after,
         }
     }
 
     pub fn progress(&self) -> Vec<RevisionProgress> {
-        self.etcd.iter().chain(&self.kube).map(|rollout| rollout.progress.clone()).collect()
+        self.etcd.iter().chain(&self.kube).map(|installer| installer.progress.clone()).collect()
     }
 
     /// A drain evicts the guards of all four operators, and their budgets refuse that while a pod restarts elsewhere.
     /// An upgrade's reboot of another master holds it up too.
     pub fn last_progress_of_drain(&self, master: &Master, roster: &Roster) -> Option<Time> {
-        let revisions = self.etcd.iter().chain(&self.kube).map(|rollout| rollout.progress.since);
+        let revisions = self.etcd.iter().chain(&self.kube).map(|installer| installer.progress.since);
         let returns = roster.masters.iter().filter(|it| it.is_healthy_voter()).map(|it| it.node_changed_at);
         revisions.chain(returns).fold(master.draining_since(), Option::max)
     }
 
     /// None where there is no Etcd object.
-    pub fn etcd_revisions(&self) -> Result<Option<&'a Revisions>, Wait> {
-        Ok(self.etcd.as_ref().map(|etcd| etcd.revisions).transpose()?)
+    pub fn etcd_revisions(&self) -> Result<Option<&'a Revisions>, &'a Unreadable> {
+        self.etcd.as_ref().map(|etcd| etcd.revisions).transpose()
+    }
+
+    /// The Node that etcd's installer is at work on, or stalled on.
+    pub fn etcd_target(&self) -> Option<&'a str> {
+        self.etcd.as_ref()?.target()
     }
 
     /// The etcd operator's last word, which stands while that operator is away, and while it starts again.
@@ -158,19 +165,19 @@ impl<'a> Rollouts<'a> {
     }
 
     /// The operators, besides etcd's, that are stuck.
-    pub fn stuck_kube(&self) -> impl Iterator<Item = &Rollout<'a>> {
+    pub fn stuck_kube(&self) -> impl Iterator<Item = &Installer<'a>> {
         self.kube.iter().filter(|it| it.stuck_since.is_some())
     }
 
     /// The kinds, besides etcd, whose installer is stuck on this master, and so serves no other until it is gone.
     pub fn stuck_on(&self, master: &Master) -> impl Iterator<Item = &str> {
-        let is_on_it = |it: &&Rollout| it.target().is_some_and(|node| Some(node) == master.node_name());
-        self.stuck_kube().filter(is_on_it).map(Rollout::kind)
+        let is_on_it = |it: &&Installer| it.target().is_some_and(|node| Some(node) == master.node_name());
+        self.stuck_kube().filter(is_on_it).map(Installer::kind)
     }
 
     /// Whether such an installer is stuck on this master, or has never reached it.
-    pub fn keep_a_pod_from(&self, master: &Master) -> bool {
-        let has_reached = |it: &Rollout| {
+    pub fn withhold_a_pod_from(&self, master: &Master) -> bool {
+        let has_reached = |it: &Installer| {
             it.revisions.ok().zip(master.node_name()).is_none_or(|(it, node)| it.has_reached(node))
         };
         self.stuck_on(master).next().is_some() || !self.stuck_kube().all(has_reached)
@@ -196,17 +203,17 @@ impl<'a> Rollouts<'a> {
 
 /// Whether a Node, a voter or another member has come or gone since status was stored. The installer has stood on D's
 /// Node for half an hour, and D is promoted: it is about to move on, and no revision number shows that yet.
-fn masters_have_changed(snapshot: &Snapshot, stored: &ControlPlaneStatus, roster: &Roster) -> bool {
+fn masters_have_changed(snapshot: &Snapshot, ledger: &Ledger, roster: &Roster) -> bool {
     let has_changed = |master: &Master| {
-        let before = stored.machines.iter().find(|it| it.name == master.name());
-        let (node, voted) = before.map_or(("", false), |it| (it.node.as_str(), it.voter));
+        let before = ledger.sighting_of(master.name());
+        let (node, voted) = before.map_or(("", false), |it| (it.node, it.voter));
         (master.node_name().unwrap_or_default(), master.is_voter()) != (node, voted)
     };
     let has_gone = |name: &str| roster.masters.iter().all(|master| master.name() != name);
     let of_masters = roster.masters.iter().any(has_changed)
-        || stored.machines.iter().any(|it| !it.node.is_empty() && has_gone(&it.name));
+        || ledger.seen.masters.iter().any(|it| !it.node.is_empty() && has_gone(it.name));
     let is_out = |member: &MemberStatus| {
         snapshot.members.iter().flatten().any(|etcd| etcd.members.iter().all(|it| it.id != member.id))
     };
-    (roster.voters.is_ok() && of_masters) || stored.etcd.members.iter().any(is_out)
+    (roster.voters.is_ok() && of_masters) || ledger.seen.members.iter().any(is_out)
 }

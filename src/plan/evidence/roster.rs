@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
-use quorate_api::{ControlPlaneStatus, FormerMachine, Party, Time};
+use quorate_api::{FormerMachine, Time};
 
 use super::{
-    etcd::{self, Voter},
+    etcd::{self, Gap, Voter},
     master::Master,
     predecessors::{self, had_address},
     slots::Slots,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     model::{Budget, MachineSet, Node, Snapshot, internal_ips},
-    plan::terms::{Reason, Remedy, Subject, Wait, list},
+    plan::ledger::Ledger,
     platform::{self, Architecture},
 };
 
@@ -24,45 +24,43 @@ pub struct Roster<'a> {
     pub slots: Slots,
     pub former: Vec<FormerMachine>,
     /// Known only when the Machines, Nodes and guards are known too.
-    pub voters: Result<Vec<Voter<'a>>, Wait>,
-    pub budget: Result<&'a Budget, Wait>,
+    pub voters: Result<Vec<Voter<'a>>, Gap<'a>>,
+    pub budget: Result<&'a Budget, Gap<'a>>,
     /// The member whose removal some leader may yet send.
     pub removing: Option<String>,
     /// The Machines by the IDs under which they last voted.
-    known_members: BTreeMap<String, String>,
+    known_members: BTreeMap<&'a str, &'a str>,
     stray_nodes: Vec<&'a Node>,
 }
 
 /// A voter or a master Node that belongs to no Machine.
-pub struct Stray<'a> {
-    pub description: String,
-    /// None for a Node.
-    pub member: Option<&'a str>,
-    pub has_a_ready_node: bool,
-    pub was_left_by_a_former_master: bool,
+#[derive(Clone, Copy)]
+pub enum Stray<'a> {
+    Voter(&'a Voter<'a>),
+    Node(&'a Node),
 }
 
 impl<'a> Roster<'a> {
-    pub fn gather(snapshot: &'a Snapshot, stored: &ControlPlaneStatus) -> Self {
+    pub fn gather(snapshot: &'a Snapshot, ledger: &Ledger<'a>) -> Self {
         let sets: BTreeMap<_, _> = (snapshot.machine_sets.iter().flatten())
             .filter_map(|set| Some((set.slot().filter(|slot| *slot < MAX_SLOTS)?, set)))
             .collect();
         let machines = snapshot.machines.as_deref().unwrap_or_default();
         let nodes = snapshot.nodes.as_deref().unwrap_or_default();
         let mut masters: Vec<_> =
-            machines.iter().map(|it| ties::master_of(it, snapshot, stored, &sets)).collect();
+            machines.iter().map(|it| ties::master_of(it, snapshot, ledger, &sets)).collect();
         // An installer's masters are born a second apart in any order, so age only orders those of one slot.
         masters.sort_by_key(|master| {
             (master.slot.is_none(), master.slot.map(|slot| (slot, master.created_at())), master.name())
         });
 
         let voters = etcd::voters(snapshot);
-        let former = predecessors::former_machines(snapshot, stored);
+        let former = predecessors::former_machines(snapshot, ledger);
         for voter in voters.iter().flatten() {
             // An address that was used again can fit two Machines. Unless the member is known to be the earlier
             // one's, both count as voters, which holds both.
             for master in masters.iter_mut().filter(|master| master.addresses.contains(&voter.address)) {
-                if !predecessors::left_behind(voter, master, &former, stored) {
+                if !predecessors::left_behind(voter, master, &former, ledger) {
                     master.voter_address = Some(voter.address);
                     master.members.push(voter.member);
                 }
@@ -74,10 +72,10 @@ impl<'a> Roster<'a> {
         let taken: Vec<_> = (0..MAX_SLOTS).filter(is_taken).collect();
         let is_known = snapshot.machines.is_ok() && snapshot.machine_sets.is_ok();
         Self {
-            slots: Slots::gather(stored, is_known.then_some(&taken), &masters),
-            removing: still_a_member(&stored.etcd.removing, snapshot, &voters),
+            slots: Slots::gather(ledger, is_known.then_some(&taken), &masters),
+            removing: still_a_member(ledger.memory.removing, snapshot, &voters),
             stray_nodes: nodes.iter().filter(|node| !has_master(node)).collect(),
-            known_members: stored.machines.iter().map(|it| (it.member.clone(), it.name.clone())).collect(),
+            known_members: ledger.memory.identities.iter().map(|it| (it.member, it.name)).collect(),
             former,
             budget: etcd::budget(snapshot),
             masters,
@@ -143,39 +141,23 @@ impl<'a> Roster<'a> {
         self.voters.iter().flatten().filter(|voter| !master.members.contains(&voter.member))
     }
 
-    /// Says which of the voters are not healthy, if any, leaving out one master.
-    pub fn check_voters_besides(&self, master: Option<&Master>) -> Result<(), Wait> {
-        let is_left_out = |voter: &Voter| master.is_some_and(|master| master.members.contains(&voter.member));
-        let voters = self.voters.as_ref()?.iter();
-        let unhealthy: Vec<_> =
-            voters.filter(|voter| !is_left_out(voter) && !self.is_healthy(voter)).collect();
-        if unhealthy.is_empty() {
-            return Ok(());
-        }
-        let names = list(unhealthy.iter().map(|voter| self.describe(voter)));
-        Err(Reason::VoterUnhealthy
-            .about(
-                master.map_or_else(Subject::control_plane, Subject::from),
-                format!("Not every other voter is healthy: {names}."),
-            )
-            .waits_its_turn(Party::EtcdOperator, Remedy::list_etcd_pods("Bring those voters back.")))
+    pub fn unhealthy_voters(&self, besides: Option<&Master>) -> impl Iterator<Item = &Voter<'a>> {
+        let is_left_out =
+            move |voter: &Voter| besides.is_some_and(|master| master.members.contains(&voter.member));
+        self.voters.iter().flatten().filter(move |voter| !is_left_out(voter) && !self.is_healthy(voter))
     }
 
-    /// The Node of a healthy voter other than this master.
-    pub fn healthy_node_besides(&self, master: Option<&Master>) -> Option<&'a str> {
-        let others = self.masters.iter().filter(|other| !master.is_some_and(|it| it.is(other)));
-        others.filter(|other| other.is_healthy_voter()).min_by_key(|other| other.is_deleting())?.node_name()
+    pub fn voters_with_no_ready_guard(&self) -> impl Iterator<Item = &Voter<'a>> {
+        self.voters
+            .iter()
+            .flatten()
+            .filter(|voter| !self.masters_of(voter).any(|master| master.guard_is_ready))
     }
 
     /// That of a master that has run there, or else in another slot.
     pub fn architecture_of(&self, slot: u8) -> Option<Architecture> {
         let mut proven = self.in_slot(slot).chain(&self.masters).filter(|master| master.has_had_a_node());
         proven.find_map(|master| platform::architecture(master.machine.provider_spec(), master.node))
-    }
-
-    /// The slot's set, or the ControlPlane while it has none.
-    pub fn subject_of_slot(&self, slot: u8) -> Subject {
-        self.sets.get(&slot).map_or_else(Subject::control_plane, |set| (*set).into())
     }
 
     /// The last time at which a master came, went or turned healthy, by the objects' own times.
@@ -192,16 +174,6 @@ impl<'a> Roster<'a> {
         times.flatten().max()
     }
 
-    pub fn describe(&self, voter: &Voter) -> String {
-        match self.masters_of(voter).find_map(|master| Some((master.name(), master.health().ailment()?))) {
-            Some((name, ailment)) => format!("{name} {ailment}"),
-            None if self.is_healthy(voter) => {
-                format!("member {} is being removed, by status.etcd.removing", voter.member)
-            }
-            None => format!("member {} ({}) has no Machine", voter.member, voter.address),
-        }
-    }
-
     /// The other masters whose cordons keep the Machine API from starting this one's drain.
     pub fn blocks_drain_of(&self, master: &Master) -> impl Iterator<Item = &Master<'a>> {
         let is_blockable = master.node.is_some()
@@ -210,29 +182,19 @@ impl<'a> Roster<'a> {
         self.masters.iter().filter(move |other| is_blockable && other.is_cordoned())
     }
 
-    pub fn strays(&self) -> impl Iterator<Item = Stray<'a>> {
-        let was_ours = |ip| self.former.iter().any(|former| had_address(former, ip));
-        let voters = self.voters.iter().flatten().filter(|voter| self.masters_of(voter).next().is_none());
-        let voters = voters.map(move |voter| Stray {
-            description: format!("etcd member {} ({})", voter.member, voter.address),
-            member: Some(voter.member),
-            has_a_ready_node: self.has_a_ready_stray_at(voter.address),
-            was_left_by_a_former_master: was_ours(voter.address),
-        });
-        voters.chain(self.stray_nodes.iter().map(move |node| Stray {
-            description: format!("Node {}", node.metadata.name),
-            member: None,
-            has_a_ready_node: node.is_ready(),
-            was_left_by_a_former_master: internal_ips(&node.status.addresses).any(was_ours),
-        }))
+    pub fn strays(&self) -> impl Iterator<Item = Stray<'_>> {
+        self.stray_voters().map(Stray::Voter).chain(self.stray_nodes.iter().map(|node| Stray::Node(node)))
+    }
+
+    pub fn stray_voters(&self) -> impl Iterator<Item = &Voter<'a>> {
+        self.voters.iter().flatten().filter(|voter| self.masters_of(voter).next().is_none())
     }
 
     /// A master that came back with another address, and its member, which etcd still lists at the old one.
     pub fn moved_master(&self) -> Option<(&Master<'a>, &Voter<'a>)> {
-        let mut strays = self.voters.iter().flatten().filter(|voter| self.masters_of(voter).next().is_none());
-        strays.find_map(|voter| {
+        self.stray_voters().find_map(|voter| {
             let name = self.known_members.get(voter.member)?;
-            let master = self.masters.iter().find(|it| it.name() == name && !it.addresses.is_empty())?;
+            let master = self.masters.iter().find(|it| it.name() == *name && !it.addresses.is_empty())?;
             Some((master, voter))
         })
     }
@@ -242,13 +204,18 @@ impl<'a> Roster<'a> {
         self.stray_nodes.iter().any(|node| node.is_ready() && is_there(node))
     }
 
+    /// Whether any is not what a master that quorate saw leave has left behind.
     pub fn has_unknown_strays(&self) -> bool {
-        self.strays().any(|stray| !stray.was_left_by_a_former_master)
+        let was_ours = |ip| self.former.iter().any(|former| had_address(former, ip));
+        self.strays().any(|stray| match stray {
+            Stray::Voter(voter) => !was_ours(voter.address),
+            Stray::Node(node) => !internal_ips(&node.status.addresses).any(was_ours),
+        })
     }
 }
 
 /// Without etcd's own list a learner counts as gone, since its removal cannot cost quorum.
-fn still_a_member(id: &str, snapshot: &Snapshot, voters: &Result<Vec<Voter>, Wait>) -> Option<String> {
+fn still_a_member(id: &str, snapshot: &Snapshot, voters: &Result<Vec<Voter>, Gap>) -> Option<String> {
     let is_there = match (&snapshot.members, voters) {
         (Some(Ok(etcd)), _) => etcd.is_split || etcd.members.iter().any(|member| member.id == id),
         (_, Ok(voters)) => voters.iter().any(|voter| voter.member == id),

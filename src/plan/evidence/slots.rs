@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use quorate_api::{Cause, ControlPlaneStatus, ReplacementStep};
+use quorate_api::{Cause, ReplacementStep};
 
 use super::{master::Master, ties::MAX_SLOTS};
+use crate::plan::ledger::Ledger;
 
 pub const FEWEST_SLOTS: usize = 3;
 
@@ -23,10 +24,10 @@ pub struct Slots {
 
 impl Slots {
     /// `taken` are those with a set or a Machine, and None while either kind cannot be read.
-    pub fn gather(stored: &ControlPlaneStatus, taken: Option<&[u8]>, masters: &[Master]) -> Self {
-        let records = || stored.replacements().filter(|record| record.step != ReplacementStep::Settling);
+    pub fn gather(ledger: &Ledger, taken: Option<&[u8]>, masters: &[Master]) -> Self {
+        let records = || ledger.records().filter(|record| record.step != ReplacementStep::Settling);
         let mut retiring: Vec<_> = records().filter(|it| it.ends_its_slot()).map(|it| it.slot).collect();
-        let mut live = remembered(stored, taken);
+        let mut live = remembered(ledger, taken);
         if let Some(taken) = taken {
             live.retain(|slot| taken.contains(slot) || !retiring.contains(slot));
             retiring.retain(|slot| taken.contains(slot));
@@ -44,9 +45,11 @@ impl Slots {
         adding.retain(|slot| !retiring.contains(slot));
 
         let mut held: BTreeSet<_> = live.iter().copied().filter(|slot| !retiring.contains(slot)).collect();
-        let lacking = FEWEST_SLOTS.saturating_sub(held.len());
-        let spare = retiring.iter().copied().chain(0..MAX_SLOTS);
-        spare.filter(|slot| held.insert(*slot)).take(lacking).for_each(drop);
+        for slot in retiring.iter().copied().chain(0..MAX_SLOTS) {
+            if held.len() < FEWEST_SLOTS {
+                held.insert(slot);
+            }
+        }
         retiring.retain(|slot| !held.contains(slot));
         adding.retain(|slot| !held.contains(slot));
         Self { held: held.into_iter().collect(), adding, retiring, live }
@@ -63,15 +66,10 @@ impl Slots {
     }
 }
 
-/// Version 1 stored no slots. It had 0 to 2, or with any higher one, 0 to 4.
-fn remembered(stored: &ControlPlaneStatus, taken: Option<&[u8]>) -> BTreeSet<u8> {
-    if taken.is_some_and(<[u8]>::is_empty) {
-        return BTreeSet::new();
+fn remembered(ledger: &Ledger, taken: Option<&[u8]>) -> BTreeSet<u8> {
+    match ledger.slots_of_version_1(taken.unwrap_or_default()) {
+        _ if taken.is_some_and(<[u8]>::is_empty) => BTreeSet::new(),
+        Some(slots) => slots.collect(),
+        None => ledger.memory.slots.iter().copied().filter(|slot| *slot < MAX_SLOTS).collect(),
     }
-    if stored.slots.is_empty() && stored.reconcile_version == 1 {
-        let listed = stored.machines.iter().filter_map(|machine| machine.slot);
-        let has_five = listed.chain(taken.unwrap_or_default().iter().copied()).any(|slot| slot > 2);
-        return (0..if has_five { MAX_SLOTS } else { 3 }).collect();
-    }
-    stored.slots.iter().copied().filter(|slot| *slot < MAX_SLOTS).collect()
 }

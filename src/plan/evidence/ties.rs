@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
-use quorate_api::{ControlPlaneStatus, MachineStatus, names};
+use quorate_api::names;
 
 use super::{
     master::{Maintenance, Master},
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{Guard, Machine, MachineSet, Node, Snapshot, internal_ips},
-    plan::terms::marks,
+    plan::{ledger::Ledger, terms::marks},
 };
 
 pub const MAX_SLOTS: u8 = 5;
@@ -20,18 +20,23 @@ pub const MAX_SLOTS: u8 = 5;
 pub fn master_of<'a>(
     machine: &'a Machine,
     snapshot: &'a Snapshot,
-    stored: &ControlPlaneStatus,
+    ledger: &Ledger,
     sets: &BTreeMap<u8, &MachineSet>,
 ) -> Master<'a> {
-    let stored = stored.machines.iter().find(|known| known.name == machine.metadata.name);
-    let own = addresses_of(machine, stored);
+    let (identity, stored) =
+        (ledger.identity_of(&machine.metadata.name), ledger.sighting_of(&machine.metadata.name));
+    let known = identity.into_iter().flat_map(|it| it.addresses).filter_map(|ip| ip.parse().ok());
+    let mut own: Vec<_> = internal_ips(&machine.status.addresses).collect();
+    // A provider may clear the addresses of an instance that is gone, before its member and targets are.
+    if own.is_empty() {
+        own.extend(known.clone());
+    }
     let node = node_of(machine, &own, snapshot);
     let mut addresses: Vec<_> =
         node.into_iter().flat_map(|node| internal_ips(&node.status.addresses)).collect();
     addresses.extend(own.into_iter().filter(|ip| !addresses.contains(ip)).collect::<Vec<_>>());
     // A remediator deletes the Node of a master that still votes, perhaps at an address that only the Node listed.
     if node.is_none() && machine.status.node_ref.is_some() {
-        let known = stored.into_iter().flat_map(|it| &it.addresses).filter_map(|ip| ip.parse().ok());
         addresses.extend(known.filter(|ip| !addresses.contains(ip)).collect::<Vec<IpAddr>>());
     }
     let is_on_its_node = |guard: &&Guard| node.is_some_and(|node| node.metadata.name == guard.spec.node_name);
@@ -87,15 +92,6 @@ fn maintenance_of(machine: &Machine, node: Option<&Node>, snapshot: &Snapshot) -
     });
     let is_labelled = node.is_some_and(Node::is_under_maintenance);
     is_labelled.then_some(Maintenance::NodeLabelled).or(is_offline.then_some(Maintenance::HostOffline))
-}
-
-/// A provider may clear the addresses of an instance that is gone, before its member and targets are.
-fn addresses_of(machine: &Machine, stored: Option<&MachineStatus>) -> Vec<IpAddr> {
-    let own: Vec<_> = internal_ips(&machine.status.addresses).collect();
-    match stored.filter(|_| own.is_empty()) {
-        Some(known) => known.addresses.iter().filter_map(|ip| ip.parse().ok()).collect(),
-        None => own,
-    }
 }
 
 fn node_of<'a>(machine: &Machine, addresses: &[IpAddr], snapshot: &'a Snapshot) -> Option<&'a Node> {

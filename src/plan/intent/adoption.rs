@@ -2,49 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use quorate_api::{Party, names};
+use quorate_api::names;
 
 use super::scaling::Scaling;
 use crate::{
-    model::{CLUSTER_LABEL, ControlPlane, Snapshot},
-    plan::{
-        evidence::{
-            MAX_SLOTS, Master, Roster,
-            obstacles::{check_cloneable, check_machine_api, refusals, rivals},
-        },
-        terms::{Reason, Subject, Wait, list},
+    model::{CLUSTER_LABEL, Snapshot},
+    plan::evidence::{
+        MAX_SLOTS, Master, Refusal, Roster,
+        obstacles::{check_machine_api, refusals, rivals, why_not_cloneable},
     },
 };
 
-pub struct Adoption {
+pub struct Adoption<'a> {
     /// Why adoption does not begin. Empty once it has.
-    pub refusals: Vec<Wait>,
+    pub refusals: Vec<Refusal<'a>>,
     /// What would have refused it, and came later.
-    pub rivals: Vec<Wait>,
+    pub rivals: Vec<Refusal<'a>>,
     /// The slots for masters that have none yet, by Machine name.
     pub new_slots: BTreeMap<String, u8>,
     pub cluster_id: Option<String>,
 }
 
-impl Adoption {
-    pub fn assess(
-        snapshot: &Snapshot,
-        control_plane: &ControlPlane,
-        roster: &Roster,
-        scaling: &Scaling,
-    ) -> Self {
+impl<'a> Adoption<'a> {
+    pub fn assess(snapshot: &'a Snapshot, roster: &Roster<'a>, scaling: &Scaling) -> Self {
         let from_label =
             roster.masters.iter().find_map(|master| master.machine.metadata.label(CLUSTER_LABEL));
         let from_infrastructure =
             snapshot.infrastructure.iter().flatten().map(|it| it.status.infrastructure_name.as_str());
         let cluster_id =
             from_label.into_iter().chain(from_infrastructure).find(|id| !id.is_empty()).map(str::to_owned);
-        let rivals =
-            rivals(snapshot, roster, cluster_id.as_deref(), control_plane.metadata.creation_timestamp);
+        let rivals = rivals(snapshot, roster, cluster_id.as_deref());
         let has_begun = roster.adoption_has_begun();
 
         let (refusals, rivals) = match check_machine_api(snapshot) {
-            Err(wait) => (vec![wait], Vec::new()),
+            Err(refusal) => (vec![refusal], Vec::new()),
             Ok(()) if has_begun => (Vec::new(), rivals),
             Ok(()) => ([rivals, refusals(snapshot, roster, cluster_id.is_some())].concat(), Vec::new()),
         };
@@ -53,66 +44,13 @@ impl Adoption {
     }
 }
 
-/// Fails unless the master is its set's, with its label and both hooks.
-pub fn check_adopted(roster: &Roster, master: &Master, slot: u8) -> Result<(), Wait> {
-    let (meta, hooks) = (&master.machine.metadata, &master.machine.spec.lifecycle_hooks);
-    let set = roster.sets.get(&slot).filter(|set| !set.metadata.is_deleting());
-    let is_owned = set.zip(meta.controller()).is_some_and(|(set, owner)| set.metadata.uid == owner.uid);
-    let is_labelled = meta.label(names::SLOT_LABEL) == Some(&slot.to_string());
-    if !(is_owned && is_labelled && hooks.has_quorum_hook() && hooks.has_departure_hook()) {
-        let message = format!("The MachineSet of slot {slot} has not adopted Machine {} yet.", master.name());
-        return Err(adopting(roster.subject_of_slot(slot), message));
-    }
-    Ok(())
-}
-
-pub fn adopting(subject: Subject, message: String) -> Wait {
-    let remedy =
-        "Check that the pod machine-api-controllers runs, and read the log of its machineset-controller.";
-    Reason::Adopting.about(subject, message).waits_its_turn(Party::MachineAPI, remedy)
-}
-
-pub fn slot_has_no_set(slot: u8) -> Wait {
-    adopting(Subject::control_plane(), format!("Slot {slot} has no MachineSet yet."))
-}
-
-pub fn slot_is_empty(slot: u8) -> Wait {
-    Reason::SlotEmpty
-        .about(Subject::control_plane(), format!("Slot {slot} has neither a Machine nor a MachineSet."))
-        .needs_a_person("Create a master Machine to take its place.")
-}
-
-/// Fails unless every slot has its set, and every set its Machines.
-pub fn check_all_adopted(adoption: &Adoption, roster: &Roster) -> Result<(), Wait> {
-    if let Some(refusal) = adoption.refusals.first() {
-        return Err(refusal.clone());
-    }
-    if !adoption.new_slots.is_empty() {
-        let message = format!("Slots are being given to {}.", list(adoption.new_slots.keys()));
-        return Err(adopting(Subject::control_plane(), message));
-    }
-    if let Some(slot) = roster.slots().find(|slot| !roster.slot_is_taken(*slot)) {
-        return Err(slot_is_empty(slot));
-    }
-    for slot in roster.slots() {
-        if !roster.sets.contains_key(&slot) {
-            return Err(slot_has_no_set(slot));
-        }
-        roster
-            .in_slot(slot)
-            .filter(|master| master.is_attached())
-            .try_for_each(|master| check_adopted(roster, master, slot))?;
-    }
-    Ok(())
-}
-
 /// The slot in a name is only a preference, since names repeat in real clusters.
 pub fn new_slots(roster: &Roster, scaling: &Scaling) -> BTreeMap<String, u8> {
     let mut waiting: Vec<_> = (roster.masters.iter())
         .filter(|master| {
             master.slot.is_none()
                 && master.machine.metadata.controller().is_none()
-                && check_cloneable(master).is_ok()
+                && why_not_cloneable(master).is_none()
         })
         .collect();
     waiting.sort_by_key(|master| (master.is_deleting(), master.created_at()));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 /// Where one slot stands.
-pub struct SlotPlace<'a> {
+pub struct SlotDomains<'a> {
     pub slot: u8,
     /// The domains that its masters are in, the oldest master's first.
     pub is_in: Vec<&'a str>,
@@ -15,7 +15,7 @@ pub struct SlotPlace<'a> {
 pub type Assignment<'a> = BTreeMap<u8, &'a str>;
 
 /// The order of `domains` plays no part.
-pub fn assign<'a>(domains: &[&'a str], slots: &[SlotPlace<'a>]) -> Assignment<'a> {
+pub fn assign<'a>(domains: &[&'a str], slots: &[SlotDomains<'a>]) -> Assignment<'a> {
     let mut domains = domains.to_vec();
     domains.sort_unstable();
     let spread = Spread { domains: &domains, slots: slots.len() };
@@ -42,7 +42,7 @@ impl<'a> Spread<'_, 'a> {
 
     /// Gives every slot that can stay its place, and the others the emptiest domains. A dead master is
     /// replaced anyway, so it is the first to give way.
-    fn fewest_moves(&self, slots: &[SlotPlace<'a>]) -> Assignment<'a> {
+    fn fewest_moves(&self, slots: &[SlotDomains<'a>]) -> Assignment<'a> {
         let mut slots: Vec<_> = slots.iter().collect();
         slots.sort_by_key(|place| (!place.is_healthy, place.is_in.len(), place.slot));
         let Some(share) = self.slots.checked_div(self.domains.len()) else { return Assignment::new() };
@@ -108,7 +108,7 @@ mod tests {
     /// Each slot's domain, from where each one is. A capital letter is a dead master.
     fn spread(domains: &str, is_in: &str, was_given: &str) -> String {
         let lower = is_in.to_lowercase();
-        let place = |(slot, letter): (usize, char)| SlotPlace {
+        let place = |(slot, letter): (usize, char)| SlotDomains {
             slot: slot as u8,
             is_in: Some(&lower[slot..=slot]).filter(|domain| domains.contains(domain)).into_iter().collect(),
             was_given: was_given.get(slot..=slot),

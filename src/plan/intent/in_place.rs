@@ -1,11 +1,13 @@
 //! Follows a master that was changed in place, and whose Machine was then edited to match.
 
-use quorate_api::ControlPlaneStatus;
 use serde_json::Value;
 
 use crate::{
     json,
-    plan::evidence::{Master, Roster},
+    plan::{
+        evidence::{Master, Roster},
+        ledger::Ledger,
+    },
     platform,
 };
 
@@ -20,11 +22,11 @@ struct Edit {
 }
 
 impl Edits {
-    pub fn of(master: &Master, made_from: &Value, roster: &Roster, stored: &ControlPlaneStatus) -> Self {
+    pub fn of(master: &Master, made_from: &Value, roster: &Roster, ledger: &Ledger) -> Self {
         let own = master.machine.provider_spec();
         // In a replacement, it is admission that makes a new Machine differ, and that must fail the attempt.
         let is_settled = master.slot.is_some_and(|slot| roster.in_slot(slot).count() == 1)
-            && stored.replacements().all(|record| record.new_machine != master.name());
+            && !ledger.is_successor(master.name());
         if !is_settled || own == made_from {
             return Self::default();
         }

@@ -1,5 +1,4 @@
-//! What the spec asks for: the slots, and each one's template, failure domain and size. It imports `terms` and
-//! `evidence`.
+//! What the spec asks for: the slots, and each one's template, failure domain and size.
 
 pub mod adoption;
 pub mod autoscaling;
@@ -7,7 +6,7 @@ mod domains;
 mod in_place;
 mod overlay;
 mod patch;
-pub mod request;
+pub mod rollback;
 pub mod scaling;
 mod size;
 mod template;

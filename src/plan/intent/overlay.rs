@@ -7,14 +7,14 @@ use quorate_api::{ControlPlaneSpec, FailureDomain};
 use serde_json::Value;
 
 use super::{
-    domains::{self, SlotPlace},
+    domains::{self, SlotDomains},
     patch::patched,
     size::Size,
 };
 use crate::{
     plan::{
         evidence::{Master, Roster},
-        terms::{Wait, marks},
+        terms::{SpecFault, marks},
     },
     platform::{self, Flaw, same_essence},
 };
@@ -38,7 +38,7 @@ pub struct Overlaid {
 
 impl Overlay<'_> {
     /// All slots take the overlay or none does, so that a control plane is never half changed by mistake.
-    pub fn apply(&self, bases: &BTreeMap<u8, Value>) -> Result<Overlaid, Wait> {
+    pub fn apply(&self, bases: &BTreeMap<u8, Value>) -> Result<Overlaid, SpecFault> {
         // Every domain is tried on every slot, so that a bad patch shows now and not when a zone dies.
         let mut choices: BTreeMap<u8, BTreeMap<Option<&str>, Value>> = BTreeMap::new();
         for (&slot, base) in bases {
@@ -73,7 +73,7 @@ impl Overlay<'_> {
             names.sort_unstable();
             names
         };
-        let place = |slot: u8| SlotPlace {
+        let place = |slot: u8| SlotDomains {
             slot,
             is_in: self
                 .roster
@@ -105,7 +105,7 @@ impl Overlay<'_> {
         Ok(overlaid)
     }
 
-    fn sized(&self, base: &Value, slot: u8) -> Result<Value, Wait> {
+    fn sized(&self, base: &Value, slot: u8) -> Result<Value, SpecFault> {
         let template = &self.spec.template;
         let path = "spec.template.providerSpecPatch";
         let patched = patched(base, &template.provider_spec_patch, path, slot)?;
@@ -113,13 +113,10 @@ impl Overlay<'_> {
             self.spec.autoscaling.iter().flat_map(|autoscaling| &autoscaling.sizes).enumerate()
         {
             let path = format!("spec.autoscaling.sizes[{index}]");
-            // An older release's CRD drops a patch for good, and the masters must not fall back to their base.
+            // The API server refuses this, but a file can hold it.
             if tier.instance_type.is_empty() && tier.provider_spec_patch.is_empty() {
                 let problem = format!("{path} has neither an instanceType nor a providerSpecPatch.");
-                return Err(Wait::invalid_spec(
-                    problem,
-                    "Apply this release's CRD, and then your ControlPlane.",
-                ));
+                return Err(SpecFault::new(problem, "Apply this release's CRD, and then your ControlPlane."));
             }
             self.with_size(&patched, &tier.into(), slot, &path)?;
         }
@@ -133,19 +130,22 @@ impl Overlay<'_> {
         }
     }
 
-    fn with_size(&self, provider_spec: &Value, size: &Size, slot: u8, path: &str) -> Result<Value, Wait> {
+    fn with_size(
+        &self,
+        provider_spec: &Value,
+        size: &Size,
+        slot: u8,
+        path: &str,
+    ) -> Result<Value, SpecFault> {
         let sized = size.laid_over(provider_spec, path, slot)?;
         let field = if size.instance_type.is_empty() { "providerSpecPatch" } else { "instanceType" };
         self.check_size(&sized, slot, &format!("{path}.{field}")).map(|()| sized)
     }
 
-    fn check_size(&self, provider_spec: &Value, slot: u8, path: &str) -> Result<(), Wait> {
+    fn check_size(&self, provider_spec: &Value, slot: u8, path: &str) -> Result<(), SpecFault> {
         let architecture = self.roster.architecture_of(slot);
         if let Some(Flaw { problem, remedy }) = platform::wrong_architecture(provider_spec, architecture) {
-            return Err(Wait::invalid_spec(
-                format!("{path}: a new master in slot {slot} {problem}."),
-                remedy,
-            ));
+            return Err(SpecFault::new(format!("{path}: a new master in slot {slot} {problem}."), remedy));
         }
         let Some(lack) = platform::too_small(provider_spec) else { return Ok(()) };
         // A size that has worked in this slot may be replaced like for like, however small. A new slot goes by all.
@@ -155,15 +155,15 @@ impl Overlay<'_> {
             own.filter_map(|(_, set)| marks::read_spec(&set.metadata.annotations, marks::LAST_WORKING));
         if working.all(|working| platform::too_small(&working).as_ref() != Some(&lack)) {
             let problem = format!("{path}: {lack}.");
-            return Err(Wait::invalid_spec(problem, "Choose a larger size."));
+            return Err(SpecFault::new(problem, "Choose a larger size."));
         }
         Ok(())
     }
 }
 
-fn check_boots_a_master(provider_spec: &Value, slot: u8) -> Result<(), Wait> {
+fn check_boots_a_master(provider_spec: &Value, slot: u8) -> Result<(), SpecFault> {
     platform::boots_a_worker(provider_spec).map_or(Ok(()), |Flaw { problem, remedy }| {
-        Err(Wait::invalid_spec(format!("The providerSpec of slot {slot}'s MachineSet {problem}."), remedy))
+        Err(SpecFault::new(format!("The providerSpec of slot {slot}'s MachineSet {problem}."), remedy))
     })
 }
 

@@ -3,7 +3,7 @@
 use quorate_api::PatchOperation;
 use serde_json::{Value, json};
 
-use crate::{json, plan::terms::Wait, platform};
+use crate::{json, plan::terms::SpecFault, platform};
 
 /// Annotations hold three copies of a providerSpec, and may total 256 KiB.
 const MAX_BYTES: usize = 64 * 1024;
@@ -13,13 +13,18 @@ const MAX_DEPTH: usize = 32;
 const MAX_VALUES_WRITTEN: usize = 1000;
 
 /// `path` and `slot` are for the message.
-pub fn patched(original: &Value, operations: &[PatchOperation], path: &str, slot: u8) -> Result<Value, Wait> {
+pub fn patched(
+    original: &Value,
+    operations: &[PatchOperation],
+    path: &str,
+    slot: u8,
+) -> Result<Value, SpecFault> {
     let mut provider_spec = original.clone();
     let (mut values, mut bytes) = (0, 0);
     let was_pinned = platform::pinned_identity(original).is_some();
     for (index, operation) in operations.iter().enumerate() {
         let invalid =
-            |problem: String, remedy| Wait::invalid_spec(format!("{path}[{index}]: {problem}."), remedy);
+            |problem: String, remedy| SpecFault::new(format!("{path}[{index}]: {problem}."), remedy);
         let fields = json!(operation);
         let source = fields["from"].as_str().and_then(|from| provider_spec.pointer(from));
         // Measured before it is written, and not in the whole document, so that the work is bounded too.

@@ -2,13 +2,16 @@
 
 use std::cmp::Reverse;
 
-use quorate_api::{Cause, ControlPlaneStatus, Growth, Rollback};
+use quorate_api::{Cause, Growth, Rollback};
 
-use super::{request::Request, template::Templates};
+use super::template::Templates;
 use crate::{
     json,
     model::ControlPlane,
-    plan::evidence::{FEWEST_SLOTS, MAX_SLOTS, Master, Rollouts, Roster},
+    plan::{
+        evidence::{FEWEST_SLOTS, Installers, MAX_SLOTS, Master, Roster},
+        ledger::{Ledger, Memory, Request},
+    },
     platform,
 };
 
@@ -25,19 +28,19 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    pub fn of(control_plane: &ControlPlane, roster: &Roster) -> Self {
+    pub fn of(control_plane: &ControlPlane, ledger: &Ledger, roster: &Roster) -> Self {
         let is_unreadable = control_plane.spec_error.is_some();
         let is_asking = !is_unreadable && !control_plane.metadata.is_deleting();
         let asked = control_plane.spec.replicas.filter(|count| is_asking && COUNTS.contains(count));
         let replicas = asked.and_then(|count| usize::try_from(count).ok());
         let growth = match replicas {
-            _ if is_unreadable => control_plane.status.growth.clone(),
-            Some(count) if count > FEWEST_SLOTS => follow_growth(control_plane, roster),
+            _ if is_unreadable => ledger.memory.growth.clone(),
+            Some(count) if count > FEWEST_SLOTS => follow_growth(control_plane, ledger, roster),
             _ => None,
         };
         let restored_slots = match replicas {
-            _ if is_unreadable => control_plane.status.restored_slots.clone(),
-            Some(FEWEST_SLOTS) => restored_slots(&control_plane.status, roster),
+            _ if is_unreadable => ledger.memory.restored_slots.to_vec(),
+            Some(FEWEST_SLOTS) => restored_slots(&ledger.memory, roster),
             _ => Vec::new(),
         };
         Self { replicas, growth, restored_slots, is_unreadable }
@@ -81,11 +84,11 @@ impl Scaling {
         if lacking == 0 {
             return Vec::new();
         }
-        let mut places: Vec<_> = present().map(|slot| place_of(roster, slot)).collect();
+        let mut places: Vec<_> = present().map(|slot| zone_of(roster, slot)).collect();
         let copy = |slot| {
             let models = roster.slots().filter(|model| roster.sets.contains_key(model));
-            let model = models.min_by_key(|model| count_of(&places, &place_of(roster, *model)))?;
-            places.push(place_of(roster, model));
+            let model = models.min_by_key(|model| count_of(&places, &zone_of(roster, *model)))?;
+            places.push(zone_of(roster, model));
             Some((slot, model))
         };
         roster.slots.unused().take(lacking).filter_map(copy).collect()
@@ -93,13 +96,13 @@ impl Scaling {
 
     /// Those with no sound master go first. Then come those whose master serves no API, since a shrink could otherwise
     /// leave only such masters, and then those in the fullest place.
-    pub fn to_retire(&self, roster: &Roster, templates: &Templates, rollouts: &Rollouts) -> Vec<u8> {
+    pub fn to_retire(&self, roster: &Roster, templates: &Templates, installers: &Installers) -> Vec<u8> {
         let mut staying: Vec<_> = roster.slots().collect();
         let mut going = Vec::new();
         while staying.len() > self.target(roster) {
             let place = |slot: u8| {
                 let domain = roster.holder_of(slot).and_then(|master| templates.domain_of(master));
-                domain.map_or_else(|| place_of(roster, slot), str::to_owned)
+                domain.map_or_else(|| zone_of(roster, slot), str::to_owned)
             };
             let places: Vec<_> = staying.iter().map(|slot| place(*slot)).collect();
             let rank = |slot: &u8| {
@@ -107,7 +110,7 @@ impl Scaling {
                 let is_to_go = |it: &Master| it.is_asked_to_be_replaced() || templates.is_outdated(it);
                 (
                     master.is_some(),
-                    master.is_some_and(|it| !rollouts.keep_a_pod_from(it)),
+                    master.is_some_and(|it| !installers.withhold_a_pod_from(it)),
                     master.is_some_and(|it| !templates.is_displaced(it)),
                     Reverse(count_of(&places, &place(*slot))),
                     !master.is_some_and(is_to_go),
@@ -125,16 +128,14 @@ impl Scaling {
 }
 
 /// A growth ends with its fifth voter. Its failure stands until the admin asks for something else.
-fn follow_growth(control_plane: &ControlPlane, roster: &Roster) -> Option<Growth> {
-    let stored = &control_plane.status;
+fn follow_growth(control_plane: &ControlPlane, ledger: &Ledger, roster: &Roster) -> Option<Growth> {
     let under_way: Vec<_> =
-        stored.replacements().filter(|it| it.cause == Cause::Added).map(|it| it.slot).collect();
+        ledger.records().filter(|it| it.cause == Cause::Added).map(|it| it.slot).collect();
     if roster.slots().len() == usize::from(MAX_SLOTS) && under_way.is_empty() {
         return None;
     }
-    let Growth { added, rollback } = stored.growth.clone().unwrap_or_default();
-    let rollback = rollback
-        .filter(|it| Request::of(control_plane).is_the_one_with(&it.request_digest, &it.change_digest));
+    let Growth { added, rollback } = ledger.memory.growth.clone().unwrap_or_default();
+    let rollback = rollback.filter(|it| Request::of(control_plane).is_the_one_with(&it.change_digest));
     // After a failure, a set that a stalled leader makes late must go too.
     let is_kept =
         |slot: &u8| added.contains(slot) && (rollback.is_some() || roster.slots.live.contains(slot));
@@ -144,7 +145,7 @@ fn follow_growth(control_plane: &ControlPlane, roster: &Roster) -> Option<Growth
 
 /// A backup from before a growth has three slots and `replicas: 3`. Someone then puts the other two Machines back,
 /// labels and all, and those are newer than their Nodes.
-fn restored_slots(stored: &ControlPlaneStatus, roster: &Roster) -> Vec<u8> {
+fn restored_slots(stored: &Memory, roster: &Roster) -> Vec<u8> {
     let is_put_back = |master: &Master| {
         master.node.is_some_and(|node| node.metadata.creation_timestamp < master.created_at())
     };
@@ -156,7 +157,7 @@ fn restored_slots(stored: &ControlPlaneStatus, roster: &Roster) -> Vec<u8> {
 }
 
 /// Its zone. Where there are none, slots with the same providerSpec are in the same place.
-fn place_of(roster: &Roster, slot: u8) -> String {
+fn zone_of(roster: &Roster, slot: u8) -> String {
     let set = roster.sets.get(&slot).map(|set| set.provider_spec());
     let zone = roster.holder_of(slot).and_then(Master::zone).or_else(|| platform::zone(set?));
     zone.map(str::to_owned).or_else(|| Some(json::digest(&platform::essence(set?)))).unwrap_or_default()

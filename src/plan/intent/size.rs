@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::patch::patched;
 use crate::{
-    plan::terms::Wait,
+    plan::terms::SpecFault,
     platform::{self, same_essence},
 };
 
@@ -49,7 +49,7 @@ impl Size {
     }
 
     /// `path` is that of the object that has the size's fields. It and `slot` are for the message.
-    pub fn laid_over(&self, provider_spec: &Value, path: &str, slot: u8) -> Result<Value, Wait> {
+    pub fn laid_over(&self, provider_spec: &Value, path: &str, slot: u8) -> Result<Value, SpecFault> {
         let mut sized = patched(provider_spec, &self.patch, &format!("{path}.providerSpecPatch"), slot)?;
         if self.instance_type.is_empty() {
             return Ok(sized);
@@ -59,7 +59,7 @@ impl Size {
                 "{path}.instanceType: a providerSpec of kind {} has no named size.",
                 provider_spec["kind"]
             );
-            return Err(Wait::invalid_spec(problem, &format!("Use {path}.providerSpecPatch instead.")));
+            return Err(SpecFault::new(problem, &format!("Use {path}.providerSpecPatch instead.")));
         };
         fields.insert(field.into(), json!(self.instance_type));
         Ok(sized)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::SubsecRound;
-use quorate_api::{Party, Rollback, Time};
+use quorate_api::{Rollback, Time};
 use serde_json::Value;
 
 use super::{
@@ -16,7 +16,8 @@ use crate::{
     model::{ControlPlane, MachineSet},
     plan::{
         evidence::{Master, Roster},
-        terms::{Clock, Reason, Wait, marks},
+        ledger::Ledger,
+        terms::{Clock, SpecFault, marks},
     },
     platform::{self, Flaw, same_essence},
 };
@@ -49,7 +50,7 @@ pub struct Templates {
     /// In the order in which they are added.
     pub new_slots: Vec<NewSlot>,
     /// Why the overlay, or a base, cannot be rolled out.
-    pub invalid: Option<Wait>,
+    pub invalid: Option<SpecFault>,
     /// What each Machine in a slot was made from, by its name.
     made_from: BTreeMap<String, Value>,
     /// What has since been changed in place.
@@ -64,6 +65,7 @@ impl Templates {
     /// `to_add` has each new slot with its model.
     pub fn gather(
         control_plane: &ControlPlane,
+        ledger: &Ledger,
         roster: &Roster,
         chosen_size: Option<&Size>,
         rollback: Option<&Rollback>,
@@ -80,7 +82,7 @@ impl Templates {
                 continue;
             };
             let origin = origin_of(master, set);
-            let own_edits = Edits::of(master, &origin, roster, &control_plane.status);
+            let own_edits = Edits::of(master, &origin, roster, ledger);
             *base = own_edits.carried_into(base);
             // Until the set has followed, and for good where the spec overrides the edit, it is still as it was made.
             made_from
@@ -176,19 +178,16 @@ impl Templates {
         self.of(master).map_or(master.machine.provider_spec(), |template| &template.effective)
     }
 
-    /// Fails if any master's successor is known to come up broken.
-    pub fn check_sound(&self, roster: &Roster) -> Result<(), Wait> {
+    /// The first master whose successor is known to come up broken.
+    pub fn first_flaw<'a>(&self, roster: &'a Roster) -> Option<(&'a Master<'a>, Flaw)> {
         let has_a_successor = |master: &&Master| master.slot.is_some() || !roster.adoption_has_begun();
-        for master in roster.masters.iter().filter(has_a_successor) {
+        roster.masters.iter().filter(has_a_successor).find_map(|master| {
             let architecture = master.slot.and_then(|slot| roster.architecture_of(slot));
-            let (own, successor) = (master.machine.provider_spec(), self.successor_of(master));
-            if let Some(Flaw { problem, remedy }) = platform::flaw(successor, own, architecture) {
-                let subject = master.slot.map_or_else(|| master.into(), |slot| roster.subject_of_slot(slot));
-                let message = format!("The providerSpec for the successor of {} {problem}.", master.name());
-                return Err(Reason::BrokenTemplate.about(subject, message).needs_a_person(remedy));
-            }
-        }
-        Ok(())
+            Some((
+                master,
+                platform::flaw(self.successor_of(master), master.machine.provider_spec(), architecture)?,
+            ))
+        })
     }
 
     pub fn domain_of(&self, master: &Master) -> Option<&str> {
@@ -224,23 +223,16 @@ impl Templates {
             .is_some_and(|template| self.is_too_old(master) || !self.fits(master, &template.desired))
     }
 
-    /// Fails until the MachineSet controller would make the slot's next Machine from the right template.
-    pub fn check_in_force(&self, roster: &Roster, slot: u8) -> Result<(), Wait> {
-        let in_force = roster.sets.get(&slot).zip(self.slots.get(&slot)).is_some_and(|(set, template)| {
+    /// Whether the MachineSet controller would make the slot's next Machine from the right template.
+    pub fn is_in_force(&self, roster: &Roster, slot: u8) -> bool {
+        roster.sets.get(&slot).zip(self.slots.get(&slot)).is_some_and(|(set, template)| {
             let stamp = marks::read_spec(&set.spec.template.metadata.annotations, marks::MADE_FROM);
             json::merge_patch(set.provider_spec(), &template.effective).is_none()
                 && stamp.is_some_and(|stamp| same_essence(&stamp, &template.effective))
                 && set.is_observed()
                 && set.spec.replicas == Some(1)
                 && !set.metadata.is_deleting()
-        });
-        if !in_force {
-            let message = format!("The MachineSet of slot {slot} has not taken up its template yet.");
-            return Err(Reason::TemplatePending
-                .about(roster.subject_of_slot(slot), message)
-                .waits_for(Party::MachineAPI, "Check that the pod machine-api-controllers runs."));
-        }
-        Ok(())
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use quorate_api::{Time, Window, names};
 
 use crate::{
     model::ControlPlane,
-    plan::terms::{Clock, Reason, Remedy, Subject, Wait, clock},
+    plan::terms::{Clock, SpecFault, clock},
 };
 
 pub struct Windows(Vec<Recurrence>);
@@ -23,7 +23,7 @@ struct Recurrence {
 
 impl Windows {
     /// Always open while the annotation `start-now` holds.
-    pub fn of(control_plane: &ControlPlane) -> Result<Self, Wait> {
+    pub fn of(control_plane: &ControlPlane) -> Result<Self, SpecFault> {
         let windows = Self::parse(&control_plane.spec.rollout.windows)?;
         Ok(if Self::are_waived(control_plane) { Self(Vec::new()) } else { windows })
     }
@@ -34,7 +34,7 @@ impl Windows {
         meta.annotation(names::START_NOW_ANNOTATION).is_some_and(|value| value.parse() == Ok(meta.generation))
     }
 
-    pub fn parse(windows: &[Window]) -> Result<Self, Wait> {
+    pub fn parse(windows: &[Window]) -> Result<Self, SpecFault> {
         let parse = |(index, window): (usize, &Window)| {
             let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build();
             let schedule = match parser.parse(&window.schedule) {
@@ -44,13 +44,13 @@ impl Windows {
                         "spec.rollout.windows[{index}].schedule: {:?} is not a cron line ({error}).",
                         window.schedule
                     );
-                    return Err(Wait::invalid_spec(problem, "Write five fields, such as \"0 2 * * SAT\"."));
+                    return Err(SpecFault::new(problem, "Write five fields, such as \"0 2 * * SAT\"."));
                 }
             };
             let name = window.time_zone.as_deref().unwrap_or("UTC");
             let Ok(zone) = name.parse() else {
                 let problem = format!("spec.rollout.windows[{index}].timeZone: {name:?} is unknown.");
-                return Err(Wait::invalid_spec(problem, "Write an IANA name, such as Europe/Berlin."));
+                return Err(SpecFault::new(problem, "Write an IANA name, such as Europe/Berlin."));
             };
             let recurrence = Recurrence { schedule, duration: window.duration.as_delta(), zone };
             if recurrence.first_opening_after(Time::UNIX_EPOCH).is_none() {
@@ -58,7 +58,7 @@ impl Windows {
                     "spec.rollout.windows[{index}].schedule: {:?} names no day that exists.",
                     window.schedule
                 );
-                return Err(Wait::invalid_spec(problem, "Correct it."));
+                return Err(SpecFault::new(problem, "Correct it."));
             }
             Ok(recurrence)
         };
@@ -73,14 +73,10 @@ impl Windows {
         if self.0.is_empty() { Some(time) } else { openings.min().map(|opening| opening.max(time)) }
     }
 
-    pub fn check_open(&self, clock: &Clock) -> Result<(), Wait> {
-        let message = match self.first_open(clock.now()) {
-            Some(opening) if clock.has_reached(opening) => return Ok(()),
-            Some(opening) => format!("The next window opens at {}.", clock::show(opening)),
-            None => "No window will open again.".into(),
-        };
-        let problem = Reason::OutsideWindow.about(Subject::control_plane(), message);
-        Err(problem.accepted(Remedy::quorate("Wait for it, or run this one change now:", &["start-now"])))
+    /// Fails with the next opening, if there is one.
+    pub fn check_open(&self, clock: &Clock) -> Result<(), Option<Time>> {
+        let opening = self.first_open(clock.now());
+        if opening.is_some_and(|it| clock.has_reached(it)) { Ok(()) } else { Err(opening) }
     }
 }
 

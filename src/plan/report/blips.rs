@@ -7,20 +7,20 @@ use quorate_api::MemberState;
 
 use crate::{
     model::{Snapshot, VoterList},
-    plan::{facts::Facts, terms::Reason},
+    plan::{evidence::Gap, facts::Facts},
 };
 
 /// The cluster with its voters as they were last listed, its budget up to date, and no member in a restart. None if
 /// it is so already.
 pub fn without_blips(facts: &Facts) -> Option<Snapshot> {
-    let is_stale = facts.roster.budget.as_ref().is_err_and(|wait| wait.reason == Reason::BudgetStale);
+    let is_stale = matches!(facts.roster.budget, Err(Gap::BudgetStale));
     let restarting: Vec<_> = facts.roster.masters.iter().filter(|master| master.is_restarting).collect();
     if !hide_the_voters(facts) && !is_stale && restarting.is_empty() {
         return None;
     }
     let mut clear = facts.snapshot.clone();
     if hide_the_voters(facts) {
-        let voters = facts.stored_status().machines.iter().filter(|machine| machine.voter);
+        let voters = facts.ledger.last_report.machines.iter().filter(|machine| machine.voter);
         let data = voters.filter_map(|it| Some((it.member.clone(), it.addresses.first()?.clone()))).collect();
         clear.voter_list = Ok(Some(VoterList { data }));
     }
@@ -46,5 +46,5 @@ pub fn without_blips(facts: &Facts) -> Option<Snapshot> {
 
 /// Whether the voter list has Node names, which hides nearly every other wait.
 pub fn hide_the_voters(facts: &Facts) -> bool {
-    facts.roster.voters.as_ref().is_err_and(|wait| wait.reason == Reason::VoterListUntrusted)
+    matches!(facts.roster.voters, Err(Gap::VoterListHasNode(_) | Gap::VoterHasNoAddress(_)))
 }

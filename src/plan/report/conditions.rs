@@ -1,18 +1,20 @@
+//! The conditions in status.
+
 use quorate_api::{Cause, Condition, Management, Party, Truth, WaitingFor, condition};
 
-use super::{notices, waits::Waits};
+use super::{
+    account::Account,
+    notices,
+    waits::Waits,
+    words::{self, Wait, explain, explain_awaited, explain_refusal, explain_trouble},
+};
 use crate::plan::{
-    decide::{
-        action::Decisions,
-        capacity, check_version, first_try, preflight,
-        procedure::Run,
-        repair,
-        replacement::{self, Open},
-    },
+    decide::{Awaited, action::Decisions, is_scaling, procedure::Run, progress::Open, scaling_under_way},
     evidence::{Master, majority, ownership},
     facts::Facts,
-    intent::{Imbalance, adoption},
-    terms::{Reason, Wait, list, sentences},
+    intent::Imbalance,
+    safety::{Blocker, Check, adoption, death, first_try, holds, repair},
+    terms::{Reason, list, sentences},
 };
 
 struct Verdict {
@@ -45,24 +47,29 @@ impl From<Wait> for Verdict {
     }
 }
 
-/// Either side is the verdict. The error is the one that an obstacle gives.
-type Judged = Result<Verdict, Wait>;
+fn verdict_of(facts: &Facts, judged: Check<Verdict>) -> Verdict {
+    judged.unwrap_or_else(|blocker| explain(facts, &blocker).into())
+}
 
-pub fn judge(facts: &Facts, run: &Run, waits: &Waits) -> Vec<Condition> {
-    let decisions = &run.decisions;
+fn check_version<'a>(facts: &'a Facts) -> Check<'a> {
+    if facts.ledger.is_understood() { Ok(()) } else { Err(Blocker::NewerVersion) }
+}
+
+pub fn judge(facts: &Facts, account: &Account, waits: &Waits) -> Vec<Condition> {
+    let (run, decisions) = (account.run, &account.run.decisions);
     let verdicts = [
         (condition::ADOPTED, adopted(facts)),
         (condition::AVAILABLE, Ok(available(facts))),
         (condition::UP_TO_DATE, up_to_date(facts, decisions)),
-        (condition::PROGRESSING, Ok(progressing(facts, decisions, waits))),
+        (condition::PROGRESSING, Ok(progressing(facts, account, waits))),
         (condition::DEGRADED, Ok(degraded(waits))),
         (condition::REPAIR_ALLOWED, repair_allowed(facts)),
         (condition::LOAD_BALANCERS_SYNCED, load_balancers(facts, run)),
     ];
-    let to_condition = |(type_, judged): (&str, Judged)| {
-        let verdict = judged.unwrap_or_else(Verdict::from);
+    let to_condition = |(type_, judged): (&str, Check<Verdict>)| {
+        let verdict = verdict_of(facts, judged);
         let unchanged =
-            facts.stored_status().condition(type_).filter(|stored| stored.status == verdict.status);
+            facts.ledger.last_report.condition(type_).filter(|stored| stored.status == verdict.status);
         Condition {
             type_: type_.into(),
             status: verdict.status,
@@ -82,22 +89,24 @@ fn degraded(waits: &Waits) -> Verdict {
         .unwrap_or_else(|| Verdict::new(false, "AsExpected", "Nothing needs attention."))
 }
 
-fn adopted(facts: &Facts) -> Judged {
+fn adopted<'a>(facts: &'a Facts) -> Check<'a, Verdict> {
     if facts.is_opting_out() {
         let message = "The ControlPlane is being deleted, and the masters are being handed back.";
         return Ok(Verdict::new(false, Reason::OptingOut, message));
     }
-    Wait::all(&facts.adoption.refusals).map_or(Ok(()), Err)?;
-    adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
+    if let Some(refusal) = Wait::all(facts.adoption.refusals.iter().map(|it| explain_refusal(facts, it))) {
+        return Ok(refusal.into());
+    }
+    adoption::check_all(facts)?;
     Ok(Verdict::new(true, "Adopted", "Every slot's MachineSet owns its master."))
 }
 
 fn not_adopted(facts: &Facts) -> Option<Verdict> {
-    Some(adopted(facts).unwrap_or_else(Verdict::from)).filter(|verdict| verdict.status != Truth::True)
+    Some(verdict_of(facts, adopted(facts))).filter(|verdict| verdict.status != Truth::True)
 }
 
-fn spread(facts: &Facts) -> Judged {
-    facts.invalid_spec().map_or(Ok(()), Err)?;
+fn spread<'a>(facts: &'a Facts) -> Check<'a, Verdict> {
+    holds::check_spec(facts)?;
     if let Some(verdict) = not_adopted(facts).or_else(|| notices::crowded_domain(facts).map(Verdict::from)) {
         return Ok(verdict);
     }
@@ -113,13 +122,13 @@ fn spread(facts: &Facts) -> Judged {
 
 fn available(facts: &Facts) -> Verdict {
     let roster = &facts.roster;
-    let voters = match (&roster.voters, &facts.members.check_not_split()) {
-        (Ok(voters), Ok(())) => voters.len(),
-        (Err(wait), _) | (_, Err(wait)) => return Verdict::because(Truth::Unknown, wait),
+    let voters = match &roster.voters {
+        Ok(voters) if !facts.members.is_split => voters.len(),
+        Ok(_) => return Verdict::because(Truth::Unknown, &explain(facts, &Blocker::MembersDisagree)),
+        Err(gap) => return Verdict::because(Truth::Unknown, &explain(facts, &gap.into())),
     };
     // Health is judged through the Machines, so a voter that has none may well be alive.
-    let (healthy, unjudged) =
-        (roster.healthy_voters(), roster.strays().filter(|it| it.member.is_some()).count());
+    let (healthy, unjudged) = (roster.healthy_voters(), roster.stray_voters().count());
     let in_doubt = roster.masters.iter().filter(|it| it.is_in_doubt() && it.guard_is_ready).count();
     let message = format!("{healthy} of {voters} etcd voters are healthy.");
     if healthy >= majority(voters) {
@@ -143,13 +152,13 @@ fn available(facts: &Facts) -> Verdict {
     }
 }
 
-fn up_to_date(facts: &Facts, decisions: &Decisions) -> Judged {
-    let progress = &decisions.replacements;
-    facts.invalid_spec().map_or(Ok(()), Err)?;
+fn up_to_date<'a>(facts: &'a Facts, decisions: &Decisions) -> Check<'a, Verdict> {
+    let progress = &decisions.progress;
+    holds::check_spec(facts)?;
     check_version(facts)?;
     if let Some(Open { record, .. }) = progress.open.first() {
-        if matches!(record.cause, Cause::Added | Cause::Retired) {
-            return Err(replacement::scaling(facts, record));
+        if is_scaling(record) {
+            return Ok(explain_awaited(facts, &scaling_under_way(record)).into());
         }
         let message = format!("The master of slot {} is being replaced.", record.slot);
         return Ok(Verdict::new(false, Reason::Replacing, message));
@@ -157,7 +166,7 @@ fn up_to_date(facts: &Facts, decisions: &Decisions) -> Judged {
     if let Some(verdict) = not_adopted(facts) {
         return Ok(verdict);
     }
-    facts.scaling.rollback().map(preflight::growth_failed).map_or(Ok(()), Err)?;
+    facts.scaling.rollback().map(Blocker::GrowthRolledBack).map_or(Ok(()), Err)?;
     let slots = facts.live_slots().len();
     if let Some(replicas) = facts.scaling.replicas.filter(|replicas| *replicas != slots) {
         let message = format!("There are {slots} slots, and spec.replicas is {replicas}.");
@@ -180,16 +189,20 @@ fn up_to_date(facts: &Facts, decisions: &Decisions) -> Judged {
     })
 }
 
-fn progressing(facts: &Facts, decisions: &Decisions, waits: &Waits) -> Verdict {
-    let open: Vec<_> = decisions.replacements.open.iter().map(|open| waits.shown(&open.wait)).collect();
+fn progressing(facts: &Facts, account: &Account, waits: &Waits) -> Verdict {
+    let decisions = &account.run.decisions;
+    let open: Vec<_> = account.open.iter().map(|wait| waits.shown(wait)).collect();
     if let Some(verdict) = Verdict::because_of_all(true, &open) {
         return verdict;
     }
     if let Some(verdict) = not_adopted(facts) {
-        let goes_on = facts.is_opting_out() || adopted(facts).is_err_and(|wait| wait.party != Party::Person);
+        let goes_on = facts.is_opting_out()
+            || adoption::check_all(facts).is_err_and(|it| explain(facts, &it).party != Party::Person);
         return Verdict { status: goes_on.into(), ..verdict };
     }
-    if let Some(wait) = decisions.not_starting.clone().or(facts.invalid_spec()) {
+    if let Some(wait) =
+        account.not_starting.clone().or(holds::check_spec(facts).err().map(|it| explain(facts, &it)))
+    {
         let wait = waits.shown(&wait);
         return Verdict::new(is_between_two_slots(facts, &wait), wait.reason, wait.message);
     }
@@ -204,7 +217,7 @@ fn progressing(facts: &Facts, decisions: &Decisions, waits: &Waits) -> Verdict {
 
 /// Whether a rollout has begun, and waits only for what passes by itself.
 fn is_between_two_slots(facts: &Facts, wait: &WaitingFor) -> bool {
-    let stored = facts.stored_status();
+    let stored = facts.ledger.last_report;
     let was_progressing = stored.condition(condition::PROGRESSING).is_some_and(|it| it.status == Truth::True);
     let last_was_its_own = stored.history.first().is_some_and(|past| {
         let is_its_successor =
@@ -214,7 +227,7 @@ fn is_between_two_slots(facts: &Facts, wait: &WaitingFor) -> bool {
     wait.party != Party::Person && !wait.overdue && (was_progressing || last_was_its_own)
 }
 
-fn repair_allowed(facts: &Facts) -> Judged {
+fn repair_allowed<'a>(facts: &'a Facts) -> Check<'a, Verdict> {
     if !facts.adoption.refusals.is_empty() {
         return Ok(Verdict::new(false, "NotAdopted", "Repair begins once the masters are adopted."));
     }
@@ -242,13 +255,13 @@ fn repair_allowed(facts: &Facts) -> Judged {
             "etcd has no voter to spare until a successor votes, so another death could not be repaired.";
         return Ok(Verdict::new(false, Reason::NoVoterToSpare, message));
     }
-    if let Some((_, node)) = repair::drained_voter(facts) {
+    if let Some(node) = repair::drained_voter(facts).and_then(Master::node_name) {
         let message = format!("No other master would be repaired until Node {node} is uncordoned.");
         return Ok(Verdict::new(false, Reason::NodeCordoned, message));
     }
     let first = roster.masters.first();
-    let next_host = first.and_then(|master| capacity::next_host(facts, master));
-    Ok(match first.is_some_and(|master| repair::keeps_its_host(facts, master)) {
+    let next_host = first.and_then(|master| words::next_host(facts, master));
+    Ok(match first.is_some_and(|master| death::keeps_its_host(facts, master)) {
         false => {
             let host = next_host.as_ref().map(|it| it.message.as_str());
             Verdict::new(
@@ -270,7 +283,7 @@ fn repair_allowed(facts: &Facts) -> Judged {
     })
 }
 
-fn load_balancers(facts: &Facts, run: &Run) -> Judged {
+fn load_balancers<'a>(facts: &'a Facts, run: &Run) -> Check<'a, Verdict> {
     let balancers = &facts.balancers;
     if facts.spec().load_balancers.management == Management::Unmanaged {
         let message = "spec.loadBalancers.management is Unmanaged, so quorate calls no balancer.";
@@ -284,26 +297,34 @@ fn load_balancers(facts: &Facts, run: &Run) -> Judged {
             "quorate manages no load balancer in this cluster.",
         ));
     }
-    Wait::all(&balancers.unreachable).map_or(Ok(()), Err)?;
+    if let Some(wait) = Wait::all(balancers.unreachable.iter().copied().map(explain_trouble)) {
+        return Ok(wait.into());
+    }
     if let Err(unanswered) = balancers.check_reachable() {
-        let stored = (facts.stored_status().condition(condition::LOAD_BALANCERS_SYNCED))
+        let stored = (facts.ledger.last_report.condition(condition::LOAD_BALANCERS_SYNCED))
             .filter(|stored| stored.observed_generation == facts.control_plane.metadata.generation);
         let as_stored = stored.map(|stored| Verdict::new(stored.status, &stored.reason, &stored.message));
-        return Ok(as_stored.unwrap_or_else(|| Verdict::because(Truth::Unknown, &unanswered)));
+        return Ok(
+            as_stored.unwrap_or_else(|| Verdict::because(Truth::Unknown, &explain_trouble(unanswered)))
+        );
     }
-    if let Some(wait) = Wait::all(&balancers.without_access) {
+    if let Some(wait) = Wait::all(balancers.without_access.iter().copied().map(explain_trouble)) {
         return Ok(Verdict::because(Truth::Unknown, &wait));
     }
     let healthy = facts.roster.masters.iter().filter(|master| master.is_healthy_voter());
-    let not_serving: Vec<_> = healthy.filter_map(|master| balancers.check_serving(master).err()).collect();
-    let lingering = run.balancer_waits().filter(|wait| wait.reason == Reason::LoadBalancerDraining);
-    Wait::all(lingering.chain(&not_serving)).map_or(Ok(()), Err)?;
-    if !run.balancer_steps.is_empty() {
+    let not_serving = healthy.filter_map(|master| balancers.check_serving(master).err()).map(explain_trouble);
+    let waits = run.of_balancers().into_iter().flat_map(|outcome| &outcome.waits);
+    let lingering =
+        waits.filter(|it| matches!(it, Awaited::InBalancer { .. })).map(|it| explain_awaited(facts, it));
+    if let Some(wait) = Wait::all(lingering.chain(not_serving)) {
+        return Ok(wait.into());
+    }
+    if !run.balancer_steps().is_empty() {
         return Ok(Verdict::new(false, Reason::LoadBalancerOutOfStep, "Targets are being changed."));
     }
-    let caveats = balancers.caveats.iter().map(String::as_str);
-    let message = sentences(
-        ["Every balancer holds the live masters, and none that is gone."].into_iter().chain(caveats),
-    );
+    let caveats: Vec<_> =
+        balancers.caveats.iter().map(|(balancer, it)| format!("Load balancer {balancer}: {it}.")).collect();
+    let in_step = "Every balancer holds the live masters, and none that is gone.";
+    let message = sentences([in_step].into_iter().chain(caveats.iter().map(String::as_str)));
     Ok(Verdict::new(true, "InStep", message))
 }

@@ -18,7 +18,7 @@ pub fn all(facts: &Facts) -> impl Iterator<Item = (Reason, String)> {
         (Reason::AboveInstalledCount, message)
     });
     let is_known = now > 0 && !facts.is_opting_out();
-    let is_idle = facts.stored_status().replacement.is_none();
+    let is_idle = facts.ledger.last_report.replacement.is_none();
     let undocumented = (now != then).then(|| (Reason::UndocumentedScaling, UNDOCUMENTED.into()));
     let four = (now == 4 && is_idle).then(|| (Reason::FourMasters, FOUR.into()));
     [undocumented, above, four].into_iter().flatten().filter(move |_| is_known)

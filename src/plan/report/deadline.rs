@@ -2,10 +2,8 @@
 
 use quorate_api::{Party, Time, WaitingFor};
 
-use crate::plan::{
-    facts::Facts,
-    terms::{Limit, Subject, Wait, clock},
-};
+use super::words::{Limit, Subject, Wait};
+use crate::plan::{facts::Facts, terms::clock};
 
 pub struct Timing {
     pub since: Time,
@@ -33,7 +31,7 @@ pub fn timing(facts: &Facts, wait: &Wait, ahead: Option<Time>) -> Timing {
 }
 
 fn remembered_start(facts: &Facts, wait: &Wait, is_queued: bool) -> Option<Time> {
-    let stored = &facts.stored_status().waits;
+    let stored = &facts.ledger.last_report.waits;
     if stored.is_empty() {
         return start_by_the_objects(facts, wait);
     }

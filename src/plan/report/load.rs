@@ -3,11 +3,12 @@
 
 use quorate_api::Warning;
 
+use super::words::overload_danger;
 use crate::plan::{
-    decide::downsizing::{self, Shrink},
-    evidence::{Dimension, Load, NoLoad},
+    evidence::{Dimension, Load, LoadGap, NoLoad},
     facts::Facts,
     intent::autoscaling::overload_limit,
+    safety::downsizing::{self, Shrink},
     terms::Reason,
 };
 
@@ -24,7 +25,17 @@ pub fn warnings(facts: &Facts) -> Vec<Warning> {
             let hot = limit.map(|limit| hot_masters(facts, load, limit)).unwrap_or_default();
             hot.into_iter().chain(too_small(facts, load)).collect()
         }
-        Err(NoLoad::Gap(cause)) if limit.is_some() => {
+        Err(NoLoad::Gap(gap)) if limit.is_some() => {
+            let cause = match gap {
+                LoadGap::Unreadable(why) => &why.0,
+                LoadGap::NoFreshSample(master) => {
+                    &format!("metrics.k8s.io has no fresh sample of the Node of {master}.")
+                }
+                LoadGap::NothingAllocatable(master) => {
+                    &format!("The Node of {master} does not say what it can allocate.")
+                }
+                LoadGap::NoVoter => "No master is known to be a voter.",
+            };
             vec![warn(
                 Reason::LoadUnknown,
                 format!("The masters' load is unknown, so it chooses no size. {cause}"),
@@ -34,7 +45,14 @@ pub fn warnings(facts: &Facts) -> Vec<Warning> {
         Err(NoLoad::Pending | NoLoad::NotAsked) if downsizing::wants_load(facts) => {
             let reasons =
                 [Reason::HotMaster, Reason::WouldOverload, Reason::LoadUnknown].map(|it| it.to_string());
-            facts.stored_status().warnings.iter().filter(|it| reasons.contains(&it.reason)).cloned().collect()
+            facts
+                .ledger
+                .last_report
+                .warnings
+                .iter()
+                .filter(|it| reasons.contains(&it.reason))
+                .cloned()
+                .collect()
         }
         Err(_) => Vec::new(),
     };
@@ -47,7 +65,7 @@ fn warn(reason: Reason, message: String) -> Warning {
 }
 
 fn stands(facts: &Facts, warning: &Warning) -> bool {
-    facts.stored_status().warnings.contains(warning)
+    facts.ledger.last_report.warnings.contains(warning)
 }
 
 fn hot_masters(facts: &Facts, load: &Load, limit: i32) -> Vec<Warning> {
@@ -73,7 +91,7 @@ fn hot_masters(facts: &Facts, load: &Load, limit: i32) -> Vec<Warning> {
 fn too_small(facts: &Facts, load: &Load) -> Option<Warning> {
     let limit = overload_limit(facts.spec().autoscaling.as_ref());
     Shrink::all(facts).find_map(|shrink| {
-        let warning = warn(Reason::WouldOverload, shrink.danger(limit));
+        let warning = warn(Reason::WouldOverload, overload_danger(facts, &shrink.size));
         let slack = if stands(facts, &warning) { SLACK } else { 0.0 };
         shrink.would_overload(load, f64::from(limit) - slack).then_some(warning)
     })

@@ -1,5 +1,6 @@
 //! Writes down what the plan sees and waits for. It may import every layer, and nothing that it says is a step.
 
+mod account;
 mod blips;
 mod conditions;
 mod count_warnings;
@@ -7,9 +8,12 @@ mod deadline;
 mod load;
 mod notices;
 mod status;
+mod timeline;
 mod waits;
 mod warnings;
+pub mod words;
 
+pub use account::Account;
 pub use status::status;
 pub use waits::{Waits, wanted_events};
 pub use warnings::flapping;

@@ -1,24 +1,28 @@
 //! What a person should know of, though no action waits for it.
 
+use super::words::{Wait, explain};
 use crate::plan::{
-    decide::{action::Decisions, preflight},
+    decide::action::Decisions,
     evidence::Master,
     facts::Facts,
     intent::{self, Imbalance},
-    terms::{Reason, Subject, Wait},
+    safety::{Blocker, Operation, holds},
+    terms::Reason,
 };
 
 pub fn all(facts: &Facts, decisions: &Decisions) -> Vec<Wait> {
     let extras = facts.roster.masters.iter().filter_map(|master| extra_master(facts, master));
-    let is_idle = decisions.replacements.open.is_empty() && decisions.not_starting.is_none();
+    let is_idle = decisions.progress.open.is_empty() && decisions.not_starting.is_none();
     let standstill = standstill(facts, decisions).filter(|_| is_idle && !facts.is_opting_out());
     extras.chain(standstill).chain(crowded_domain(facts)).collect()
 }
 
 /// Why nothing would start, if something were called for.
 pub fn standstill(facts: &Facts, decisions: &Decisions) -> Option<Wait> {
-    let rolled_back = decisions.replacements.rollback.as_ref().map(preflight::rolled_back);
-    rolled_back.or_else(|| preflight::check_not_paused(facts).err())
+    let rolled_back = decisions.progress.rollback.as_ref().map(Blocker::RolledBack);
+    let paused =
+        holds::check_not_paused(facts, Operation::Rollout).and(holds::check_rollouts_not_paused(facts));
+    Some(explain(facts, &rolled_back.or(paused.err())?))
 }
 
 pub fn extra_master(facts: &Facts, master: &Master) -> Option<Wait> {
@@ -47,6 +51,6 @@ pub fn crowded_domain(facts: &Facts) -> Option<Wait> {
          enough domains to avoid that.",
         facts.roster.slots().len()
     );
-    let problem = Reason::MajorityInOneDomain.about(Subject::control_plane(), message);
+    let problem = Reason::MajorityInOneDomain.says(message);
     Some(problem.chosen("Replace the outdated masters, or use RollingUpdate."))
 }

@@ -1,23 +1,21 @@
-use std::collections::BTreeSet;
+//! Puts status together.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use quorate_api::{
     ActionStatus, Cause, Claim, Condition, ControlPlaneStatus, EtcdStatus, FormerMachine, MachineStatus,
     Phase, Replacement, TargetStatus, TemplateHistory, Truth, WaitingFor, condition,
 };
 
-use super::{conditions, notices, waits::Waits, warnings};
+use super::{account::Account, conditions, notices, timeline, waits::Waits, warnings};
 use crate::{
     model::CloudBalancer,
     plan::{
-        decide::{
-            action::Decisions,
-            member_outage,
-            procedure::{ActionState, Run},
-            replacement::timeline,
-            version_for,
-        },
+        decide::action::Decisions,
         evidence::{Master, outages},
         facts::Facts,
+        ledger::VERSION,
+        safety::{Blocker, member_outage},
         terms::{MemberStep, list, sentences},
     },
     platform,
@@ -25,14 +23,15 @@ use crate::{
 
 pub fn status(
     facts: &Facts,
-    run: &Run,
+    account: &Account,
     waits: &Waits,
     claim: Option<Claim>,
     removal: Option<&MemberStep>,
 ) -> ControlPlaneStatus {
-    let (stored, decisions, progress) = (facts.stored_status(), &run.decisions, &run.decisions.replacements);
-    let conditions = conditions::judge(facts, run, waits);
-    let describe = |master| machine_status(facts, master, waiting_for(facts, decisions, waits, master));
+    let (ledger, stored, decisions) = (&facts.ledger, facts.ledger.last_report, &account.run.decisions);
+    let progress = &decisions.progress;
+    let conditions = conditions::judge(facts, account, waits);
+    let describe = |master| machine_status(facts, master, waiting_for(facts, account, waits, master));
     let mut machines: Vec<_> = facts.roster.masters.iter().map(describe).collect();
     let updated =
         facts.roster.masters.iter().filter(|master| is_up_to_date(facts, master) && !master.is_deleting());
@@ -50,7 +49,10 @@ pub fn status(
     };
     let mut records = (progress.open.iter())
         .map(|open| Replacement { timeline: timeline::of(facts, &open.record), ..open.record.clone() });
-    let mut status = ControlPlaneStatus {
+    let is_held_for_load = matches!(decisions.not_starting, Some(Blocker::WouldOverload { .. }));
+    // A cluster has no form until it is adopted, and keeps a newer release's.
+    let has_our_form = ledger.is_understood() && (ledger.memory.version > 0 || account.run.is_adopted());
+    ControlPlaneStatus {
         observed_generation: facts.control_plane.metadata.generation,
         phase: phase(facts, decisions, &conditions),
         replicas,
@@ -64,6 +66,7 @@ pub fn status(
         machines,
         etcd: EtcdStatus {
             members: facts.members.listed.clone(),
+            split: facts.members.is_split,
             removing: removal
                 .map(MemberStep::member)
                 .or(facts.roster.removing.as_deref())
@@ -72,37 +75,33 @@ pub fn status(
         },
         replacement: records.next(),
         other_replacements: records.collect(),
-        history: progress.history.clone(),
+        history: timeline::history(facts, &progress.ended),
         templates: template_history(facts),
         autoscaling: facts.autoscaling.clone(),
         rollback: progress.rollback.clone(),
         former_machines: (facts.roster.former.iter())
             .map(|former| FormerMachine { cleared: facts.balancers.is_cleared(former), ..former.clone() })
             .collect(),
-        fixed_addresses: facts.places.addresses.ledger.clone(),
+        fixed_addresses: facts.places.addresses.to_store.clone(),
         first_tries: decisions.first_tries.clone(),
         watch: facts.watch,
+        overload_held_since: is_held_for_load
+            .then(|| ledger.seen.overload_held_since.unwrap_or(facts.clock.timestamp())),
         pool_seats: facts.balancers.seats.clone(),
-        revisions: facts.rollouts.progress(),
+        revisions: facts.installers.progress(),
         warnings: warnings::all(facts),
         waits: waits.all().cloned().collect(),
         claim,
         conditions,
-        reconcile_actions: run
-            .actions
-            .iter()
-            .map(|(name, state)| (name.to_string(), action_status(state)))
-            .collect(),
-        reconcile_version: stored.reconcile_version,
-    };
-    status.reconcile_version = version_for(facts, &status, run.is_adopted());
-    status
+        reconcile_actions: actions(account),
+        reconcile_version: if has_our_form { VERSION } else { ledger.memory.version },
+    }
 }
 
 /// A patch's tests are not bounded by the size of what it writes, and status must stay storable.
 fn template_history(facts: &Facts) -> TemplateHistory {
     const LONGEST_KEPT: usize = 128 * 1024;
-    let (stored, template) = (&facts.stored_status().templates, &facts.spec().template);
+    let (stored, template) = (&facts.ledger.last_report.templates, &facts.spec().template);
     let current = serde_json::json!(template).to_string();
     let is_valid = facts.control_plane.spec_error.is_none() && facts.templates.invalid.is_none();
     let autoscaled = facts.spec().autoscaling.is_some();
@@ -114,22 +113,21 @@ fn template_history(facts: &Facts) -> TemplateHistory {
     TemplateHistory { current, previous, autoscaled }
 }
 
-fn action_status(state: &ActionState) -> ActionStatus {
-    let (status, reason, message) = match state {
-        ActionState::Established => (Truth::True, "Established".into(), String::new()),
-        ActionState::Waiting(waits) => {
-            let reason = waits.first().map(|wait| wait.reason.to_string()).unwrap_or_default();
-            (Truth::False, reason, sentences(waits.iter().map(|wait| wait.message.as_str())))
-        }
-        ActionState::Skipped(unmet) => {
-            (Truth::Unknown, "PrerequisiteNotMet".into(), format!("Waits for {}.", list(unmet)))
-        }
-    };
-    ActionStatus { status, reason, message }
+fn actions(account: &Account) -> BTreeMap<String, ActionStatus> {
+    let ran = account.actions.iter().map(|(name, waits)| {
+        let reason = waits.first().map_or("Established".into(), |wait| wait.reason.to_string());
+        (name, waits.is_empty().into(), reason, sentences(waits.iter().map(|wait| wait.message.as_str())))
+    });
+    let skipped = (account.run.skipped.iter()).map(|(name, unmet)| {
+        (name, Truth::Unknown, "PrerequisiteNotMet".into(), format!("Waits for {}.", list(unmet)))
+    });
+    ran.chain(skipped)
+        .map(|(name, status, reason, message)| (name.to_string(), ActionStatus { status, reason, message }))
+        .collect()
 }
 
 fn size(facts: &Facts) -> String {
-    let Ok(machines) = &facts.snapshot.machines else { return facts.stored_status().size.clone() };
+    let Ok(machines) = &facts.snapshot.machines else { return facts.ledger.last_report.size.clone() };
     let sizes: BTreeSet<_> =
         machines.iter().filter_map(|it| platform::size_label(it.provider_spec())).collect();
     Vec::from_iter(sizes).join(",")
@@ -145,7 +143,8 @@ fn is_up_to_date(facts: &Facts, master: &Master) -> bool {
 
 fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor>) -> MachineStatus {
     let provider_spec = master.machine.provider_spec();
-    let stored = facts.stored_status().machines.iter().find(|stored| stored.name == master.name());
+    let (identity, stored) =
+        (facts.ledger.identity_of(master.name()), facts.ledger.sighting_of(master.name()));
     let nodes_are_known = facts.snapshot.nodes.is_ok();
     MachineStatus {
         name: master.name().into(),
@@ -155,7 +154,7 @@ fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor
         failure_domain: facts.templates.domain_of(master).unwrap_or_default().into(),
         instance_type: platform::size(provider_spec).unwrap_or_default().into(),
         addresses: master.addresses.iter().map(ToString::to_string).collect(),
-        member: master.member().or_else(|| Some(&stored?.member)).unwrap_or_default().into(),
+        member: master.member().or(identity.map(|it| it.member)).unwrap_or_default().into(),
         instance: (platform::instance(master.machine))
             .filter(|_| facts.balancers.states_of(master).any(|it| CloudBalancer::named(&it.name).is_some()))
             .unwrap_or_default()
@@ -167,7 +166,7 @@ fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor
         outage: if nodes_are_known { master.outage } else { stored.and_then(|it| it.outage) },
         recent_outages: match nodes_are_known {
             true => outages::recent_outages(master, stored, &facts.clock),
-            false => stored.map(|it| it.recent_outages.clone()).unwrap_or_default(),
+            false => stored.map(|it| it.recent_outages.to_vec()).unwrap_or_default(),
         },
         member_down_since: member_outage::down_since(facts, master),
         future_times: master.future_times.clone(),
@@ -176,8 +175,8 @@ fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor
 }
 
 fn targets(facts: &Facts, master: &Master) -> Vec<TargetStatus> {
-    let stored = facts.stored_status().machines.iter().filter(|stored| stored.name == master.name());
-    let remembered: Vec<_> = (stored.flat_map(|stored| &stored.load_balancers))
+    let stored = facts.ledger.sighting_of(master.name()).into_iter();
+    let remembered: Vec<_> = (stored.flat_map(|stored| stored.load_balancers))
         .filter(|target| facts.balancers.unanswered.contains(&target.name))
         .collect();
     (facts.balancers.states_of(master))
@@ -187,12 +186,12 @@ fn targets(facts: &Facts, master: &Master) -> Vec<TargetStatus> {
         .collect()
 }
 
-fn waiting_for(facts: &Facts, decisions: &Decisions, waits: &Waits, master: &Master) -> Option<WaitingFor> {
+fn waiting_for(facts: &Facts, account: &Account, waits: &Waits, master: &Master) -> Option<WaitingFor> {
     let name = master.name();
-    let mut open = decisions.replacements.open.iter();
-    let replacement = open.find(|open| open.record.machine == name || open.record.new_machine == name);
+    let mut open = account.run.decisions.progress.open.iter().zip(&account.open);
+    let replacement = open.find(|(open, _)| open.record.machine == name || open.record.new_machine == name);
     let extra = notices::extra_master(facts, master);
-    let wait = extra.as_ref().or(decisions.machine_waits.get(name)).or(replacement.map(|open| &open.wait))?;
+    let wait = extra.as_ref().or(account.machine_waits.get(name)).or(replacement.map(|(_, wait)| wait))?;
     Some(waits.shown(wait))
 }
 
@@ -200,7 +199,7 @@ fn phase(facts: &Facts, decisions: &Decisions, conditions: &[Condition]) -> Phas
     let holds = |type_| {
         conditions.iter().any(|condition| condition.type_ == type_ && condition.status == Truth::True)
     };
-    let open = &decisions.replacements.open;
+    let open = &decisions.progress.open;
     if facts.is_opting_out() {
         Phase::OptingOut
     } else if holds(condition::DEGRADED) {

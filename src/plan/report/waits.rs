@@ -4,29 +4,29 @@
 use quorate_api::{ControlPlaneStatus, Party, Time, WaitingFor};
 
 use super::{
+    account::Account,
     blips,
     deadline::{Timing, timing},
     notices,
+    words::{Limit, Queue, Subject, Wait, explain},
 };
 use crate::plan::{
-    decide::{
-        calm,
-        procedure::{self, Run},
-    },
+    decide::procedure,
     facts::Facts,
-    terms::{Limit, Queue, Subject, Wait, clock, excerpt, sentences},
+    safety::calm,
+    terms::{clock, excerpt, sentences},
 };
 
 /// What is overdue comes first, and of that, causes before effects.
 pub struct Waits(Vec<(Wait, WaitingFor)>);
 
 impl Waits {
-    pub fn of(facts: &Facts, run: &Run) -> Self {
-        let mut waits = Self::unsorted(facts, run);
+    pub fn of(facts: &Facts, account: &Account) -> Self {
+        let mut waits = Self::unsorted(facts, account);
         waits.add_those_that_a_blip_hides(facts);
         let place_of = |wait: &Wait| {
             let place = facts.roster.masters.iter().position(|master| Subject::from(master) == wait.subject);
-            (wait.limit == Limit::Chosen, !shows_on_a_machine(run, wait), place.unwrap_or(usize::MAX))
+            (wait.limit == Limit::Chosen, !shows_on_a_machine(account, wait), place.unwrap_or(usize::MAX))
         };
         waits.0.sort_by_cached_key(|(wait, shown)| {
             let urgency = shown.overdue.then_some((!shown.behind.is_empty(), wait.reason));
@@ -35,15 +35,15 @@ impl Waits {
         waits
     }
 
-    fn unsorted(facts: &Facts, run: &Run) -> Self {
-        let decisions = &run.decisions;
-        let notices = notices::all(facts, decisions);
-        let others = decisions.replacements.open.iter().map(|open| &open.wait).chain(&decisions.not_starting);
-        let mut waits = merge(run.waits().chain(others).chain(&notices).collect());
+    fn unsorted(facts: &Facts, account: &Account) -> Self {
+        let notices = notices::all(facts, &account.run.decisions);
+        let of_actions = account.actions.values().flatten();
+        let mut waits =
+            merge(of_actions.chain(&account.open).chain(&account.not_starting).chain(&notices).collect());
         let is_queued = |wait: &Wait| wait.limit == Limit::AfterItsTurn;
         if waits.iter().any(is_queued) && !waits.iter().any(holds_up_others) {
             // No step needs a revision for its own sake, but much of what OpenShift does waits for one.
-            waits.extend(calm::check_revisions(facts, None).err());
+            waits.extend(calm::check_all_at_latest(facts).err().map(|it| explain(facts, &it)));
         }
 
         let deadline_of = |wait: &Wait, ahead: Option<&(Time, String)>| {
@@ -65,11 +65,11 @@ impl Waits {
     /// Only what status has already is kept, so that a guess at the cluster raises no alarm.
     fn add_those_that_a_blip_hides(&mut self, facts: &Facts) {
         let is_worth_keeping = |it: &&WaitingFor| needs_attention(it) || blips::hide_the_voters(facts);
-        let stored: Vec<_> = facts.stored_status().waits.iter().filter(is_worth_keeping).collect();
+        let stored: Vec<_> = facts.ledger.last_report.waits.iter().filter(is_worth_keeping).collect();
         let Some(snapshot) = stored.first().and_then(|_| blips::without_blips(facts)) else { return };
         let clear = Facts::gather(&snapshot, facts.control_plane);
         let run = procedure::run(&procedure::actions_for(&clear), &clear);
-        for (wait, mut shown) in Self::unsorted(&clear, &run).0 {
+        for (wait, mut shown) in Self::unsorted(&clear, &Account::of(&clear, &run)).0 {
             let was_listed =
                 stored.iter().any(|it| (&it.reason, &it.subject) == (&shown.reason, &shown.subject));
             let is_listed = self.0.iter().any(|(other, now)| {
@@ -119,9 +119,8 @@ fn is_same(one: &Wait, other: &Wait) -> bool {
     (one.reason, &one.subject) == (other.reason, &other.subject)
 }
 
-fn shows_on_a_machine(run: &Run, wait: &Wait) -> bool {
-    let open = run.decisions.replacements.open.iter().map(|open| &open.wait);
-    run.decisions.machine_waits.values().chain(open).any(|it| is_same(it, wait))
+fn shows_on_a_machine(account: &Account, wait: &Wait) -> bool {
+    account.machine_waits.values().chain(&account.open).any(|it| is_same(it, wait))
 }
 
 /// Several actions can come upon the same thing. The most pressing account of it stands.
@@ -137,7 +136,7 @@ fn merge(mut waits: Vec<&Wait>) -> Vec<Wait> {
     while let Some(&first) = waits.first() {
         let same: Vec<_> = waits.extract_if(.., |other| is_same(first, other)).collect();
         let least = same.iter().map(|wait| leniency(wait)).min();
-        merged.extend(Wait::all(same.into_iter().filter(|wait| Some(leniency(wait)) == least)));
+        merged.extend(Wait::all(same.into_iter().filter(|wait| Some(leniency(wait)) == least).cloned()));
     }
     merged
 }

@@ -5,18 +5,17 @@ use std::collections::BTreeMap;
 use quorate_api::Warning;
 use serde_json::Value;
 
-use super::count_warnings;
-use super::load;
+use super::{
+    count_warnings, load,
+    words::{self, SPLIT, explain, revision_remaining},
+};
 use crate::{
     json,
     plan::{
-        decide::{
-            capacity, preflight,
-            repair::{self, Rung},
-        },
-        evidence::{Master, Rollout, majority, outages},
+        evidence::{Installer, Master, majority, outages},
         facts::Facts,
-        terms::{Reason, Wait, clock, list},
+        safety::{holds, repair, turns},
+        terms::{Reason, clock, list},
     },
     platform,
 };
@@ -25,11 +24,10 @@ const FIELDS_NAMED: usize = 5;
 
 pub fn all(facts: &Facts) -> Vec<Warning> {
     let staying = || facts.roster.masters.iter().filter(|master| !master.is_deleting());
-    let mut warnings: Vec<_> = facts.rollouts.kube.iter().filter_map(stuck_revision).collect();
-    warnings.extend(
-        preflight::check_quorum_check_is_on(facts).err().map(|wait| warn(wait.reason, &wait.message)),
-    );
-    warnings.extend(facts.members.warnings.iter().cloned());
+    let mut warnings: Vec<_> = facts.installers.kube.iter().filter_map(stuck_revision).collect();
+    let check_is_off = holds::check_quorum_check_is_on(facts).err().map(|it| explain(facts, &it));
+    warnings.extend(check_is_off.map(|wait| warn(wait.reason, wait.message)));
+    warnings.extend(of_etcd(facts));
     warnings.extend(staying().filter_map(|master| flapping(facts, master)));
     warnings.extend(before_adoption(facts));
     warnings.extend(count_warnings::all(facts).map(|(reason, message)| warn(reason, message)));
@@ -64,12 +62,43 @@ fn warn(reason: Reason, message: impl Into<String>) -> Warning {
     Warning { reason: reason.to_string(), message: message.into() }
 }
 
-fn stuck_revision(rollout: &Rollout) -> Option<Warning> {
+fn of_etcd(facts: &Facts) -> Vec<Warning> {
+    match &facts.snapshot.members {
+        _ if !facts.spec().etcd.manage_members => Vec::new(),
+        Some(Ok(etcd)) => {
+            let split = warn(
+                Reason::MembersDisagree,
+                format!("{SPLIT} No member is removed and no master is let go."),
+            );
+            let alarms = etcd.alarms.iter().map(|alarm| warn(Reason::EtcdAlarm, alarm.to_string()));
+            etcd.is_split.then_some(split).into_iter().chain(alarms).collect()
+        }
+        Some(Err(why)) => vec![warn(
+            Reason::EtcdUnreachable,
+            format!("{} Meanwhile quorate works as it does without manageMembers.", why.0),
+        )],
+        // The command line never calls etcd, and a controller that has just started has yet to.
+        None => {
+            let reasons = [Reason::EtcdUnreachable, Reason::MembersDisagree, Reason::EtcdAlarm]
+                .map(|it| it.to_string());
+            facts
+                .ledger
+                .last_report
+                .warnings
+                .iter()
+                .filter(|it| reasons.contains(&it.reason))
+                .cloned()
+                .collect()
+        }
+    }
+}
+
+fn stuck_revision(installer: &Installer) -> Option<Warning> {
     let message = format!(
         "{} It has made no progress since {}, so replacements start without it. Check the conditions of {} cluster.",
-        rollout.remaining(None)?,
-        clock::show(rollout.stuck_since?),
-        rollout.kind()
+        revision_remaining(installer, None),
+        clock::show(installer.stuck_since?),
+        installer.kind()
     );
     Some(warn(Reason::RevisionStuck, message))
 }
@@ -77,7 +106,7 @@ fn stuck_revision(rollout: &Rollout) -> Option<Warning> {
 /// A dump, or a cluster that quorate has not watched, has the count in its Node's Events.
 pub fn flapping(facts: &Facts, master: &Master) -> Option<Warning> {
     const MOST_OUTAGES: usize = 2;
-    let stored = facts.stored_status().machines.iter().find(|it| it.name == master.name());
+    let stored = facts.ledger.sighting_of(master.name());
     let is_recent = |time| !facts.clock.has_passed(time, outages::OUTAGES_FORGOTTEN_AFTER);
     let events = facts.snapshot.events.iter().filter(|event| {
         (stored.is_none() || !facts.snapshot.is_live)
@@ -99,10 +128,10 @@ fn before_adoption(facts: &Facts) -> Vec<Warning> {
     if facts.roster.adoption_has_begun() || !facts.adoption.refusals.is_empty() || facts.is_opting_out() {
         return Vec::new();
     }
-    let is_off = |hold: Wait| {
+    let is_off = |hold: words::Wait| {
         warn(Reason::RepairOff, format!("Repair would be off ({}). {}", hold.reason, hold.message))
     };
-    let due = facts.roster.masters.iter().filter(|master| repair::rung(facts, master) == Rung::Replace);
+    let due = facts.roster.masters.iter().filter(|master| repair::is_on_the_last_rung(facts, master));
     let is_due = |master: &Master| {
         let message = format!(
             "{} counts as dead, so repair deletes its Machine as soon as it is adopted.",
@@ -114,7 +143,7 @@ fn before_adoption(facts: &Facts) -> Vec<Warning> {
         // Files that hold no Nodes say nothing of repair.
         _ if facts.roster.masters.iter().all(|master| master.node.is_none()) => Vec::new(),
         Ok(()) => due.map(is_due).collect(),
-        Err(hold) => vec![is_off(hold)],
+        Err(hold) => vec![is_off(explain(facts, &hold))],
     }
 }
 
@@ -122,8 +151,8 @@ fn before_adoption(facts: &Facts) -> Vec<Warning> {
 fn next_host(facts: &Facts) -> Option<Warning> {
     // Finding the next master compares every template, which a cluster with no hosts can be spared.
     facts.snapshot.on_premises.hosts.iter().flatten().next()?;
-    let next = preflight::next_to_replace(facts).map(|(master, _)| master);
-    let host = capacity::next_host(facts, next.or(facts.roster.masters.first())?)?;
+    let next = turns::next_to_replace(facts).map(|(master, _)| master);
+    let host = words::next_host(facts, next.or(facts.roster.masters.first())?)?;
     let is_news = host.may_be_a_workers || next.is_some() || !facts.roster.adoption_has_begun();
     (is_news && !facts.is_opting_out()).then(|| warn(Reason::NextHost, host.message))
 }

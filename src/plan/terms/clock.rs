@@ -1,7 +1,12 @@
+//! The planner's only source of time.
+
 use std::cell::Cell;
 
 use chrono::{SecondsFormat, SubsecRound, TimeDelta};
 use quorate_api::Time;
+
+/// A time since which every time-out has run out.
+pub const LONG_AGO: Time = Time::UNIX_EPOCH;
 
 /// The snapshot's time. It remembers the deadlines that it is asked about, so that no wait can be
 /// forgotten when the next pass is scheduled.

@@ -1,14 +1,14 @@
-//! What every layer speaks in: time, steps, waits and the annotations that hold state. It imports no other layer.
+//! What every layer speaks in: time, steps, and the annotations that hold state. It imports no other layer.
 
 pub mod clock;
+pub mod deed;
 pub mod marks;
 mod reason;
-mod remedy;
 mod step;
-mod wait;
+mod text;
 
 pub use clock::Clock;
+pub use deed::{Deed, Grounds, StepReason};
 pub use reason::Reason;
-pub use remedy::Remedy;
-pub use step::{BalancerStep, Kind, MemberChange, MemberStep, Object, Step, StepReason, Write};
-pub use wait::{Limit, Problem, Queue, Subject, Wait, excerpt, list, sentences};
+pub use step::{BalancerStep, Kind, MemberChange, MemberStep, Object, Step, Write};
+pub use text::{SpecFault, excerpt, list, sentences};

@@ -1,8 +1,11 @@
+//! The writes that a plan asks for.
+
 use std::{fmt, net::IpAddr};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::deed::{Deed, StepReason};
 use crate::{
     json::merge_patch,
     model::{
@@ -39,77 +42,27 @@ impl fmt::Display for Kind {
     }
 }
 
-/// What a step does. Events, metrics and claims carry these names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum StepReason {
-    FinalizerAdded,
-    MachineLabelled,
-    HooksAdded,
-    NodeProtected,
-    NodeUnprotected,
-    NodeLetGo,
-    MachineDisowned,
-    MachineRestamped,
-    SpareMarked,
-    SpareUnmarked,
-    MachineSetCreated,
-    MachineSetRestored,
-    MachineSetClosed,
-    MachineSetOpened,
-    TemplateUpdated,
-    HealthCheckCreated,
-    HealthCheckUpdated,
-    HealthCheckDeleted,
-    HealthCheckDisarmed,
-    RepairTemplateCreated,
-    PauseKept,
-    RequestRenewed,
-    WindowsRestored,
-    MachineDetached,
-    MachineReattached,
-    AttemptDiscarded,
-    SuccessorPutOff,
-    OldMasterDeleted,
-    MasterRetired,
-    UnhealthyMasterDeleted,
-    DeadMasterDeleted,
-    LostMasterDeleted,
-    LostMarkRemoved,
-    RemediationRequested,
-    RemediationWithdrawn,
-    AddressReserved,
-    AddressBound,
-    AddressReleased,
-    MemberRemoved,
-    LeadershipMoved,
-    Released,
-    ReleaseNoted,
-    Departed,
-    ClaimWithdrawn,
-    TargetAdded,
-    TargetDraining,
-    TargetRemoved,
-    MachineSetDeleted,
-    MachineHandedBack,
-    OptedOut,
-}
-
-impl fmt::Display for StepReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
 /// One request to the API server, with no decision left in it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub reason: StepReason,
-    pub message: String,
+    pub deed: Deed,
     pub kind: Kind,
     pub name: String,
     pub write: Write,
-    /// Whether it must be claimed in status first.
-    pub needs_claim: bool,
+    pub safeguard: Safeguard,
+}
+
+/// What keeps a leader that has stalled from doing harm with a step that it sends late.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Safeguard {
+    /// The step disrupts no master, so its object's resourceVersion is enough.
+    None,
+    /// `status.claim` names it, until its object has another resourceVersion.
+    Claim,
+    /// An object that is yet to be made cannot be fenced. Status has its record first, and the next leader takes the
+    /// object away again if it comes after that record has ended.
+    Record,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -131,7 +84,7 @@ pub enum Write {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BalancerStep {
     pub reason: StepReason,
-    pub message: String,
+    pub deed: Deed,
     pub balancer: BalancerId,
     pub pool: String,
     pub change: TargetChange,
@@ -141,7 +94,7 @@ pub struct BalancerStep {
 #[derive(Clone, Debug, PartialEq)]
 pub struct MemberStep {
     pub reason: StepReason,
-    pub message: String,
+    pub deed: Deed,
     /// The address of the member that takes the call.
     pub via: IpAddr,
     pub change: MemberChange,
@@ -188,44 +141,50 @@ objects!(
 );
 
 impl Step {
-    fn new(reason: StepReason, message: String, kind: Kind, name: &str, write: Write) -> Self {
-        Self { reason, message, kind, name: name.into(), write, needs_claim: false }
+    fn new(deed: Deed, kind: Kind, name: &str, write: Write) -> Self {
+        Self { reason: (&deed).into(), deed, kind, name: name.into(), write, safeguard: Safeguard::None }
     }
 
-    pub fn create(reason: StepReason, message: String, kind: Kind, name: &str, object: Value) -> Self {
-        Self::new(reason, message, kind, name, Write::Create(object))
+    pub fn create(deed: Deed, kind: Kind, name: &str, object: Value) -> Self {
+        Self::new(deed, kind, name, Write::Create(object))
     }
 
-    pub fn patch(reason: StepReason, message: String, kind: Kind, meta: &Meta, patch: Value) -> Self {
+    pub fn recorded_create(deed: Deed, kind: Kind, name: &str, object: Value) -> Self {
+        Self { safeguard: Safeguard::Record, ..Self::create(deed, kind, name, object) }
+    }
+
+    pub fn patch(deed: Deed, kind: Kind, meta: &Meta, patch: Value) -> Self {
         let write =
             Write::Patch { uid: meta.uid.clone(), resource_version: meta.resource_version.clone(), patch };
-        Self::new(reason, message, kind, &meta.name, write)
+        Self::new(deed, kind, &meta.name, write)
     }
 
     /// The patch that makes the same change as `change`, or nothing if that changes nothing.
-    pub fn edit<T: Object>(
-        reason: StepReason,
-        message: String,
-        object: &T,
-        change: impl FnOnce(&mut T),
-    ) -> Option<Self> {
+    pub fn edit<T: Object>(deed: Deed, object: &T, change: impl FnOnce(&mut T)) -> Option<Self> {
         let mut changed = object.clone();
         change(&mut changed);
         let patch = (changed != *object).then(|| merge_patch(&json!(object), &json!(changed)))??;
-        Some(Self::patch(reason, message, T::KIND, object.meta(), patch))
+        Some(Self::patch(deed, T::KIND, object.meta(), patch))
     }
 
-    pub fn delete<T: Object>(reason: StepReason, message: String, object: &T) -> Self {
-        Self::delete_of_kind(reason, message, T::KIND, object.meta())
+    pub fn claimed_edit<T: Object>(deed: Deed, object: &T, change: impl FnOnce(&mut T)) -> Option<Self> {
+        Some(Self { safeguard: Safeguard::Claim, ..Self::edit(deed, object, change)? })
     }
 
-    pub fn delete_of_kind(reason: StepReason, message: String, kind: Kind, meta: &Meta) -> Self {
+    pub fn delete<T: Object>(deed: Deed, object: &T) -> Self {
+        Self::delete_of_kind(deed, T::KIND, object.meta())
+    }
+
+    /// A Machine's deletion is always claimed.
+    pub fn delete_of_kind(deed: Deed, kind: Kind, meta: &Meta) -> Self {
         let write = Write::Delete { uid: meta.uid.clone(), resource_version: meta.resource_version.clone() };
-        Self { needs_claim: kind == Kind::Machine, ..Self::new(reason, message, kind, &meta.name, write) }
+        let safeguard = if kind == Kind::Machine { Safeguard::Claim } else { Safeguard::None };
+        Self { safeguard, ..Self::new(deed, kind, &meta.name, write) }
     }
 
-    pub fn claimed(self) -> Self {
-        Self { needs_claim: true, ..self }
+    /// Such a step goes alone, and only on fresh evidence.
+    pub fn is_disruptive(&self) -> bool {
+        self.safeguard != Safeguard::None
     }
 
     /// Names the step from one plan to the next.

@@ -176,7 +176,7 @@ fn a_promotion_is_progress_of_a_revision_that_had_stood_still() {
 fn a_new_target_node_is_progress_of_a_revision_that_had_stood_still() {
     let (mut cluster, new) = installer_stands_on_a_successor();
     let since =
-        |it: &Cluster| Facts::gather(&it.snapshot, &it.control_plane).rollouts.etcd.unwrap().stuck_since;
+        |it: &Cluster| Facts::gather(&it.snapshot, &it.control_plane).installers.etcd.unwrap().stuck_since;
     cluster.start_revision_on(&new);
     assert!(since(&cluster).is_some(), "a new revision is no progress");
     cluster.start_revision_on("m-1");

@@ -45,7 +45,7 @@ fn steps_for(cluster: &mut Cluster, targets: &[(&str, TargetState)]) -> Vec<Stri
         .plan()
         .balancer_steps
         .iter()
-        .map(|step| format!("{} {}", step.reason, address(&step.message)))
+        .map(|step| format!("{} {}", step.reason, address(&step.message())))
         .collect()
 }
 

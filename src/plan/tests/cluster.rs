@@ -13,6 +13,7 @@ use crate::{
         decide::procedure,
         facts::Facts,
         in_memory::{OpenShift, Projection, budget_status},
+        report::words::explain,
     },
 };
 
@@ -274,18 +275,9 @@ impl Cluster {
         let facts = Facts::gather(&self.snapshot, &self.control_plane);
         let run = procedure::run(&procedure::actions_for(&facts), &facts);
         let step =
-            || run.steps.iter().find(|step| step.name == name && step.reason != StepReason::MachineDisowned);
-        run.decisions
-            .held
-            .get(name)
-            .map_or_else(|| step().unwrap().reason.to_string(), |it| it.reason.to_string())
-    }
-
-    /// Whatever it has needed before.
-    pub fn needs_version_2(&self) -> bool {
-        let mut control_plane = self.control_plane.clone();
-        control_plane.status.reconcile_version = 1;
-        plan::plan(&self.snapshot, &control_plane).status.reconcile_version == 2
+            || run.steps().find(|step| step.name == name && step.reason != StepReason::MachineDisowned);
+        let held = run.decisions.held.get(name).map(|blocker| explain(&facts, blocker).reason.to_string());
+        held.unwrap_or_else(|| step().unwrap().reason.to_string())
     }
 
     pub fn warnings(&self) -> Vec<String> {

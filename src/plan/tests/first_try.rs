@@ -66,8 +66,8 @@ fn the_request_is_what_the_remediators_expect() {
     cluster.power("m-0", false);
     cluster.pass_time(300);
     let step = cluster.plan().steps.remove(0);
-    let Write::Create(request) = step.write else { panic!("{step:?}") };
-    assert!(step.needs_claim);
+    let Write::Create(request) = &step.write else { panic!("{step:?}") };
+    assert!(step.is_disruptive());
     assert_eq!(request["apiVersion"], "fence-agents-remediation.medik8s.io/v1alpha1");
     assert_eq!(
         (&request["kind"], &request["spec"]),

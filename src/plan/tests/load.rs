@@ -373,19 +373,6 @@ fn the_preview_shows_the_resize_that_the_load_will_bring() {
 }
 
 #[test]
-fn only_what_version_1_would_resize_wrongly_needs_a_newer_version() {
-    let mut cluster = running(SIZES[0]);
-    assert!(cluster.needs_version_2());
-    cluster.under_load(&[6.0], LITTLE_MEMORY, 15);
-    cluster.control_plane.spec.autoscaling.as_mut().unwrap().max_load_percent = None;
-    assert!(cluster.needs_version_2(), "it would undo the load's choice");
-    cluster.control_plane.status.autoscaling.as_mut().unwrap().cause = Some(SizeCause::Workers);
-    assert!(!cluster.needs_version_2());
-    cluster.control_plane.spec.autoscaling.as_mut().unwrap().workers.ready_only = true;
-    assert!(cluster.needs_version_2());
-}
-
-#[test]
 fn the_size_above_an_unlisted_one_never_has_less_memory() {
     assert_eq!(running("r5.4xlarge").under_load(&[1.0], 100.0, 15), "m5.8xlarge");
 }

@@ -58,7 +58,7 @@ impl Cluster {
         let plan = self.plan();
         let removal = plan.removal?;
         assert_eq!(plan.status.etcd.removing, removal.member());
-        assert!(plan.steps.iter().all(|step| !step.needs_claim));
+        assert!(plan.steps.iter().all(|step| !step.is_disruptive()));
         Some(removal.member().trim_start_matches("id-").into())
     }
 

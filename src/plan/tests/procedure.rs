@@ -45,7 +45,7 @@ fn a_settled_cluster_has_every_action_true_and_nothing_to_wake_for() {
     cluster.pass_time(86_400);
     let plan = cluster.plan();
     assert!(plan.status.reconcile_actions.values().all(|action| action.status == Truth::True));
-    assert_eq!((plan.steps, plan.expires_at, plan.status.reconcile_version), (vec![], None, 1));
+    assert_eq!((plan.steps, plan.expires_at, plan.status.reconcile_version), (vec![], None, 3));
     assert_eq!(plan.status, cluster.control_plane.status);
 }
 
@@ -62,12 +62,12 @@ fn an_action_that_cannot_read_its_objects_does_not_stop_the_gate() {
 #[test]
 fn a_newer_version_starts_nothing_but_runs_the_gate_and_opts_out() {
     let mut cluster = Cluster::adopted(3);
-    cluster.control_plane.status.reconcile_version = 3;
+    cluster.control_plane.status.reconcile_version = 4;
     cluster.set_spec(serde_json::json!({"template": {"instanceType": "m5.2xlarge"}, "rollout": {"strategy": "RollingUpdate"}}));
     assert_eq!(cluster.settle(), [""; 0]);
     assert_eq!(
         (cluster.condition("Degraded").as_str(), cluster.plan().status.reconcile_version),
-        ("True NewerVersion", 3)
+        ("True NewerVersion", 4)
     );
 
     cluster.delete("m-0");

@@ -92,35 +92,22 @@ fn slots_that_do_not_follow_one_another_survive_the_loss_of_status() {
     cluster.control_plane.status = ControlPlaneStatus::default();
     assert_eq!(cluster.settle(), NOTHING);
     let status = cluster.plan().status;
-    assert_eq!((status.slots, status.reconcile_version), (vec![2, 3, 4], 2));
+    assert_eq!((status.slots, status.reconcile_version), (vec![2, 3, 4], 3));
 }
 
 #[test]
-fn version_1_has_three_or_five_slots_even_where_one_is_empty_and_stays_version_1() {
+fn version_1_has_three_or_five_slots_even_where_one_is_empty() {
     for masters in [3, 5] {
         let mut cluster = Cluster::adopted(masters);
         cluster.control_plane.status.slots.clear();
+        cluster.control_plane.status.reconcile_version = 1;
         cluster.machines().remove(1);
         cluster.snapshot.machine_sets.as_mut().unwrap().remove(1);
         assert_eq!(cluster.steps_after(0), NOTHING);
         let status = cluster.plan().status;
-        assert_eq!((status.slots, status.reconcile_version), ((0..masters).collect(), 1));
+        assert_eq!((status.slots, status.reconcile_version), ((0..masters).collect(), 3));
         assert_eq!(cluster.condition("Adopted"), "False SlotEmpty");
     }
-}
-
-#[test]
-fn version_2_is_stored_before_the_first_write_that_version_1_would_misread() {
-    let mut cluster = Cluster::adopted(3);
-    cluster.scale(3);
-    assert_eq!(cluster.plan().status.reconcile_version, 1);
-    cluster.control_plane.spec.replicas = Some(5);
-    let plan = cluster.plan();
-    assert_eq!((plan.status.reconcile_version, plan.steps.is_empty()), (2, true));
-
-    let mut four = Cluster::installed(4);
-    four.pass_alone();
-    assert_eq!(four.control_plane.status.reconcile_version, 2);
 }
 
 #[test]

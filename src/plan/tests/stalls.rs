@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     model::NO_QUORUM_CHECK,
-    plan::{terms::Remedy, wanted_events},
+    plan::{report::words::Remedy, wanted_events},
 };
 
 pub const STUCK_AFTER: i64 = 15 * 60;

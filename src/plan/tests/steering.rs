@@ -25,7 +25,7 @@ fn a_paused_rollout_holds_a_resize_a_request_and_scaling_and_leaves_repair_armed
         ["Progressing", "Degraded"].map(|it| cluster.condition(it)),
         ["False RolloutPaused", "False AsExpected"]
     );
-    assert!(cluster.needs_version_2(), "an older release would start the rollout");
+
     assert_eq!(cluster.plan().pauses, [crate::plan::Reason::RolloutPaused]);
 }
 

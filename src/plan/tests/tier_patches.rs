@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{cluster::Cluster, rollout::finish};
-use crate::plan::intent::request::Request;
 
 const NOTHING: [&str; 0] = [];
 
@@ -99,7 +98,6 @@ fn renaming_or_removing_the_chosen_tier_replaces_no_master_and_editing_it_does()
     sizes[0]["providerSpecPatch"] = numbers(10, 32);
     cluster.set_spec(spec(sizes));
     assert_eq!(roll_out(&mut cluster), [10; 3]);
-    assert!(cluster.needs_version_2());
 }
 
 #[test]
@@ -134,17 +132,6 @@ fn a_bad_patch_is_refused_before_its_tier_is_ever_chosen() {
 }
 
 #[test]
-fn a_spec_with_none_of_the_newer_fields_keeps_its_digests() {
-    let sizes = json!([{"maxWorkers": 25, "instanceType": "m5.xlarge"}, {"instanceType": "m5.4xlarge"}]);
-    let spec = json!({"rollout": {"strategy": "RollingUpdate"}, "autoscaling": {"sizes": sizes}});
-    let mut cluster = Cluster::adopted(3);
-    cluster.set_spec(spec.clone());
-    let request = Request::of(&cluster.control_plane);
-    assert_eq!(request.spec_digest, crate::json::digest(&json!({"spec": spec, "retry": null})));
-    assert!(request.change_digest.starts_with(&crate::json::digest(&json!([{}, [], null, sizes]))));
-}
-
-#[test]
 fn status_that_is_lost_in_a_rollout_goes_on_to_the_larger_size_and_not_back_to_the_base() {
     let mut cluster = autoscaled(4, 16);
     cluster.under_load(&[1.0], 4.0, 15);
@@ -155,36 +142,4 @@ fn status_that_is_lost_in_a_rollout_goes_on_to_the_larger_size_and_not_back_to_t
         (cluster.autoscaling().name, cluster.set(2).provider_spec()["numCPUs"].clone()),
         ("small".into(), json!(8))
     );
-}
-
-#[test]
-fn an_older_crd_that_drops_the_patches_replaces_no_master_then_or_afterwards() {
-    let disk = json!([{"op": "add", "path": "/blockDevices", "value": [{"ebs": {"volumeSize": 200}}]}]);
-    let typed = json!([{"name": "roomy", "instanceType": "m5.2xlarge", "providerSpecPatch": disk}]);
-    for (mut cluster, sizes) in [(vsphere(4, 16), tiers()), (Cluster::adopted(3), typed)] {
-        cluster.snapshot.workers = Some(Ok(1));
-        cluster.set_spec(spec(sizes.clone()));
-        cluster.under_load(&[1.0], 4.0, 15);
-        roll_out(&mut cluster);
-        for _ in 0..3 {
-            let control_plane = &mut cluster.control_plane;
-            for tier in control_plane.spec.autoscaling.iter_mut().flat_map(|it| &mut it.sizes) {
-                (tier.name, tier.provider_spec_patch) = Default::default();
-            }
-            let chosen = control_plane.status.autoscaling.as_mut().unwrap();
-            (chosen.name, chosen.provider_spec_patch, control_plane.status.slots) = Default::default();
-            assert_eq!(
-                (cluster.plan().steps, cluster.condition("Degraded").as_str()),
-                (vec![], "True NewerVersion")
-            );
-            cluster.pass_alone();
-        }
-        let mut pruned = cluster.control_plane.clone();
-        pruned.status.slots = vec![0, 1, 2];
-        if sizes == tiers() {
-            assert_eq!(crate::plan::plan(&cluster.snapshot, &pruned).steps, []);
-        }
-        cluster.set_spec(spec(sizes));
-        assert_eq!(cluster.steps_after(60), NOTHING);
-    }
 }

@@ -31,7 +31,7 @@ async fn a_control_plane_with_no_spec_adopts_each_master_into_a_set_of_its_own()
     assert_eq!(
         ["phase", "replicas", "readyReplicas", "updatedReplicas", "reconcileVersion"]
             .map(|field| &status[field]),
-        [&json!("Available"), &json!(3), &json!(3), &json!(3), &json!(1)]
+        [&json!("Available"), &json!(3), &json!(3), &json!(3), &json!(3)]
     );
     let mut steps: Vec<_> = cluster.events().iter().map(|event| event["reason"].text()).collect();
     assert_eq!(steps.remove(0), "SharedZone");

@@ -223,7 +223,7 @@ impl Unsent {
         self.removal.is_none()
             && self.steps.iter().all(|step| {
                 step.kind == Kind::Node
-                    && !step.needs_claim
+                    && !step.is_disruptive()
                     && step.reason != plan::StepReason::ClaimWithdrawn
             })
     }

@@ -154,7 +154,7 @@ impl World {
         let is_late = self.stalled.removal.is_none() && next.stalled.removal.is_some();
         let is_given_up = |world: &Self, host: &Host| {
             let is_about_to_be =
-                world.stalled.steps.iter().any(|step| step.needs_claim && host.is_named(&step.name));
+                world.stalled.steps.iter().any(|step| step.is_disruptive() && host.is_named(&step.name));
             host.is_deleting() || is_about_to_be
         };
         let gives_up_a_learner = self.hosts.iter().zip(&next.hosts).any(|(before, after)| {

@@ -3,29 +3,25 @@
 
 use serde_json::json;
 
-use super::replacements_finished;
 use crate::plan::{
-    decide::{
-        action::{Action, Decisions, Outcome},
-        capacity, standing_down,
-    },
+    decide::action::{Action, Decided, Decisions, Outcome},
     evidence::{
         Master,
         places::{Allotment, Need, object_name},
     },
     facts::Facts,
-    terms::{Kind, Step, StepReason, Wait, marks},
+    safety::{capacity, holds, learner},
+    terms::{Deed, Kind, Step, marks},
 };
 
 pub const ACTION: Action = Action { name: "AddressesBound", prerequisites: &[], reads: &[], run };
 
 const API_VERSION: &str = "ipam.cluster.x-k8s.io/v1beta1";
 
-fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
+fn run<'a>(facts: &'a Facts, _: &mut Decisions<'a>) -> Decided<'a> {
     let addresses = &facts.places.addresses;
     let mut outcome = Outcome::of(addresses.records.surplus().map(|address| {
-        let message = format!("Gave up {}, since its claim has another address.", address.spec.address);
-        Step::delete(StepReason::AddressReleased, message, address)
+        Step::delete(Deed::AddressReleased { address: address.spec.address.clone() }, address)
     }));
     let mut waiting: Vec<_> =
         facts.roster.masters.iter().filter(|it| facts.places.awaited_by(it) == Some(Need::Address)).collect();
@@ -35,17 +31,14 @@ fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
     {
         return Ok(outcome);
     }
-    replacements_finished::check_can_follow(facts)?;
+    holds::check_can_follow(facts)?;
     addresses.check_known()?;
     facts.roster.voters.as_ref()?;
     waiting.sort_by_key(|master| master.created_at());
     let mut taken = Vec::new();
     for master in waiting {
-        // A restored backup knows nothing of the addresses that were given out since.
-        if let Err(hold) = standing_down::check_no_restore(&facts.roster)
-            && !standing_down::exempts(facts, master)
-        {
-            outcome.waits.push(hold);
+        if let Err(hold) = learner::check_may_get_an_address(facts, master) {
+            outcome.waits.push(hold.into());
             continue;
         }
         for allotment in addresses.allot(master, &taken).into_iter().flatten() {
@@ -81,12 +74,20 @@ fn reserve(master: &Master, Allotment { claim, pool, fixed, .. }: &Allotment) ->
     if let Some(gateway) = fixed.gateway {
         object["spec"]["gateway"] = json!(gateway);
     }
-    let message = format!("Reserved {} for Machine {}.", fixed.address, master.name());
-    Step::create(StepReason::AddressReserved, message, Kind::IPAddress, &name, object)
+    Step::create(
+        Deed::AddressReserved { address: fixed.address, machine: master.name().into() },
+        Kind::IPAddress,
+        &name,
+        object,
+    )
 }
 
 fn bind(master: &Master, Allotment { claim, fixed, .. }: &Allotment) -> Step {
-    let message = format!("Gave Machine {} the address {}.", master.name(), fixed.address);
     let patch = json!({"status": {"addressRef": {"name": object_name(fixed.ip())}}});
-    Step::patch(StepReason::AddressBound, message, Kind::IPAddressClaim, &claim.metadata, patch)
+    Step::patch(
+        Deed::AddressBound { address: fixed.address, machine: master.name().into() },
+        Kind::IPAddressClaim,
+        &claim.metadata,
+        patch,
+    )
 }

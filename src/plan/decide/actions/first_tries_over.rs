@@ -1,21 +1,20 @@
 //! No remediator has a request of quorate's. quorate makes, times and withdraws each itself, because the health check
 //! has no time-out for one, and knows nothing of etcd.
 
-use quorate_api::{FirstTryState, FirstTryStatus, Party};
+use quorate_api::{FirstTryState, FirstTryStatus};
 use serde_json::json;
 
-use super::replacements_finished;
 use crate::{
     model::{Remediation, RequestKind},
     plan::{
         decide::{
-            action::{Action, Decisions, Outcome},
-            disruption::{self, Disruption},
-            first_try, repair,
+            Awaited,
+            action::{Action, Decided, Decisions, Outcome},
         },
         evidence::Master,
         facts::Facts,
-        terms::{Kind, Reason, Remedy, Step, StepReason, Subject, Wait, clock, marks},
+        safety::{Operation, first_try, holds, preconditions},
+        terms::{Deed, Kind, Step, clock, deed::TryEnded, marks},
     },
 };
 
@@ -24,13 +23,13 @@ pub const ACTION: Action = Action { name: "FirstTriesOver", prerequisites: &[], 
 /// Without it, fence-agents takes the request's name for a Node's.
 const NODE_NAME: &str = "remediation.medik8s.io/node-name";
 
-fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
+fn run<'a>(facts: &'a Facts, decisions: &mut Decisions<'a>) -> Decided<'a> {
     let mut records = facts.first_tries.stored.to_vec();
     decisions.first_tries.clone_from(&records);
     if records.is_empty() && facts.first_tries.remediator.is_none() {
         return Ok(Outcome::default());
     }
-    replacements_finished::check_can_follow(facts)?;
+    holds::check_can_follow(facts)?;
     facts.snapshot.nodes.as_ref()?;
     if let Some(record) = begin(facts) {
         records.retain(|it| it.machine != record.machine);
@@ -51,7 +50,7 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
             .first_tries
             .in_force()
             .filter(has_no_record)
-            .filter_map(|it| withdraw(facts, it, "its try is over")),
+            .filter_map(|it| withdraw(facts, it, TryEnded::RecordClosed)),
     );
     decisions.first_tries = records;
     Ok(outcome)
@@ -59,8 +58,8 @@ fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
 
 fn begin(facts: &Facts) -> Option<FirstTryStatus> {
     let kind = facts.first_tries.kind.filter(|_| facts.first_tries.open().next().is_none())?;
-    let master = facts.roster.masters.iter().find(|master| repair::calls_for_first_try(facts, master))?;
-    disruption::check(facts, master, Disruption::Remediate).ok().filter(|_| master.is_attached())?;
+    let master = facts.roster.masters.iter().find(|master| first_try::is_called_for(facts, master))?;
+    preconditions::check(facts, Operation::Reboot, Some(master)).ok().filter(|_| master.is_attached())?;
     Some(FirstTryStatus {
         machine: master.name().into(),
         api_version: kind.api_version(),
@@ -71,11 +70,11 @@ fn begin(facts: &Facts) -> Option<FirstTryStatus> {
     })
 }
 
-fn advance(
-    facts: &Facts,
+fn advance<'a>(
+    facts: &'a Facts,
     record: &mut FirstTryStatus,
-    master: Option<&Master>,
-) -> Result<Option<Step>, Wait> {
+    master: Option<&'a Master>,
+) -> Decided<'a, Option<Step>> {
     let is_back = master.is_some_and(Master::node_is_ready);
     let ending = if is_back { FirstTryState::Cured } else { FirstTryState::Over };
     if !record.is_open() {
@@ -93,32 +92,28 @@ fn advance(
     let is_same_kind =
         |kind: &RequestKind| (kind.api_version().as_str(), kind.kind) == (&record.api_version, &record.kind);
     let why_it_ends = match (master, facts.first_tries.kind.filter(is_same_kind)) {
-        _ if is_back => "its Node is Ready",
-        (_, None) => "spec.repair.firstTry has changed",
-        _ if facts.is_opting_out() => "the ControlPlane is being deleted",
-        (Some(master), _) if master.maintenance.is_some() => "the master is under maintenance",
-        _ if facts.clock.has_reached(deadline) => "its time is up",
+        _ if is_back => TryEnded::NodeIsReady,
+        (_, None) => TryEnded::SpecChanged,
+        _ if facts.is_opting_out() => TryEnded::OptingOut,
+        (Some(master), _) if master.maintenance.is_some() => TryEnded::Maintenance,
+        _ if facts.clock.has_reached(deadline) => TryEnded::TimedOut,
         (Some(master), Some(kind)) if first_try::is_worth_curing(facts, master) => match record.state {
             FirstTryState::Starting if unreadable.is_none() => return start(facts, record, master, kind),
             // A remediator may try again, and would then delete the Node that has come back.
             _ if master.node.is_some() && first_try::is_needed_by_installer(facts, master) => {
-                "etcd could not spare its Node now"
+                TryEnded::NodeIsNeeded
             }
             _ => {
                 unreadable.map_or(Ok(()), Err)?;
-                let message = format!(
-                    "{} {} is at work, and has until {}.",
-                    record.kind,
-                    record.machine,
-                    clock::show(deadline)
-                );
-                return Err(Reason::FirstTry
-                    .about(master, message)
-                    .ends_at(deadline)
-                    .since(record.started_at));
+                return Err(Awaited::FirstTryAtWork {
+                    master,
+                    kind: kind.kind,
+                    since: record.started_at,
+                    until: deadline,
+                });
             }
         },
-        _ => "the master is to be replaced",
+        _ => TryEnded::ToBeReplaced,
     };
     if let Some(request) = request {
         return Ok(withdraw(facts, request, why_it_ends));
@@ -132,11 +127,11 @@ fn advance(
         && record.state == FirstTryState::UnderWay
         && !facts.clock.has_reached(deadline)
     {
-        let message =
-            format!("{} {} is withdrawn, and its remediator is finishing.", record.kind, record.machine);
-        return Err(Reason::FirstTry
-            .about(Subject::new("Machine", &record.machine), message)
-            .ends_at(deadline));
+        return Err(Awaited::FirstTryFinishing {
+            machine: record.machine.clone(),
+            kind: record.kind.clone(),
+            until: deadline,
+        });
     }
     // A request that cannot be seen cannot be withdrawn either, and must not keep a dead master for ever.
     if let Some(why) =
@@ -148,24 +143,21 @@ fn advance(
     Ok(None)
 }
 
-fn start(
-    facts: &Facts,
+fn start<'a>(
+    facts: &'a Facts,
     record: &mut FirstTryStatus,
-    master: &Master,
+    master: &'a Master,
     kind: RequestKind,
-) -> Result<Option<Step>, Wait> {
+) -> Decided<'a, Option<Step>> {
     let (name, template) = (master.name(), facts.first_tries.template.as_ref()?.as_ref());
-    let Some(template) = template.filter(|_| repair::calls_for_first_try(facts, master)) else {
+    let Some(template) = template.filter(|_| first_try::is_called_for(facts, master)) else {
         // No request was made, so it stands as it did before.
         record.state = FirstTryState::Cured;
         return Ok(None);
     };
-    disruption::check(facts, master, Disruption::Remediate)?;
+    preconditions::check(facts, Operation::Reboot, Some(master))?;
     if facts.first_tries.requests().any(|it| it.metadata.name == name) {
-        let subject = Subject::new(kind.kind, name);
-        let remedy = Remedy::describe("Find out why it stays.", facts.namespace(), subject.as_str());
-        let message = format!("An earlier {} {name} is still there, so no new one can be made.", kind.kind);
-        return Err(Reason::FirstTry.about(master, message).waits_for(Party::OpenShift, remedy));
+        return Err(Awaited::EarlierRequestRemains { master, kind: kind.kind });
     }
     Ok(Some(request(master, kind, template)))
 }
@@ -194,17 +186,10 @@ fn request(master: &Master, kind: RequestKind, template: &Remediation) -> Step {
         },
         "spec": spec.unwrap_or(&json!({})),
     });
-    let message = format!("Made {} {name}, to bring that master back.", kind.kind);
-    Step::create(StepReason::RemediationRequested, message, Kind::Remediation(kind), name, object).claimed()
+    Step::recorded_create(Deed::RemediationRequested, Kind::Remediation(kind), name, object)
 }
 
-fn withdraw(facts: &Facts, request: &Remediation, why: &str) -> Option<Step> {
+fn withdraw(facts: &Facts, request: &Remediation, why: TryEnded) -> Option<Step> {
     let kind = facts.first_tries.remediator?.kind;
-    let message = format!("Withdrew {} {}, because {why}.", kind.kind, request.metadata.name);
-    Some(Step::delete_of_kind(
-        StepReason::RemediationWithdrawn,
-        message,
-        Kind::Remediation(kind),
-        &request.metadata,
-    ))
+    Some(Step::delete_of_kind(Deed::RemediationWithdrawn(why), Kind::Remediation(kind), &request.metadata))
 }

@@ -1,20 +1,23 @@
 //! The masters' MachineHealthCheck exists where it has a use. It asks for a repair, and deletes nothing.
 
-use quorate_api::{Duration, Party, names};
+use quorate_api::{Duration, names};
 use serde_json::{Value, json};
 
 use super::control_plane_protected;
 use crate::{
     model::{HealthCheck, ROLE_LABEL, RequestKind},
     plan::{
-        decide::action::{Action, Decisions, Outcome},
+        decide::{
+            Awaited,
+            action::{Action, Decided, Decisions, Outcome},
+        },
         evidence::{
-            node_checks, obstacles,
+            Refusal, obstacles,
             ownership::{asks_quorate, our_health_check, repair_template_reference},
         },
         facts::Facts,
-        intent::adoption,
-        terms::{Kind, Reason, Step, StepReason, Subject, Wait, marks},
+        safety::{adoption, holds},
+        terms::{Deed, Kind, Step, marks},
     },
 };
 
@@ -25,22 +28,24 @@ pub const ACTION: Action = Action {
     run,
 };
 
-fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
+fn run<'a>(facts: &'a Facts, decisions: &mut Decisions<'a>) -> Decided<'a> {
     let checks = facts.snapshot.health_checks.as_ref()?;
     // Making or removing the check switches every NodeHealthCheck off or on, so it takes knowing them.
-    let leave_it = node_checks::rival(facts.snapshot).or_else(|| check_node_checks_are_known(facts).err());
+    let leave_it = obstacles::rival_node_check(facts.snapshot)
+        .map(Awaited::from)
+        .or_else(|| check_node_checks_are_known(facts).err());
     if leave_it.is_none() && !is_wanted(facts) {
         return keep_admins_pause(facts)
             .map_or_else(|| remove(facts, decisions), |step| Ok(Outcome::of([step])));
     }
     let step = match our_health_check(facts.snapshot) {
-        Some(check) => disarm(check).or_else(|| put_right(facts, check)),
+        Some(check) => disarm(check).or_else(|| restore(facts, check)),
         None => {
-            adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
+            adoption::check_all(facts)?;
             leave_it.map_or(Ok(()), Err)?;
-            facts.check_repair_times()?;
+            holds::check_repair_times(facts)?;
             if checks.iter().any(|check| check.metadata.name == names::HEALTH_CHECK) {
-                return Err(obstacles::health_check_name_is_taken());
+                return Err(Refusal::HealthCheckNameTaken.into());
             }
             Some(create(facts))
         }
@@ -53,7 +58,7 @@ pub fn is_wanted(facts: &Facts) -> bool {
     facts.workers_check.is_none() && !facts.spec().disable_node_auto_repair
 }
 
-fn check_node_checks_are_known(facts: &Facts) -> Result<(), Wait> {
+fn check_node_checks_are_known<'a>(facts: &'a Facts) -> Decided<'a, ()> {
     if !facts.snapshot.node_health_checks.as_ref()?.is_empty() {
         facts.snapshot.nodes.as_ref()?;
     }
@@ -83,8 +88,7 @@ pub fn create(facts: &Facts) -> Step {
         "metadata": metadata(facts),
         "spec": wanted_spec(facts),
     });
-    let message = format!("Made {kind} {name}, with maxUnhealthy 1.");
-    Step::create(StepReason::HealthCheckCreated, message, kind, name, check)
+    Step::create(Deed::HealthCheckCreated, kind, name, check)
 }
 
 pub fn create_template(facts: &Facts) -> Step {
@@ -95,11 +99,10 @@ pub fn create_template(facts: &Facts) -> Step {
         "metadata": metadata(facts),
         "spec": {"template": {"spec": {}}},
     });
-    let message = format!("Made {kind} {name}, with which the health check asks for a repair.");
-    Step::create(StepReason::RepairTemplateCreated, message, kind, name, template)
+    Step::create(Deed::RepairTemplateCreated, kind, name, template)
 }
 
-fn make_template(facts: &Facts) -> Result<Option<Step>, Wait> {
+fn make_template<'a>(facts: &'a Facts) -> Decided<'a, Option<Step>> {
     // Files seldom hold the template, so there the check that names it stands for it.
     let is_implied = !facts.snapshot.is_live && our_health_check(facts.snapshot).is_some_and(asks_quorate);
     Ok((facts.snapshot.repair_template.as_ref()?.is_none() && !is_implied).then(|| create_template(facts)))
@@ -111,34 +114,24 @@ fn keep_admins_pause(facts: &Facts) -> Option<Step> {
         our_health_check(facts.snapshot)?.metadata.annotation(marks::PAUSED).filter(|by| *by != marks::US)?;
     let (meta, key) = (&facts.control_plane.metadata, names::REPAIR_PAUSED_ANNOTATION);
     meta.annotation(key).is_none().then(|| {
-        let message =
-            format!("Moved an admin's pause from the health check, which goes, to the annotation {key}.");
         let patch = json!({"metadata": {"annotations": {key: by}}});
-        Step::patch(StepReason::PauseKept, message, Kind::ControlPlane, meta, patch)
+        Step::patch(Deed::PauseKept, Kind::ControlPlane, meta, patch)
     })
 }
 
-pub fn remove(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
+pub fn remove<'a>(facts: &'a Facts, _: &mut Decisions<'a>) -> Decided<'a> {
     facts.snapshot.health_checks.as_ref()?;
     match our_health_check(facts.snapshot) {
-        Some(check) if check.metadata.is_deleting() => Err(Reason::Working
-            .about(Subject::health_check(), "MachineHealthCheck control-plane is being deleted.")
-            .waits_for(Party::OpenShift, "Check its finalizers.")
-            .since(check.metadata.deletion_timestamp)),
-        check => Ok(Outcome::of(check.map(|check| {
-            Step::delete(
-                StepReason::HealthCheckDeleted,
-                "Deleted MachineHealthCheck control-plane.".into(),
-                check,
-            )
-        }))),
+        Some(check) if check.metadata.is_deleting() => {
+            Err(Awaited::HealthCheckGoing { since: check.metadata.deletion_timestamp })
+        }
+        check => Ok(Outcome::of(check.map(|check| Step::delete(Deed::HealthCheckDeleted, check)))),
     }
 }
 
 /// Up to 0.2.0 the check deleted masters, and quorate paused it. One patch ends both, and never an admin's pause.
 fn disarm(check: &HealthCheck) -> Option<Step> {
-    let message = "Made the health check ask for a repair, so that it deletes no Machine.".into();
-    Step::edit(StepReason::HealthCheckDisarmed, message, check, |check| {
+    Step::edit(Deed::HealthCheckDisarmed, check, |check| {
         if !asks_quorate(check) {
             json_patch::merge(&mut check.spec, &json!({"remediationTemplate": repair_template_reference()}));
         }
@@ -149,31 +142,26 @@ fn disarm(check: &HealthCheck) -> Option<Step> {
     })
 }
 
-fn put_right(facts: &Facts, check: &HealthCheck) -> Option<Step> {
+fn restore(facts: &Facts, check: &HealthCheck) -> Option<Step> {
     let wanted = wanted_spec(facts);
     if facts.control_plane.spec_error.is_some() {
         return None;
     }
-    Step::edit(
-        StepReason::HealthCheckUpdated,
-        "Brought MachineHealthCheck control-plane in line with the spec.".into(),
-        check,
-        |check| {
-            check.metadata.labels.insert(marks::MANAGED_BY.into(), marks::US.into());
-            let mut fields = check.spec.as_object().cloned().unwrap_or_default();
-            for (name, value) in wanted.as_object().into_iter().flatten() {
-                if fields.get(name).map(canonical) != Some(canonical(value)) {
-                    fields.insert(name.clone(), value.clone());
-                }
+    Step::edit(Deed::HealthCheckUpdated, check, |check| {
+        check.metadata.labels.insert(marks::MANAGED_BY.into(), marks::US.into());
+        let mut fields = check.spec.as_object().cloned().unwrap_or_default();
+        for (name, value) in wanted.as_object().into_iter().flatten() {
+            if fields.get(name).map(canonical) != Some(canonical(value)) {
+                fields.insert(name.clone(), value.clone());
             }
-            check.spec = Value::Object(fields);
-        },
-    )
+        }
+        check.spec = Value::Object(fields);
+    })
 }
 
 fn wanted_spec(facts: &Facts) -> Value {
     // Repair is held then, and a time that Go cannot hold would keep the check's controller from listing any.
-    let (unhealthy_after, startup_timeout) = match facts.check_repair_times() {
+    let (unhealthy_after, startup_timeout) = match holds::check_repair_times(facts) {
         Ok(()) => (facts.unhealthy_after(), facts.startup_timeout()),
         Err(_) => (facts.default_unhealthy_after(), facts.default_startup_timeout()),
     };

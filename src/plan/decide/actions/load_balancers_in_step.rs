@@ -1,35 +1,40 @@
 //! Every balancer holds the live masters and none that is gone.
 
-use quorate_api::{Party, TargetState};
+use quorate_api::TargetState;
 
 use crate::{
     model::{BalancerId, Drains, Pool, Purpose, Target, TargetChange, TargetKey},
     plan::{
-        decide::action::{Action, Decisions, Outcome},
+        decide::{
+            Awaited, StaysUntil,
+            action::{Action, Decided, Decisions, Outcome},
+        },
         evidence::{
             Master, Roster,
             balancers::{
                 KnownPool,
-                targets::{Leaver, is_going, key_for, leaver_at, serves, state_in, still_serves},
+                targets::{TargetOwner, departing_owner_of, is_going, key_for, state_in, still_serves},
             },
         },
         facts::Facts,
-        terms::{BalancerStep, Reason, StepReason, Subject, Wait},
+        terms::{BalancerStep, Deed},
     },
     platform,
 };
 
 pub const ACTION: Action = Action { name: "LoadBalancersInStep", prerequisites: &[], reads: &[], run };
 
-fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
+fn run<'a>(facts: &'a Facts, _: &mut Decisions<'a>) -> Decided<'a> {
     let balancers = &facts.balancers;
-    let mut outcome = Outcome::waiting(balancers.unreachable.iter().chain(&balancers.earlier_waits).cloned());
+    let mut outcome = Outcome::waiting(balancers.unreachable.iter().chain(&balancers.echoed).copied());
     for known in &balancers.pools {
         put_in(&mut outcome, known, &facts.roster);
         take_out(&mut outcome, known, facts);
     }
     let healthy = facts.roster.masters.iter().filter(|master| master.is_healthy_voter());
-    outcome.waits.extend(healthy.filter_map(|master| balancers.check_in_service(master).err()));
+    outcome
+        .waits
+        .extend(healthy.filter_map(|master| balancers.check_in_service(master).err()).map(Awaited::from));
     Ok(outcome)
 }
 
@@ -47,84 +52,69 @@ fn put_in(outcome: &mut Outcome, known: &KnownPool, roster: &Roster) {
         };
         if let Some(key) = key_for(master, pool, roster).filter(|_| is_missing) {
             let zone = platform::zone(master.machine.provider_spec()).unwrap_or_default().into();
-            outcome.balancer_steps.push(BalancerStep {
-                reason: StepReason::TargetAdded,
-                message: format!("Put {} ({key}) in {}.", master.name(), place(balancer, pool)),
-                balancer: balancer.clone(),
-                pool: pool.id.clone(),
-                change: TargetChange::Add { machine: master.name().into(), zone, key },
-            });
+            let deed = Deed::TargetAdded { machine: master.name().into(), key: key.clone() };
+            outcome.balancer_steps.push(step(
+                known,
+                deed,
+                TargetChange::Add { machine: master.name().into(), zone, key },
+            ));
         }
     }
 }
 
-fn take_out(outcome: &mut Outcome, known: &KnownPool, facts: &Facts) {
+fn take_out<'a>(outcome: &mut Outcome<'a>, known: &'a KnownPool, facts: &'a Facts) {
     let (KnownPool { balancer, pool, .. }, roster) = (known, &facts.roster);
-    let place = place(balancer, pool);
+
     let leavers: Vec<_> = (pool.targets.iter())
-        .filter_map(|target| Some((target, leaver_at(target, balancer, roster)?)))
+        .filter_map(|target| Some((target, departing_owner_of(target, balancer, roster)?)))
         .collect();
     let another_serves = (pool.targets.iter())
-        .any(|target| serves(target.state) && leavers.iter().all(|(leaving, _)| *leaving != target));
+        .any(|target| target.state.serves() && leavers.iter().all(|(leaving, _)| *leaving != target));
     for (target, leaver) in leavers {
         let (name, deadline) = match leaver {
-            Leaver::Former(former) => (former.name.as_str(), None),
-            Leaver::Master(master) if still_serves(master) || pool.drains == Drains::Needlessly => continue,
-            Leaver::Master(master) => (master.name(), facts.balancers.may_drain_until(master)),
-        };
-        let mut hold = |why: &str, deadline| {
-            let problem = Reason::LoadBalancerDraining
-                .about(Subject::new("LoadBalancer", balancer), format!("{name} stays in {place} {why}."));
-            outcome.waits.push(match deadline {
-                Some(deadline) => problem.ends_at(deadline),
-                None => problem.waits_its_turn(
-                    Party::Cloud,
-                    "Find out why no other master is healthy there, or remove the target by hand.",
-                ),
-            });
-        };
-        let (may_drain, may_serve) =
-            (deadline.is_some(), serves(target.state) || target.state == TargetState::Unknown);
-        let (reason, verb, change) = match (target.state, leaver) {
-            _ if may_serve && !another_serves && !is_no_loss(target, leaver, pool) => {
-                hold("as its last healthy target", None);
+            TargetOwner::Former(former) => (former.name.as_str(), None),
+            TargetOwner::Master(master) if still_serves(master) || pool.drains == Drains::Needlessly => {
                 continue;
             }
-            (_, Leaver::Master(master))
+            TargetOwner::Master(master) => (master.name(), facts.balancers.may_drain_until(master)),
+        };
+        let mut hold = |why, deadline| {
+            outcome.waits.push(Awaited::InBalancer { machine: name, balancer, pool, why, deadline })
+        };
+        let (machine, key) = (name.to_owned(), target.key.clone());
+        let (may_drain, may_serve) =
+            (deadline.is_some(), target.state.serves() || target.state == TargetState::Unknown);
+        let (deed, change) = match (target.state, leaver) {
+            _ if may_serve && !another_serves && !is_no_loss(target, leaver, pool) => {
+                hold(StaysUntil::AnotherIsHealthy, None);
+                continue;
+            }
+            (_, TargetOwner::Master(master))
                 if may_serve
                     && may_drain
                     && !known.successor_serves(master, roster)
                     && !keeps_its_successor_out(facts, master) =>
             {
-                hold("until its successor is in", deadline);
+                hold(StaysUntil::ItsSuccessorIsIn, deadline);
                 continue;
             }
             (TargetState::Draining, _) if may_drain || pool.drains == Drains::ByItself => {
-                hold("until its connections have ended", deadline);
+                hold(StaysUntil::ItsConnectionsEnd, deadline);
                 continue;
             }
-            (state, _) if may_drain && (may_serve || state == TargetState::Unhealthy) => (
-                StepReason::TargetDraining,
-                "Stopped new connections to",
-                TargetChange::Drain(target.clone()),
-            ),
-            _ => (StepReason::TargetRemoved, "Removed", TargetChange::Remove(target.clone())),
+            (state, _) if may_drain && (may_serve || state == TargetState::Unhealthy) => {
+                (Deed::TargetDraining { machine, key }, TargetChange::Drain(target.clone()))
+            }
+            _ => (Deed::TargetRemoved { machine, key }, TargetChange::Remove(target.clone())),
         };
-        let message = format!("{verb} {name} ({}) in {place}.", target.key);
-        outcome.balancer_steps.push(BalancerStep {
-            reason,
-            message,
-            balancer: balancer.clone(),
-            pool: pool.id.clone(),
-            change,
-        });
+        outcome.balancer_steps.push(step(known, deed, change));
     }
 }
 
 /// Of five, A's member is removed before D has a Node. etcd's installer stalls on A's Node, so D gets no etcd, and so no
 /// place in the balancer, until A has left the balancer and gone.
 fn keeps_its_successor_out(facts: &Facts, master: &Master) -> bool {
-    let revisions = facts.rollouts.etcd_revisions().ok().flatten();
+    let revisions = facts.installers.etcd_revisions().ok().flatten();
     let is_behind =
         revisions.zip(master.node_name()).is_some_and(|(revisions, node)| revisions.is_behind(node));
     let has_a_voter = master.slot.is_some_and(|slot| facts.roster.in_slot(slot).any(Master::is_voter));
@@ -133,21 +123,23 @@ fn keeps_its_successor_out(facts: &Facts, master: &Master) -> bool {
 
 /// A balancer that reports no health would otherwise keep a terminated instance as its last target, and a dead
 /// master in a pool that the API does not depend on.
-fn is_no_loss(target: &Target, leaver: Leaver, pool: &Pool) -> bool {
+fn is_no_loss(target: &Target, leaver: TargetOwner, pool: &Pool) -> bool {
     match leaver {
-        Leaver::Former(_) => {
+        TargetOwner::Former(_) => {
             matches!((&target.key, target.state), (TargetKey::Instance(_), TargetState::Registered))
         }
-        Leaver::Master(master) => {
+        TargetOwner::Master(master) => {
             master.down_since().is_some() && pool.purpose.is_some_and(|it| it != Purpose::Api)
         }
     }
 }
 
-fn place(balancer: &BalancerId, pool: &Pool) -> String {
-    // A target group's ARN ends in its name and a random suffix.
-    match pool.id.rsplit(':').next().unwrap_or_default() {
-        "" => format!("load balancer {balancer}"),
-        name => format!("{name} of load balancer {balancer}"),
+fn step(known: &KnownPool, deed: Deed, change: TargetChange) -> BalancerStep {
+    BalancerStep {
+        reason: (&deed).into(),
+        deed,
+        balancer: known.balancer.clone(),
+        pool: known.pool.id.clone(),
+        change,
     }
 }

@@ -1,10 +1,9 @@
 //! Every slot's set owns its master. The MachineSet controller does that; this action only watches.
 
 use crate::plan::{
-    decide::action::{Action, Decisions, Outcome},
+    decide::action::{Action, Decided, Decisions, Outcome},
     facts::Facts,
-    intent::adoption,
-    terms::Wait,
+    safety::adoption,
 };
 
 pub const ACTION: Action = Action {
@@ -14,7 +13,7 @@ pub const ACTION: Action = Action {
     run,
 };
 
-fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
-    adoption::check_all_adopted(&facts.adoption, &facts.roster)?;
+fn run<'a>(facts: &'a Facts, _: &mut Decisions<'a>) -> Decided<'a> {
+    adoption::check_all(facts)?;
     Ok(Outcome::default())
 }

@@ -7,12 +7,13 @@ use crate::{
     model::{DELETE_FIRST_ANNOTATIONS, Machine},
     plan::{
         decide::{
-            action::{Action, Decisions, Outcome},
+            action::{Action, Decided, Decisions, Outcome},
             slot_sets,
         },
-        evidence::{Master, ownership},
+        evidence::{Master, obstacles, ownership},
         facts::Facts,
-        terms::{Step, StepReason, Wait, marks},
+        safety::holds,
+        terms::{Deed, Step, marks},
     },
     platform::{same_essence, with_claims},
 };
@@ -24,7 +25,7 @@ pub const ACTION: Action = Action {
     run,
 };
 
-fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
+fn run<'a>(facts: &'a Facts, decisions: &mut Decisions<'a>) -> Decided<'a> {
     if !facts.adoption.refusals.is_empty() {
         return Ok(Outcome::waiting(facts.adoption.refusals.clone()));
     }
@@ -43,15 +44,15 @@ fn later_writes_of_adoption(facts: &Facts) -> impl Iterator<Item = Step> {
         Some(slot_sets::create_from(facts, master, facts.adoption.cluster_id.as_ref()?, slot))
     });
     let makes_check = health_check_in_place::is_wanted(facts)
-        && facts.check_repair_times().is_ok()
+        && holds::check_repair_times(facts).is_ok()
         && ownership::our_health_check(facts.snapshot).is_none();
     let makes_template = makes_check && facts.snapshot.repair_template == Ok(None);
     sets.chain(makes_template.then(|| health_check_in_place::create_template(facts)))
         .chain(makes_check.then(|| health_check_in_place::create(facts)))
 }
 
-fn protect(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
-    ownership::check_has_no_rival(facts.snapshot, master)?;
+fn protect<'a>(facts: &'a Facts, master: &'a Master) -> Decided<'a, Option<Step>> {
+    obstacles::rival_for(facts.snapshot, master).map_or(Ok(()), Err)?;
     if let Some(step) = disown_dead_set(facts, master) {
         return Ok(Some(step));
     }
@@ -60,18 +61,14 @@ fn protect(facts: &Facts, master: &Master) -> Result<Option<Step>, Wait> {
     if let Some(slot) =
         slot.filter(|slot| machine.metadata.label(names::SLOT_LABEL) != Some(&slot.to_string()))
     {
-        let message = format!("Gave Machine {name} slot {slot} and the lifecycle hooks.");
-        return Ok(Step::edit(StepReason::MachineLabelled, message, machine, |machine| {
+        return Ok(Step::edit(Deed::MachineLabelled { slot }, machine, |machine| {
             label(facts, machine, slot)
         }));
     }
     if master.is_deleting() {
         return Ok(None);
     }
-    let message = format!("Put the lifecycle hooks on Machine {name}.");
-    let hooks = Step::edit(StepReason::HooksAdded, message, machine, |machine| {
-        machine.spec.lifecycle_hooks.add_ours()
-    });
+    let hooks = Step::edit(Deed::HooksAdded, machine, |machine| machine.spec.lifecycle_hooks.add_ours());
     Ok(hooks.or_else(|| mark_spare(facts, master)).or_else(|| restamp(facts, master)))
 }
 
@@ -108,9 +105,7 @@ pub fn disown_dead_set(facts: &Facts, master: &Master) -> Option<Step> {
     if !is_dead {
         return None;
     }
-    let message =
-        format!("Took Machine {} out of MachineSet {}, which is deleted.", master.name(), owner.name);
-    Step::edit(StepReason::MachineDisowned, message, master.machine, |machine| {
+    Step::edit(Deed::MachineDisowned { set: owner.name.clone() }, master.machine, |machine| {
         machine.metadata.owner_references.retain(|other| other != owner);
         marks::write_time(&mut machine.metadata.annotations, marks::LABELLED_AT, facts.clock.now());
     })
@@ -119,23 +114,18 @@ pub fn disown_dead_set(facts: &Facts, master: &Master) -> Option<Step> {
 /// A backup that brings a set back first has it make a spare. The original then returns as the newer Machine, and is
 /// the one that the set would delete.
 fn mark_spare(facts: &Facts, master: &Master) -> Option<Step> {
-    let (name, machine, key) = (master.name(), master.machine, DELETE_FIRST_ANNOTATIONS[0]);
+    let (machine, key) = (master.machine, DELETE_FIRST_ANNOTATIONS[0]);
     let slot = master.slot.filter(|_| facts.roster.voters.is_ok())?;
     let original_may_return = facts.roster.has_unknown_strays();
     if machine.metadata.annotation(key) == Some(marks::US) {
         let is_alone = facts.roster.in_slot(slot).filter(|it| it.is_attached()).count() == 1;
-        let message = format!("Machine {name} is its slot's only master, and no longer a spare.");
-        let unmark = Step::edit(StepReason::SpareUnmarked, message, machine, |it| {
-            drop(it.metadata.annotations.remove(key))
-        });
+        let unmark = Step::edit(Deed::SpareUnmarked, machine, |it| drop(it.metadata.annotations.remove(key)));
         return unmark.filter(|_| is_alone && !original_may_return);
     }
     if !original_may_return || !ownership::was_made_by_set(facts.snapshot, master) || master.is_voter() {
         return None;
     }
-    let message =
-        format!("Marked Machine {name} to go first, should the Machine of a running master come back.");
-    Step::edit(StepReason::SpareMarked, message, machine, |it| {
+    Step::edit(Deed::SpareMarked, machine, |it| {
         it.metadata.annotations.entry(key.into()).or_insert(marks::US.into());
     })
 }
@@ -149,8 +139,7 @@ fn restamp(facts: &Facts, master: &Master) -> Option<Step> {
     {
         return None;
     }
-    let message = format!("Noted that Machine {} matches its slot's template.", master.name());
-    Step::edit(StepReason::MachineRestamped, message, master.machine, |machine| {
+    Step::edit(Deed::MachineRestamped, master.machine, |machine| {
         marks::write_spec(&mut machine.metadata.annotations, marks::MADE_FROM, Some(made_from));
     })
 }

@@ -5,33 +5,27 @@ use quorate_api::names::NODE_FINALIZER;
 use crate::{
     model::Node,
     plan::{
-        decide::{
-            action::{Action, Decisions, Outcome},
-            disruption::{self, Disruption},
-        },
+        decide::action::{Action, Decided, Decisions, Outcome},
         evidence::Master,
         facts::Facts,
-        terms::{Step, StepReason, Wait},
+        safety::disruption::{self, Disruption},
+        terms::{Deed, Step},
     },
 };
 
 pub const ACTION: Action = Action { name: "NodesProtected", prerequisites: &[], reads: &[], run };
 
-fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
+fn run<'a>(facts: &'a Facts, _: &mut Decisions<'a>) -> Decided<'a> {
     facts.snapshot.machines.as_ref()?;
     // A finalizer that cannot be put on must not hold up the opt-out that would take it off again.
-    let is_handing_back = facts.is_opting_out() && facts.stored_status().replacements().next().is_none();
+    let is_handing_back = facts.is_opting_out() && facts.ledger.is_idle();
     let mut outcome = Outcome::default();
     for node in facts.snapshot.nodes.as_ref()? {
-        let name = &node.metadata.name;
         let mut masters = facts.roster.masters.iter().filter(|master| master.node == Some(node));
         outcome.add(match masters.find(|master| is_behind_the_gate(master)) {
             Some(master) if node.metadata.is_deleting() => let_go(facts, master, node),
             Some(_) => Ok(protect(node).filter(|_| !is_handing_back)),
-            None => {
-                let message = format!("Took quorate's finalizer off Node {name}.");
-                Ok(remove_finalizer(StepReason::NodeUnprotected, message, node))
-            }
+            None => Ok(Step::edit(Deed::NodeUnprotected, node, remove_finalizer)),
         });
     }
     Ok(outcome)
@@ -44,29 +38,25 @@ fn is_behind_the_gate(master: &Master) -> bool {
 }
 
 fn protect(node: &Node) -> Option<Step> {
-    let message = format!("Put quorate's finalizer on Node {}.", node.metadata.name);
-    Step::edit(StepReason::NodeProtected, message, node, |node| {
+    Step::edit(Deed::NodeProtected, node, |node| {
         if !node.is_protected() {
             node.metadata.finalizers.push(NODE_FINALIZER.into());
         }
     })
 }
 
-fn let_go(facts: &Facts, master: &Master, node: &Node) -> Result<Option<Step>, Wait> {
+fn let_go<'a>(facts: &'a Facts, master: &'a Master, node: &Node) -> Decided<'a, Option<Step>> {
     if !node.is_protected() {
         return Ok(None);
     }
     match disruption::check(facts, master, Disruption::LetNodeGo) {
-        Ok(grounds) => {
-            let message = format!("Let Node {} go, which was deleted: {grounds}.", node.metadata.name);
-            Ok(remove_finalizer(StepReason::NodeLetGo, message, node).map(Step::claimed))
-        }
+        Ok(grounds) => Ok(Step::claimed_edit(Deed::NodeLetGo(grounds), node, remove_finalizer)),
         // It goes with its Machine, and the gate says what that waits for.
         Err(_) if master.is_deleting() => Ok(None),
-        Err(wait) => Err(wait),
+        Err(blocker) => Err(blocker.into()),
     }
 }
 
-fn remove_finalizer(reason: StepReason, message: String, node: &Node) -> Option<Step> {
-    Step::edit(reason, message, node, |node| node.metadata.finalizers.retain(|it| it != NODE_FINALIZER))
+fn remove_finalizer(node: &mut Node) {
+    node.metadata.finalizers.retain(|it| it != NODE_FINALIZER);
 }

@@ -1,91 +1,65 @@
-//! No replacement is under way.
+//! No replacement is under way, and no slot is coming or going.
 
-use quorate_api::{Replacement, ReplacementStep};
+use quorate_api::{Cause, Replacement, ReplacementStep};
 
 use crate::plan::{
     decide::{
-        action::{Action, Decisions, Outcome},
-        replacement::{self, Open, Progress, Transition},
-        version::check_version,
+        Awaited,
+        action::{Action, Decided, Decisions, Outcome},
+        progress::{Open, Progress, new_record},
+        replacement, scaling,
     },
     facts::Facts,
-    terms::{Reason, Step, Wait},
+    safety::holds,
+    terms::Step,
 };
 
 pub const ACTION: Action = Action { name: "ReplacementsFinished", prerequisites: &[], reads: &[], run };
 
-fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
-    let (stored, progress) = (facts.stored_status(), &mut decisions.replacements);
-    *progress = Progress {
-        open: Vec::new(),
-        history: stored.history.clone(),
-        rollback: facts.rollback.clone(),
-        growth: facts.scaling.growth.clone(),
-    };
-    if let Err(wait) = check_can_follow(facts) {
-        let keep = |record: &Replacement| Open { record: record.clone(), wait: wait.clone() };
-        progress.open = stored.replacements().map(keep).collect();
-        return Err(wait);
+fn run<'a>(facts: &'a Facts, decisions: &mut Decisions<'a>) -> Decided<'a> {
+    let (roster, progress) = (&facts.roster, &mut decisions.progress);
+    (progress.rollback, progress.growth) = (facts.rollback.clone(), facts.scaling.growth.clone());
+    if let Err(blocker) = holds::check_can_follow(facts) {
+        let keep = |record: &Replacement| Open { record: record.clone(), wait: blocker.clone().into() };
+        progress.open = facts.ledger.records().map(keep).collect();
+        return Err(blocker.into());
     }
     let mut outcome = Outcome::default();
     // Without a Machine API there is nothing left to replace.
-    for record in stored.replacements().filter(|_| facts.snapshot.missing_kinds.is_empty()) {
+    for record in facts.ledger.records().filter(|_| facts.snapshot.missing_kinds.is_empty()) {
         outcome.steps.extend(advance(facts, progress, record.clone()));
     }
-    for slot in facts.roster.slots().chain(facts.roster.slots.adding.iter().copied()) {
-        if progress.open.iter().all(|open| open.record.slot != slot)
-            && let Some(record) = replacement::noticed_in(facts, slot)
-        {
-            outcome.steps.extend(advance(facts, progress, record));
-        }
+    for slot in roster.slots().chain(roster.slots.adding.iter().copied()) {
+        let noticed = match roster.slots.adding.contains(&slot) {
+            _ if progress.open.iter().any(|open| open.record.slot == slot) => None,
+            true => Some(new_record(facts, slot, None, Cause::Added, ReplacementStep::Provisioning)),
+            false => replacement::noticed_in(facts, slot),
+        };
+        outcome.steps.extend(noticed.and_then(|record| advance(facts, progress, record)));
     }
     outcome.waits.extend(progress.open.iter().map(|open| open.wait.clone()));
-    outcome.waits.extend(progress.active().filter_map(|open| check_attempts_left(facts, &open.record).err()));
+    let exhausted = progress.active().filter(|record| has_no_attempts_left(facts, record));
+    outcome.waits.extend(
+        exhausted.map(|it| Awaited::AttemptsExhausted { slot: it.slot, error: it.last_error.clone() }),
+    );
     Ok(outcome)
 }
 
-/// Fails while the Machines are unknown, or in a newer release's form.
-pub fn check_can_follow(facts: &Facts) -> Result<(), Wait> {
-    facts.snapshot.machines.as_ref()?;
-    facts.snapshot.machine_sets.as_ref()?;
-    if facts.is_opting_out() { Ok(()) } else { check_version(facts) }
-}
-
-fn advance(facts: &Facts, progress: &mut Progress, mut record: Replacement) -> Option<Step> {
-    let (wait, step) = match replacement::advance(facts, &mut record) {
-        Transition::Wait(wait) => (wait, None),
-        Transition::Act(step, wait) => (wait, step),
-        Transition::RollBack(rollback, wait) if record.ends_its_slot() => {
-            progress.growth.get_or_insert_default().rollback.get_or_insert(rollback);
-            (wait, None)
-        }
-        Transition::RollBack(rollback, wait) => {
-            progress.rollback.get_or_insert(rollback);
-            (wait, None)
-        }
-        Transition::End(result) => {
-            progress.close(facts, record, result);
-            return None;
-        }
-        Transition::Forget => return None,
+fn advance<'a>(facts: &'a Facts, progress: &mut Progress<'a>, mut record: Replacement) -> Option<Step> {
+    let transition = match scaling::is_scaling(&record) {
+        true => scaling::advance(facts, &mut record),
+        false => replacement::advance(facts, &mut record),
     };
-    progress.open.push(Open { record, wait });
-    step
+    progress.note(record, transition)
 }
 
-/// Fails while a slot has lost its master and every allowed attempt has failed.
-fn check_attempts_left(facts: &Facts, record: &Replacement) -> Result<(), Wait> {
-    let (max, slot) = (facts.spec().rollout.max_attempts(), record.slot);
+/// Whether a slot has lost its master and every allowed attempt has failed.
+fn has_no_attempts_left(facts: &Facts, record: &Replacement) -> bool {
     let has_succeeded = record.step == ReplacementStep::Removing
-        || facts.roster.in_slot(slot).any(|it| it.name() == record.new_machine && it.is_sound());
+        || facts.roster.in_slot(record.slot).any(|it| it.name() == record.new_machine && it.is_sound());
     let begun = record.attempt.saturating_add(record.retry_at.is_some().into());
-    if record.undo_result.is_some() || record.last_error.is_empty() || has_succeeded || begun <= max {
-        return Ok(());
-    }
-    let message = format!(
-        "{max} attempt(s) to make a master for slot {slot} have failed, and quorate keeps trying slowly."
-    );
-    Err(Reason::AttemptsExhausted
-        .about(facts.roster.subject_of_slot(slot), message)
-        .needs_a_person(format!("Fix the cause: {}", record.last_error)))
+    record.undo_result.is_none()
+        && !record.last_error.is_empty()
+        && !has_succeeded
+        && begun > facts.spec().rollout.max_attempts()
 }

@@ -1,45 +1,38 @@
 //! No member is left that the etcd operator is stuck on and that quorate may remove.
 
-use super::replacements_finished;
+use quorate_api::MemberState;
+
 use crate::plan::{
-    decide::{
-        action::{Action, Decisions, Outcome},
-        disruption::{self, Disruption, Leaver},
-    },
+    decide::action::{Action, Decided, Decisions, Outcome},
     facts::Facts,
-    terms::{MemberChange, MemberStep, StepReason, Wait},
+    safety::{
+        holds,
+        members::{self, Candidate},
+    },
+    terms::{Deed, Grounds, MemberChange, MemberStep, StepReason},
 };
 
 pub const ACTION: Action = Action { name: "StuckMembersRemoved", prerequisites: &[], reads: &[], run };
 
-fn run(facts: &Facts, _: &mut Decisions) -> Result<Outcome, Wait> {
-    if facts.members.listed.is_empty() || replacements_finished::check_can_follow(facts).is_err() {
+fn run<'a>(facts: &'a Facts, _: &mut Decisions<'a>) -> Decided<'a> {
+    if facts.members.listed.is_empty() || holds::check_can_follow(facts).is_err() {
         return Ok(Outcome::default());
     }
-    let of_masters = facts.roster.masters.iter().filter_map(|master| {
-        let grounds = disruption::check(facts, master, Disruption::RemoveMember).ok()?;
-        Some((Leaver::of(facts, master)?, grounds))
-    });
-    let left_behind = Leaver::left_behind(facts)
-        .filter_map(|leaver| Some((leaver, disruption::check_removal(facts, Some(leaver)).ok()?)));
+    let of_masters = facts.roster.masters.iter().filter_map(|master| Candidate::of(facts, master));
+    let due = of_masters
+        .chain(Candidate::left_behind(facts))
+        .filter_map(|it| Some((it, members::grounds_to_remove(facts, it)?)));
     // Beside an unhealthy member nobody joins, so that one goes first.
-    let next = of_masters
-        .chain(left_behind)
-        .min_by_key(|(leaver, _)| leaver.member.health == quorate_api::MemberState::Healthy);
-    Ok(Outcome {
-        removal: next.and_then(|(leaver, grounds)| remove(facts, leaver, grounds)),
-        ..Outcome::default()
-    })
+    let next = due.min_by_key(|(it, _)| it.member.health == MemberState::Healthy);
+    Ok(Outcome { removal: next.and_then(|(it, grounds)| remove(facts, it, grounds)), ..Outcome::default() })
 }
 
-fn remove(facts: &Facts, Leaver { member, master }: Leaver, grounds: &str) -> Option<MemberStep> {
-    let mut staying =
-        facts.members.listed.iter().filter(|it| it.id != member.id && disruption::is_well(facts, it));
-    let whose = master.map_or("a master that is gone", |master| master.name());
+fn remove(facts: &Facts, Candidate { member, master }: Candidate, grounds: Grounds) -> Option<MemberStep> {
+    let staying = facts.members.listed.iter().find(|it| it.id != member.id && members::is_well(facts, it))?;
     Some(MemberStep {
         reason: StepReason::MemberRemoved,
-        message: format!("Removed member {}, of {whose}, from etcd: {grounds}.", member.id),
-        via: staying.next()?.address.parse().ok()?,
+        deed: Deed::MemberRemoved { master: master.map(|it| it.name().into()), grounds },
+        via: staying.address.parse().ok()?,
         change: MemberChange::Remove(member.id.clone()),
     })
 }

@@ -6,13 +6,11 @@ use serde_json::json;
 
 use super::{machines_adopted, replacements_started};
 use crate::plan::{
-    decide::{
-        action::{Action, Decisions, Outcome},
-        preflight, scaling,
-    },
+    decide::action::{Action, Decided, Decisions, Outcome},
     facts::Facts,
     intent::Windows,
-    terms::{Kind, Step, StepReason, Wait},
+    safety::{shrink, turns},
+    terms::{Deed, Kind, Step},
 };
 
 pub const ACTION: Action = Action {
@@ -22,20 +20,19 @@ pub const ACTION: Action = Action {
     run,
 };
 
-fn run(facts: &Facts, decisions: &mut Decisions) -> Result<Outcome, Wait> {
-    if !Windows::are_waived(facts.control_plane) || !decisions.replacements.open.is_empty() {
+fn run<'a>(facts: &'a Facts, decisions: &mut Decisions<'a>) -> Decided<'a> {
+    if !Windows::are_waived(facts.control_plane) || !decisions.progress.open.is_empty() {
         return Ok(Outcome::default());
     }
     let (target, slots) = (facts.scaling.target(&facts.roster), facts.roster.slots().len());
     let is_rolling = facts.spec().rollout.strategy == Strategy::RollingUpdate;
-    let has_work = (is_rolling && preflight::next_to_replace(facts).is_some()) || target > slots;
+    let has_work = (is_rolling && turns::next_to_replace(facts).is_some()) || target > slots;
     // What is refused or rolled back may stay so for weeks.
-    if (has_work && facts.rollback.is_none()) || (target < slots && scaling::check_may_shrink(facts).is_ok())
+    if (has_work && facts.rollback.is_none()) || (target < slots && shrink::check_is_possible(facts).is_ok())
     {
         return Ok(Outcome::default());
     }
-    let message = "Removed the annotation start-now, since its change has ended.".into();
     let patch = json!({"metadata": {"annotations": {names::START_NOW_ANNOTATION: null}}});
     let meta = &facts.control_plane.metadata;
-    Ok(Outcome::of([Step::patch(StepReason::WindowsRestored, message, Kind::ControlPlane, meta, patch)]))
+    Ok(Outcome::of([Step::patch(Deed::WindowsRestored, Kind::ControlPlane, meta, patch)]))
 }

@@ -5,6 +5,6 @@ mod seats;
 pub mod targets;
 mod wanted;
 
-pub use readings::Balancers;
+pub use readings::{Balancers, Trouble};
 pub use targets::KnownPool;
 pub use wanted::{WantedBalancers, do_without_balancers, wanted_balancers};

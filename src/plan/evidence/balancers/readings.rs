@@ -2,25 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_api::{
-    FormerMachine, Party, PoolSeat, TargetState, TargetStatus, Time, Truth, WaitingFor, condition,
-};
+use quorate_api::{FormerMachine, LoadBalancers, PoolSeat, TargetState, TargetStatus, Time};
 
 use super::{
     seats::seats_in,
-    targets::{KnownPool, Leaver, leaver_at, serves, standing_across, still_serves},
+    targets::{KnownPool, TargetOwner, departing_owner_of, standing_across, still_serves},
     wanted::{self, belongs_in, depends_on, last_seen_in},
 };
 use crate::{
-    model::{BalancerError, BalancerId, BalancerReading, ControlPlane, Drains, Pool, Snapshot},
+    model::{BalancerError, BalancerId, BalancerReading, Drains, Pool, Snapshot},
     plan::{
         evidence::{master::Master, roster::Roster},
-        terms::{Clock, Reason, Subject, Wait, clock},
+        ledger::{Echo, Echoes, Ledger},
+        terms::{Clock, clock},
     },
 };
 
-const UNMANAGE: &str =
-    "If something else keeps the balancer, set spec.loadBalancers.management to Unmanaged.";
+#[derive(Clone, Copy)]
+pub enum Trouble<'a> {
+    Failing(&'a BalancerId, &'a BalancerError),
+    Unanswered { balancer: &'a str },
+    Draining { master: &'a str, target: &'a TargetStatus, until: Time },
+    OutOfStep { master: &'a str, target: &'a TargetStatus, cause: Option<&'static str> },
+    Echoed(Echo<'a>),
+}
 
 #[derive(Default)]
 pub struct Balancers<'a> {
@@ -29,17 +34,17 @@ pub struct Balancers<'a> {
     /// What status has to remember of the pools.
     pub seats: Vec<PoolSeat>,
     /// The balancers that cannot be read or changed.
-    pub unreachable: Vec<Wait>,
+    pub unreachable: Vec<Trouble<'a>>,
     /// The balancers that quorate has no credentials for. They hold nothing up, since OpenShift's provider
     /// still does the basics.
-    pub without_access: Vec<Wait>,
+    pub without_access: Vec<Trouble<'a>>,
     /// The balancers that this process has yet to hear from. Status keeps what it said of them, so that a
     /// restart writes nothing, but nothing is decided on that.
     pub unanswered: Vec<String>,
     /// What status says is waited for, while there is no newer word of a balancer.
-    pub earlier_waits: Vec<Wait>,
+    pub echoed: Vec<Trouble<'a>>,
     /// What the readings lack, and what the balancers cannot do.
-    pub caveats: Vec<String>,
+    pub caveats: Vec<(&'a BalancerId, &'a str)>,
     /// By Machine name.
     placements: BTreeMap<String, Vec<Placement>>,
     /// When each released master's time to drain is up, while that is still ahead.
@@ -48,7 +53,9 @@ pub struct Balancers<'a> {
     lingering: BTreeSet<String>,
     managed: usize,
     /// Set for a reader that calls no balancer, and goes by what the controller stored.
-    stored: Option<&'a ControlPlane>,
+    echoes: Option<Echoes<'a>>,
+    /// For that reader, the masters that some balancer held.
+    last_seen_held: Vec<&'a str>,
 }
 
 /// One master in one balancer.
@@ -64,11 +71,12 @@ struct Placement {
 impl<'a> Balancers<'a> {
     pub fn gather(
         snapshot: &'a Snapshot,
-        control_plane: &ControlPlane,
+        spec: &LoadBalancers,
+        ledger: &Ledger<'a>,
         roster: &Roster,
         clock: &Clock,
     ) -> Self {
-        let wanted = wanted::balancers(control_plane, roster);
+        let wanted = wanted::balancers(spec, ledger, roster);
         let mut balancers = Self { managed: wanted.len(), ..Self::default() };
         let leavers = roster.masters.iter().filter(|master| master.is_released() && !still_serves(master));
         for master in leavers.filter(|_| !wanted.is_empty()) {
@@ -77,22 +85,23 @@ impl<'a> Balancers<'a> {
                 .drained_at
                 .filter(|_| master.down_since().is_none())
                 .map_or(released, |it| it.max(released));
-            let deadline = clock::after(start, control_plane.spec.load_balancers.drain_timeout().as_delta());
+            let deadline = clock::after(start, spec.drain_timeout().as_delta());
             if !clock.has_reached(deadline) {
                 balancers.drain_deadlines.insert(master.name().into(), deadline);
             }
         }
-        let stored_seats = &control_plane.status.pool_seats;
+        let stored_seats = ledger.memory.pool_seats;
         for balancer in &wanted {
             let name = balancer.to_string();
-            let (pools, binds) = balancers.take_in(balancer, snapshot.balancers.get(balancer), roster);
+            let (pools, binds) =
+                balancers.take_in(balancer, snapshot.balancers.get_key_value(balancer), roster);
             let know = |pool: &'a Pool| {
                 let seats = pool.purpose.map(|_| seats_in(pool, &name, roster, stored_seats));
                 KnownPool { balancer: balancer.clone(), pool, seats: seats.unwrap_or_default() }
             };
             let pools: Option<Vec<_>> = pools.map(|pools| pools.iter().map(know).collect());
             for master in &roster.masters {
-                balancers.place(master, balancer, pools.as_deref(), binds, control_plane);
+                balancers.place(master, balancer, pools.as_deref(), binds, ledger);
             }
             // Without the Machines and Nodes, every target would look left behind.
             match pools.filter(|_| snapshot.machines.is_ok() && snapshot.nodes.is_ok()) {
@@ -106,43 +115,31 @@ impl<'a> Balancers<'a> {
             }
         }
         if snapshot.machines.is_err() {
-            balancers.seats.clone_from(stored_seats);
+            balancers.seats = stored_seats.to_vec();
         }
         if !balancers.unanswered.is_empty() {
-            // A drain whose time ran out while no controller ran is over, and not overdue.
-            let is_over = |it: &WaitingFor| {
-                it.party == Party::Clock && it.deadline.is_some_and(|it| clock.has_reached(it))
-            };
-            balancers.earlier_waits =
-                earlier_waits(control_plane.status.waits.iter().filter(|it| !is_over(it)));
+            balancers.echoed = ledger.echoes.unexpired(clock).map(Trouble::Echoed).collect();
         }
         balancers
     }
 
     /// For a reader that calls no balancer.
-    pub fn as_stored(control_plane: &'a ControlPlane) -> Self {
-        let reason = Reason::LoadBalancerUnreachable;
-        let earlier_waits = earlier_waits(control_plane.status.waits.iter());
-        let mut unreachable: Vec<_> =
-            earlier_waits.iter().filter(|it| it.reason == reason).cloned().collect();
-        // Release 0.1.0 stores only the condition.
-        let synced = control_plane.status.condition(condition::LOAD_BALANCERS_SYNCED);
-        let failing = synced.filter(|it| it.status == Truth::False && it.reason == reason.to_string());
-        if let Some(failing) = failing.filter(|_| unreachable.is_empty()) {
-            unreachable.push(is_unreachable(Subject::control_plane(), failing.message.clone()));
+    pub fn as_stored(ledger: &Ledger<'a>) -> Self {
+        let was_held = |targets: &[TargetStatus]| targets.iter().any(|it| it.state != TargetState::Absent);
+        Self {
+            echoes: Some(ledger.echoes),
+            last_seen_held: ledger
+                .seen
+                .masters
+                .iter()
+                .filter(|it| was_held(it.load_balancers))
+                .map(|it| it.name)
+                .collect(),
+            unreachable: ledger.echoes.unreachable().map(Trouble::Echoed).collect(),
+            echoed: ledger.echoes.all().map(Trouble::Echoed).collect(),
+            seats: ledger.memory.pool_seats.to_vec(),
+            ..Self::default()
         }
-        let seats = control_plane.status.pool_seats.clone();
-        Self { stored: Some(control_plane), unreachable, earlier_waits, seats, ..Self::default() }
-    }
-
-    fn check_stored_wait(&self, master: &Master, reason: Reason) -> Result<(), Wait> {
-        let Some(status) = self.stored.map(|it| &it.status) else { return Ok(()) };
-        let (subject, machine) =
-            (Subject::from(master), status.machines.iter().find(|it| it.name == master.name()));
-        // Release 0.1.0 stores only each Machine's own.
-        let own = machine.and_then(|it| it.waiting_for.as_ref()).filter(|it| it.subject.is_empty());
-        let listed = status.waits.iter().filter(|it| it.subject == subject.as_str());
-        listed.chain(own).find_map(|it| relay(reason, it)).map_or(Ok(()), Err)
     }
 
     fn place(
@@ -151,10 +148,10 @@ impl<'a> Balancers<'a> {
         balancer: &BalancerId,
         pools: Option<&[KnownPool]>,
         binds: bool,
-        control_plane: &ControlPlane,
+        ledger: &Ledger,
     ) {
         let name = balancer.to_string();
-        let was_held = last_seen_in(master, control_plane).any(|seen| *seen == name);
+        let was_held = last_seen_in(master, ledger).any(|seen| *seen == name);
         let (mut state, cause) =
             pools.map_or((TargetState::Unknown, None), |pools| standing_across(master, pools));
         let drains_unseen = pools.into_iter().flatten().any(|known| known.pool.drains == Drains::Unseen);
@@ -167,7 +164,7 @@ impl<'a> Balancers<'a> {
             Some(pools) => pools.iter().any(|known| known.is_for(master)),
             None => {
                 depends_on(master, balancer)
-                    || (belongs_in(master, balancer) && was_expected(master, &name, control_plane))
+                    || (belongs_in(master, balancer) && was_expected(master, &name, ledger))
             }
         };
         if is_held || is_expected || depends_on(master, balancer) {
@@ -178,7 +175,7 @@ impl<'a> Balancers<'a> {
 
     fn add_pools(&mut self, balancer: &BalancerId, pools: Vec<KnownPool<'a>>, roster: &Roster) {
         for target in pools.iter().flat_map(|known| &known.pool.targets) {
-            if let Some(Leaver::Former(former)) = leaver_at(target, balancer, roster) {
+            if let Some(TargetOwner::Former(former)) = departing_owner_of(target, balancer, roster) {
                 self.lingering.insert(former.name.clone());
             }
         }
@@ -191,18 +188,17 @@ impl<'a> Balancers<'a> {
     fn take_in(
         &mut self,
         balancer: &BalancerId,
-        reading: Option<&'a BalancerReading>,
+        reading: Option<(&'a BalancerId, &'a BalancerReading)>,
         roster: &Roster,
     ) -> (Option<&'a [Pool]>, bool) {
-        let Some(reading) = reading else {
+        let Some((balancer, reading)) = reading else {
             self.unanswered.push(balancer.to_string());
             return (None, true);
         };
         let is_named = roster.masters.iter().any(|master| depends_on(master, balancer));
         let (pools, problem) = match &reading.contents {
             Ok(contents) => {
-                self.caveats
-                    .extend(contents.caveat.iter().map(|it| format!("Load balancer {balancer}: {it}.")));
+                self.caveats.extend(contents.caveat.iter().map(|it| (balancer, it.as_ref())));
                 (Some(&contents.pools[..]), reading.change_error.as_ref())
             }
             // It never existed, or was dropped from the Machines and then deleted.
@@ -210,15 +206,9 @@ impl<'a> Balancers<'a> {
             Err(error) => (None, Some(error)),
         };
         let Some(problem) = problem else { return (pools, true) };
-        let message = format!("Load balancer {balancer}: {problem}.");
         let lacks_access = matches!(problem, BalancerError::NoAccess(_));
-        let subject = Subject::new("LoadBalancer", balancer);
-        if lacks_access {
-            let problem = Reason::LoadBalancerNoAccess.about(subject, message);
-            self.without_access.push(problem.accepted("Give quorate credentials for it."));
-        } else {
-            self.unreachable.push(is_unreachable(subject, message));
-        }
+        let troubles = if lacks_access { &mut self.without_access } else { &mut self.unreachable };
+        troubles.push(Trouble::Failing(balancer, problem));
         (pools, !lacks_access)
     }
 
@@ -229,12 +219,9 @@ impl<'a> Balancers<'a> {
     }
 
     /// Whether a released master is in a balancer that it has yet to start leaving.
-    pub fn keep(&self, master: &Master) -> bool {
-        let binds = |stored: &&ControlPlane| {
-            let synced = stored.status.condition(condition::LOAD_BALANCERS_SYNCED);
-            synced.is_none_or(|it| it.reason != Reason::LoadBalancerNoAccess.to_string())
-        };
-        let is_stored = self.stored.filter(binds).is_some_and(|it| last_seen_in(master, it).next().is_some());
+    pub fn still_hold(&self, master: &Master) -> bool {
+        let is_stored =
+            self.echoes.is_some_and(|it| !it.lack_access()) && self.last_seen_held.contains(&master.name());
         still_serves(master) && (is_stored || self.holding(master).is_some())
     }
 
@@ -244,59 +231,52 @@ impl<'a> Balancers<'a> {
     }
 
     /// Fails while a balancer may still send to a released master, until `drainTimeout` is up.
-    pub fn check_drained(&self, master: &Master) -> Result<(), Wait> {
-        self.check_stored_wait(master, Reason::LoadBalancerDraining)?;
+    pub fn check_drained<'s>(&'s self, master: &'s Master) -> Result<(), Trouble<'s>> {
+        if let Some(echo) = self.echoes.and_then(|it| it.draining(master.name())) {
+            return Err(Trouble::Echoed(echo));
+        }
         // A dead master ends no connection, and HAProxy 2.6 cannot be made to drop one that its client has closed.
         let gets_nothing =
             |it: &Placement| matches!(it.status.state, TargetState::Absent | TargetState::Draining);
         if master.down_since().is_some() && self.binding(master).all(gets_nothing) {
             return Ok(());
         }
-        let Some((deadline, target)) = self.drain_deadlines.get(master.name()).zip(self.holding(master))
-        else {
-            return Ok(());
-        };
-        let message = format!(
-            "{} is {} in load balancer {}. It goes once it is out, or at {}.",
-            master.name(),
-            target.state,
-            target.name,
-            clock::show(*deadline)
-        );
-        Err(Reason::LoadBalancerDraining.about(master, message).ends_at(*deadline))
+        match self.drain_deadlines.get(master.name()).zip(self.holding(master)) {
+            Some((&until, target)) => Err(Trouble::Draining { master: master.name(), target, until }),
+            None => Ok(()),
+        }
     }
 
     /// Fails until every balancer is known to send to this master.
-    pub fn check_serving(&self, master: &Master) -> Result<(), Wait> {
-        self.check_targets(master, serves)
+    pub fn check_serving<'s>(&'s self, master: &'s Master) -> Result<(), Trouble<'s>> {
+        self.check_targets(master, TargetState::serves)
     }
 
     /// Fails for a master that a balancer is known not to send to, unless its admin has switched it off.
-    pub fn check_in_service(&self, master: &Master) -> Result<(), Wait> {
+    pub fn check_in_service<'s>(&'s self, master: &'s Master) -> Result<(), Trouble<'s>> {
         self.check_targets(master, |state| !matches!(state, TargetState::Unhealthy | TargetState::Absent))
     }
 
-    fn check_targets(&self, master: &Master, is_in_order: fn(TargetState) -> bool) -> Result<(), Wait> {
-        self.check_stored_wait(master, Reason::LoadBalancerOutOfStep)?;
-        let mut expected = self.binding(master).filter(|it| it.is_expected);
-        let Some(Placement { status, cause, .. }) = expected.find(|it| !is_in_order(it.status.state)) else {
-            return Ok(());
-        };
-        let message = format!("{} is {} in load balancer {}.", master.name(), status.state, status.name);
-        let (message, remedy) = match cause {
-            Some(cause) => (format!("{message} {cause}"), format!("{cause} {UNMANAGE}")),
-            None => (message, format!("Check that master's API server, and its firewall. {UNMANAGE}")),
-        };
-        Err(Reason::LoadBalancerOutOfStep.about(master, message).waits_its_turn(Party::Cloud, remedy))
+    fn check_targets<'s>(
+        &'s self,
+        master: &'s Master,
+        is_in_order: fn(TargetState) -> bool,
+    ) -> Result<(), Trouble<'s>> {
+        if let Some(echo) = self.echoes.and_then(|it| it.out_of_step(master.name())) {
+            return Err(Trouble::Echoed(echo));
+        }
+        match self.binding(master).find(|it| it.is_expected && !is_in_order(it.status.state)) {
+            Some(it) => {
+                Err(Trouble::OutOfStep { master: master.name(), target: &it.status, cause: it.cause })
+            }
+            None => Ok(()),
+        }
     }
 
     /// Fails unless every balancer answers and takes changes.
-    pub fn check_reachable(&self) -> Result<(), Wait> {
-        if let Some(name) = self.unanswered.first() {
-            let message = format!("Load balancer {name} has not answered yet.");
-            return Err(is_unreachable(Subject::new("LoadBalancer", name), message));
-        }
-        self.unreachable.first().map_or(Ok(()), |wait| Err(wait.clone()))
+    pub fn check_reachable(&self) -> Result<(), Trouble<'_>> {
+        let unanswered = self.unanswered.first().map(|balancer| Trouble::Unanswered { balancer });
+        unanswered.or(self.unreachable.first().copied()).map_or(Ok(()), Err)
     }
 
     pub fn is_cleared(&self, former: &FormerMachine) -> bool {
@@ -317,27 +297,9 @@ impl<'a> Balancers<'a> {
 }
 
 /// A master that status does not list yet is expected wherever another has a seat.
-fn was_expected(master: &Master, balancer: &str, control_plane: &ControlPlane) -> bool {
-    let status = &control_plane.status;
-    match status.machines.iter().find(|stored| stored.name == master.name()) {
+fn was_expected(master: &Master, balancer: &str, ledger: &Ledger) -> bool {
+    match ledger.sighting_of(master.name()) {
         Some(stored) => stored.load_balancers.iter().any(|target| target.name == balancer),
-        None => status.pool_seats.iter().any(|seat| seat.load_balancer == balancer),
+        None => ledger.memory.pool_seats.iter().any(|seat| seat.load_balancer == balancer),
     }
-}
-
-fn is_unreachable(subject: Subject, message: String) -> Wait {
-    let remedy = format!("Check the pods' route to it, the cluster's proxy and the credentials. {UNMANAGE}");
-    Reason::LoadBalancerUnreachable.about(subject, message).waits_its_turn(Party::Cloud, remedy)
-}
-
-fn earlier_waits<'a>(stored: impl Iterator<Item = &'a WaitingFor>) -> Vec<Wait> {
-    let reasons =
-        [Reason::LoadBalancerUnreachable, Reason::LoadBalancerOutOfStep, Reason::LoadBalancerDraining];
-    stored.filter_map(|wait| reasons.iter().find_map(|reason| relay(*reason, wait))).collect()
-}
-
-fn relay(reason: Reason, stored: &WaitingFor) -> Option<Wait> {
-    let (kind, name) = stored.subject.split_once('/').unwrap_or_default();
-    let relayed = || reason.about(Subject::new(kind, name), &stored.message).relays(stored);
-    (stored.reason == reason.to_string()).then(relayed)
 }

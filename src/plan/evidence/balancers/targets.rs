@@ -29,7 +29,7 @@ impl KnownPool<'_> {
     pub fn successor_serves(&self, master: &Master, roster: &Roster) -> bool {
         let Some(slot) = master.slot.filter(|slot| roster.sets.contains_key(slot)) else { return true };
         (roster.in_slot(slot).filter(|other| !is_going(other)))
-            .any(|other| !self.is_for(other) || serves(state_in(other, self.pool)))
+            .any(|other| !self.is_for(other) || state_in(other, self.pool).serves())
     }
 
     /// How the master stands here, and why, unless the pool has nothing to do with it.
@@ -46,16 +46,20 @@ impl KnownPool<'_> {
 pub type Standing = (TargetState, Option<&'static str>);
 
 #[derive(Clone, Copy)]
-pub enum Leaver<'a> {
+pub enum TargetOwner<'a> {
     Master(&'a Master<'a>),
     Former(&'a FormerMachine),
 }
 
 /// Who is behind a target that should go. A target that was never a master's has nobody.
-pub fn leaver_at<'a>(target: &Target, balancer: &BalancerId, roster: &'a Roster<'a>) -> Option<Leaver<'a>> {
+pub fn departing_owner_of<'a>(
+    target: &Target,
+    balancer: &BalancerId,
+    roster: &'a Roster<'a>,
+) -> Option<TargetOwner<'a>> {
     let masters = || roster.masters.iter().filter(|master| is_behind(master, target));
     if let Some(master) = masters().next() {
-        return masters().all(is_going).then_some(Leaver::Master(master));
+        return masters().all(is_going).then_some(TargetOwner::Master(master));
     }
     let former = roster.former.iter().find(|former| match &target.key {
         TargetKey::Address(address) => had_address(former, *address),
@@ -63,7 +67,7 @@ pub fn leaver_at<'a>(target: &Target, balancer: &BalancerId, roster: &'a Roster<
     })?;
     // A reload can bring a former master back, but never in good health: that is its address's new owner.
     let is_back = matches!(balancer, BalancerId::Haproxy(_)) && target.state == TargetState::Unhealthy;
-    (!former.cleared || is_back).then_some(Leaver::Former(former))
+    (!former.cleared || is_back).then_some(TargetOwner::Former(former))
 }
 
 fn is_behind(master: &Master, target: &Target) -> bool {
@@ -85,13 +89,9 @@ pub fn is_going(master: &Master) -> bool {
 /// to reach the internet. Without the last hook, nothing would be left to wait for the balancers afterwards.
 pub fn still_serves(master: &Master) -> bool {
     master.is_released()
-        && master.is_undrained()
+        && master.awaits_its_drain()
         && master.down_since().is_none()
         && master.machine.spec.lifecycle_hooks.has_departure_hook()
-}
-
-pub fn serves(state: TargetState) -> bool {
-    state.serves()
 }
 
 /// What to put the master in the pool as, once it is fit to be put in.
@@ -148,7 +148,7 @@ fn admits(purpose: Purpose, seats: &[PoolSeat], master: &Master, is_named: bool)
         || match purpose {
             Purpose::Api => is_named || !seats.is_empty(),
             Purpose::Other => seats.len() >= 2,
-            // The provider, and release 0.1.0, can have put a master in another's.
+            // The provider can have put a master in another slot's.
             Purpose::Ssh => false,
         }
 }

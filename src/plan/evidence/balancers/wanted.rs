@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use quorate_api::{Management, TargetState};
+use quorate_api::{LoadBalancers, Management, TargetState};
 
 use crate::{
     model::{BalancerError, BalancerId, BalancerReading, CloudBalancer, ControlPlane, Snapshot},
-    plan::evidence::{master::Master, roster::Roster},
+    plan::{
+        evidence::{master::Master, roster::Roster},
+        ledger::Ledger,
+    },
     platform,
 };
 
@@ -18,24 +21,23 @@ pub struct WantedBalancers {
 }
 
 pub fn wanted_balancers(snapshot: &Snapshot, control_plane: &ControlPlane) -> WantedBalancers {
-    let roster = Roster::gather(snapshot, &control_plane.status);
+    let ledger = Ledger::of(control_plane);
+    let roster = Roster::gather(snapshot, &ledger);
     WantedBalancers {
-        balancers: balancers(control_plane, &roster),
-        is_urgent: control_plane.status.replacement.is_some()
-            || roster.masters.iter().any(Master::is_deleting),
+        balancers: balancers(&control_plane.spec.load_balancers, &ledger, &roster),
+        is_urgent: !ledger.is_idle() || roster.masters.iter().any(Master::is_deleting),
     }
 }
 
 /// Those that the spec or a Machine names, and those that may still hold a master that once named them.
-pub fn balancers(control_plane: &ControlPlane, roster: &Roster) -> BTreeSet<BalancerId> {
-    let spec = &control_plane.spec.load_balancers;
+pub fn balancers(spec: &LoadBalancers, ledger: &Ledger, roster: &Roster) -> BTreeSet<BalancerId> {
     if spec.management == Management::Unmanaged {
         return BTreeSet::new();
     }
     let of_masters = roster.masters.iter().find_map(|master| platform::credentials_secret(master.machine));
     let secret = spec.credentials_secret().or(of_masters).map(str::to_owned);
     let named = roster.masters.iter().flat_map(|master| platform::balancers(master.machine));
-    let remembered = (roster.masters.iter().flat_map(|master| last_seen_in(master, control_plane)))
+    let remembered = (roster.masters.iter().flat_map(|master| last_seen_in(master, ledger)))
         .chain(
             roster.former.iter().filter(|former| !former.cleared).flat_map(|former| &former.load_balancers),
         )
@@ -46,12 +48,8 @@ pub fn balancers(control_plane: &ControlPlane, roster: &Roster) -> BTreeSet<Bala
 }
 
 /// The balancers that held the master, for all that status knows.
-pub fn last_seen_in<'a>(
-    master: &Master,
-    control_plane: &'a ControlPlane,
-) -> impl Iterator<Item = &'a String> {
-    let stored = control_plane.status.machines.iter().find(|stored| stored.name == master.name());
-    (stored.into_iter().flat_map(|stored| &stored.load_balancers))
+pub fn last_seen_in<'a>(master: &Master, ledger: &'a Ledger) -> impl Iterator<Item = &'a String> {
+    (ledger.sighting_of(master.name()).into_iter().flat_map(|stored| stored.load_balancers))
         .filter(|target| target.state != TargetState::Absent)
         .map(|target| &target.name)
 }
@@ -73,12 +71,13 @@ pub fn depends_on(master: &Master, id: &BalancerId) -> bool {
 /// For a caller that reads no balancer, so that nothing waits for a reading for ever. A released master still
 /// waits out `drainTimeout`.
 pub fn do_without_balancers(snapshot: &mut Snapshot, control_plane: &ControlPlane) {
-    let roster = Roster::gather(snapshot, &control_plane.status);
+    let ledger = Ledger::of(control_plane);
+    let roster = Roster::gather(snapshot, &ledger);
     if roster.masters.iter().any(Master::is_released) {
         return;
     }
     let error = BalancerError::NoAccess("only the controller reads it".into());
     let reading = BalancerReading { contents: Err(error), change_error: None };
-    let wanted = balancers(control_plane, &roster);
+    let wanted = balancers(&control_plane.spec.load_balancers, &ledger, &roster);
     snapshot.balancers = wanted.into_iter().map(|balancer| (balancer, reading.clone())).collect();
 }

@@ -2,12 +2,12 @@
 
 use std::net::IpAddr;
 
-use super::room::Occupant;
+use super::room::{Occupant, Passing};
 use crate::{
-    model::{Address, AddressClaim, ClaimedAddress, Machine, Snapshot},
+    model::{Address, AddressClaim, ClaimedAddress, Machine, Snapshot, Unreadable},
     plan::{
         evidence::{master::Master, members::Members, roster::Roster},
-        terms::{Wait, marks},
+        terms::marks,
     },
     platform::{self, INSTALLER_GROUP},
 };
@@ -49,7 +49,7 @@ impl<'a> Records<'a> {
         Self(snapshot)
     }
 
-    pub(super) fn check_readable(self) -> Result<(), Wait> {
+    pub(super) fn check_readable(self) -> Result<(), &'a Unreadable> {
         let (snapshot, own) = (self.0, &self.0.on_premises);
         snapshot.machines.as_ref().and(snapshot.machine_sets.as_ref()).and(snapshot.nodes.as_ref())?;
         own.claims.as_ref().and(own.addresses.as_ref())?;
@@ -161,7 +161,7 @@ impl<'a> Records<'a> {
         if let Some(master) = self.master_at(ip, last_master, roster) {
             return Occupant::Master(master.name());
         }
-        let passing = |holder: String| Occupant::Passing(format!("{holder} still has {ip}."));
+        let passing = |holder: String| Occupant::Passing(Passing::Holder(holder));
         if let Some(holder) = self.master_node_at(ip).or_else(|| self.member_at(ip, roster, members)) {
             return passing(holder);
         }

@@ -3,7 +3,7 @@
 //! They come from `spareAddresses`, IPAddresses and `ipAddrs`. What Machines and Nodes report only ever rules one out,
 //! since it can hold the API's own address.
 
-use std::{collections::BTreeSet, fmt, net::IpAddr};
+use std::{collections::BTreeSet, net::IpAddr};
 
 use chrono::TimeDelta;
 use quorate_api::{FixedAddress, SpareAddress};
@@ -11,14 +11,14 @@ use serde_json::Value;
 
 use super::{
     address_records::{Records, is_ours},
-    room::{Accepts, Need, Occupant, Place, Room},
+    room::{Accepts, Lack, Occupant, Passing, Place, Room},
     spares::{self, Fixed},
 };
 use crate::{
-    model::{AddressClaim, Machine, PoolRef, Snapshot},
+    model::{AddressClaim, Machine, PoolRef, Snapshot, Unreadable},
     plan::{
         evidence::{master::Master, members::Members, roster::Roster},
-        terms::{Clock, Wait},
+        terms::{Clock, SpecFault},
     },
     platform::{self, PoolEntry},
 };
@@ -31,12 +31,12 @@ pub struct Addresses<'a> {
     /// In the order in which they are given out. Switches remember an address, so the longest unused goes first.
     entries: Vec<Entry<'a>>,
     /// Why entries of `spareAddresses` are refused.
-    pub invalid: Option<Wait>,
+    pub invalid: Vec<SpecFault>,
     /// The spares for a network that no master or set has, which a failure domain may yet bring.
     pub unused: Vec<Fixed>,
-    /// What status keeps.
-    pub ledger: Vec<FixedAddress>,
-    unknown: Option<Wait>,
+
+    pub to_store: Vec<FixedAddress>,
+    unknown: Option<&'a Unreadable>,
 }
 
 struct Entry<'a> {
@@ -67,13 +67,6 @@ struct Want<'s> {
     is_ipv4: Option<bool>,
 }
 
-impl fmt::Display for Want<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let family = self.is_ipv4.map_or("", |is_ipv4| if is_ipv4 { "IPv4 " } else { "IPv6 " });
-        write!(f, "a free {family}address on network {}", self.entry.network)
-    }
-}
-
 pub struct Allotment<'a> {
     pub claim: &'a AddressClaim,
     pub pool: PoolRef,
@@ -96,18 +89,17 @@ impl<'a> Addresses<'a> {
         let mut all = Self {
             records,
             entries: Vec::new(),
-            invalid: None,
+            invalid: Vec::new(),
             unused: Vec::new(),
-            ledger: stored.to_vec(),
+            to_store: stored.to_vec(),
             unknown,
         };
         if all.unknown.is_some() {
             return all;
         }
         all.recall(stored, spares, roster);
-        let refusals = all.take_in(spares, roster);
-        all.invalid = Wait::all(&refusals);
-        all.ledger.clear();
+        all.invalid = all.take_in(spares, roster);
+        all.to_store.clear();
         for entry in &mut all.entries {
             let (ip, last_master) = (entry.fixed.ip(), &entry.last_master);
             let was_never_listed =
@@ -117,14 +109,12 @@ impl<'a> Addresses<'a> {
             entry.occupant = match records.occupant(ip, last_master, roster, members) {
                 _ if entry.is_withdrawn => Occupant::Stranger,
                 Occupant::Nobody if freed_at.is_some_and(|it| !clock.has_passed(it, MEMBER_SHOWS_WITHIN)) => {
-                    Occupant::Passing(format!(
-                        "{last_master} may have left a member there that is not listed yet."
-                    ))
+                    Occupant::Passing(Passing::UnlistedMemberOf(last_master.clone()))
                 }
                 occupant => occupant,
             };
             let record = FixedAddress { freed_at, ..entry.fixed.stored(last_master, entry.is_spare) };
-            all.ledger.extend((!last_master.is_empty()).then_some(record));
+            all.to_store.extend((!last_master.is_empty()).then_some(record));
         }
         all
     }
@@ -149,7 +139,7 @@ impl<'a> Addresses<'a> {
     }
 
     /// Adds the spares that are in order, and forgets those that the spec has dropped. Gives the refusals.
-    fn take_in(&mut self, spares: &[SpareAddress], roster: &Roster) -> Vec<Wait> {
+    fn take_in(&mut self, spares: &[SpareAddress], roster: &Roster) -> Vec<SpecFault> {
         let specs = roster.masters.iter().map(|it| it.machine.provider_spec());
         let networks = networks_of(specs.chain(roster.sets.values().map(|set| set.provider_spec())));
         let (mut refusals, mut listed, mut fresh) = (Vec::new(), BTreeSet::new(), Vec::new());
@@ -172,7 +162,7 @@ impl<'a> Addresses<'a> {
                     None if networks.contains(&fixed.network.as_str()) => fresh.push(fixed),
                     None => self.unused.push(fixed),
                 },
-                Err(fault) => refusals.push(Wait::invalid_spec(
+                Err(fault) => refusals.push(SpecFault::new(
                     format!("{} in spec.spareAddresses {fault}.", spare.address),
                     "Correct or remove that entry.",
                 )),
@@ -210,17 +200,18 @@ impl<'a> Addresses<'a> {
         })
     }
 
-    pub(super) fn room_for(&self, provider_specs: &[&Value], accepts: Accepts) -> Result<Room<'a>, Wait> {
+    pub(super) fn room_for(
+        &self,
+        provider_specs: &[&Value],
+        accepts: Accepts,
+    ) -> Result<Room<'a>, &'a Unreadable> {
         let wanted: Vec<_> = provider_specs.iter().flat_map(|it| self.wanted_by(it)).collect();
         if wanted.is_empty() {
             return Ok(Room::Found(Vec::new()));
         }
         self.check_known()?;
         if !self.records.serves_claims() {
-            return Ok(Room::Lacking(
-                Need::Address,
-                "IPAddressClaims, which this cluster does not serve".into(),
-            ));
+            return Ok(Room::Lacking(Lack::Claims));
         }
         let mut chosen: Vec<&Entry> = Vec::new();
         for want in &wanted {
@@ -228,7 +219,12 @@ impl<'a> Addresses<'a> {
             let mut fitting = self.fitting(want, &taken).filter(|it| accepts(&it.occupant));
             match fitting.clone().find(|it| it.occupant == Occupant::Nobody).or_else(|| fitting.next()) {
                 Some(entry) => chosen.push(entry),
-                None => return Ok(Room::Lacking(Need::Address, want.to_string())),
+                None => {
+                    return Ok(Room::Lacking(Lack::Address {
+                        network: want.entry.network.into(),
+                        is_ipv4: want.is_ipv4,
+                    }));
+                }
             }
         }
         let place =
@@ -260,8 +256,8 @@ impl<'a> Addresses<'a> {
         Some(allotted)
     }
 
-    pub fn check_known(&self) -> Result<(), Wait> {
-        self.unknown.clone().map_or(Ok(()), Err)
+    pub fn check_known(&self) -> Result<(), &'a Unreadable> {
+        self.unknown.map_or(Ok(()), Err)
     }
 
     fn fitting(

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::room::{Accepts, Need, Occupant, Place, Room};
+use super::room::{Accepts, Lack, Occupant, Passing, Place, Room};
 use crate::{
-    model::{BareMetalHost, Snapshot},
-    plan::{evidence::master::Master, terms::Wait},
+    model::{BareMetalHost, Snapshot, Unreadable},
+    plan::evidence::master::Master,
     platform::{Platform, hosts},
 };
 
@@ -34,7 +34,7 @@ impl<'a> Hosts<'a> {
         &self,
         provider_specs: &[&Value],
         accepts: Accepts,
-    ) -> Result<Option<Room<'a>>, Wait> {
+    ) -> Result<Option<Room<'a>>, &'a Unreadable> {
         if provider_specs.iter().all(|it| Platform::of(it) != Platform::BareMetal) {
             return Ok(None);
         }
@@ -45,9 +45,8 @@ impl<'a> Hosts<'a> {
         let has_one =
             |provider_spec: &&Value| found.iter().any(|host| hosts::could_take(provider_spec, host));
         if found.len() < provider_specs.len() || !provider_specs.iter().all(has_one) {
-            let takes_any = provider_specs.iter().all(|it| hosts::takes_any_host(it));
-            let selected = if takes_any { "" } else { " that its hostSelector selects" };
-            return Ok(Some(Room::Lacking(Need::Host, format!("a free BareMetalHost{selected}"))));
+            let has_a_selector = !provider_specs.iter().all(|it| hosts::takes_any_host(it));
+            return Ok(Some(Room::Lacking(Lack::Host { has_a_selector })));
         }
         let place =
             |host: &BareMetalHost| Place { name: host.metadata.name.clone(), occupant: self.occupant(host) };
@@ -60,9 +59,7 @@ impl<'a> Hosts<'a> {
         match masters.find(|name| Some(*name) == consumer) {
             Some(name) => Occupant::Master(name),
             None if hosts::is_free(host) => Occupant::Nobody,
-            None if hosts::is_coming_free(host) => {
-                Occupant::Passing(format!("BareMetalHost {} is {}.", host.metadata.name, host.state()))
-            }
+            None if hosts::is_coming_free(host) => Occupant::Passing(Passing::HostState(host.state().into())),
             None => Occupant::Stranger,
         }
     }

@@ -9,13 +9,14 @@ mod spares;
 pub use address_records::object_name;
 pub use addresses::{Addresses, Allotment};
 pub use hosts::Hosts;
-pub use room::{Accepts, Need, Occupant, Place, Room};
+use quorate_api::SpareAddress;
+pub use room::{Accepts, Lack, Need, Occupant, Passing, Place, Room};
 use serde_json::Value;
 
 use super::{master::Master, members::Members, roster::Roster};
 use crate::{
-    model::{ControlPlane, Snapshot},
-    plan::terms::{Clock, Wait},
+    model::{Snapshot, Unreadable},
+    plan::{ledger::Ledger, terms::Clock},
 };
 
 pub struct Places<'a> {
@@ -26,24 +27,35 @@ pub struct Places<'a> {
 impl<'a> Places<'a> {
     pub fn gather(
         snapshot: &'a Snapshot,
-        control_plane: &'a ControlPlane,
+        spares: &[SpareAddress],
+        ledger: &Ledger,
         roster: &Roster<'a>,
         members: &Members,
         clock: &Clock,
     ) -> Self {
-        let (spares, stored) = (&control_plane.spec.spare_addresses, &control_plane.status);
         Self {
             hosts: Hosts::gather(snapshot),
-            addresses: Addresses::gather(snapshot, spares, &stored.fixed_addresses, roster, members, clock),
+            addresses: Addresses::gather(
+                snapshot,
+                spares,
+                ledger.memory.fixed_addresses,
+                roster,
+                members,
+                clock,
+            ),
         }
     }
 
-    pub fn room_for(&self, provider_spec: &Value, accepts: Accepts) -> Result<Room<'a>, Wait> {
+    pub fn room_for(&self, provider_spec: &Value, accepts: Accepts) -> Result<Room<'a>, &'a Unreadable> {
         self.room_for_all(&[provider_spec], accepts)
     }
 
     /// For a Machine from each of these at once.
-    pub fn room_for_all(&self, provider_specs: &[&Value], accepts: Accepts) -> Result<Room<'a>, Wait> {
+    pub fn room_for_all(
+        &self,
+        provider_specs: &[&Value],
+        accepts: Accepts,
+    ) -> Result<Room<'a>, &'a Unreadable> {
         match self.hosts.room_for(provider_specs, accepts)? {
             Some(room) => Ok(room),
             None => self.addresses.room_for(provider_specs, accepts),

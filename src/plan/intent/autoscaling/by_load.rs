@@ -31,9 +31,9 @@ pub fn follow(situation: &Situation, table: &Table, status: &mut AutoscalingStat
 
 /// Until a size has reached every master, the load says nothing of that size.
 fn is_the_usual_load(situation: &Situation, status: &AutoscalingStatus) -> bool {
-    let Situation { control_plane, roster, templates, .. } = situation;
+    let Situation { ledger, roster, templates, .. } = situation;
     situation.is_at_rest
-        && control_plane.status.autoscaling.as_ref().map(Size::chosen_in) == Some(Size::chosen_in(status))
+        && ledger.memory.autoscaling.as_ref().map(Size::chosen_in) == Some(Size::chosen_in(status))
         && templates.invalid.is_none()
         && !roster.masters.iter().any(|master| templates.is_outdated(master))
 }
@@ -66,7 +66,7 @@ fn run_clock(situation: &Situation, table: &Table, status: &mut AutoscalingStatu
     (status.load.acts_at, status.load.message) = match due {
         // A sample whose window began earlier may still hold the load of a replacement.
         Ok(_) if load.measured_from >= since => {
-            let grounds = format!("the masters used {}, and had been {over}", load.figures());
+            let grounds = format!("the masters used {}, and had been {over}", timing::figures(load));
             return timing::record_choice(status, next, SizeCause::Load, &grounds, situation.clock);
         }
         Ok(time) | Err(NotDue::Until(time)) => {

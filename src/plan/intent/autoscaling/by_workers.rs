@@ -3,7 +3,7 @@
 use quorate_api::{AutoscalingStatus, SizeCause, Time};
 
 use super::{
-    room::{self, Room},
+    fit::{self, Fit},
     situation::Situation,
     table::Table,
     timing::{self, NotDue},
@@ -48,14 +48,14 @@ fn follow_count(situation: &Situation, table: &Table, workers: usize, status: &m
             but("no smaller size is chosen while a master is unhealthy"),
         );
     }
-    let room = match would_shrink(situation, table, status) {
-        true => room::find(situation, table, status, tier),
-        false => Room::In(tier),
+    let fit = match would_shrink(situation, table, status) {
+        true => fit::find(situation, table, status, tier),
+        false => Fit::In(tier),
     };
-    let next = match room {
-        Room::In(size) => size,
-        Room::NotKnownYet => return,
-        Room::Nowhere => {
+    let next = match fit {
+        Fit::In(size) => size,
+        Fit::NotKnownYet => return,
+        Fit::Nowhere => {
             status.load.shrink_stopped_at = status.since.map(|_| now).or(status.load.shrink_stopped_at);
             let message = but("the masters' use has not been seen to fit a smaller size");
             return set_clock(status, tier, None, None, message);
@@ -79,8 +79,10 @@ fn follow_count(situation: &Situation, table: &Table, workers: usize, status: &m
             set_clock(status, next, Some(since), Some(time), message);
         }
         Ok(_) => {
-            let load =
-                situation.load.as_ref().map(|load| format!(" and the masters used {}", load.figures()));
+            let load = situation
+                .load
+                .as_ref()
+                .map(|load| format!(" and the masters used {}", timing::figures(load)));
             let grounds = format!("the workers numbered {workers}{}", load.unwrap_or_default());
             timing::record_choice(status, next, SizeCause::Workers, &grounds, situation.clock);
             // The next pass would do this, with another write. Any further step has its whole wait before it.

@@ -1,16 +1,10 @@
 //! One pass of autoscaling: from the stored status to the next one.
 
 use kube::core::Selector;
-use quorate_api::{Autoscaling, AutoscalingStatus, SizeCause, Workers};
+use quorate_api::{AutoscalingStatus, SizeCause, Workers};
 
 use super::{by_load, by_workers, situation::Situation, table::Table, timing};
-use crate::{
-    model::ControlPlane,
-    plan::{
-        intent::{request::Request, size::Size},
-        terms::Reason,
-    },
-};
+use crate::plan::{intent::size::Size, ledger::Request};
 
 #[derive(Default)]
 pub struct Choice {
@@ -21,7 +15,7 @@ pub struct Choice {
 
 pub fn choose(situation: &Situation) -> Choice {
     let control_plane = situation.control_plane;
-    let stored = &control_plane.status.autoscaling;
+    let stored = &situation.ledger.memory.autoscaling;
     if control_plane.spec_error.is_some() || control_plane.metadata.is_deleting() {
         return Choice { status: stored.clone(), wants_load: false };
     }
@@ -33,12 +27,6 @@ pub fn choose(situation: &Situation) -> Choice {
         size if size.is_empty() => table.size_in_use(situation.roster),
         size => Some(table.as_listed(size)),
     };
-    // Under an older release's CRD, status loses the chosen size's name and patch, and keeps its type.
-    let whole = |size: &Size| {
-        let is_bare = *size == Size::of_type(&size.instance_type) && !table.sizes.contains(size);
-        table.size_in_use(situation.roster).filter(|it| is_bare && it.instance_type == size.instance_type)
-    };
-    let size = size.map(|size| whole(&size).unwrap_or(size));
     if let Some(size) = size {
         size.store_in(&mut status);
         note_rollback(situation, &mut status);
@@ -66,11 +54,10 @@ fn follow_both(situation: &Situation, table: &Table, status: &mut AutoscalingSta
 /// The load rose after a smaller size was chosen, and its rollout is held. No load counts while masters are outdated,
 /// so nothing else would ever end that.
 fn take_back_an_overload(situation: &Situation, table: &Table, status: &mut AutoscalingStatus) {
-    let ControlPlane { spec, status: stored, .. } = situation.control_plane;
-    let patience = table.spec.scale_up_after().min(spec.repair.stuck_after()).as_delta();
-    let hold = stored.waits.iter().find(|wait| wait.reason == Reason::WouldOverload.to_string());
+    let patience =
+        table.spec.scale_up_after().min(situation.control_plane.spec.repair.stuck_after()).as_delta();
     let has_lasted =
-        hold.and_then(|wait| wait.since).is_some_and(|it| situation.clock.has_passed(it, patience));
+        situation.ledger.seen.overload_held_since.is_some_and(|it| situation.clock.has_passed(it, patience));
     let chosen = Size::chosen_in(status);
     let larger = || table.size_in_use(situation.roster).filter(|it| table.compare(it, &chosen).is_gt());
     if let Some(size) = (has_lasted && status.cause == Some(SizeCause::Workers)).then(larger).flatten() {
@@ -82,7 +69,7 @@ fn take_back_an_overload(situation: &Situation, table: &Table, status: &mut Auto
 
 fn note_rollback(situation: &Situation, status: &mut AutoscalingStatus) {
     let (request, size) = (Request::of(situation.control_plane), Size::chosen_in(status));
-    if !request.is_the_one_with(&status.request_digest, &status.change_digest) {
+    if !request.is_the_one_with(&status.change_digest) {
         status.rolled_back.clear();
     }
     let mut voters = situation.roster.masters.iter().filter(|master| master.is_voter());
@@ -91,10 +78,8 @@ fn note_rollback(situation: &Situation, status: &mut AutoscalingStatus) {
     if has_failed && !status.rolled_back.iter().any(|label| label == size.label()) {
         status.rolled_back.push(size.label().into());
     }
-    (status.request_digest, status.change_digest) = match status.rolled_back.is_empty() {
-        true => Default::default(),
-        false => (request.spec_digest, request.change_digest),
-    };
+    status.request_digest.clear();
+    status.change_digest = if status.rolled_back.is_empty() { String::new() } else { request.digest };
 }
 
 fn describe(workers: &Workers) -> String {
@@ -105,18 +90,4 @@ fn describe(workers: &Workers) -> String {
         "Every Node that is not a master{} counts as a worker, {readiness}.",
         matching.unwrap_or_default()
     )
-}
-
-/// Whether a release that knows only version 1 of the procedure would resize the masters wrongly. It would drop a
-/// tier's patch, count other Nodes, or take a size that the load chose back down to the workers' tier.
-pub fn would_be_misread_by_version_1(spec: Option<&Autoscaling>, status: Option<&AutoscalingStatus>) -> bool {
-    let in_spec = |spec: &Autoscaling| {
-        spec.max_load_percent.is_some()
-            || spec.workers != Workers::default()
-            || spec.sizes.iter().any(|tier| !tier.provider_spec_patch.is_empty())
-    };
-    let in_status = |status: &AutoscalingStatus| {
-        status.cause == Some(SizeCause::Load) || !status.provider_spec_patch.is_empty()
-    };
-    spec.is_some_and(in_spec) || status.is_some_and(in_status)
 }

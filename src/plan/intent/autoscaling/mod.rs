@@ -4,11 +4,11 @@
 mod by_load;
 mod by_workers;
 mod choice;
-mod room;
+mod fit;
 mod situation;
 mod table;
 mod timing;
 
-pub use choice::{choose, would_be_misread_by_version_1};
-pub use room::overload_limit;
+pub use choice::choose;
+pub use fit::overload_limit;
 pub use situation::Situation;

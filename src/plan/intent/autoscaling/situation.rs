@@ -5,12 +5,14 @@ use crate::{
     plan::{
         evidence::{Load, NoLoad, Roster},
         intent::{template::Templates, windows::Windows},
-        terms::{Clock, Wait},
+        ledger::Ledger,
+        terms::{Clock, SpecFault},
     },
 };
 
 pub struct Situation<'a> {
     pub control_plane: &'a ControlPlane,
+    pub ledger: &'a Ledger<'a>,
     pub roster: &'a Roster<'a>,
     /// None until they are counted, as after a restart, which must change nothing.
     pub workers: &'a Option<Observed<usize>>,
@@ -18,7 +20,7 @@ pub struct Situation<'a> {
     pub is_at_rest: bool,
     /// With the size that status has.
     pub templates: &'a Templates,
-    pub windows: &'a Result<Windows, Wait>,
+    pub windows: &'a Result<Windows, SpecFault>,
     pub clock: &'a Clock,
     pub is_rolled_back: bool,
 }

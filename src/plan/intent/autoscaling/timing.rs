@@ -4,6 +4,7 @@ use quorate_api::{Autoscaling, AutoscalingStatus, Duration, SizeCause, Time, nam
 
 use super::situation::Situation;
 use crate::plan::{
+    evidence::Load,
     intent::size::Size,
     terms::{Clock, clock},
 };
@@ -46,7 +47,7 @@ pub fn check_due(
     if !clock.has_reached(acts_at) {
         return Err(NotDue::Until(acts_at));
     }
-    if control_plane.status.replacement.is_some() {
+    if !situation.ledger.is_idle() {
         return Err(never("a replacement has to end first"));
     }
     Ok(acts_at)
@@ -70,4 +71,9 @@ pub fn record_choice(
     status.explanation = format!("{} was chosen at {time}, when {grounds}.", size.label());
     (status.cause, status.load) = (Some(cause), Default::default());
     size.clone().store_in(status);
+}
+
+/// For the record of a choice. Anywhere else in status it would change with every reading.
+pub fn figures(load: &Load) -> String {
+    format!("a mean of {:.0}% of their CPU and {:.0}% of their memory", load.cpu.mean(), load.memory.mean())
 }

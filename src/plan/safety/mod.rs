@@ -1,0 +1,51 @@
+//! When a master may go. Every safety rule is in this folder, and none has a word for people: a rule that fails gives
+//! a `Blocker`, which `report` explains.
+//!
+//! A master goes in three steps, and each has its rules:
+//!
+//! 1. **Something starts.** `preconditions` has the table of what each operation needs. With nobody asking, only a
+//!    death starts one: `death` tells it from an ordinary day, and `repair` says what follows.
+//! 2. **Its Machine is deleted.** A healthy master's successor comes first, and `handover` says when that has taken
+//!    its place. `turns` says which masters go with no successor yet, and `shrink` which go with none to come.
+//! 3. **It passes the `gate`,** as does a master that a person deleted. Two hooks hold it until etcd can do without it.
+//!
+//! Each step that can cost etcd a member also asks `disruption::check`, and `claim` lets one through at a time. Start
+//! with those five files. The others each hold one rule that they use.
+//!
+//! In the examples the masters are A, B and C, and D is A's successor. A *voter* is a member that etcd counts for
+//! quorum, and a *learner* one that does not vote yet. A *guard* is the pod that is Ready while its Node's etcd is. A
+//! *sound* master is a healthy voter, or one that is only restarting. A *slot* is one master's place, with a MachineSet
+//! of its own. A *revision* restarts every member in turn, and the etcd operator's *installer* rolls it out.
+
+pub mod adoption;
+mod blocker;
+pub mod calm;
+pub mod capacity;
+pub mod claim;
+pub mod dead_member;
+pub mod death;
+pub mod disruption;
+pub mod downsizing;
+pub mod first_try;
+mod gate;
+pub mod handover;
+pub mod holds;
+mod installer;
+pub mod learner;
+pub mod lost;
+pub mod member_outage;
+pub mod members;
+mod node;
+mod operation;
+mod outages;
+pub mod preconditions;
+mod quorum;
+pub mod removal;
+pub mod repair;
+pub mod shrink;
+mod standing_down;
+pub mod turns;
+
+pub use blocker::{Blocker, Check, Stuck, Who};
+pub use operation::Operation;
+pub use standing_down::{doubts_about_etcd, may_rejoin};
