@@ -23,48 +23,22 @@ impl fmt::Display for BalancerId {
 }
 
 /// An empty project or resource group means the cluster's own.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum CloudBalancer {
-    AwsNetwork {
-        region: String,
-        name: String,
-    },
-    AwsClassic {
-        region: String,
-        name: String,
-    },
-    GcpTargetPool {
-        project: String,
-        region: String,
-        name: String,
-    },
+    #[strum(to_string = "aws-network/{region}/{name}")]
+    AwsNetwork { region: String, name: String },
+    #[strum(to_string = "aws-classic/{region}/{name}")]
+    AwsClassic { region: String, name: String },
+    #[strum(to_string = "gcp-pool/{project}/{region}/{name}")]
+    GcpTargetPool { project: String, region: String, name: String },
     /// The masters' instance groups, behind the backend service `<cluster>-api-internal`.
-    GcpInternal {
-        project: String,
-        region: String,
-        cluster: String,
-    },
-    Azure {
-        resource_group: String,
-        name: String,
-    },
+    #[strum(to_string = "gcp-internal/{project}/{region}/{cluster}")]
+    GcpInternal { project: String, region: String, cluster: String },
+    #[strum(to_string = "azure/{resource_group}/{name}")]
+    Azure { resource_group: String, name: String },
 }
 
 /// Status remembers balancers by these names, so they must stay as they are.
-impl fmt::Display for CloudBalancer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::AwsNetwork { region, name } => write!(f, "aws-network/{region}/{name}"),
-            Self::AwsClassic { region, name } => write!(f, "aws-classic/{region}/{name}"),
-            Self::GcpTargetPool { project, region, name } => write!(f, "gcp-pool/{project}/{region}/{name}"),
-            Self::GcpInternal { project, region, cluster } => {
-                write!(f, "gcp-internal/{project}/{region}/{cluster}")
-            }
-            Self::Azure { resource_group, name } => write!(f, "azure/{resource_group}/{name}"),
-        }
-    }
-}
-
 impl CloudBalancer {
     /// The balancer that status calls by this name.
     pub fn named(name: &str) -> Option<Self> {
@@ -149,20 +123,13 @@ impl Target {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
 pub enum TargetKey {
+    #[strum(to_string = "{0}")]
     Address(IpAddr),
     /// An instance's ID on AWS, and its name elsewhere.
+    #[strum(to_string = "{0}")]
     Instance(String),
-}
-
-impl fmt::Display for TargetKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Address(address) => address.fmt(f),
-            Self::Instance(instance) => instance.fmt(f),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -179,19 +146,15 @@ pub enum TargetChange {
 }
 
 /// Holds no secret, and nothing that differs from one try to the next, since it ends up in status.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
 pub enum BalancerError {
     /// There are no credentials, or they were refused.
+    #[strum(to_string = "{0}")]
     NoAccess(String),
+    #[strum(to_string = "{0}")]
     NotFound(String),
+    #[strum(to_string = "{0}")]
     Failed(String),
-}
-
-impl fmt::Display for BalancerError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::NoAccess(cause) | Self::NotFound(cause) | Self::Failed(cause)) = self;
-        f.write_str(cause)
-    }
 }
 
 impl std::error::Error for BalancerError {}

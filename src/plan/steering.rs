@@ -2,19 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use quorate_api::{Cause, ControlPlaneStatus, Strategy, WaitingFor};
+use quorate_api::{Cause, ControlPlaneStatus, Strategy};
 
-use super::{evidence::Master, facts::Facts, preview::overview, terms::Reason};
+use super::{
+    decide::procedure, evidence::Master, facts::Facts, preview::overview, report::words::explain,
+    safety::Blocker,
+};
 use crate::model::{ControlPlane, Snapshot};
 
 pub fn has_a_rollback_to_retry(status: &ControlPlaneStatus) -> bool {
     status.rollbacks().next().is_some() || status.autoscaling.iter().any(|it| !it.rolled_back.is_empty())
 }
 
-/// Whether the wait would hold a change even inside a window.
-pub fn outranks_windows(wait: &WaitingFor) -> bool {
-    let holds = [Reason::Paused, Reason::RolloutPaused, Reason::RolledBack, Reason::OnDelete];
-    holds.iter().any(|reason| reason.to_string() == wait.reason)
+/// Why a change would be held even inside a window, if a person chose that.
+pub fn hold_besides_windows(snapshot: &Snapshot, control_plane: &ControlPlane) -> Option<String> {
+    use Blocker::{GrowthRolledBack, OnDelete, Paused, RolledBack, RolloutPaused};
+    let facts = Facts::gather(snapshot, control_plane);
+    let hold = procedure::run(&procedure::actions_for(&facts), &facts).decisions.not_starting?;
+    let is_chosen =
+        matches!(hold, Paused { .. } | RolloutPaused | RolledBack(_) | GrowthRolledBack(_) | OnDelete(_));
+    is_chosen.then(|| explain(&facts, &hold).message)
 }
 
 pub fn with_earlier_template(control_plane: &ControlPlane) -> Option<ControlPlane> {

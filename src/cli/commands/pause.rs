@@ -64,8 +64,8 @@ pub async fn start_now(args: ChangeArgs, live: &Live) -> Result<Exit> {
         is_new && waiting.to_replace.is_empty() && waiting.scaling.is_none(),
         "No change is waiting.",
     );
-    let hold = waiting.not_starting.filter(steering::outranks_windows);
-    change.refuse(hold.map(|it| format!("It is not a window that holds the change. {}", it.message)));
+    let hold = steering::hold_besides_windows(&current.as_controller_sees_it(), &current.control_plane);
+    change.refuse(hold.map(|why| format!("It is not a window that holds the change. {why}")));
     change.edits.extend(edit);
     change.carry_out(args, live).await
 }

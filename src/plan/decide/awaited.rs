@@ -3,9 +3,9 @@
 use quorate_api::Time;
 
 use crate::{
-    model::{BalancerId, Contest, MachineSet, Pool, Unreadable},
+    model::{BalancerId, Contest, MachineSet, Pool},
     plan::{
-        evidence::{Gap, Refusal, balancers::Trouble, places::Need},
+        evidence::places::Need,
         safety::{Blocker, Who},
     },
 };
@@ -124,8 +124,7 @@ pub enum Awaited<'a> {
 #[derive(Clone)]
 pub enum AtTheGate<'a> {
     Held(Blocker<'a>),
-    /// This plan lifts a hook.
-    Passing,
+    LosingAHook,
     Passed,
 }
 
@@ -137,32 +136,8 @@ pub enum StaysUntil {
     ItsConnectionsEnd,
 }
 
-impl<'a> From<Blocker<'a>> for Awaited<'a> {
-    fn from(blocker: Blocker<'a>) -> Self {
-        Self::Blocked(blocker)
-    }
-}
-
-impl<'a> From<Refusal<'a>> for Awaited<'a> {
-    fn from(refusal: Refusal<'a>) -> Self {
-        Blocker::Refused(refusal).into()
-    }
-}
-
-impl<'a> From<Trouble<'a>> for Awaited<'a> {
-    fn from(trouble: Trouble<'a>) -> Self {
-        Blocker::from(trouble).into()
-    }
-}
-
-impl<'a> From<&Gap<'a>> for Awaited<'a> {
-    fn from(gap: &Gap<'a>) -> Self {
-        Blocker::from(gap).into()
-    }
-}
-
-impl<'a> From<&'a Unreadable> for Awaited<'a> {
-    fn from(unreadable: &'a Unreadable) -> Self {
-        Blocker::from(unreadable).into()
+impl<'a, T: Into<Blocker<'a>>> From<T> for Awaited<'a> {
+    fn from(blocker: T) -> Self {
+        Self::Blocked(blocker.into())
     }
 }

@@ -162,3 +162,9 @@ impl<'a> From<Trouble<'a>> for Blocker<'a> {
         Self::Balancer(trouble)
     }
 }
+
+impl<'a> From<Refusal<'a>> for Blocker<'a> {
+    fn from(refusal: Refusal<'a>) -> Self {
+        Self::Refused(refusal)
+    }
+}

@@ -1,10 +1,10 @@
-use std::fmt;
+//! The names that status gives to waits and warnings.
 
 /// Why something does not happen yet. Status shows these names.
 ///
 /// A reason does not say whether a wait is overdue. Of those that are, the earliest here is reported first, so a
 /// cause stands before its effects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Reason {
     NewerVersion,
     InvalidSpec,
@@ -143,10 +143,4 @@ pub enum Reason {
     NextHost,
     NoFirstTry,
     UnusedAddress,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }

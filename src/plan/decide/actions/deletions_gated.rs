@@ -25,7 +25,7 @@ fn run<'a>(facts: &'a Facts, decisions: &mut Decisions<'a>) -> Decided<'a> {
         let state = match next_step(facts, master) {
             Ok(Some(step)) => {
                 outcome.steps.push(step);
-                AtTheGate::Passing
+                AtTheGate::LosingAHook
             }
             Ok(None) => AtTheGate::Passed,
             Err(blocker) => {

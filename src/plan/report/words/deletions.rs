@@ -26,7 +26,7 @@ const POWER_OFF_TIME: TimeDelta = TimeDelta::minutes(2);
 pub fn explain_deletion(facts: &Facts, master: &Master, state: &AtTheGate) -> (Wait, Option<Wait>) {
     let wait = match state {
         AtTheGate::Held(blocker) => explain(facts, blocker),
-        AtTheGate::Passing => Reason::Removing.about(master, LET_GO).waits_for_quorate(facts),
+        AtTheGate::LosingAHook => Reason::Removing.about(master, LET_GO).waits_for_quorate(facts),
         AtTheGate::Passed => past_the_gate(facts, master),
     };
     let stuck = removal::check_not_stuck(facts, master).err().map(|it| explain(facts, &it));
