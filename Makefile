@@ -65,8 +65,9 @@ soak-crashes: tools build
 soak-model:
 	hack/check-model --soak
 
+# For example: make mutants ARGS=quorum.rs
 mutants:
-	hack/mutants
+	cargo run --locked --package mutants -- $(ARGS)
 
 # For example: make bench ARGS="--peer path/to/control-plane-machine-set-operator"
 bench: tools build
