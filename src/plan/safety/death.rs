@@ -33,7 +33,7 @@ pub fn is_due(facts: &Facts, master: &Master) -> bool {
 
 fn patience_with(facts: &Facts, master: &Master) -> Duration {
     let (usual, long) = (facts.unhealthy_after(), facts.spec().repair.upgrade_timeout());
-    if is_expected_down(facts, master) && long.as_delta() > usual.as_delta() { long } else { usual }
+    if is_expected_down(facts, master) { long.max(usual) } else { usual }
 }
 
 fn is_expected_down(facts: &Facts, master: &Master) -> bool {

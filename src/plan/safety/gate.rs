@@ -93,6 +93,6 @@ fn check_nobody_else_leaves<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> 
     let cordoned =
         facts.roster.blocks_drain_of(master).find(|other| other.is_deleting() && !other.is_released());
     forbid(cordoned.map(|other| Blocker::CordonedOneGoesFirst { master, other }))?;
-    let leaving = facts.roster.masters.iter().find(|other| other.is_leaving() && !other.is(master));
+    let leaving = facts.roster.masters.iter().find(|other| other.is_leaving());
     forbid(leaving.map(|other| Blocker::AnotherIsLeaving { master, other }))
 }

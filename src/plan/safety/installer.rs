@@ -31,7 +31,7 @@ pub fn can_spare_a_voter_besides<'a>(facts: &'a Facts, master: &Master) -> Check
     let voters = roster.voters.as_ref()?.len();
     let healthy = roster.voters_besides(master).filter(|voter| roster.is_healthy(voter)).count();
     let staying = roster.voters_besides(master).filter(|voter| roster.can_count_on(voter)).count();
-    Ok(healthy > majority(voters) && staying > majority(voters - (healthy - staying)))
+    Ok(staying > majority(voters - (healthy - staying)))
 }
 
 /// Fails while deleting this leaving master's Node could lead the installer to such a restart.

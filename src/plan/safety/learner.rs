@@ -80,7 +80,7 @@ fn is_removed_straight_away(facts: &Facts, new: &Master) -> bool {
     members::check_can_remove(facts, member).is_ok()
         && new.machine.spec.lifecycle_hooks.has_etcd_hook()
         && etcd_shows_every_voter_well(facts)
-        && member.is_none_or(|it| it.learner && it.health != MemberState::Healthy)
+        && member.is_none_or(|it| it.health != MemberState::Healthy)
 }
 
 /// True as well where quorate does not read the members.
