@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Spoil, from_json};
-use crate::{model::Unreadable, platform};
+use crate::{
+    model::Unreadable,
+    plan::safety::{Blocker, capacity},
+    platform,
+};
 
 const NOTHING: [&str; 0] = [];
 const SPARE: &str = "10.0.0.50";
@@ -479,4 +483,38 @@ fn too_few_voters_hold_an_address_back_only_while_a_master_could_still_rejoin() 
     cluster.machine("m-4").metadata.annotations.insert(quorate_api::names::LOST_ANNOTATION.into(), "".into());
     cluster.settle();
     assert_eq!(cluster.addresses_of(&new), [SPARE]);
+}
+
+#[test]
+fn spares_that_are_listed_are_given_out_though_capacity_is_assumed() {
+    let mut cluster = adopted(json!([spare(SPARE)]));
+    cluster.control_plane.spec.repair.assume_spare_capacity = true;
+    assert_eq!(cluster.replace(0), [SPARE]);
+}
+
+#[test]
+fn a_replacement_starts_only_once_the_spare_of_every_network_is_free() {
+    let devices = |host| {
+        json!([
+            {"networkName": "a", "gateway": "10.0.0.254", "ipAddrs": [format!("10.0.0.{host}/24")]},
+            {"networkName": "b", "ipAddrs": [format!("10.9.0.{host}/16")]},
+        ])
+    };
+    let spares = json!([
+        {"address": "10.0.0.50/24", "gateway": "10.0.0.254", "network": "a"},
+        {"address": "10.9.0.50/16", "network": "b"},
+    ]);
+    let mut cluster = installed_with(devices, spares).adopt();
+    cluster.ask_to_replace("m-0");
+    cluster.settle();
+    let new = cluster.make_claims(0);
+    cluster.settle();
+    cluster.join_where_bound(&new);
+    cluster.settle();
+    cluster.terminate_with_claims("m-0");
+    cluster.settle();
+    // m-0's member is still at its address in network a, and the one in b is free.
+    assert!(cluster.ask("m-1", |facts, master| {
+        matches!(capacity::check_has_a_spare(facts, master), Err(Blocker::SpareNotFreeYet(..)))
+    }));
 }

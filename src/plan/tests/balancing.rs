@@ -5,7 +5,7 @@ use serde_json::json;
 use super::cluster::{Cluster, from_json};
 use crate::{
     model::{BalancerError, BalancerReading, Drains, Pool, Takes, Target, TargetKey},
-    plan::wanted_balancers,
+    plan::{safety::shrink, wanted_balancers},
 };
 
 fn balanced() -> Cluster {
@@ -246,4 +246,23 @@ fn of_five_a_master_that_stalls_the_installer_leaves_the_balancer_before_its_suc
     assert_eq!(steps_for(&mut cluster, &targets), [""; 0]);
     cluster.start_revision_on("m-0");
     assert_eq!(steps_for(&mut cluster, &targets), [format!("TargetDraining {A}")]);
+}
+
+#[test]
+fn a_master_is_retired_only_while_every_other_that_has_an_api_server_is_served() {
+    for (states, is_stuck_on_m1, may_go) in [
+        ([Unhealthy, Healthy], false, true),
+        ([Healthy, Unhealthy], false, false),
+        ([Healthy, Unhealthy], true, true),
+    ] {
+        let mut cluster = balanced();
+        cluster.calm_down();
+        if is_stuck_on_m1 {
+            cluster.api_server().latest_available_revision = 2;
+            cluster.api_server().node_statuses[1].target_revision = 2;
+        }
+        steps_for(&mut cluster, &[(A, states[0]), (B, states[1]), (C, Healthy)]);
+        cluster.pass_time(900);
+        assert_eq!(cluster.ask("m-0", |facts, it| shrink::check_others_serve(facts, it).is_ok()), may_go);
+    }
 }

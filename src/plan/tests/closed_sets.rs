@@ -1,12 +1,16 @@
 //! When a slot's set makes no Machine: until it has adopted its master, and until a dead member is out.
 
+use quorate_api::MemberState;
 use serde_json::json;
 
 use super::{
     cluster::{Cluster, Spoil, from_json},
     installer::{etcd_hook, remove_guard},
 };
-use crate::plan::{in_memory::OpenShift, preview};
+use crate::{
+    model::Unreadable,
+    plan::{in_memory::OpenShift, preview, safety::dead_member},
+};
 
 const CLOSED: &str = "MachineSetClosed c-master-0-controlplane";
 const OPENED: &str = "MachineSetOpened c-master-0-controlplane";
@@ -227,4 +231,103 @@ fn a_preview_shows_the_sets_as_they_are_once_adoption_is_over() {
     let previewed = preview::preview(&cluster.snapshot, &cluster.control_plane).new_sets;
     cluster = cluster.adopt();
     assert_eq!(previewed[0]["spec"]["template"], json!(cluster.set(0).spec.template));
+}
+
+#[test]
+fn a_dead_master_that_a_person_names_is_not_deleted_while_its_set_is_still_open() {
+    let mut cluster = beside_the_operator(3);
+    cluster.power("m-0", false);
+    super::preflight::ask_to_replace(&mut cluster, "m-0");
+    cluster.pass_alone();
+    assert!(cluster.set(0).is_closed() && !cluster.machine("m-0").metadata.is_deleting());
+}
+
+#[test]
+fn a_dead_master_with_no_vote_closes_no_set_whether_or_not_the_voter_list_can_be_used() {
+    for spoil in [(|_| ()) as Spoil, Cluster::list_node_names] {
+        let mut cluster = beside_the_operator(5);
+        cluster.installed_with(3);
+        cluster.remove_member("m-0");
+        cluster.settle();
+        spoil(&mut cluster);
+        cluster.power("m-0", false);
+        cluster.settle();
+        assert!(!cluster.set(0).is_closed());
+    }
+}
+
+#[test]
+fn a_guard_that_is_unready_for_a_restart_or_is_being_deleted_closes_no_set() {
+    let cases: [Spoil; 2] = [
+        |it| {
+            it.start_revision_on("m-0");
+            it.settle();
+            it.finish_revision_on("m-0");
+        },
+        |it| it.snapshot.guards.as_mut().unwrap()[0].metadata.deletion_timestamp = Some(it.snapshot.now),
+    ];
+    for excuse in cases {
+        let mut cluster = beside_the_operator(3);
+        excuse(&mut cluster);
+        cluster.set_guard("m-0", false);
+        assert!(!cluster.steps_after(0).contains(&CLOSED.into()));
+    }
+}
+
+#[test]
+fn no_successor_is_kept_back_with_too_few_voters_in_a_restore_or_on_unknown_evidence() {
+    let cases: [Spoil; 5] = [
+        |it| it.remove_member("m-1"),
+        Cluster::add_stray_node,
+        |it| {
+            it.list_node_names();
+            it.add_stray_node();
+        },
+        |it| it.snapshot.nodes = Err(Unreadable("forbidden".into())),
+        |it| it.snapshot.guards = Err(Unreadable("forbidden".into())),
+    ];
+    let is_kept_back =
+        |it: &Cluster| it.ask("m-0", |facts, _| dead_member::dead_voter_ahead(facts, 0).is_some());
+    for (index, spoil) in cases.into_iter().enumerate() {
+        let mut cluster = deleted_as_dead();
+        assert!(is_kept_back(&cluster));
+        spoil(&mut cluster);
+        assert!(!is_kept_back(&cluster), "{index}");
+    }
+}
+
+#[test]
+fn etcds_own_word_on_a_member_decides_whether_its_successor_is_kept_back() {
+    for (health, opens) in [(MemberState::Healthy, true), (MemberState::Unreachable, false)] {
+        let mut cluster = deleted_as_dead();
+        cluster.manage_members();
+        cluster.member("m-0").health = health;
+        assert_eq!(cluster.steps_after(0).contains(&OPENED.into()), opens);
+    }
+}
+
+#[test]
+fn the_operators_report_opens_no_set_for_a_terminated_master() {
+    let mut cluster = deleted_as_dead();
+    super::oddities::lose_instance(&mut cluster, "m-0");
+    cluster.etcd().conditions = from_json(json!([{"type": "EtcdMembersDegraded", "status": "False"}]));
+    assert!(!cluster.steps_after(0).contains(&OPENED.into()));
+}
+
+#[test]
+fn an_old_master_that_dies_during_its_replacement_puts_no_successor_off() {
+    let (mut cluster, _) = super::rollout::resizing();
+    cluster.calm_down();
+    cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(etcd_hook());
+    cluster.power("m-0", false);
+    assert_eq!(cluster.steps_after(0), [""; 0]);
+}
+
+#[test]
+fn a_dead_voter_that_is_not_deleted_yet_puts_no_other_slots_successor_off() {
+    let mut cluster = beside_the_operator(5);
+    cluster.delete("m-1");
+    cluster.settle();
+    cluster.power("m-0", false);
+    assert_eq!(cluster.steps_after(0), [CLOSED]);
 }

@@ -138,3 +138,18 @@ fn max_load_percent_is_the_limit_where_it_is_set() {
         assert_eq!(hold(&mut cluster), reason);
     }
 }
+
+#[test]
+fn the_load_is_read_only_while_a_master_that_stays_is_due_for_a_smaller_successor() {
+    assert!(!resized_to("m5.4xlarge", &[1.0], 8.0).plan().wants_load);
+    let ends: [super::cluster::Spoil; 2] =
+        [|it| it.delete("m-0"), |it| it.control_plane.metadata.deletion_timestamp = Some(it.snapshot.now)];
+    for end in ends {
+        let mut cluster = Cluster::adopted(3);
+        cluster.machine("m-0").spec.provider_spec.value["instanceType"] = json!("m5.4xlarge");
+        cluster.ask_to_replace("m-0");
+        assert!(cluster.plan().wants_load);
+        end(&mut cluster);
+        assert!(!cluster.plan().wants_load);
+    }
+}

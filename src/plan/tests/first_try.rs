@@ -1,11 +1,15 @@
 //! `repair.firstTry`.
 
+use quorate_api::{Replacement, names};
 use serde_json::json;
 
 use super::cluster::{Cluster, Spoil, from_json};
 use crate::{
-    model::{Remediation, Remediator, RequestKind, Unreadable},
-    plan::Write,
+    model::{MAINTENANCE_LABEL, Remediation, Remediator, RequestKind, Unreadable},
+    plan::{
+        Write,
+        safety::{death, first_try},
+    },
 };
 
 const NOTHING: [&str; 0] = [];
@@ -313,4 +317,66 @@ fn there_is_none_where_a_learner_makes_the_operator_believe_that_etcd_can_spare_
         let steps = [cluster.steps_after(0), cluster.steps_after(300)].concat();
         assert_eq!(steps == REQUESTED, !has_a_learner, "{steps:?}");
     }
+}
+
+#[test]
+fn only_a_voter_that_is_down_by_accident_and_is_meant_to_stay_is_owed_one() {
+    let cases: [Spoil; 7] = [
+        |it| it.power("m-0", true),
+        |it| it.lose_node("m-0"),
+        |it| it.remove_member("m-0"),
+        |it| it.delete("m-0"),
+        |it| _ = it.machine("m-0").metadata.annotations.insert(names::LOST_ANNOTATION.into(), String::new()),
+        |it| _ = it.node("m-0").metadata.labels.insert(MAINTENANCE_LABEL.into(), "true".into()),
+        |it| {
+            let record = Replacement {
+                new_machine: "m-0".into(),
+                ..super::rollout::resizing().0.plan().status.replacement.unwrap()
+            };
+            it.control_plane.status.replacement = Some(record);
+        },
+    ];
+    for (index, spoil) in cases.into_iter().enumerate() {
+        let mut cluster = armed();
+        cluster.power("m-0", false);
+        assert!(cluster.ask("m-0", first_try::is_owed));
+        spoil(&mut cluster);
+        assert!(!cluster.ask("m-0", first_try::is_owed), "{index}");
+    }
+}
+
+#[test]
+fn a_master_with_no_slot_is_worth_curing_only_before_adoption_and_unless_it_is_deleted() {
+    let mut cluster = Cluster::installed(3);
+    assert!(cluster.ask("m-0", first_try::is_worth_curing));
+    cluster.delete("m-0");
+    assert!(!cluster.ask("m-0", first_try::is_worth_curing));
+    let mut cluster = armed();
+    cluster.add_master("extra");
+    assert!(!cluster.ask("extra", first_try::is_worth_curing));
+}
+
+#[test]
+fn none_is_called_for_during_a_pause() {
+    let mut cluster = armed();
+    cluster.power("m-0", false);
+    cluster.pass_time(300);
+    assert!(cluster.ask("m-0", first_try::is_called_for));
+    cluster.control_plane.spec.paused = true;
+    assert!(!cluster.ask("m-0", first_try::is_called_for));
+}
+
+#[test]
+fn a_cordon_that_the_remediator_leaves_buys_the_master_no_more_time() {
+    let mut cluster = rebooting();
+    cluster.node("m-0").spec.unschedulable = true;
+    assert!(cluster.ask("m-0", death::is_due));
+}
+
+#[test]
+fn with_a_voter_to_spare_there_is_one_though_another_node_is_behind() {
+    let mut cluster = armed_with(5);
+    cluster.start_revision_on("m-1");
+    cluster.power("m-0", false);
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(300)].concat(), REQUESTED);
 }

@@ -382,3 +382,68 @@ fn a_replacement_whose_record_was_lost_is_found_with_its_cause() {
     cluster.machines().remove(0);
     assert_eq!(cause_of(&cluster), "Deleted");
 }
+
+#[test]
+fn a_machine_that_never_had_a_node_loses_both_hooks_without_a_voter_list() {
+    let (mut cluster, new) = replacing_m0(3);
+    cluster.delete(&new);
+    cluster.pass_alone();
+    cluster.snapshot.voter_list = Ok(None);
+    assert_eq!(cluster.gate(&new), "Departed");
+}
+
+#[test]
+fn a_machine_that_votes_has_joined_though_it_never_had_a_node() {
+    let (mut cluster, new) = replacing_m0(3);
+    cluster.machine(&new).status.addresses =
+        from_json(json!([{"type": "InternalIP", "address": "10.0.9.9"}]));
+    cluster.voters().insert("ab".into(), "10.0.9.9".into());
+    cluster.delete(&new);
+    cluster.snapshot.budget = Ok(None);
+    assert_eq!(cluster.gate(&new), "BudgetMissing");
+}
+
+#[test]
+fn a_non_voter_waits_for_its_drain_only_where_its_node_could_move_the_installer() {
+    for (has_node, has_installer, verdict) in
+        [(true, true, "Draining"), (false, true, "Departed"), (true, false, "Departed")]
+    {
+        let (mut cluster, new) = replacing_m0(3);
+        if has_node {
+            cluster.boot(&new);
+        }
+        if has_installer {
+            cluster.calm_down();
+        }
+        cluster.machine(&new).status.conditions =
+            from_json(json!([{"type": "Drainable", "status": "False"}]));
+        cluster.delete(&new);
+        cluster.pass_alone();
+        assert_eq!(cluster.gate(&new), verdict);
+    }
+}
+
+#[test]
+fn nobody_is_told_to_uncordon_a_master_that_is_being_drained() {
+    let (mut cluster, first) = replacing_m0(3);
+    cluster.delete("m-1");
+    cluster.settle();
+    let second = cluster.newest(1);
+    cluster.join(&first);
+    cluster.join(&second);
+    cluster.settle();
+    cluster.node("m-0").spec.unschedulable = true;
+    assert_eq!(cluster.gate("m-1"), "MasterLeaving");
+}
+
+#[test]
+fn neither_a_learner_nor_a_member_whose_removal_is_in_flight_fills_a_slot() {
+    let (mut cluster, new) = replacing_m0(3);
+    cluster.boot(&new);
+    cluster.control_plane.status.etcd.removing = "id-m-0".into();
+    assert_eq!(cluster.gate("m-0"), "SlotNotFilled");
+    cluster.promote(&new);
+    assert_eq!(cluster.gate("m-0"), "Released");
+    cluster.control_plane.status.etcd.removing = format!("id-{new}");
+    assert_eq!(cluster.gate("m-0"), "SlotNotFilled");
+}

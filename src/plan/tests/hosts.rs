@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Spoil, from_json};
-use crate::model::{BareMetalHost, ObjectRef, Unreadable};
+use crate::{
+    model::{BareMetalHost, ObjectRef, Unreadable},
+    plan::safety::capacity,
+};
 
 const NOTHING: [&str; 0] = [];
 
@@ -245,4 +248,107 @@ fn a_growth_starts_only_with_a_host_for_each_new_master() {
     assert_eq!((cluster.scale(5), cluster.condition("Degraded").as_str()), (Vec::new(), "True SpareNeeded"));
     cluster.add_host("two", "master");
     assert_eq!(cluster.steps_after(0), ["MachineSetCreated c-master-3-controlplane"]);
+}
+
+#[test]
+fn a_kept_node_asks_nobody_while_its_successors_host_is_being_provisioned() {
+    let mut cluster = adopted();
+    cluster.add_host("spare", "master");
+    cluster.calm_down();
+    cluster.start_revision_on("m-0");
+    let new = cluster.give_up_first();
+    cluster.give_host("spare", Some(&new), "provisioning");
+    cluster.pass_time(1500);
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+}
+
+#[test]
+fn a_successor_that_has_a_host_is_not_put_off_for_a_dead_voter() {
+    let mut cluster = adopted();
+    cluster.add_host("spare", "master");
+    cluster.calm_down();
+    cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(super::installer::etcd_hook());
+    cluster.delete("m-0");
+    cluster.settle();
+    let new = cluster.newest(0);
+    cluster.give_host("spare", Some(&new), "provisioning");
+    cluster.power("m-0", false);
+    assert_eq!(cluster.steps_after(0), NOTHING);
+}
+
+fn has_room_to_repair(cluster: &Cluster) -> bool {
+    cluster.ask("m-2", |facts, _| capacity::check_room_to_repair(facts).is_ok())
+}
+
+#[test]
+fn repair_needs_no_host_for_a_master_that_is_deleted_or_has_yet_to_boot() {
+    let mut cluster = adopted();
+    cluster.host("h-m-1").metadata.labels.clear();
+    assert!(!has_room_to_repair(&cluster));
+    cluster.delete("m-1");
+    cluster.settle();
+    assert!(has_room_to_repair(&cluster));
+}
+
+#[test]
+fn repair_needs_no_host_for_a_master_whose_slot_is_being_retired() {
+    let mut cluster = installed(json!({"matchLabels": {"role": "master"}}));
+    cluster.add_master("m-3");
+    cluster.join("m-3");
+    cluster.machine("m-3").spec.provider_spec = cluster.machine("m-0").spec.provider_spec.clone();
+    let mut cluster = cluster.adopt();
+    assert!(!has_room_to_repair(&cluster));
+    cluster.control_plane.spec.replicas = Some(3);
+    cluster.pass_alone();
+    assert!(cluster.ask("m-3", |facts, master| facts.roster.is_retiring(master) && !master.is_deleting()));
+    assert!(has_room_to_repair(&cluster));
+}
+
+#[test]
+fn repair_counts_on_the_host_of_a_deleted_master_unless_its_member_stays() {
+    fn hang(cluster: &mut Cluster) {
+        cluster.power("m-0", false);
+        cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(super::installer::etcd_hook());
+    }
+    let cases: [(Spoil, i64, bool); 6] = [
+        (|_| (), 0, false),
+        (hang, 899, true),
+        (hang, 900, false),
+        (|it| it.power("m-0", false), 900, true),
+        (
+            |it| {
+                hang(it);
+                it.remove_member("m-0");
+            },
+            900,
+            true,
+        ),
+        (
+            |it| {
+                it.settle();
+                let new = it.newest(0);
+                it.join(&new);
+            },
+            0,
+            true,
+        ),
+    ];
+    for (index, (change, seconds, has_room)) in cases.into_iter().enumerate() {
+        let mut cluster = adopted();
+        cluster.host("h-m-1").metadata.labels.clear();
+        cluster.delete("m-0");
+        change(&mut cluster);
+        cluster.pass_time(seconds);
+        assert_eq!(has_room_to_repair(&cluster), has_room, "{index}");
+    }
+}
+
+#[test]
+fn spare_addresses_say_nothing_of_a_host_that_is_assumed() {
+    let mut cluster = adopted();
+    cluster.host("h-m-1").metadata.labels.clear();
+    cluster.set_spec(
+        json!({"repair": {"assumeSpareCapacity": true}, "spareAddresses": [{"address": "10.0.0.50/24"}]}),
+    );
+    assert!(has_room_to_repair(&cluster));
 }

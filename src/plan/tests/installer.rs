@@ -1,8 +1,12 @@
 //! With no voter to spare, nothing may lead etcd's installer to a restart.
 
+use quorate_api::Party;
 use serde_json::json;
 
-use super::cluster::{Cluster, Spoil, from_json};
+use super::{
+    cluster::{Cluster, Spoil, from_json},
+    preflight::ask_to_replace,
+};
 use crate::model::{ETCD_HOOK, Hook, Unreadable};
 
 pub fn etcd_hook() -> Hook {
@@ -243,4 +247,137 @@ fn a_dead_voter_of_four_keeps_its_node_beside_a_learner_until_its_member_is_remo
     assert_eq!((cluster.steps_after(1), cluster.gate("m-0").as_str()), (vec![], "MemberRemovalNeeded"));
     cluster.remove_member("m-0");
     assert_eq!(cluster.gate("m-0"), "Departed");
+}
+
+/// m-0 has just died and been released, and is still listed as a voter.
+fn dead_voter_released(masters: u8) -> Cluster {
+    let mut cluster = Cluster::adopted(masters);
+    cluster.calm_down();
+    cluster.power("m-0", false);
+    cluster.delete("m-0");
+    cluster.machine("m-0").status.conditions = from_json(json!([{"type": "Drainable", "status": "False"}]));
+    assert_eq!(cluster.steps_after(0), ["Released m-0"]);
+    cluster.machine("m-0").status.conditions = Default::default();
+    cluster
+}
+
+#[test]
+fn a_node_that_another_slot_has_lost_keeps_no_node_in_this_one() {
+    let (mut cluster, _) = two_voters(|_| ());
+    cluster.add_master("other");
+    cluster.machine("other").status = from_json(json!({"nodeRef": {"name": "gone"}}));
+    cluster.pass_time(90);
+    assert_eq!(cluster.gate("m-0"), "Departed");
+}
+
+#[test]
+fn a_revision_that_is_behind_only_on_a_node_that_has_gone_still_keeps_the_old_node() {
+    let (mut cluster, _) = two_voters(|_| ());
+    cluster.entry("gone");
+    cluster.pass_time(90);
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+}
+
+#[test]
+fn a_dead_voter_and_a_live_non_voter_each_wait_only_until_the_operator_must_know() {
+    for mut cluster in [dead_voter_released(3), two_voters(|it| it.power("m-0", true)).0] {
+        assert_eq!((cluster.steps_after(89), cluster.gate("m-0").as_str()), (vec![], "KeptForInstaller"));
+        assert_eq!(cluster.steps_after(1), ["Departed m-0"]);
+    }
+}
+
+#[test]
+fn a_successors_node_that_is_deleted_and_has_no_finalizer_frees_no_other() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    cluster.boot(&new);
+    cluster.entry(&new);
+    cluster.node(&new).metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+}
+
+#[test]
+fn a_successor_frees_the_old_node_though_it_is_down_itself_or_another_learner_runs() {
+    let cases: [fn(&mut Cluster, &str); 2] = [
+        |cluster, new| cluster.power(new, false),
+        |cluster, _| {
+            cluster.add_master("learner");
+            cluster.boot("learner");
+        },
+    ];
+    for change in cases {
+        let (mut cluster, new) = two_voters(in_a_revision);
+        cluster.boot(&new);
+        cluster.entry(&new);
+        cluster.pass_time(60);
+        change(&mut cluster, &new);
+        assert_eq!(cluster.gate("m-0"), "Departed");
+    }
+}
+
+#[test]
+fn a_dead_voter_that_is_behind_stalls_the_installer_and_so_frees_another_node() {
+    let mut cluster = dead_voter_released(5);
+    cluster.remove_member("m-0");
+    in_a_revision(&mut cluster);
+    cluster.power("m-1", false);
+    assert_eq!(cluster.gate("m-0"), "Departed");
+}
+
+#[test]
+fn a_learner_keeps_no_node_unless_it_makes_the_operator_see_a_voter_to_spare() {
+    for mut cluster in [dead_voter_released(3), two_voters(|_| ()).0] {
+        let new = cluster.newest(0);
+        cluster.boot(&new);
+        cluster.calm_down();
+        cluster.pass_time(90);
+        assert_eq!(cluster.gate("m-0"), "Departed");
+    }
+}
+
+#[test]
+fn a_learner_that_is_down_does_not_mislead_the_operator() {
+    let mut cluster = dead_voter_released(5);
+    cluster.remove_member("m-4");
+    cluster.pass_time(90);
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+    cluster.power("m-4", false);
+    assert_eq!(cluster.gate("m-0"), "Departed");
+}
+
+#[test]
+fn of_five_a_removal_in_flight_keeps_a_dead_voters_node_only_until_the_operator_must_know() {
+    let mut cluster = dead_voter_released(5);
+    cluster.control_plane.status.etcd.removing = "id-m-1".into();
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+    cluster.pass_time(90);
+    assert_eq!(cluster.gate("m-0"), "Departed");
+}
+
+#[test]
+fn a_kept_node_waits_for_the_cloud_until_its_successor_has_a_node_and_then_for_the_operator() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    assert_eq!(cluster.wait_of("m-0").party, Party::Cloud);
+    cluster.boot(&new);
+    assert_eq!(cluster.wait_of("m-0").party, Party::EtcdOperator);
+}
+
+#[test]
+fn a_dead_voter_is_not_deleted_while_the_installer_is_on_a_survivor_unless_it_is_stuck_there() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.calm_down();
+    cluster.start_revision_on("m-1");
+    cluster.power("m-0", false);
+    cluster.ask_to_replace("m-0");
+    assert_eq!([0, 899, 1].map(|seconds| cluster.repairs_after(seconds)), [false, false, true]);
+}
+
+#[test]
+fn a_dead_master_with_no_vote_is_deleted_on_request_wherever_the_installer_is() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.calm_down();
+    cluster.start_revision_on("m-1");
+    cluster.remove_member("m-0");
+    cluster.power("m-0", false);
+    ask_to_replace(&mut cluster, "m-0");
+    assert!(cluster.repairs_after(0));
 }

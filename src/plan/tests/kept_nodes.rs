@@ -241,3 +241,113 @@ fn while_paused_the_node_of_a_master_that_may_register_again_goes_once_that_star
         assert_eq!(cluster.steps_after(1) == LET_GO, goes);
     }
 }
+
+#[test]
+fn after_a_restore_the_node_of_the_survivor_of_a_dead_master_and_of_a_deleted_one_each_stays() {
+    let cases: [(&str, Spoil); 3] =
+        [("m-2", |_| ()), ("m-0", |it| it.power("m-0", false)), ("m-0", |it| it.delete("m-0"))];
+    for (name, change) in cases {
+        let mut cluster = calm(3);
+        ["m-0", "m-1"].into_iter().for_each(|name| cluster.remove_member(name));
+        change(&mut cluster);
+        cluster.delete_node(name);
+        cluster.steps_after(0);
+        assert!(cluster.has_node(name));
+    }
+}
+
+#[test]
+fn no_node_is_kept_where_there_is_no_installer() {
+    let mut cluster = terminated(3);
+    cluster.snapshot.etcd_operator = Ok(None);
+    assert_eq!(cluster.steps_after(0), LET_GO);
+}
+
+#[test]
+fn a_pause_frees_no_node_whose_machine_is_at_the_gate() {
+    let mut cluster = terminated(3);
+    cluster.control_plane.spec.paused = true;
+    cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(etcd_hook());
+    cluster.delete("m-0");
+    cluster.steps_after(90);
+    assert!(cluster.has_node("m-0"));
+}
+
+#[test]
+fn an_awaited_node_stays_while_another_is_behind_and_not_for_being_behind_itself() {
+    for (behind, goes) in [("m-0", true), ("m-1", false)] {
+        let mut cluster = terminated(3);
+        cluster.control_plane.spec.paused = true;
+        cluster.start_revision_on(behind);
+        cluster.calm_down();
+        cluster.entry(behind).current_revision -= 1;
+        assert_eq!(cluster.steps_after(90) == LET_GO, goes);
+    }
+}
+
+#[test]
+fn the_ready_node_of_a_voter_whose_etcd_is_down_goes_once_the_operator_must_know() {
+    let mut cluster = calm(3);
+    cluster.set_guard("m-0", false);
+    cluster.delete_node("m-0");
+    assert_eq!(cluster.steps_after(89), NOTHING);
+    assert_eq!(cluster.steps_after(1), LET_GO);
+}
+
+#[test]
+fn a_master_that_returns_to_its_deleted_node_does_not_keep_it_without_a_vote_or_in_an_opt_out() {
+    let cases: [Spoil; 2] = [
+        |it| it.remove_member("m-0"),
+        |it| it.control_plane.metadata.deletion_timestamp = Some(it.snapshot.now),
+    ];
+    for change in cases {
+        let mut cluster = terminated(5);
+        cluster.pass_time(120);
+        cluster.power("m-0", true);
+        change(&mut cluster);
+        assert!(cluster.steps_after(0).contains(&LET_GO[0].into()));
+    }
+}
+
+#[test]
+fn a_node_that_is_deleted_in_the_second_in_which_it_turned_ready_goes() {
+    let mut cluster = calm(3);
+    cluster.power("m-0", true);
+    cluster.delete_node("m-0");
+    assert_eq!(cluster.steps_after(0), LET_GO);
+}
+
+#[test]
+fn a_kept_node_asks_for_no_deletion_outside_an_opt_out_before_its_masters_time_is_up_or_if_it_goes_soon() {
+    let cases: [Spoil; 3] = [
+        |it| {
+            it.control_plane.metadata.deletion_timestamp = None;
+            it.control_plane.spec.paused = true;
+            it.start_revision_on("m-0");
+            it.pass_time(300);
+        },
+        |it| it.start_revision_on("m-0"),
+        |it| {
+            it.pass_time(300);
+            it.delete_node("m-0");
+        },
+    ];
+    for (index, change) in cases.into_iter().enumerate() {
+        let mut cluster = terminated(3);
+        cluster.settle();
+        cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+        change(&mut cluster);
+        let waits = cluster.plan().status.waits;
+        let wait = waits.iter().find(|it| it.reason == "KeptForInstaller");
+        assert!(wait.is_some_and(|it| it.command.is_empty()), "{index}: {waits:?}");
+    }
+}
+
+#[test]
+fn of_five_the_node_of_a_master_that_dies_after_its_deletion_goes() {
+    let mut cluster = calm(5);
+    cluster.delete_node("m-0");
+    cluster.pass_time(1);
+    cluster.power("m-0", false);
+    assert_eq!(cluster.steps_after(0), LET_GO);
+}

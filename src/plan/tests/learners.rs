@@ -1,9 +1,10 @@
 //! When a successor that has not joined is given up, and when it must stay.
 
+use quorate_api::MemberState;
 use serde_json::json;
 
 use super::{
-    cluster::Cluster,
+    cluster::{Cluster, Spoil},
     former_voters::frozen_list,
     installer::{etcd_hook, in_a_revision, remove_guard, two_voters},
 };
@@ -220,4 +221,112 @@ fn nobody_is_told_to_give_up_a_failed_learner_while_the_installer_is_on_a_surviv
     cluster.steps_after(900);
     cluster.start_revision_on("m-1");
     assert_eq!(cluster.wait_of(&new).reason, "Joining");
+}
+
+#[test]
+fn with_a_voter_to_spare_an_attempt_makes_way_though_the_installer_is_on_a_survivor() {
+    let (mut cluster, new) = super::rollout::resizing();
+    cluster.control_plane.spec.rollout.max_attempts = Some(3);
+    cluster.calm_down();
+    cluster.start_revision_on("m-1");
+    cluster.fail(&new, "no capacity");
+    assert!(time_out(&mut cluster).contains(&format!("AttemptDiscarded {new}")));
+}
+
+#[test]
+fn with_two_voters_a_learner_is_discarded_where_there_is_no_installer() {
+    let (mut cluster, new) = successor_has_a_node();
+    cluster.snapshot.etcd_operator = Ok(None);
+    assert!(time_out(&mut cluster).contains(&format!("AttemptDiscarded {new}")));
+}
+
+#[test]
+fn with_two_voters_a_learner_whose_node_is_gone_is_discarded() {
+    let (mut cluster, new) = successor_has_a_node();
+    cluster.snapshot.nodes.as_mut().unwrap().pop();
+    assert!(time_out(&mut cluster).contains(&format!("AttemptDiscarded {new}")));
+}
+
+#[test]
+fn nobody_is_asked_about_a_learner_while_only_a_restart_leaves_no_voter_to_spare() {
+    let (mut cluster, new) = super::rollout::resizing();
+    cluster.calm_down();
+    cluster.boot(&new);
+    cluster.start_revision_on("m-1");
+    cluster.set_guard("m-1", false);
+    cluster.set_spec(super::rollout::resize_to("m5.4xlarge"));
+    assert_eq!(cluster.steps_after(0), NOTHING);
+    assert_eq!(cluster.condition("Progressing"), "True Restarting");
+}
+
+#[test]
+fn a_successor_that_an_old_member_at_its_address_shuts_out_is_no_failed_learner() {
+    let (mut cluster, new, address) = frozen_list();
+    cluster.boot_at(&new, &address);
+    cluster.calm_down();
+    cluster.settle();
+    assert_eq!(cluster.steps_after(900), NOTHING);
+    assert_eq!(cluster.wait_of(&new).reason, "MemberRemovalNeeded");
+}
+
+#[test]
+fn a_successor_whose_node_was_never_ready_is_no_failed_learner() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    fail_as_a_learner(&mut cluster, &new);
+    cluster.power(&new, false);
+    cluster.steps_after(900);
+    assert_eq!(cluster.wait_of(&new).reason, "Joining");
+}
+
+#[test]
+fn nobody_is_told_to_give_up_a_failed_learner_while_a_voter_restarts_or_does_not_answer() {
+    let cases: [Spoil; 2] = [
+        |cluster| {
+            cluster.set_guard("m-1", false);
+            in_a_revision(cluster);
+        },
+        |cluster| {
+            cluster.manage_members();
+            cluster.member("m-1").health = MemberState::Unreachable;
+        },
+    ];
+    for spoil in cases {
+        let (mut cluster, new) = two_voters(in_a_revision);
+        fail_as_a_learner(&mut cluster, &new);
+        cluster.steps_after(900);
+        spoil(&mut cluster);
+        assert_eq!(cluster.wait_of(&new).reason, "Joining");
+    }
+}
+
+#[test]
+fn with_a_voter_to_spare_nobody_is_asked_about_a_failed_learner() {
+    let (mut cluster, new) = super::rollout::resizing();
+    cluster.boot(&new);
+    cluster.calm_down();
+    cluster.start_revision_on("m-2");
+    cluster.settle();
+    cluster.steps_after(900);
+    assert_eq!(cluster.wait_of(&new).reason, "Joining");
+}
+
+#[test]
+fn with_two_voters_a_learner_stays_unless_quorate_is_sure_to_remove_its_member() {
+    type Change = fn(&mut Cluster, &str);
+    let cases: [(Change, bool); 4] = [
+        (|_, _| (), false),
+        (|cluster, new| cluster.lift_etcd_hook(new), true),
+        (|cluster, _| cluster.member("m-1").health = MemberState::Unreachable, true),
+        (|cluster, new| cluster.member(new).learner = false, true),
+    ];
+    for (index, (change, stays)) in cases.into_iter().enumerate() {
+        let (mut cluster, new) = successor_has_a_node();
+        cluster.machine(&new).spec.lifecycle_hooks.pre_drain.push(etcd_hook());
+        cluster.manage_members();
+        cluster.add_member(&new, true, MemberState::Down);
+        cluster.settle();
+        cluster.pass_time(1800);
+        change(&mut cluster, &new);
+        assert_eq!(cluster.condition("Degraded") == "True LearnerStuck", stays, "{index}");
+    }
 }

@@ -2,8 +2,11 @@
 
 use quorate_api::{Cause, names};
 
-use super::cluster::Cluster;
-use crate::plan::preview;
+use super::cluster::{Cluster, Spoil};
+use crate::plan::{
+    preview,
+    safety::{disruption::Disruption, lost, may_rejoin},
+};
 
 const NOTHING: [&str; 0] = [];
 
@@ -134,4 +137,126 @@ fn a_lost_master_keeps_its_mark_when_a_replacement_from_before_the_restore_bring
     let new = cluster.newest(1);
     cluster.join(&new);
     assert_eq!(cluster.steps_after(0)[0], "LostMasterDeleted m-2");
+}
+
+#[test]
+fn a_lost_masters_successor_may_be_discarded_while_quorate_stands_down_though_it_has_a_node() {
+    let mut cluster = restored(false);
+    mark(&mut cluster, "m-1");
+    cluster.settle();
+    cluster.steps_after(90);
+    cluster.terminate("m-1");
+    let new = cluster.newest(1);
+    cluster.boot(&new);
+    cluster.power(&new, false);
+    assert_eq!(cluster.verdict(&new, Disruption::Discard), "Allowed");
+}
+
+fn mark_with_the_time(cluster: &mut Cluster, name: &str) {
+    let now = cluster.snapshot.now.to_rfc3339();
+    cluster.machine(name).metadata.annotations.insert(names::LOST_ANNOTATION.into(), now);
+}
+
+#[test]
+fn outside_a_restore_a_mark_stays_only_on_a_master_that_was_down_when_it_was_marked_or_cannot_return() {
+    fn die_later(cluster: &mut Cluster) {
+        cluster.pass_time(1);
+        cluster.power("m-1", false);
+    }
+    let cases: [(Spoil, bool); 7] = [
+        (|it| it.power("m-1", false), true),
+        (die_later, false),
+        (
+            |it| {
+                die_later(it);
+                it.drop_node("m-1");
+            },
+            true,
+        ),
+        (
+            |it| {
+                die_later(it);
+                super::oddities::lose_instance(it, "m-1");
+            },
+            true,
+        ),
+        (
+            |it| {
+                mark(it, "m-1");
+                it.drop_node("m-1");
+            },
+            false,
+        ),
+        (
+            |it| {
+                it.drop_node("m-1");
+                it.machine("m-1").status = Default::default();
+            },
+            false,
+        ),
+        (
+            |it| {
+                die_later(it);
+                it.snapshot.voter_list = Ok(None);
+            },
+            true,
+        ),
+    ];
+    for (index, (change, keeps_it)) in cases.into_iter().enumerate() {
+        let mut cluster = Cluster::adopted(3);
+        cluster.remove_member("m-1");
+        mark_with_the_time(&mut cluster, "m-1");
+        change(&mut cluster);
+        assert_eq!(cluster.ask("m-1", lost::keeps_its_mark), keeps_it, "{index}");
+    }
+}
+
+#[test]
+fn a_healthy_voter_and_a_successor_that_is_booting_lose_their_marks() {
+    let mut cluster = Cluster::adopted(3);
+    mark_with_the_time(&mut cluster, "m-1");
+    assert_eq!(cluster.steps_after(0), ["LostMarkRemoved m-1"]);
+
+    let (mut cluster, new) = super::rollout::resizing();
+    cluster.boot(&new);
+    cluster.power(&new, false);
+    cluster.settle();
+    mark_with_the_time(&mut cluster, &new);
+    assert_eq!(cluster.steps_after(0), [format!("LostMarkRemoved {new}")]);
+}
+
+#[test]
+fn no_master_is_offered_while_the_voters_are_unknown() {
+    let mut cluster = restored(false);
+    cluster.snapshot.voter_list = Ok(None);
+    assert_eq!(offered(&cluster), NOTHING);
+}
+
+#[test]
+fn in_a_restore_a_successor_is_offered_once_it_has_been_down_for_unhealthy_after() {
+    let mut cluster = restored(false);
+    mark(&mut cluster, "m-1");
+    cluster.settle();
+    let new = cluster.newest(1);
+    cluster.boot(&new);
+    cluster.power(&new, false);
+    cluster.settle();
+    cluster.pass_time(300);
+    assert!(offered(&cluster).contains(&new));
+}
+
+#[test]
+fn in_a_restore_a_master_that_a_person_deletes_is_released_only_if_it_is_marked_itself() {
+    let mut cluster = restored(false);
+    mark(&mut cluster, "m-1");
+    cluster.delete("m-1");
+    assert_eq!(cluster.gate("m-1"), "Released");
+    cluster.settle();
+    cluster.delete("m-2");
+    assert_eq!(cluster.gate("m-2"), "StandingDown");
+}
+
+#[test]
+fn after_a_restore_only_a_master_whose_node_is_ready_is_expected_to_rejoin() {
+    assert_eq!([true, false].map(|is_up| restored(is_up).ask("m-1", may_rejoin)), [true, false]);
 }

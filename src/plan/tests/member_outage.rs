@@ -8,7 +8,10 @@ use super::{
     repair::upgrading,
     stalls::STUCK_AFTER,
 };
-use crate::model::NO_QUORUM_CHECK;
+use crate::{
+    model::{MAINTENANCE_LABEL, NO_QUORUM_CHECK},
+    plan::safety::member_outage,
+};
 
 const PATIENCE: i64 = 20 * 60;
 const NOTHING: [&str; 0] = [];
@@ -101,4 +104,46 @@ fn with_two_voters_a_possible_learner_is_left_to_a_person_while_a_revision_is_st
     cluster.start_revision_on("m-0");
     assert_eq!([cluster.steps_after(0), cluster.steps_after(PATIENCE)].concat(), NOTHING);
     assert_eq!(cluster.condition("Degraded"), "True LearnerStuck");
+}
+
+#[test]
+fn a_return_of_another_voter_or_a_reboot_of_a_master_with_no_vote_starts_the_time_over() {
+    let cases: [Spoil; 2] = [|it| it.set_guard("m-1", true), |it| it.set_guard("m-0", false)];
+    for change in cases {
+        let mut cluster = with_a_dead_etcd(3);
+        cluster.remove_member("m-0");
+        cluster.steps_after(0);
+        cluster.pass_time(PATIENCE);
+        change(&mut cluster);
+        assert_deleted_after_the_whole_time(&mut cluster);
+    }
+}
+
+#[test]
+fn no_time_runs_for_a_master_that_is_deleted_cordoned_under_maintenance_or_a_running_learner() {
+    let cases: [Spoil; 4] = [
+        |it| it.delete("m-0"),
+        |it| it.node("m-0").spec.unschedulable = true,
+        |it| _ = it.node("m-0").metadata.labels.insert(MAINTENANCE_LABEL.into(), "true".into()),
+        |it| {
+            it.remove_member("m-0");
+            it.set_guard("m-0", true);
+        },
+    ];
+    for (index, change) in cases.into_iter().enumerate() {
+        let mut cluster = with_a_dead_etcd(3);
+        assert!(cluster.ask("m-0", member_outage::down_since).is_some());
+        change(&mut cluster);
+        assert_eq!(cluster.ask("m-0", member_outage::down_since), None, "{index}");
+    }
+}
+
+#[test]
+fn no_time_runs_for_a_successor_that_is_joining() {
+    let mut cluster = with_a_dead_etcd(3);
+    cluster.delete("m-0");
+    cluster.settle();
+    let new = cluster.newest(0);
+    cluster.boot(&new);
+    assert_eq!(cluster.ask(&new, member_outage::down_since), None);
 }

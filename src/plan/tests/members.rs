@@ -338,3 +338,200 @@ fn an_alarm_from_a_member_that_is_gone_is_a_warning_and_nothing_more() {
     assert_eq!((cluster.plan().removal, cluster.warnings()), (None, vec!["EtcdAlarm".into()]));
     assert_eq!(cluster.condition("Degraded"), "False AsExpected");
 }
+
+/// m-0's kubelet hangs and its member is healthy. Its successor has just begun to vote, ten minutes after the deletion.
+fn hung_and_replaced() -> Cluster {
+    let mut cluster = dead_in_a_revision(3);
+    let new = cluster.newest(0);
+    cluster.pass_time(600);
+    cluster.join(&new);
+    cluster.manage_members();
+    cluster.member("m-0").health = Healthy;
+    cluster
+}
+
+/// A resize's successor, whose name is given, is a learner that has just been deleted.
+fn discarded_learner(health: MemberState) -> (Cluster, String) {
+    let (mut cluster, new) = resizing();
+    cluster.boot(&new);
+    cluster.manage_members();
+    cluster.add_member(&new, true, health);
+    cluster.delete_with_etcds_hook(&new);
+    (cluster, new)
+}
+
+/// m-0 is gone and has left its member behind. Its successor, whose name is given, has just got a Node.
+fn left_behind() -> (Cluster, String) {
+    let mut cluster = dead_in_a_revision(3);
+    let new = cluster.newest(0);
+    cluster.machine("m-0").spec.lifecycle_hooks = Default::default();
+    cluster.terminate("m-0");
+    cluster.calm_down();
+    cluster.settle();
+    cluster.pass_time(600);
+    cluster.boot(&new);
+    (cluster, new)
+}
+
+#[test]
+fn a_voter_that_answers_etcd_and_whose_guard_fails_makes_no_majority_for_a_removal() {
+    let mut cluster = dead_in_a_revision(3);
+    cluster.set_guard("m-1", false);
+    assert_eq!(cluster.removes_after(STUCK_AFTER), None);
+}
+
+#[test]
+fn a_removal_is_sent_to_no_member_that_etcd_calls_a_learner() {
+    let mut cluster = dead_in_a_revision(5);
+    cluster.member("m-1").learner = true;
+    cluster.removes_after(STUCK_AFTER);
+    assert_eq!(cluster.plan().removal.unwrap().via.to_string(), cluster.address("m-2"));
+}
+
+#[test]
+fn learners_do_not_count_against_the_majority_for_a_removal() {
+    let mut cluster = dead_in_a_revision(3);
+    for name in ["x", "y"] {
+        cluster.add_master(name);
+        cluster.add_member(name, true, Down);
+    }
+    assert_eq!(cluster.removes_after(STUCK_AFTER).unwrap(), "m-0");
+}
+
+#[test]
+fn without_the_etcd_operators_hook_a_dead_voter_is_removed_and_a_learner_is_not() {
+    let mut cluster = dead_in_a_revision(3);
+    cluster.lift_etcd_hook("m-0");
+    assert_eq!([0, STUCK_AFTER].map(|seconds| cluster.removes_after(seconds)), [None, Some("m-0".into())]);
+
+    let (mut cluster, new) = discarded_learner(Down);
+    cluster.lift_etcd_hook(&new);
+    assert_eq!([0, STUCK_AFTER].map(|seconds| cluster.removes_after(seconds)), [None, None]);
+}
+
+#[test]
+fn a_discarded_learner_is_removed_after_stuck_after_though_it_is_alive() {
+    let (mut cluster, new) = discarded_learner(Healthy);
+    assert_eq!([0, STUCK_AFTER].map(|seconds| cluster.removes_after(seconds)), [None, Some(new)]);
+}
+
+#[test]
+fn with_two_voters_a_learner_is_removed_at_once_only_where_there_is_an_installer() {
+    let (mut cluster, new) = discarded_learner(Down);
+    cluster.remove_member("m-1");
+    cluster.drop_member("m-1");
+    assert_eq!(cluster.removes_after(0), None);
+    cluster.calm_down();
+    assert_eq!(cluster.removes_after(0), Some(new));
+}
+
+#[test]
+fn a_live_voter_has_stuck_after_from_its_successors_vote() {
+    let mut cluster = hung_and_replaced();
+    assert_eq!([STUCK_AFTER - 1, 1].map(|seconds| cluster.removes_after(seconds).is_some()), [false, true]);
+}
+
+#[test]
+fn a_live_voter_stays_while_its_node_is_ready_or_a_slot_has_no_other_voter_that_etcd_calls_healthy() {
+    let cases: [Spoil; 3] = [
+        |it| it.power("m-0", true),
+        |it| it.member("m-1").health = Unreachable,
+        |it| {
+            let new = it.newest(0);
+            it.remove_member(&new);
+            it.drop_member(&new);
+            it.add_master("no-slot");
+            it.join("no-slot");
+            it.add_member("no-slot", false, Healthy);
+        },
+    ];
+    for (index, spoil) in cases.into_iter().enumerate() {
+        let mut cluster = hung_and_replaced();
+        spoil(&mut cluster);
+        assert_eq!([0, STUCK_AFTER].map(|seconds| cluster.removes_after(seconds)), [None, None], "{index}");
+    }
+}
+
+#[test]
+fn a_removal_says_on_what_grounds_it_is_made() {
+    for (mut cluster, grounds) in [
+        (dead_in_a_revision(3), "it is dead"),
+        (hung_and_replaced(), "its kubelet hangs"),
+        (discarded_learner(Down).0, "it is a learner"),
+    ] {
+        cluster.settle();
+        cluster.steps_after(STUCK_AFTER);
+        assert!(cluster.plan().removal.unwrap().message().contains(grounds), "{grounds}");
+    }
+}
+
+#[test]
+fn a_member_that_was_left_behind_has_stuck_after_from_the_last_master_that_came() {
+    let (mut cluster, new) = left_behind();
+    assert_eq!([STUCK_AFTER - 1, 1].map(|seconds| cluster.removes_after(seconds).is_some()), [false, true]);
+    assert_eq!(cluster.wait_of(&new).reason, "MemberRemovalPending");
+    cluster.drop_member("m-0");
+    assert_eq!(cluster.wait_of(&new).reason, "EtcdOperatorHook");
+}
+
+#[test]
+fn a_member_that_is_a_former_masters_by_its_address_alone_is_left_to_a_person() {
+    let (mut cluster, new) = left_behind();
+    cluster.control_plane.status.former_machines[0].member.clear();
+    assert_eq!(cluster.removes_after(STUCK_AFTER), None);
+    assert_eq!(cluster.wait_of(&new).reason, "MemberRemovalNeeded");
+}
+
+#[test]
+fn a_death_that_etcd_and_the_guards_agree_on_holds_no_other_dead_voter_of_five() {
+    let mut cluster = dead_in_a_revision(5);
+    cluster.lift_etcd_hook("m-0");
+    cluster.member("m-1").health = Down;
+    assert_eq!(cluster.gate("m-0"), "VoterUnhealthy");
+    cluster.power("m-1", false);
+    assert_eq!(cluster.gate("m-0"), "Released");
+}
+
+#[test]
+fn a_split_etcd_holds_a_voter_that_has_no_node_and_not_a_machine_that_has_neither() {
+    let mut cluster = dead_in_a_revision(5);
+    let new = cluster.newest(0);
+    cluster.lift_etcd_hook("m-0");
+    cluster.snapshot.nodes.as_mut().unwrap().remove(0);
+    cluster.membership().is_split = true;
+    assert_eq!(cluster.gate("m-0"), "MembersDisagree");
+    cluster.delete(&new);
+    assert_eq!(cluster.gate(&new), "Released");
+}
+
+#[test]
+fn a_death_that_only_etcd_shows_holds_no_removal_that_leaves_a_healthy_majority() {
+    let mut cluster = dead_in_a_revision(5);
+    cluster.member("m-1").health = Down;
+    assert_eq!(cluster.removes_after(STUCK_AFTER).unwrap(), "m-0");
+}
+
+#[test]
+fn a_dead_voter_that_the_operator_would_never_remove_is_deleted_only_where_quorate_can_do_so() {
+    for manages_members in [false, true] {
+        let mut cluster = Cluster::adopted(5);
+        cluster.remove_member("m-4");
+        cluster.power("m-0", false);
+        if manages_members {
+            cluster.manage_members();
+        }
+        super::preflight::ask_to_replace(&mut cluster, "m-0");
+        assert_eq!(cluster.repairs_after(0), manages_members);
+    }
+}
+
+#[test]
+fn the_leadership_stays_where_it_is_while_etcd_is_split_or_a_restore_is_suspected() {
+    for spoil in [(|it| it.membership().is_split = true) as Spoil, Cluster::add_stray_node] {
+        let mut cluster = hung_and_replaced();
+        cluster.membership().leader = Some("id-m-0".into());
+        assert!(cluster.plan().leadership_move.is_some());
+        spoil(&mut cluster);
+        assert_eq!(cluster.plan().leadership_move, None);
+    }
+}

@@ -14,7 +14,7 @@ fn add_check(cluster: &mut Cluster, selector: Value) {
     cluster.snapshot.node_health_checks = Ok(vec![from_json(check)]);
 }
 
-fn add_workers_check(cluster: &mut Cluster) {
+pub fn add_workers_check(cluster: &mut Cluster) {
     add_check(cluster, json!({"matchLabels": {"node-role.kubernetes.io/worker": ""}}));
 }
 

@@ -419,3 +419,62 @@ fn a_repair_whose_successor_has_no_node_yet_is_not_two_masters_down() {
         ["False NoVoterToSpare", "False AsExpected"]
     );
 }
+
+#[test]
+fn with_no_settle_time_no_start_of_the_calm_is_stored() {
+    let (mut cluster, new) = resizing();
+    cluster.join(&new);
+    assert_eq!(cluster.plan().status.replacement.unwrap().calm_since, None);
+}
+
+#[test]
+fn only_the_return_of_a_voter_that_stays_starts_the_settling_over() {
+    for (returned, is_deleted) in [("m-1", false), ("m-0", true), ("learner", true)] {
+        let (mut cluster, _) = successor_votes();
+        cluster.add_master("learner");
+        cluster.boot("learner");
+        cluster.pass_time(120);
+        cluster.set_guard(returned, true);
+        assert_eq!(cluster.steps_after(0).contains(&"OldMasterDeleted m-0".into()), is_deleted, "{returned}");
+    }
+}
+
+#[test]
+fn a_stuck_installer_keeps_no_old_master_that_is_down_or_has_no_pod_that_its_successor_lacks() {
+    fn set_revision(cluster: &mut Cluster, name: &str, revision: i64) {
+        let mut entries = cluster.api_server().node_statuses.iter_mut();
+        entries.find(|it| it.node_name == format!("node-{name}")).unwrap().current_revision = revision;
+    }
+    let cases: [fn(&mut Cluster, &str); 3] = [
+        |cluster, _| cluster.power("m-0", false),
+        |cluster, _| set_revision(cluster, "m-0", 0),
+        |cluster, new| set_revision(cluster, new, 1),
+    ];
+    for (index, change) in cases.into_iter().enumerate() {
+        let (mut cluster, new) = successor_votes();
+        stall_api_server_on(&mut cluster, "m-2");
+        change(&mut cluster, &new);
+        let steps = [0, 900, 120].map(|seconds| cluster.steps_after(seconds)).concat();
+        assert!(steps.contains(&"OldMasterDeleted m-0".into()), "{index}");
+    }
+}
+
+#[test]
+fn time_in_which_quorate_stands_down_is_no_calm() {
+    let (mut cluster, _) = successor_votes();
+    cluster.add_stray_node();
+    cluster.steps_after(120);
+    cluster.snapshot.nodes.as_mut().unwrap().pop();
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(119)], [NOTHING; 2]);
+    assert_eq!(cluster.steps_after(1)[0], "OldMasterDeleted m-0");
+}
+
+#[test]
+fn no_old_master_goes_back_into_its_set_while_quorate_stands_down() {
+    let (mut cluster, new) = resizing();
+    cluster.machines().retain(|it| it.metadata.name != new);
+    cluster.add_stray_node();
+    cluster.set_spec(json!({}));
+    (0..3).for_each(|_| cluster.pass_alone());
+    assert_eq!(cluster.machine("m-0").metadata.label(quorate_api::names::SLOT_LABEL), None);
+}
