@@ -113,8 +113,8 @@ async fn a_master_that_waits_for_a_balancer_is_not_previewed_as_released() {
     let is_released = |plan: &Value| column(&plan["steps"], "reason").contains(&"Departed");
     assert!(is_released(&preview(&scratch, &objects, json!({})).await));
 
-    let wait = json!({"reason": "LoadBalancerDraining", "message": "leaving is Draining."});
-    objects.last_mut().unwrap()["status"] = json!({"machines": [{"name": "leaving", "waitingFor": wait}]});
+    let wait = json!({"reason": "LoadBalancerDraining", "subject": "Machine/leaving", "message": "leaving is Draining."});
+    objects.last_mut().unwrap()["status"] = json!({"waits": [wait]});
     let plan = preview(&scratch, &objects, json!({})).await;
     assert!(!is_released(&plan) && plan["waits"].items().contains(&wait), "{plan:#}");
     assert!(!column(&plan["waits"], "reason").contains(&"Unreadable"), "no workers are needed here");

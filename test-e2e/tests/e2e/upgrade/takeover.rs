@@ -228,12 +228,10 @@ async fn a_change_that_was_rolled_back_stays_so() {
         let cluster = release.assert_ends("False RolledBack", 0, &[]).await;
         let (rollback, mut stored) =
             (&cluster.status()["rollback"], release.objects.last().unwrap()["status"]["rollback"].clone());
-        // 0.1.0 had no such digest.
-        stored
-            .as_object_mut()
-            .unwrap()
-            .entry("changeDigest")
-            .or_insert(rollback["changeDigest"].text().into());
+        // This digest takes the place of 0.1.0's.
+        let fields = stored.as_object_mut().unwrap();
+        fields.remove("requestDigest");
+        fields.entry("changeDigest").or_insert(rollback["changeDigest"].text().into());
         assert_eq!(*rollback, stored);
     }
 }
