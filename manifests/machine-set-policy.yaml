@@ -14,7 +14,7 @@ spec:
   # By name, because the scale subresource shows no labels.
   matchConditions:
   - name: is-a-masters-set
-    expression: oldObject.metadata.name.matches('-master-[0-4]-controlplane$')
+    expression: oldObject.metadata.name.matches('-master-[0-4]-(controlplane|cp)$')
   validations:
   - expression: >-
       request.operation != 'DELETE'

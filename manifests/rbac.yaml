@@ -18,7 +18,7 @@ rules:
   resources: [nodes]
   verbs: [list]
 - apiGroups: [operator.openshift.io]
-  resources: [etcds, kubeapiservers, kubecontrollermanagers, kubeschedulers]
+  resources: [etcds, kubeapiservers, kubecontrollermanagers, kubeschedulers, machineconfigurations]
   resourceNames: [cluster]
   verbs: [list, watch]
 - apiGroups: [config.openshift.io]

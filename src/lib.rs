@@ -8,6 +8,8 @@ pub mod model;
 
 pub mod platform;
 
+mod cpms;
+
 pub mod plan;
 
 mod back_off;
@@ -31,8 +33,6 @@ mod etcd;
 mod controller;
 
 mod gitops;
-
-mod cpms;
 
 mod install;
 

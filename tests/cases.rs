@@ -303,3 +303,63 @@ fn an_hours_wait_for_a_host_is_no_failed_attempt_and_status_says_host() {
         "{record}"
     );
 }
+
+#[test]
+fn repair_is_not_armed_where_no_successor_could_be_made() {
+    let plan = Plan::of("provider-cannot-log-in");
+    assert_eq!(plan.condition("RepairAllowed")["reason"], "ProviderFails");
+    assert!(plan.overdue()["message"].to_string().contains("wrong user name or password"));
+    assert_eq!(Plan::of("hosts-are-detached").condition("RepairAllowed")["reason"], "NoSpareCapacity");
+}
+
+#[test]
+fn a_set_on_powervs_has_a_name_that_its_machines_fit() {
+    let plan = Plan::of("powervs-names-too-long");
+    assert_eq!(plan.0["machineSets"][0]["metadata"]["name"], "payments-prod-eu-de-x7k2p-master-0-cp");
+}
+
+#[test]
+fn no_rollout_starts_behind_an_admins_own_balancer() {
+    let plan = Plan::of("balancer-is-user-managed");
+    assert!(!plan.takes("MachineDetached"));
+    plan.assert_says("/notStarting/reason", "LoadBalancerNotManaged");
+}
+
+#[test]
+fn a_rollout_keeps_the_size_of_masters_that_were_enlarged() {
+    let plan = Plan::of("rollout-would-shrink");
+    plan.assert_says("/steps", "Updated the providerSpec of MachineSet demo-a1b2c-master-0-controlplane");
+    assert_eq!(
+        [&plan.0["toReplace"][0]["changes"], &plan.0["status"]["warnings"]].map(Value::to_string),
+        ["[]"; 2]
+    );
+}
+
+#[test]
+fn what_a_successor_would_lack_is_named() {
+    Plan::of("field-added-to-the-machines").assert_says("/status/warnings", "/rootVolume/availabilityZone");
+    Plan::of("cpms-has-a-pending-change").assert_says("/status/refusals", "/ami/id, /metadataServiceOptions");
+}
+
+#[test]
+fn a_slot_with_no_master_goes_on_to_the_next_candidate() {
+    assert_eq!(Plan::of("seventeenth-attempt").steps_on_machines()[0], "AttemptDiscarded");
+    Plan::of("fallback-to-a-deleted-image").assert_says("/steps", "the providerSpec to try next");
+}
+
+#[test]
+fn the_old_master_stays_while_its_successors_api_server_crashes() {
+    let plan = Plan::of("successors-api-server-crashes");
+    plan.assert_only_waits("SuccessorPodFails");
+    plan.assert_says("/waits/0/message", "CrashLoopBackOff");
+}
+
+#[test]
+fn days_of_revisions_are_degraded() {
+    assert_eq!(Plan::of("revisions-never-stop").degraded()["reason"], "NoProgress");
+}
+
+#[test]
+fn a_masked_zone_is_no_difference() {
+    assert_eq!(Plan::of("insights-masks-the-zone").0["status"]["warnings"].to_string(), "[]");
+}

@@ -31,6 +31,10 @@ pub const REPLACE_ANNOTATION: &str = "controlplane.machine.openshift.io/replace"
 pub const LOST_ANNOTATION: &str = "controlplane.machine.openshift.io/lost";
 /// On a Machine, with a size: replace it with one of that size, though the masters' present use would overload that.
 pub const ALLOW_OVERLOAD_ANNOTATION: &str = "controlplane.machine.openshift.io/allow-overload";
+/// On a Machine, with any value: replace it, though its successor would lack what was changed in place.
+pub const DISCARD_CHANGES_ANNOTATION: &str = "controlplane.machine.openshift.io/discard-changes";
+/// On a Machine, with any value: a person has put it in the API's load balancer, which quorate does not manage.
+pub const IN_BALANCER_ANNOTATION: &str = "controlplane.machine.openshift.io/in-load-balancer";
 /// On the ControlPlane, with any new value: try a rolled-back change again.
 pub const RETRY_ANNOTATION: &str = "controlplane.machine.openshift.io/retry";
 /// On the ControlPlane, with its `metadata.generation`: what that spec asks for may start outside the windows.
@@ -54,8 +58,14 @@ pub fn machine_set(cluster_id: &str, slot: u8) -> String {
     format!("{cluster_id}-master-{slot}-controlplane")
 }
 
+/// That name on PowerVS, where the usual one would make the Machines' names too long.
+pub fn short_machine_set(cluster_id: &str, slot: u8) -> String {
+    format!("{cluster_id}-master-{slot}-cp")
+}
+
 /// The slot that a MachineSet of this name would serve.
 pub fn slot_of_machine_set(name: &str) -> Option<u8> {
-    let (_, slot) = name.strip_suffix("-controlplane")?.rsplit_once("-master-")?;
+    let (_, slot) =
+        name.strip_suffix("-controlplane").or(name.strip_suffix("-cp"))?.rsplit_once("-master-")?;
     slot.parse().ok()
 }

@@ -139,6 +139,11 @@ pub struct Repair {
     /// What to try, such as a reboot, before a dead master is replaced. On bare metal the default is a reboot by Metal3.
     #[serde(skip_serializing_if = "is_default")]
     pub first_try: Option<FirstTry>,
+    /// Other sizes to try, in this order, for a slot that has no master and cannot get one of the usual size.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(length(max = 8), inner(length(min = 1, max = 255)))]
+    pub fallback_sizes: Vec<String>,
+
     /// Set to true when something that quorate cannot see gives each new master a bare-metal host, or an address from
     /// the installer's vSphere pool. With no spareAddresses, quorate then binds no IPAddressClaim itself.
     #[serde(skip_serializing_if = "is_default")]

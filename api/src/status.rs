@@ -84,6 +84,14 @@ pub struct ControlPlaneStatus {
     /// Since when a rollout has been held because the masters' use would overload their new size.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overload_held_since: Option<Time>,
+    /// Since when quorate has waited without a break, with no step forward and nothing overdue.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waiting_since: Option<Time>,
+
+    /// A digest of the boot image that spec.template named under release 0.2.0 or earlier. It outdates no master.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exempt_boot_image: String,
+
     /// Which slots were seen in which of Azure's backend pools, kept so that a successor joins the same ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pool_seats: Vec<PoolSeat>,

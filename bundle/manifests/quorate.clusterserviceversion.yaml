@@ -164,6 +164,12 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: >-
+          Other sizes to try, in this order, for a slot that has no master and cannot get
+          one of the usual size.
+        displayName: "Repair: fallback sizes"
+        path: repair.fallbackSizes
+        x-descriptors: []
+      - description: >-
           What to try, such as a reboot, before a dead master is replaced. On bare metal
           the default is a reboot by Metal3.
         displayName: "Repair: first try"
@@ -408,6 +414,7 @@ spec:
           - kubeapiservers
           - kubecontrollermanagers
           - kubeschedulers
+          - machineconfigurations
           verbs:
           - list
           - watch

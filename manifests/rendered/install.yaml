@@ -377,6 +377,16 @@ object:
                         bare-metal host, or an address from the installer's vSphere pool. With no
                         spareAddresses, quorate then binds no IPAddressClaim itself.
                       type: boolean
+                    fallbackSizes:
+                      description: >-
+                        Other sizes to try, in this order, for a slot that has no master and cannot get
+                        one of the usual size.
+                      items:
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                      maxItems: 8
+                      type: array
                     firstTry:
                       description: >-
                         What to try, such as a reboot, before a dead master is replaced. On bare metal
@@ -838,6 +848,11 @@ object:
                       description: Whether the members disagree about who the members are.
                       type: boolean
                   type: object
+                exemptBootImage:
+                  description: >-
+                    A digest of the boot image that spec.template named under release 0.2.0 or
+                    earlier. It outdates no master.
+                  type: string
                 firstTries:
                   description: Each master's last first try.
                   items:
@@ -1599,6 +1614,12 @@ object:
                     cannot be trusted.
                   format: int32
                   type: integer
+                waitingSince:
+                  description: >-
+                    Since when quorate has waited without a break, with no step forward and nothing
+                    overdue.
+                  format: date-time
+                  type: string
                 waits:
                   description: >-
                     Everything that quorate waits for, with what is overdue first. Degraded is True
@@ -1796,6 +1817,7 @@ object:
     - kubeapiservers
     - kubecontrollermanagers
     - kubeschedulers
+    - machineconfigurations
     verbs:
     - list
     - watch
@@ -2197,7 +2219,7 @@ object:
     name: quorate-machine-sets
   spec:
     matchConditions:
-    - expression: oldObject.metadata.name.matches('-master-[0-4]-controlplane$')
+    - expression: oldObject.metadata.name.matches('-master-[0-4]-(controlplane|cp)$')
       name: is-a-masters-set
     matchConstraints:
       resourceRules:

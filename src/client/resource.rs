@@ -47,6 +47,8 @@ impl Resource {
         Self::new("operator.openshift.io", "v1", "KubeControllerManager", "kubecontrollermanagers");
     pub const KUBE_SCHEDULERS: Self =
         Self::new("operator.openshift.io", "v1", "KubeScheduler", "kubeschedulers");
+    pub const MACHINE_CONFIGURATIONS: Self =
+        Self::new("operator.openshift.io", "v1", "MachineConfiguration", "machineconfigurations");
     pub const INFRASTRUCTURES: Self =
         Self::new("config.openshift.io", "v1", "Infrastructure", "infrastructures");
     pub const CLUSTER_VERSIONS: Self =

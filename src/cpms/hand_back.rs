@@ -8,10 +8,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{
-    domains,
-    take_over::{KIND, TEMPLATE},
-};
+use super::{domains, pending::TEMPLATE, take_over::KIND};
 use crate::{
     model::{CLUSTER_LABEL, ControlPlaneMachineSet, Machine, ROLE_LABEL, selects},
     plan::preview,

@@ -2,7 +2,9 @@
 
 mod domains;
 mod hand_back;
+mod pending;
 mod take_over;
 
 pub use hand_back::{NAME, check_can_be_reused, spec_for};
-pub use take_over::{KIND, TEMPLATE, carry_over};
+pub use pending::{TEMPLATE, pending_fields};
+pub use take_over::{KIND, carry_over};

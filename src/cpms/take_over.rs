@@ -5,20 +5,31 @@ use quorate_api::ControlPlaneSpec;
 use serde_json::{Value, json};
 
 use super::domains;
+use super::pending::{TEMPLATE, pending_fields};
+use crate::model::Snapshot;
 use crate::{model::ControlPlaneMachineSet, platform};
 
 pub const KIND: &str = "ControlPlaneMachineSet";
-pub const TEMPLATE: &str = "machines_v1beta1_machine_openshift_io";
 
 /// Lays the set's wishes over `spec`, and says what could not be carried.
-pub fn carry_over(set: &ControlPlaneMachineSet, spec: &mut ControlPlaneSpec) -> Result<Vec<String>> {
+pub fn carry_over(
+    set: &ControlPlaneMachineSet,
+    snapshot: &Snapshot,
+    spec: &mut ControlPlaneSpec,
+) -> Result<Vec<String>> {
     let template = &set.spec["template"][TEMPLATE];
     let provider_spec = &template["spec"]["providerSpec"]["value"];
     let strategy = if set.spec["strategy"]["type"] == "OnDelete" { "OnDelete" } else { "RollingUpdate" };
     let (mut carried, mut left) = (json!({"rollout": {"strategy": strategy}}), Vec::new());
     match platform::size(provider_spec).filter(|size| !size.is_empty()) {
         Some(size) => carried["template"] = json!({"instanceType": size}),
-        None => left.push("Its providerSpec names no size, so each slot keeps its master's own.".into()),
+        None => left.push("Its providerSpec names no size, so spec.template names none.".into()),
+    }
+    let patch = pending_patch(set, snapshot, &mut left);
+    if !patch.is_empty() {
+        let own =
+            spec.template.provider_spec_patch.iter().map(|it| json!(it)).filter(|it| !patch.contains(it));
+        carried["template"]["providerSpecPatch"] = own.chain(patch.iter().cloned()).collect();
     }
     let domains = &template["failureDomains"];
     if let Some(platform) = domains["platform"].as_str().filter(|platform| !platform.is_empty()) {
@@ -33,6 +44,38 @@ pub fn carry_over(set: &ControlPlaneMachineSet, spec: &mut ControlPlaneSpec) -> 
     json_patch::merge(&mut merged, &carried);
     *spec = serde_json::from_value(merged).with_context(|| format!("cannot carry the {KIND} over"))?;
     Ok(left)
+}
+
+fn pending_patch(set: &ControlPlaneMachineSet, snapshot: &Snapshot, left: &mut Vec<String>) -> Vec<Value> {
+    let masters: Vec<_> = snapshot.machines.iter().flatten().map(|it| it.provider_spec()).collect();
+    let is_updated =
+        snapshot.machine_configuration.iter().flatten().any(|it| it.enrols(&set.metadata.labels));
+    let image = masters.first().map(|it| platform::boot_image_fields(it)).unwrap_or_default();
+    let is_of_the_image =
+        |path: &str| image.iter().any(|it| format!("{path}/").starts_with(&format!("{it}/")));
+    let mut fields = pending_fields(set, &masters);
+    fields.retain(|(path, _)| !(is_updated && is_of_the_image(path)));
+
+    let wanted = platform::boot_image(&set.spec["template"][TEMPLATE]["spec"]["providerSpec"]["value"]);
+    let differs = wanted != json!([]) && masters.iter().any(|it| platform::boot_image(it) != wanted);
+    if differs && !fields.iter().any(|(path, _)| is_of_the_image(path)) {
+        let sequel =
+            if is_updated { "OpenShift updates it in the MachineSets" } else { "Set it in the MachineSets" };
+        left.push(format!("Its boot image is not the masters', and is not carried over. {sequel}."));
+    }
+    let mut patch = Vec::new();
+    for (path, value) in fields {
+        if value.is_null() {
+            // Removing a field fails where a master lacks it.
+            patch.extend([
+                json!({"op": "add", "path": path, "value": ""}),
+                json!({"op": "remove", "path": path}),
+            ]);
+        } else {
+            patch.push(json!({"op": "add", "path": path, "value": value}));
+        }
+    }
+    patch
 }
 
 fn failure_domains(domains: &Value, platform: &str, provider_spec: &Value) -> Option<Vec<Value>> {
@@ -61,7 +104,9 @@ mod tests {
         let template = json!({"failureDomains": domains, "spec": {"providerSpec": {"value": provider_spec}}});
         let spec = json!({"template": {"machines_v1beta1_machine_openshift_io": template}});
         let mut ours = ControlPlaneSpec::default();
-        let left = carry_over(&ControlPlaneMachineSet { spec, ..Default::default() }, &mut ours).unwrap();
+        let snapshot = crate::observe::snapshot(&Default::default(), &Default::default(), Default::default());
+        let left =
+            carry_over(&ControlPlaneMachineSet { spec, ..Default::default() }, &snapshot, &mut ours).unwrap();
         let fields = ours.failure_domains.iter().flat_map(|domain| {
             domain
                 .provider_spec_patch

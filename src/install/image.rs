@@ -14,11 +14,28 @@ pub struct Image {
 }
 
 impl Image {
+    /// The architecture that its name or its tag has as a word. quorate asks no registry.
+    pub fn architecture(&self) -> Option<&'static str> {
+        let path = self.name.rsplit('/').next().into_iter().chain(self.tag.as_deref());
+        path.flat_map(|text| text.split(['-', '.'])).find_map(architecture_named)
+    }
+
     /// The release that the tag names, if that is not the one whose manifests are built in.
     pub fn other_release(&self) -> Option<&str> {
         let release = self.tag.as_deref()?.trim_start_matches('v').split('-').next()?;
         let is_release = release.split('.').map(|part| part.parse::<u32>().is_ok()).eq([true; 3]);
         (is_release && VERSION.split('-').next() != Some(release)).then_some(release)
+    }
+}
+
+/// As a Node's label spells it.
+pub fn architecture_named(word: &str) -> Option<&'static str> {
+    match word {
+        "amd64" | "x86_64" => Some("amd64"),
+        "arm64" | "aarch64" => Some("arm64"),
+        "ppc64le" | "powerpc64" => Some("ppc64le"),
+        "s390x" => Some("s390x"),
+        _ => None,
     }
 }
 

@@ -16,12 +16,17 @@ use crate::{
     client::{Client, Query, Resource},
     model::ClusterVersion,
 };
+use crate::{json::items, model::ARCHITECTURE_LABEL, observe::master_nodes};
 
 pub struct Inventory {
     /// None if this is not OpenShift.
     pub version: Option<ClusterVersion>,
     /// From every namespace, since they all go with the CRD.
     pub control_planes: Vec<Value>,
+    /// The masters' architectures, as far as their Nodes can be read.
+    pub architectures: BTreeSet<String>,
+    /// ROSA, OSD or ARO, where the cluster shows that it is one.
+    pub managed_service: Option<&'static str>,
     /// One for each object that any install could have made, in the order to apply them.
     pub entries: Vec<Entry>,
 }
@@ -48,7 +53,16 @@ impl Inventory {
             })
         };
         let entries = try_join_all(manifests::build(Component::optional())?.into_iter().map(entry)).await?;
-        Ok(Self { version, control_planes: control_planes(client).await?, entries })
+        let masters = client.list(&master_nodes()).await.unwrap_or_default();
+        let labels =
+            masters.iter().filter_map(|node| node["metadata"]["labels"][ARCHITECTURE_LABEL].as_str());
+        Ok(Self {
+            version,
+            control_planes: control_planes(client).await?,
+            architectures: labels.map(str::to_owned).collect(),
+            managed_service: managed_service(client).await,
+            entries,
+        })
     }
 
     pub fn stored(&self) -> impl Iterator<Item = (&Query, &Value)> {
@@ -93,6 +107,18 @@ impl Inventory {
     pub fn entries_of(&self, component: Component) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(move |entry| entry.manifest.component == Some(component))
     }
+}
+
+/// OSD on GCP shows no sign that quorate knows of.
+async fn managed_service(client: &Client) -> Option<&'static str> {
+    if let Ok(Some(_)) = client.find(&Query::all(kinds::CRDS).named("clusters.aro.openshift.io")).await {
+        return Some("ARO");
+    }
+    let infrastructure =
+        client.find(&Query::all(Resource::INFRASTRUCTURES).named("cluster")).await.ok()??;
+    let tags = items(&infrastructure["status"]["platformStatus"]["aws"]["resourceTags"]);
+    let kind = &tags.iter().find(|tag| tag["key"] == "red-hat-clustertype")?["value"];
+    ["ROSA", "OSD"].into_iter().find(|name| *kind == name.to_lowercase())
 }
 
 pub async fn control_planes(client: &Client) -> Result<Vec<Value>> {

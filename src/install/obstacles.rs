@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::image::{Image, architecture_named};
 use super::{component::Component, inventory::Inventory, kinds};
 use crate::{
     json,
@@ -26,6 +27,32 @@ pub fn why_manifests_do_not_fit(
         .or_else(|| {
             inventory.control_planes.iter().find_map(|it| component_in_use(inventory, it, components))
         })
+}
+
+/// quorate runs on the masters.
+pub fn wrong_architecture(inventory: &Inventory, image: &Image) -> Option<String> {
+    let own = image.architecture()?;
+    let masters = inventory.architectures.iter().find(|it| *it != own)?;
+    Some(format!(
+        "The image is named for {own}, and the masters are {masters}. Build it on a machine like theirs."
+    ))
+}
+
+/// `make dist` builds this command line and the image for one architecture.
+pub fn doubtful_architecture(inventory: &Inventory, image: &Image) -> Option<String> {
+    let own = architecture_named(std::env::consts::ARCH).filter(|_| image.architecture().is_none())?;
+    let masters = inventory.architectures.iter().find(|it| *it != own)?;
+    Some(format!(
+        "The masters are {masters}, and this command line is built for {own}. The image must be for {masters}."
+    ))
+}
+
+/// Those who run the service may install it all the same.
+pub fn managed_service(inventory: &Inventory) -> Option<String> {
+    let name = inventory.managed_service?;
+    Some(format!(
+        "This cluster is {name}, which refuses quorate's objects to its customers. Red Hat runs its masters."
+    ))
 }
 
 /// What rules out applying them from here, now.

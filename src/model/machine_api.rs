@@ -5,10 +5,12 @@ use quorate_api::{Time, names};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::ObjectCondition;
 use super::{Address, Conditions, Labels, Meta};
 
 pub const ROLE_LABEL: &str = "machine.openshift.io/cluster-api-machine-role";
 pub const MASTER_NODE_LABEL: &str = "node-role.kubernetes.io/master";
+pub const ARCHITECTURE_LABEL: &str = "kubernetes.io/arch";
 pub const CLUSTER_LABEL: &str = "machine.openshift.io/cluster-api-cluster";
 pub const ETCD_HOOK: &str = "EtcdQuorumOperator";
 /// Either makes a MachineSet that has one Machine too many delete this one, whatever its policy.
@@ -150,8 +152,14 @@ impl Machine {
             .as_deref()
             .into_iter()
             .chain(self.status.error_reason.as_deref())
+            .chain(self.failed_lookup().map(|it| it.message.as_str()))
             .chain(retried))
         .find(|message| !message.is_empty())
+    }
+
+    /// Set while the provider cannot tell whether the instance exists, as when it cannot log in. It then makes none.
+    pub fn failed_lookup(&self) -> Option<&ObjectCondition> {
+        self.status.conditions.get("InstanceExists").filter(|it| it.status == "Unknown" && !self.has_failed())
     }
 
     pub fn is_under_cluster_api(&self) -> bool {

@@ -35,6 +35,11 @@ impl Meta {
         self.deletion_timestamp.is_some()
     }
 
+    /// Whether Cluster API keeps a copy of this Machine or MachineSet, or tries to.
+    pub fn is_mirrored(&self) -> bool {
+        self.finalizers.iter().any(|it| it == "sync.machine.openshift.io/finalizer")
+    }
+
     pub fn controller(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|owner| owner.controller == Some(true))
     }

@@ -28,6 +28,17 @@ impl BareMetalHost {
     pub fn state(&self) -> &str {
         &self.status.provisioning.state
     }
+
+    /// Nothing wipes, provisions or powers such a host.
+    pub fn is_detached(&self) -> bool {
+        self.metadata.annotation("baremetalhost.metal3.io/detached").is_some()
+            || self.status.operational_status == "detached"
+    }
+
+    /// Whether nothing can wipe, boot or stop it. An unmanaged one has no BMC.
+    pub fn is_out_of_reach(&self) -> bool {
+        self.is_detached() || self.state() == "unmanaged"
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,6 +54,7 @@ pub struct HostSpec {
 pub struct HostState {
     pub provisioning: Provisioning,
     pub error_message: String,
+    pub operational_status: String,
     pub powered_on: bool,
 }
 

@@ -4,7 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Conditions, Meta, ObjectRef};
+use super::{Conditions, Labels, Meta, ObjectRef, selects};
+use crate::json::items;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +18,9 @@ pub struct Infrastructure {
 pub struct InfrastructureState {
     pub infrastructure_name: String,
     pub control_plane_topology: String,
+    #[serde(rename = "apiServerInternalURI")]
+    pub api_server_internal_uri: String,
+    pub platform_status: Value,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +43,8 @@ pub struct ClusterVersionState {
 pub struct Release {
     pub version: String,
     pub state: String,
+    /// `Multi`, or empty.
+    pub architecture: String,
 }
 
 impl ClusterVersion {
@@ -46,6 +52,12 @@ impl ClusterVersion {
     pub fn running(&self) -> &str {
         let completed = self.status.history.iter().find(|release| release.state == "Completed");
         &completed.unwrap_or(&self.status.desired).version
+    }
+
+    /// The release that the cluster was installed with.
+    pub fn installed(&self) -> Option<(u32, u32)> {
+        let history = &self.status.history;
+        minor_release(&history.iter().rfind(|it| it.state == "Completed").or(history.last())?.version)
     }
 
     /// `Progressing` is also True while the present release is applied again.
@@ -100,11 +112,38 @@ impl ConfigPool {
 pub struct ControlPlaneMachineSet {
     pub metadata: Meta,
     pub spec: Value,
+    pub status: Value,
 }
 
 impl ControlPlaneMachineSet {
     pub fn is_active(&self) -> bool {
         self.spec["state"] == "Active"
+    }
+}
+
+/// The settings of the machine-config operator, which updates the boot image in MachineSets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MachineConfiguration {
+    pub spec: Value,
+    pub status: Value,
+}
+
+impl MachineConfiguration {
+    /// Whether it updates a set with these labels. Before 4.19 it has no defaults, and no status of them.
+    pub fn enrols(&self, labels: &Labels) -> bool {
+        let managed = self.status.get("managedBootImagesStatus").unwrap_or(&self.spec["managedBootImages"]);
+        let manager = items(&managed["machineManagers"]).iter().find(|it| it["resource"] == "machinesets");
+        manager.map(|it| &it["selection"]).is_some_and(|selection| {
+            let partial = LabelSelector::deserialize(&selection["partial"]["machineResourceSelector"]);
+            selection["mode"] == "All"
+                || (selection["mode"] == "Partial" && partial.is_ok_and(|it| selects(&it, labels)))
+        })
+    }
+
+    /// Whether upgrades depend on its having updated every set.
+    pub fn judges_skew(&self) -> bool {
+        self.status["bootImageSkewEnforcementStatus"]["mode"] == "Automatic"
     }
 }
 

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use quorate_api::{ControlPlaneSpec, ControlPlaneStatus, Time, names};
 
+use super::MachineConfiguration;
 use super::*;
 
 /// Where the objects are.
@@ -65,6 +66,7 @@ pub struct Snapshot {
     pub infrastructure: Observed<Option<Infrastructure>>,
     pub cluster_version: Observed<Option<ClusterVersion>>,
     pub config_pool: Observed<Option<ConfigPool>>,
+    pub machine_configuration: Observed<Option<MachineConfiguration>>,
     pub control_plane_machine_set: Observed<Option<ControlPlaneMachineSet>>,
     pub on_premises: OnPremises,
     /// None unless a first try is asked for or is open, or Metal3 can reboot the masters.

@@ -9,6 +9,9 @@ use super::meta::Conditions;
 /// The kinds besides `Etcd` that roll out revisions. Each may be absent.
 pub const KUBE_OPERATORS: [&str; 3] = ["KubeAPIServer", "KubeControllerManager", "KubeScheduler"];
 
+/// What the names of their pods start with, in the same order.
+pub const KUBE_PODS: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "openshift-kube-scheduler"];
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EtcdOperator {
@@ -65,6 +68,18 @@ impl Revisions {
 
     pub fn last_said_every_member_is_healthy(&self) -> bool {
         self.conditions.get("EtcdMembersDegraded").is_some_and(|it| it.status == "False")
+    }
+
+    /// The Nodes whose members etcd's operator calls unhealthy, as in "2 of 3 members are available, b is unhealthy".
+    pub fn nodes_called_unhealthy(&self) -> impl Iterator<Item = &str> {
+        let report = self.conditions.get("EtcdMembersDegraded").filter(|it| it.status == "True");
+        report.into_iter().flat_map(|it| it.message.split(", ").skip(1)).filter_map(|it| it.split(' ').next())
+    }
+
+    /// The operator's line about a static pod that has a container which crashes, or is not ready.
+    pub fn complaint_about(&self, pod: &str) -> Option<&str> {
+        let start = format!("pod/{pod} container ");
+        self.conditions.get("StaticPodsDegraded")?.message.lines().find(|line| line.starts_with(&start))
     }
 
     /// Since when the operator has failed to ask the members.

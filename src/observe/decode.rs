@@ -50,6 +50,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
         infrastructure: decoder.one(Source::Infrastructure),
         cluster_version: decoder.one(Source::ClusterVersion),
         config_pool: decoder.one(Source::ConfigPool),
+        machine_configuration: decoder.one(Source::MachineConfiguration),
         control_plane_machine_set: decoder.one(Source::ControlPlaneMachineSet),
         on_premises: OnPremises {
             hosts: decoder.all(Source::Hosts),

@@ -20,6 +20,7 @@ pub(crate) use live::read_live;
 pub(crate) use load::{Load, read_load};
 pub(crate) use poll::{Poll, Question};
 pub(crate) use source::Source;
+pub(crate) use source::master_nodes;
 pub(crate) use trim::{drop_bulk, unpack};
 pub(crate) use watch::{Update, follow};
 pub(crate) use workers::{Readiness, WorkerCount, count_workers, worker_selector};

@@ -43,6 +43,7 @@ sources! {
     Infrastructure,
     ClusterVersion,
     ConfigPool,
+    MachineConfiguration,
     ControlPlaneMachineSet,
     Hosts,
     AddressClaims,
@@ -106,6 +107,7 @@ impl Source {
             Self::Infrastructure => Query::all(Resource::INFRASTRUCTURES).named("cluster"),
             Self::ClusterVersion => Query::all(Resource::CLUSTER_VERSIONS).named("version"),
             Self::ConfigPool => Query::all(Resource::CONFIG_POOLS).named("master"),
+            Self::MachineConfiguration => Query::all(Resource::MACHINE_CONFIGURATIONS).named("cluster"),
             Self::ControlPlaneMachineSet => {
                 in_namespace(Resource::CONTROL_PLANE_MACHINE_SETS).named("cluster")
             }
@@ -129,7 +131,7 @@ impl Source {
     }
 }
 
-pub(super) fn master_nodes() -> Query {
+pub(crate) fn master_nodes() -> Query {
     Query::all(Resource::NODES).labelled(Expression::Exists(MASTER_NODE_LABEL.into()))
 }
 

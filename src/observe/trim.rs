@@ -35,11 +35,13 @@ pub fn trimmed(resource: Resource, mut object: Value) -> Option<Value> {
             &["/spec/providerSpec/value/kind", "/spec/providerSpec/value/network", "/status/addresses"]
         }
         Resource::HOSTS => &[
+            "/metadata/annotations/baremetalhost.metal3.io~1detached",
             "/metadata/deletionTimestamp",
             "/spec/consumerRef",
             "/spec/externallyProvisioned",
             "/spec/online",
             "/status/errorMessage",
+            "/status/operationalStatus",
             "/status/poweredOn",
             "/status/provisioning/state",
         ],
@@ -51,7 +53,10 @@ pub fn trimmed(resource: Resource, mut object: Value) -> Option<Value> {
     let mut kept = Value::Null;
     for pointer in ["/metadata/name", "/metadata/labels"].iter().chain(fields) {
         if let Some(value) = object.pointer_mut(pointer) {
-            *pointer.split('/').skip(1).fold(&mut kept, |parent, name| &mut parent[name]) = value.take();
+            *pointer
+                .split('/')
+                .skip(1)
+                .fold(&mut kept, |parent, name| &mut parent[name.replace("~1", "/")]) = value.take();
         }
     }
     Some(kept)

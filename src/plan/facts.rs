@@ -6,6 +6,8 @@ use quorate_api::{
     AutoscalingStatus, ControlPlaneSpec, Duration, MemberState, Repair, Rollback, Time, Watch,
 };
 
+use super::intent::Sources;
+use super::terms::{Kind, Step, StepReason};
 use super::{
     evidence::{
         FirstTries, Installers, Load, Master, MemberHealth, Members, NoLoad, Roster, balancers::Balancers,
@@ -80,15 +82,15 @@ impl<'a> Facts<'a> {
         let earlier_size = size_of(&ledger.memory.autoscaling);
         let scaling = Scaling::of(control_plane, &ledger, &roster);
         let to_add = scaling.to_add(&roster);
-        let mut templates = Templates::gather(
+        let sources = Sources {
+            snapshot,
             control_plane,
-            &ledger,
-            &roster,
-            earlier_size.as_ref(),
-            rollback.as_ref(),
-            &to_add,
-            &clock,
-        );
+            ledger: &ledger,
+            roster: &roster,
+            to_add: &to_add,
+            clock: &clock,
+        };
+        let mut templates = Templates::gather(&sources, earlier_size.as_ref(), rollback.as_ref());
         let choice = autoscaling::choose(&Situation {
             control_plane,
             ledger: &ledger,
@@ -105,8 +107,7 @@ impl<'a> Facts<'a> {
         if size != earlier_size {
             // A newly chosen size is a new request too.
             rollback = None;
-            templates =
-                Templates::gather(control_plane, &ledger, &roster, size.as_ref(), None, &to_add, &clock);
+            templates = Templates::gather(&sources, size.as_ref(), None);
         }
         let members = match spec.etcd.manage_members {
             true => Members::gather(snapshot, &ledger, &roster, clock.timestamp()),
@@ -115,8 +116,10 @@ impl<'a> Facts<'a> {
         Self {
             adoption: Adoption::assess(snapshot, &roster, &scaling),
             scaling,
+            autoscaling: choice
+                .status
+                .or_else(|| ledger.memory.autoscaling.clone().filter(|_| templates.is_keeping_a_size)),
             templates,
-            autoscaling: choice.status,
             autoscaling_wants_load: choice.wants_load,
             load,
             is_at_rest,
@@ -180,7 +183,10 @@ impl<'a> Facts<'a> {
         match self.members.of(master, &self.roster).map(|it| it.health) {
             Some(MemberState::Healthy) => true,
             Some(MemberState::Down) => false,
-            _ => master.is_voter() && self.installers.every_member_is_called_healthy(&self.clock),
+            _ => {
+                master.is_voter()
+                    && self.installers.member_is_called_healthy(master, &self.roster, &self.clock)
+            }
         }
     }
 
@@ -228,6 +234,13 @@ impl<'a> Facts<'a> {
     /// The number of voters that the etcd operator keeps, which is what the cluster was installed with.
     pub fn installed_count(&self) -> Option<usize> {
         self.snapshot.etcd_operator.iter().flatten().find_map(|operator| operator.desired_voters())
+    }
+
+    /// Whether the API server has refused this step on the slot's set, as admission does an old providerSpec.
+    pub fn set_refuses(&self, slot: u8, step: StepReason) -> bool {
+        let key =
+            self.roster.sets.get(&slot).map(|set| Step::key_of(step, Kind::MachineSet, &set.metadata.name));
+        key.is_some_and(|key| self.snapshot.failed_steps.contains_key(&key))
     }
 
     pub fn is_opting_out(&self) -> bool {

@@ -18,6 +18,7 @@ pub fn spec_faults(facts: &Facts) -> Vec<SpecFault> {
         repair_time_fault(facts),
         remediation_template_fault(facts),
         facts.templates.invalid.clone(),
+        facts.templates.invalid_fallback.clone(),
     ];
     let others = facts.places.addresses.invalid.iter().chain(facts.windows.as_ref().err());
     faults.into_iter().flatten().chain(others.cloned()).collect()

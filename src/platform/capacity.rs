@@ -22,6 +22,12 @@ pub fn pinned_identity(provider_spec: &Value) -> Option<String> {
         .map(|(pointer, _)| pointer)
 }
 
+/// Whether the cloud takes the names of the Machines that this set makes, which have six more characters.
+pub fn fits_the_name_limit(provider_spec: &Value, set: &str) -> bool {
+    const LONGEST_ON_POWERVS: usize = 47;
+    Platform::of(provider_spec) != Platform::PowerVs || set.len() + 6 <= LONGEST_ON_POWERVS
+}
+
 /// The default of `repair.startupTimeout`, where that of the clouds is too short. A host is written to and boots
 /// several times, and a virtual machine is a full clone.
 pub fn startup_timeout(provider_spec: &Value) -> Option<Duration> {

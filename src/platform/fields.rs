@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Platform, with_claims};
+use super::{Platform, boot_image_fields, with_claims};
 use crate::json;
 
 /// The field that `spec.template.instanceType` stands for.
@@ -33,7 +33,9 @@ pub fn zone_field(provider_spec: &Value) -> Option<&'static str> {
 }
 
 pub fn zone(provider_spec: &Value) -> Option<&str> {
-    provider_spec.pointer(zone_field(provider_spec)?)?.as_str()
+    // An Insights archive writes an x for each letter.
+    let is_masked = |zone: &&str| zone.len() > 1 && zone.bytes().all(|letter| letter == b'x');
+    provider_spec.pointer(zone_field(provider_spec)?)?.as_str().filter(|zone| !is_masked(zone))
 }
 
 pub fn balancer_fields(provider_spec: &Value) -> &'static [&'static str] {
@@ -67,25 +69,10 @@ pub fn differ_beyond_balancers(one: &Value, other: &Value) -> bool {
 /// master updates its own system, and balancers are changed on the live Machine. Nor does a claim in place of a
 /// pinned address.
 pub fn essence(provider_spec: &Value) -> Value {
-    let platform = Platform::of(provider_spec);
     let mut essence = with_claims(provider_spec);
-    let boot_image = match platform {
-        Platform::Aws => "ami",
-        Platform::VSphere => "template",
-        _ => "image",
-    };
-    let forget = |object: Option<&mut Value>, name: &str| {
-        object.and_then(Value::as_object_mut).and_then(|fields| fields.remove(name));
-    };
-    for name in [boot_image, "apiVersion", "metadata"].iter().chain(balancer_fields(provider_spec)) {
-        forget(Some(&mut essence), name);
-    }
-    match platform {
-        Platform::OpenStack => forget(essence.get_mut("rootVolume"), "sourceUUID"),
-        Platform::Gcp => (essence.get_mut("disks").and_then(Value::as_array_mut).into_iter().flatten())
-            .filter(|disk| disk["boot"] == true)
-            .for_each(|disk| forget(Some(disk), "image")),
-        _ => {}
+    boot_image_fields(provider_spec).iter().for_each(|field| json::put(&mut essence, field, &Value::Null));
+    for name in ["apiVersion", "metadata"].iter().chain(balancer_fields(provider_spec)) {
+        essence.as_object_mut().and_then(|fields| fields.remove(*name));
     }
     json::without_zero_values(&essence)
 }

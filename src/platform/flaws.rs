@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Architecture, Platform, shape, size};
+use crate::model::ARCHITECTURE_LABEL;
 use crate::{json, model::Node};
 
 /// Bare metal has a name of its own for the field.
@@ -23,7 +24,7 @@ pub fn flaw(provider_spec: &Value, predecessor: &Value, architecture: Option<Arc
         .or_else(|| lacks_the_internal_balancer(provider_spec))
 }
 
-/// Some releases' boot-image controller gives every set that it manages the workers' user data.
+/// From 4.16 to 4.18, the boot-image updater gives every set that it manages the workers' user data.
 pub fn boots_a_worker(provider_spec: &Value) -> Option<Flaw> {
     let (field, name) = USER_DATA_FIELDS.into_iter().find_map(|field| {
         Some((
@@ -33,7 +34,8 @@ pub fn boots_a_worker(provider_spec: &Value) -> Option<Flaw> {
     })?;
     Some(Flaw {
         problem: format!("has {field} {name}, so its Machines would boot as workers"),
-        remedy: "Keep these sets out of MachineConfiguration's managedBootImages, and put the name back.",
+        remedy: "Put the name back. Before OpenShift 4.19, first take these sets out of MachineConfiguration's \
+                 managedBootImages.",
     })
 }
 
@@ -78,7 +80,7 @@ fn lacks_the_internal_balancer(provider_spec: &Value) -> Option<Flaw> {
 
 /// By the Node's word, or else by the size's name.
 pub fn architecture(provider_spec: &Value, node: Option<&Node>) -> Option<Architecture> {
-    let label = node.and_then(|node| node.metadata.label("kubernetes.io/arch"));
+    let label = node.and_then(|node| node.metadata.label(ARCHITECTURE_LABEL));
     let reported = [Architecture::Amd64, Architecture::Arm64, Architecture::S390x]
         .into_iter()
         .find(|it| Some(it.name()) == label);

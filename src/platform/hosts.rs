@@ -11,8 +11,7 @@ pub const HOST_ANNOTATION: &str = "metal3.io/BareMetalHost";
 pub(crate) fn could_take(provider_spec: &Value, host: &BareMetalHost) -> bool {
     !host.metadata.is_deleting()
         && !host.spec.externally_provisioned
-        // It has no BMC, so nothing can wipe or boot it.
-        && host.state() != "unmanaged"
+        && !host.is_out_of_reach()
         && host.status.error_message.is_empty()
         && selects(&provider_spec["hostSelector"], &host.metadata.labels)
 }

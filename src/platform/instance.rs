@@ -2,11 +2,18 @@
 
 use serde_json::Value;
 
-use super::{Platform, disk_field, disk_gib, gibibytes, shape, size_field, zone_field};
-use crate::model::{Machine, Node};
+use super::{
+    Dimensions, Platform, disk_field, disk_gib, gibibytes, has_less, shape, size_field, zone, zone_field,
+};
+use crate::{
+    json,
+    model::{Machine, Node},
+};
 
 /// The kernel and the file system keep some for themselves.
 const LEAST_USABLE_SHARE: f64 = 0.88;
+const MACHINE_SIZE: &str = "machine.openshift.io/instance-type";
+const NODE_SIZE: &str = "node.kubernetes.io/instance-type";
 
 /// One thing that the provider or the Node says of the instance.
 pub struct Report {
@@ -18,7 +25,8 @@ pub struct Report {
 }
 
 enum Reading {
-    Name(String),
+    Zone(String),
+    Size(String),
     Cpus(f64),
     MemoryGib(f64),
     DiskGib(f64),
@@ -27,13 +35,12 @@ enum Reading {
 impl Report {
     /// None where the providerSpec does not say, or the difference may have another cause.
     pub fn fits(&self, provider_spec: &Value) -> Option<bool> {
-        let is_usable_part_of =
-            |has: f64, asked: f64| (asked * LEAST_USABLE_SHARE..=asked * 1.01).contains(&has);
         match self.reading {
-            Reading::Name(ref name) => {
-                let asked =
-                    provider_spec.pointer(self.fields.first()?)?.as_str().filter(|it| !it.is_empty())?;
-                Some(is_same_name(name, asked))
+            Reading::Zone(ref name) => {
+                Some(is_same_name(name, zone(provider_spec).filter(|it| !it.is_empty())?))
+            }
+            Reading::Size(ref name) => {
+                Some(is_same_name(name, super::size(provider_spec).filter(|it| !it.is_empty())?))
             }
             Reading::Cpus(cpus) => {
                 let asked = shape(provider_spec)?.cpus?;
@@ -43,11 +50,63 @@ impl Report {
             Reading::MemoryGib(gib) => Some(is_usable_part_of(gib, shape(provider_spec)?.gib?)),
             Reading::DiskGib(gib) => {
                 let asked = disk_gib(provider_spec)?;
-                // The kubelet may have only one of several partitions.
-                (gib >= asked * LEAST_USABLE_SHARE).then(|| is_usable_part_of(gib, asked))
+                // The kubelet may have only one of several partitions, or a disk of its own.
+                let numbers = json::leaves(provider_spec).into_iter().filter_map(|(_, leaf)| leaf.as_f64());
+                let is_another = || numbers.filter(|it| *it != asked).any(|it| is_usable_part_of(gib, it));
+                let fits = is_usable_part_of(gib, asked);
+                (fits || (gib > asked && !is_another())).then_some(fits)
             }
         }
     }
+
+    /// Whether the instance has more than the providerSpec asks for. A flavor of another name may.
+    pub fn exceeds(&self, provider_spec: &Value) -> bool {
+        let asked = shape(provider_spec).unwrap_or_default();
+        self.fits(provider_spec) == Some(false)
+            && match &self.reading {
+                Reading::Zone(_) => false,
+                Reading::Size(name) => {
+                    let reported = with_size(provider_spec, name);
+                    shape(&reported).is_none() || has_less(provider_spec, &reported).is_some()
+                }
+                Reading::Cpus(cpus) => asked.cpus < Some(*cpus),
+                Reading::MemoryGib(gib) => asked.gib < Some(*gib),
+                Reading::DiskGib(_) => true,
+            }
+    }
+
+    /// The values, by JSON pointer, that ask for what an instance has which exceeds the providerSpec. Empty where
+    /// the report does not tell.
+    pub fn enlargement_of(&self, provider_spec: &Value) -> Vec<(String, Value)> {
+        let mut dimensions = Dimensions::default();
+        match &self.reading {
+            _ if !self.exceeds(provider_spec) => {}
+            Reading::Size(name) if super::knows_size(provider_spec, name) => {
+                return self.fields.iter().map(|field| (field.clone(), name.as_str().into())).collect();
+            }
+            Reading::Zone(_) | Reading::Size(_) => {}
+            Reading::Cpus(cpus) => dimensions.cpus = Some(*cpus as u32),
+            Reading::MemoryGib(gib) => dimensions.memory_gib = nominal_gib(*gib),
+            Reading::DiskGib(gib) => dimensions.disk_gib = Some(gib.ceil() as u32),
+        }
+        dimensions.fields(&[provider_spec]).unwrap_or_default()
+    }
+}
+
+fn is_usable_part_of(has: f64, asked: f64) -> bool {
+    (asked * LEAST_USABLE_SHARE..=asked * 1.01).contains(&has)
+}
+
+/// People give a machine a round amount of memory, such as 48 GiB, of which its Node reports 47.
+fn nominal_gib(usable: f64) -> Option<u32> {
+    let whole = usable.ceil() as u32;
+    whole.checked_next_multiple_of((whole.checked_next_power_of_two()? / 16).max(1))
+}
+
+fn with_size(provider_spec: &Value, name: &str) -> Value {
+    let mut sized = provider_spec.clone();
+    size_field(provider_spec).into_iter().for_each(|field| sized[field] = name.into());
+    sized
 }
 
 /// A label cannot hold every letter of a name, and on Azure a Node's zone 1 is `eastus-1`.
@@ -70,16 +129,28 @@ pub fn reports(machine: &Machine, node: Option<&Node>) -> Vec<Report> {
     // On GCP the Machine's labels only repeat the providerSpec.
     let machine_meta = Some(&machine.metadata).filter(|_| platform != Platform::Gcp);
     let node_meta = node.map(|node| &node.metadata);
+    // A Node keeps the size that it registered with.
+    let has_shrunk =
+        |name: &str| super::cpus(provider_spec, name).zip(cpus).is_some_and(|(named, has)| named > has);
+    let is_stale = |name| {
+        has_shrunk(name)
+            || machine_meta.is_some_and(|it| {
+                it.label(MACHINE_SIZE)
+                    .is_some_and(|it| super::knows_size(provider_spec, it) && !is_outgrown(it))
+            })
+    };
+    let node_with_size = node_meta.filter(|it| !it.label(NODE_SIZE).is_some_and(is_stale));
     let labels = [
-        (&size, "its Machine's", machine_meta, "machine.openshift.io/instance-type"),
-        (&size, "its Node's", node_meta, "node.kubernetes.io/instance-type"),
+        (&size, "its Machine's", machine_meta, MACHINE_SIZE),
+        (&size, "its Node's", node_with_size, NODE_SIZE),
         (&zone, "its Machine's", machine_meta, "machine.openshift.io/zone"),
         (&zone, "its Node's", node_meta, "topology.kubernetes.io/zone"),
     ];
     let from_labels = labels.into_iter().filter_map(|(field, whose, meta, key)| {
         let name = meta?.label(key).filter(|name| !name.is_empty() && !is_outgrown(name))?;
         let statement = format!("{whose} label {key} reads {name}");
-        Some(Report { statement, fields: vec![field.clone()?], reading: Reading::Name(name.into()) })
+        let reading = if *field == size { Reading::Size(name.into()) } else { Reading::Zone(name.into()) };
+        Some(Report { statement, fields: vec![field.clone()?], reading })
     });
     let mut reports: Vec<_> = from_labels.collect();
     let owned = |fields: &[&str]| fields.iter().map(|field| field.to_string()).collect::<Vec<_>>();

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod balancers;
+mod boot_image;
 mod capacity;
 mod dimensions;
 mod fields;
@@ -13,11 +14,12 @@ mod size_names;
 
 pub(crate) use addresses::*;
 pub(crate) use balancers::{balancers, credentials_secret, instance, unnamed_balancer};
-pub(crate) use capacity::{pinned_identity, startup_timeout, unhealthy_after};
+pub(crate) use boot_image::*;
+pub(crate) use capacity::{fits_the_name_limit, pinned_identity, startup_timeout, unhealthy_after};
 pub(crate) use dimensions::{Dimensions, size_label};
 pub(crate) use fields::*;
 pub(crate) use flaws::*;
-pub(crate) use instance::reports;
+pub(crate) use instance::{Report, reports};
 pub(crate) use size::*;
 pub(crate) use size_names::Architecture;
 

@@ -57,6 +57,12 @@ pub fn knows_size(provider_spec: &Value, size: &str) -> bool {
     shape_named(Platform::of(provider_spec), size).is_some()
 }
 
+/// Whether the platform names its sizes by a rule, and this providerSpec's does not follow it.
+pub fn breaks_the_naming_rule(provider_spec: &Value) -> bool {
+    let is_free_form = Platform::of(provider_spec) == Platform::OpenStack;
+    !is_free_form && size(provider_spec).is_some_and(|name| !knows_size(provider_spec, name))
+}
+
 /// The vCPUs of a named size on this providerSpec's platform.
 pub fn cpus(provider_spec: &Value, size: &str) -> Option<f64> {
     shape_named(Platform::of(provider_spec), size)?.cpus

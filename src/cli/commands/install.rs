@@ -58,7 +58,8 @@ pub async fn install(args: InstallArgs, live: &Live) -> Result<Exit> {
     let mut components = inventory.components();
     components.extend(&args.with);
     components.retain(|component| !args.without.contains(component));
-    if let Some(why) = obstacles::why_manifests_do_not_fit(&inventory, &live.scope, &components) {
+    let misfit = obstacles::why_manifests_do_not_fit(&inventory, &live.scope, &components);
+    if let Some(why) = misfit.or_else(|| obstacles::wrong_architecture(&inventory, &args.image)) {
         return dialogue.end_early(refused(&why));
     }
     let manifests = manifests_for(&inventory, &components, &args.image)?;
@@ -105,8 +106,11 @@ async fn apply(
     if let Some(why) = obstacles::why_not_now(inventory) {
         return dialogue.end_early(refused(&why));
     }
-    let mut writes =
-        try_join_all(manifests.iter().map(|manifest| trial::of(manifest, inventory, client))).await?;
+    let trials = try_join_all(manifests.iter().map(|manifest| trial::of(manifest, inventory, client))).await;
+    let mut writes = match obstacles::managed_service(inventory) {
+        Some(why) => trials.context(why)?,
+        None => trials?,
+    };
     writes.retain(|trial| trial.verb.is_some());
     let is_unwanted =
         |entry: &&inventory::Entry| entry.manifest.component.is_some_and(|it| args.without.contains(&it));
@@ -170,7 +174,9 @@ fn warnings(inventory: &Inventory, args: &InstallArgs) -> Vec<String> {
     let gains_etcd = args.with.contains(&Component::EtcdAccess)
         && !inventory.components().contains(&Component::EtcdAccess);
     let etcd = "etcd-access lets quorate's account read etcd's client certificate, and so every Secret.";
-    other_release.into_iter().chain(gains_etcd.then(|| etcd.into())).collect()
+    let of_cluster =
+        [obstacles::managed_service(inventory), obstacles::doubtful_architecture(inventory, &args.image)];
+    of_cluster.into_iter().flatten().chain(other_release).chain(gains_etcd.then(|| etcd.into())).collect()
 }
 
 async fn next_step(inventory: &Inventory, live: &Live) -> Result<(&'static str, &'static str)> {

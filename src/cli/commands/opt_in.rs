@@ -22,7 +22,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct OptInArgs {
-    /// Take over from the Active ControlPlaneMachineSet, with its strategy, size and failure domains
+    /// Take over from the Active ControlPlaneMachineSet, with its strategy, size, failure domains and pending change
     #[arg(long)]
     from_cpms: bool,
     /// Where to save the set before it is deleted [default: controlplanemachineset-CLUSTER.yaml]
@@ -96,7 +96,7 @@ fn take_over(set: &ControlPlaneMachineSet, proposed: &mut ClusterState) -> Resul
     for machine in proposed.snapshot.machines.iter_mut().flatten() {
         machine.metadata.owner_references.retain(|owner| owner.uid != set.metadata.uid);
     }
-    cpms::carry_over(set, &mut proposed.control_plane.spec)
+    cpms::carry_over(set, &proposed.snapshot, &mut proposed.control_plane.spec)
 }
 
 fn refuse_obstacles(change: &mut Change, current: &ClusterState, args: &OptInArgs, has_active_set: bool) {

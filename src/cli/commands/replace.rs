@@ -98,7 +98,10 @@ fn is_gone(masters: &[MachineReport], stored: &ControlPlaneStatus, name: &str) -
         .iter()
         .any(|past| past.machine == name || (past.result == ReplacementResult::Succeeded && fits_both(past)))
         || stored.former_machines.iter().any(|former| former.name == name)
-        || masters.iter().any(|it| it.name.starts_with(&format!("{name}-controlplane-")))
+        || masters
+            .iter()
+            .filter_map(|it| it.name.strip_prefix(name))
+            .any(|rest| rest.starts_with("-controlplane-") || rest.starts_with("-cp-"))
 }
 
 #[cfg(test)]

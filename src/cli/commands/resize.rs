@@ -89,7 +89,7 @@ pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
     change.edits.splice(..0, allowances);
     change.refuse(misfit);
     let spec = &proposed.control_plane.spec;
-    // Removing spec.autoscaling without naming a size would bring back the size that the masters were installed with.
+
     change.refuse_if(
         spec.autoscaling.is_some() && args.size.is_some(),
         "spec.autoscaling chooses the masters' size. Change its sizes, or pass --stop-autoscaling to put this size in \
@@ -108,8 +108,8 @@ pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
     change.carry_out(args.change, live).await
 }
 
-/// Annotates each master that the proposed spec makes smaller, both in `proposed` and by the edits.
-fn allow_overload(live: &Live, proposed: &mut ClusterState) -> Vec<Edit> {
+/// Annotates each master that the proposed spec makes smaller or retires, both in `proposed` and by the edits.
+pub(super) fn allow_overload(live: &Live, proposed: &mut ClusterState) -> Vec<Edit> {
     let sizes = preview::shrinks_not_insisted_on(&proposed.as_controller_sees_it(), &proposed.control_plane);
     let annotate = |meta: &mut Meta| {
         let size = sizes.get(&meta.name)?;

@@ -2,6 +2,7 @@
 
 use chrono::TimeDelta;
 use quorate_api::{Replacement, ReplacementStep, Time};
+use serde_json::Value;
 
 use super::failure::Failure;
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
         },
         facts::Facts,
         intent::SlotTemplate,
-        safety::{capacity, learner},
+        safety::{capacity, learner, prospects},
         terms::{clock, excerpt},
     },
     platform::{self, essence},
@@ -27,6 +28,7 @@ const LONGEST_BACK_OFF: TimeDelta = TimeDelta::minutes(10);
 pub struct Slot<'a> {
     pub facts: &'a Facts<'a>,
     pub old: Option<&'a Master<'a>>,
+    pub number: u8,
     pub template: &'a SlotTemplate,
     /// Whether it is being added, and the control plane can do without it.
     pub is_dispensable: bool,
@@ -45,10 +47,19 @@ impl<'a> Slot<'a> {
 
     /// Whether there is a master or a template to go back to. Without either, the only way is to keep trying.
     pub fn can_roll_back(&self) -> bool {
-        let differs = |working| platform::differ_beyond_balancers(working, &self.template.effective);
+        let differs = |working| platform::differ_beyond_balancers(working, &self.template.wanted);
+        // A repair did not start with what is wanted, so its failure says nothing of that.
+        let is_repair = self.facts.templates.candidates.get(&self.number).is_some_and(|it| it.is_repair);
         self.is_dispensable
             || self.old_to_keep().is_some()
-            || (self.facts.rollback.is_none() && self.template.fallback.as_ref().is_some_and(differs))
+            || (!is_repair
+                && self.facts.rollback.is_none()
+                && self.template.fallback.as_ref().is_some_and(differs))
+    }
+
+    /// Empty while the slot has a master.
+    pub fn candidates(&self) -> &'a [Value] {
+        self.facts.templates.candidates.get(&self.number).map_or(&[], |it| &it.all)
     }
 }
 
@@ -62,7 +73,7 @@ pub fn count(slot: Slot, record: &mut Replacement, new: &Master) {
             () => record.attempt.saturating_add(1),
         };
         record.new_machine = new.name().into();
-        record.template_digest = json::digest(&essence(&slot.template.effective));
+        record.template_digest = slot.template.digest();
         record.retry_at = None;
         record.free_to_join_since = None;
     }
@@ -75,7 +86,15 @@ pub fn count(slot: Slot, record: &mut Replacement, new: &Master) {
 }
 
 fn counts_for(slot: Slot, record: &Replacement) -> bool {
-    record.template_digest == json::digest(&essence(&slot.template.effective))
+    record.template_digest == slot.template.digest()
+}
+
+/// A set that makes no Machine has had its attempt too, and the next candidate gets its turn.
+pub fn count_one_without_a_machine(slot: Slot, record: &mut Replacement) {
+    record.attempt = record.attempt.saturating_add(1 + i32::from(record.retry_at.take().is_some()));
+    record.template_digest = slot.template.digest();
+    record.new_machine.clear();
+    record.free_to_join_since = Some(slot.facts.clock.timestamp());
 }
 
 pub fn is_last(slot: Slot, record: &Replacement) -> bool {
@@ -84,7 +103,7 @@ pub fn is_last(slot: Slot, record: &Replacement) -> bool {
 
 /// `startupTimeout` does not run while something else holds the attempt up, and then starts over.
 pub fn keep_time(facts: &Facts, record: &mut Replacement, is_held_up: bool) {
-    let since = record.free_to_join_since.unwrap_or(facts.clock.timestamp());
+    let since = record.free_to_join_since.map_or(facts.clock.timestamp(), |it| facts.clock.past(it));
     record.free_to_join_since = (!is_held_up).then_some(since);
 }
 
@@ -123,6 +142,7 @@ pub fn is_held_up(facts: &Facts, new: &Master) -> bool {
     is_dead_voter
         || is_left_alone
         || has_no_place_to_take(facts, new)
+        || prospects::check_provider_answers_for_all(facts, new).is_err()
         || is_kept_out(facts, new)
         || installer_is_elsewhere(facts, new)
         || learner::check_no_attempt_is_ahead_of(facts, new).is_err()
@@ -182,7 +202,8 @@ pub fn back_off(facts: &Facts, attempt: i32) -> TimeDelta {
 /// A slot that has no sound master keeps any Machine that has come as far as a Node.
 pub fn is_outdated(slot: Slot, new: &Master) -> bool {
     let templates = &slot.facts.templates;
-    let fits = templates.fits(new, &slot.template.effective);
+    let fits =
+        [&slot.template.effective].into_iter().chain(slot.candidates()).any(|it| templates.fits(new, it));
     match slot.old_undeleted() {
         Some(old) => (!fits || templates.is_too_old(new)) && (old.is_sound() || !new.has_had_a_node()),
         None => !fits && !new.has_had_a_node(),

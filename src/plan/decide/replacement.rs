@@ -78,7 +78,7 @@ fn classify<'a>(facts: &'a Facts, record: &mut Replacement) -> Decided<'a, Stage
         (ReplacementStep::Starting, Some(old), _) if !old.is_detached() => return Ok(Stage::Withdrawn),
         (_, Some(old), _) if old.is_attached() => return Ok(Stage::Undoing { old }),
         (.., None) => return Ok(Stage::WithoutASet),
-        (.., Some(template)) => Slot { facts, old, template, is_dispensable: false },
+        (.., Some(template)) => Slot { facts, old, number: record.slot, template, is_dispensable: false },
     };
     if let Some(old) = slot.old_to_keep().filter(|old| is_called_off(facts, record, old)) {
         let new = successor::newest(facts, record.slot).inspect(|new| attempt::count(slot, record, new));

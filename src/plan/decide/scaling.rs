@@ -90,6 +90,7 @@ fn fill<'a>(facts: &'a Facts, record: &mut Replacement) -> Next<'a> {
     let slot = Slot {
         facts,
         old: None,
+        number: record.slot,
         template,
         is_dispensable: facts.scaling.growth.is_some() && others >= FEWEST_SLOTS,
     };

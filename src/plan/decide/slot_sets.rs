@@ -5,17 +5,23 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{
-        CLUSTER_LABEL, DELETE_FIRST_ANNOTATIONS, ETCD_HOOK, Labels, Machine, MachineTemplate, ROLE_LABEL,
-        TemplateMeta,
+        ARCHITECTURE_LABEL, CLUSTER_LABEL, DELETE_FIRST_ANNOTATIONS, ETCD_HOOK, Labels, Machine,
+        MachineTemplate, Meta, ROLE_LABEL, TemplateMeta,
     },
     plan::{
-        evidence::Master,
+        evidence::{
+            Master,
+            boot_images::{OS_STREAM_LABEL, labels_of_set},
+        },
         facts::Facts,
         intent::{NewSlot, SlotTemplate},
-        terms::{Deed, Kind, Step, deed::CopiedFrom, marks},
+        terms::{Deed, Kind, Step, StepReason, deed::CopiedFrom, marks},
     },
-    platform::with_claims,
+    platform::{self, with_claims},
 };
+
+/// On a set: labels that its Nodes will have.
+const NODE_LABELS_ANNOTATION: &str = "capacity.cluster-autoscaler.kubernetes.io/labels";
 
 /// Labels and annotations that are about one Machine, or that would make a deployment tool prune its
 /// successors, by prefix.
@@ -49,7 +55,7 @@ pub fn create_from(facts: &Facts, model: &Master, cluster_id: &str, slot: u8) ->
             .unwrap_or_else(|| template.spec.provider_spec.value.clone()),
     };
     let annotations = Labels::from([(marks::LAST_WORKING.into(), last_working.to_string())]);
-    let (name, set) = new_set(cluster_id, slot, &template, &annotations);
+    let (name, set) = new_set(facts, cluster_id, slot, &template, annotations);
     Step::create(
         Deed::MachineSetCreated(CopiedFrom::Machine(model.name().into())),
         Kind::MachineSet,
@@ -65,21 +71,33 @@ pub fn create_new(facts: &Facts, new: &NewSlot) -> Option<Step> {
     make_safe(&mut template, new.slot);
     set_closed(&mut template, false);
     write_template(&new.template, &mut template, &mut annotations);
-    let (name, set) = new_set(facts.adoption.cluster_id.as_ref()?, new.slot, &template, &annotations);
+    let (name, set) = new_set(facts, facts.adoption.cluster_id.as_ref()?, new.slot, &template, annotations);
     let deed = Deed::MachineSetCreated(CopiedFrom::Set(model.metadata.name.clone()));
     Some(Step::recorded_create(deed, Kind::MachineSet, &name, set))
 }
 
 /// It has no ownerReference: with one, deleting the owner would delete the master.
-fn new_set(cluster_id: &str, slot: u8, template: &MachineTemplate, annotations: &Labels) -> (String, Value) {
-    let name = names::machine_set(cluster_id, slot);
+fn new_set(
+    facts: &Facts,
+    cluster_id: &str,
+    slot: u8,
+    template: &MachineTemplate,
+    annotations: Labels,
+) -> (String, Value) {
+    let name = Some(names::machine_set(cluster_id, slot))
+        .filter(|name| platform::fits_the_name_limit(&template.spec.provider_spec.value, name))
+        .unwrap_or_else(|| names::short_machine_set(cluster_id, slot));
+    let mut meta =
+        Meta { labels: labels_of_set(&template.metadata.labels, slot), annotations, ..Meta::default() };
+    meta.labels.insert(CLUSTER_LABEL.into(), cluster_id.into());
+    inform_the_updater(facts, slot, template, &mut meta);
     let set = json!({
         "apiVersion": "machine.openshift.io/v1beta1",
         "kind": "MachineSet",
         "metadata": {
             "name": name,
-            "labels": {CLUSTER_LABEL: cluster_id, names::SLOT_LABEL: slot.to_string()},
-            "annotations": annotations,
+            "labels": meta.labels,
+    "annotations": meta.annotations,
         },
         "spec": {
             "replicas": 1,
@@ -89,6 +107,35 @@ fn new_set(cluster_id: &str, slot: u8, template: &MachineTemplate, annotations: 
         },
     });
     (name, set)
+}
+
+/// Tells OpenShift's boot-image updater which image the set needs. On a cluster of several architectures it would
+/// otherwise skip the set, which can block upgrades.
+pub fn inform_the_updater(facts: &Facts, slot: u8, template: &MachineTemplate, set: &mut Meta) {
+    let of_masters = facts.roster.in_slot(slot).map(|master| &master.machine.metadata.labels);
+    if let Some(stream) = of_masters.chain([&template.metadata.labels]).find_map(|it| it.get(OS_STREAM_LABEL))
+    {
+        set.labels.entry(OS_STREAM_LABEL.into()).or_insert(stream.clone());
+    }
+    let is_mixed =
+        facts.snapshot.cluster_version.iter().flatten().any(|it| it.status.desired.architecture == "Multi");
+    let mut nodes = facts.roster.masters.iter().filter_map(|master| master.node);
+    if let Some(architecture) =
+        nodes.find_map(|node| node.metadata.label(ARCHITECTURE_LABEL)).filter(|_| is_mixed)
+    {
+        set.annotations
+            .entry(NODE_LABELS_ANNOTATION.into())
+            .or_insert(format!("{ARCHITECTURE_LABEL}={architecture}"));
+    }
+}
+
+/// Has the set take up what has worked, before repair deletes this master. None once that is in hand.
+pub fn prepare_for_repair(facts: &Facts, dead: &Master) -> Option<Step> {
+    let slot = dead.slot.filter(|slot| !facts.set_refuses(*slot, StepReason::RepairPrepared))?;
+    facts.templates.candidates_of(dead).filter(|it| it.awaits_mark)?;
+    Step::edit(Deed::RepairPrepared { dead: dead.name().into() }, *facts.roster.sets.get(&slot)?, |set| {
+        marks::write_text(&mut set.metadata.annotations, marks::REPAIRING, Some(dead.name()))
+    })
 }
 
 fn template_of(machine: &Machine, slot: u8) -> MachineTemplate {
@@ -138,12 +185,8 @@ pub fn write_template(wanted: &SlotTemplate, template: &mut MachineTemplate, ann
         Some(&wanted.base).filter(|base| **base != wanted.effective),
     );
     marks::write_spec(annotations, marks::LAST_WORKING, wanted.last_working.as_ref());
-    match &wanted.failure_domain {
-        Some(domain) => annotations.insert(marks::FAILURE_DOMAIN.into(), domain.clone()),
-        None => annotations.remove(marks::FAILURE_DOMAIN),
-    };
-    match wanted.is_suspended {
-        true => annotations.insert(marks::SUSPENDED.into(), "true".into()),
-        false => annotations.remove(marks::SUSPENDED),
-    };
+    marks::write_text(annotations, marks::FAILURE_DOMAIN, wanted.failure_domain.as_ref());
+    marks::write_text(annotations, marks::SUSPENDED, wanted.is_suspended.then_some("true"));
+    let overwritten = Some(wanted.updates.overwritten.join(",")).filter(|it| !it.is_empty());
+    marks::write_text(annotations, marks::OVERWRITTEN_IMAGES, overwritten);
 }

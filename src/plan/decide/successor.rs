@@ -15,7 +15,7 @@ use crate::plan::{
     safety::{
         Blocker, Who, dead_member,
         disruption::{self, Disruption},
-        handover, holds, learner, removal, repair,
+        handover, holds, learner, prospects, removal, repair,
     },
     terms::{Deed, Step, clock, deed::Discarded},
 };
@@ -88,7 +88,7 @@ pub fn advance<'a>(slot: Slot<'a>, record: &mut Replacement, stage: Stage<'a>) -
         Stage::AwaitingRemoval { early, blocker } => {
             Ok(Transition::Act(put_off(facts, record, early), blocker.into()))
         }
-        Stage::AwaitingMachine => Err(await_machine(facts, record)),
+        Stage::AwaitingMachine => Err(await_machine(slot, record)),
         Stage::Joining(new) => await_vote(facts, record, new),
         Stage::Superseded(new) => {
             record.step = ReplacementStep::Provisioning;
@@ -136,8 +136,8 @@ fn put_off(facts: &Facts, record: &mut Replacement, early: Option<&Master>) -> O
     is_closed.then(|| Step::delete(Deed::SuccessorPutOff, early.machine))
 }
 
-fn await_machine<'a>(facts: &Facts, record: &mut Replacement) -> Awaited<'a> {
-    let slot = record.slot;
+fn await_machine<'a>(filled: Slot, record: &mut Replacement) -> Awaited<'a> {
+    let (facts, slot) = (filled.facts, record.slot);
     if std::mem::replace(&mut record.step, ReplacementStep::Provisioning) != ReplacementStep::Provisioning {
         record.free_to_join_since = None;
     }
@@ -145,6 +145,9 @@ fn await_machine<'a>(facts: &Facts, record: &mut Replacement) -> Awaited<'a> {
     attempt::keep_time(facts, record, is_making_way);
     if attempt::has_timed_out(facts, record) {
         record.last_error = Failure::NoMachine { slot }.text(facts);
+        if filled.candidates().len() > 1 {
+            attempt::count_one_without_a_machine(filled, record);
+        }
     }
     let deleted_at = facts.roster.in_slot(slot).filter_map(|it| it.machine.metadata.deletion_timestamp).max();
     match record.new_machine.is_empty() || is_making_way {
@@ -166,6 +169,7 @@ fn await_vote<'a>(facts: &'a Facts, record: &mut Replacement, new: Who<'a>) -> N
     }
     let deadline = attempt::deadline(facts, record);
     if deadline.is_none() {
+        prospects::check_provider_answers_for_all(facts, new)?;
         learner::check_has_not_failed(facts, new)?;
     }
     removal::check_none_is_left_behind(facts, new)?;
@@ -183,8 +187,11 @@ fn retry<'a>(slot: Slot<'a>, record: &mut Replacement, new: Who<'a>) -> Next<'a>
     disruption::check(facts, new, Disruption::Discard)?;
     // The set makes the next Machine the moment this one is deleted, so the back-off comes before that.
     record.step = ReplacementStep::BackingOff;
-    let back_off = attempt::back_off(facts, record.attempt);
-    let until = *record.retry_at.get_or_insert(clock::after(facts.clock.timestamp(), back_off));
+    let now = facts.clock.timestamp();
+    let latest = clock::after(now, attempt::back_off(facts, record.attempt));
+    // A later time was stored by a clock that has since been put back.
+    let until =
+        *record.retry_at.insert(record.retry_at.map_or(latest, |it| if it > latest { now } else { it }));
     if !facts.clock.has_reached(until) {
         return Err(Awaited::BackingOff { new, attempt: record.attempt, until, error });
     }
@@ -193,6 +200,6 @@ fn retry<'a>(slot: Slot<'a>, record: &mut Replacement, new: Who<'a>) -> Next<'a>
 
 fn discard<'a>(slot: Slot<'a>, record: &Replacement, new: Who<'a>, why: Discarded) -> Next<'a> {
     handover::check_may_delete_new(slot.facts, slot.old_undeleted(), new, Disruption::Retry)?;
-    holds::check_template_in_force(slot.facts, record.slot)?;
+    holds::check_next_template(slot.facts, record.slot)?;
     Ok(Transition::Act(Some(Step::delete(Deed::AttemptDiscarded(why), new.machine)), Awaited::MakingWay(new)))
 }

@@ -30,7 +30,7 @@ impl<'a> Members<'a> {
             let stays = roster.masters.iter().any(|it| !it.is_deleting() && may_own(it, member, roster));
             let stored = ledger.seen.members.iter().find(|stored| stored.id == member.id);
             member.unhealthy_since = (!stays && !member.learner && member.health != MemberState::Healthy)
-                .then(|| stored.and_then(|stored| stored.unhealthy_since).unwrap_or(now));
+                .then(|| stored.and_then(|stored| stored.unhealthy_since).unwrap_or(now).min(now));
         }
         members
     }

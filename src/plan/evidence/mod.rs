@@ -1,6 +1,7 @@
 //! How things stand. It decides nothing, and has no words for what it finds.
 
 pub mod balancers;
+pub mod boot_images;
 mod etcd;
 mod first_tries;
 mod health;

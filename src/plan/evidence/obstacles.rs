@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use quorate_api::names;
 
+use super::boot_images;
 use super::{
     etcd::Gap,
     master::Master,
@@ -35,6 +36,9 @@ pub enum Refusal<'a> {
     OwnedByControlPlaneMachineSet(&'a str, &'a OwnerReference),
     ForeignController(&'a str, &'a OwnerReference),
     UnderClusterAPI(&'a str),
+    MirroredByClusterAPI(&'a str),
+    UpdaterWritesUserData,
+    ImageWouldBlockUpgrades(&'a str),
     HookNameTaken(&'a str, &'a Hook),
     HealthCheckNameTaken,
     SetNameTaken(&'a MachineSet),
@@ -122,9 +126,9 @@ pub fn rivals<'a>(snapshot: &'a Snapshot, roster: &Roster<'a>, cluster_id: Optio
     rivals.extend(rival_node_check(snapshot));
     let has_our_name = |set: &&MachineSet| {
         let name = &set.metadata.name;
-        names::slot_of_machine_set(name)
-            .zip(cluster_id)
-            .is_some_and(|(slot, id)| *name == names::machine_set(id, slot))
+        names::slot_of_machine_set(name).zip(cluster_id).is_some_and(|(slot, id)| {
+            [names::machine_set(id, slot), names::short_machine_set(id, slot)].contains(name)
+        })
     };
     let foreign_sets = snapshot.machine_sets.iter().flatten().filter(|set| set.slot().is_none());
     rivals.extend(foreign_sets.filter(has_our_name).map(Refusal::SetNameTaken));
@@ -143,6 +147,7 @@ pub fn refusals<'a>(snapshot: &'a Snapshot, roster: &Roster<'a>, has_cluster_id:
     }
     refusals.extend(masters().filter(|it| it.is_deleting()).map(|it| Refusal::MasterDeleting(it.name())));
     refusals.extend(masters().filter_map(why_not_cloneable));
+    refusals.extend(masters().find_map(|master| why_a_set_would_do_harm(snapshot, master)));
     if roster.voters.is_ok() && snapshot.nodes.as_ref().is_ok_and(|nodes| !nodes.is_empty()) {
         refusals.extend(masters().filter_map(|master| missing_tie(roster, master)));
     }
@@ -153,9 +158,24 @@ pub fn refusals<'a>(snapshot: &'a Snapshot, roster: &Roster<'a>, has_cluster_id:
         snapshot.node_health_checks.as_ref().err(),
         snapshot.control_plane_machine_set.as_ref().err(),
         snapshot.cluster_version.as_ref().err(),
+        snapshot.machine_configuration.as_ref().err(),
     ];
     refusals.extend(unreadable.into_iter().flatten().map(Refusal::from));
     refusals
+}
+
+/// What OpenShift's other controllers would make of this master's MachineSet.
+fn why_a_set_would_do_harm<'a>(snapshot: &Snapshot, master: &Master<'a>) -> Option<Refusal<'a>> {
+    let obstacle = boot_images::obstacle_to_upgrades(snapshot, master, master.machine.provider_spec());
+    if master.machine.metadata.is_mirrored() {
+        Some(Refusal::MirroredByClusterAPI(master.name()))
+    } else if boot_images::writes_workers_user_data(snapshot, master) {
+        Some(Refusal::UpdaterWritesUserData)
+    } else {
+        obstacle
+            .filter(|it| *it != platform::ImageObstacle::MaybeCustom)
+            .and(Some(Refusal::ImageWouldBlockUpgrades(master.name())))
+    }
 }
 
 fn wrong_shape<'a>(snapshot: &'a Snapshot, roster: &Roster<'a>) -> Option<Refusal<'a>> {

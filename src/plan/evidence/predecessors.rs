@@ -10,10 +10,12 @@ use crate::{
     plan::ledger::Ledger,
 };
 
+/// Of those that voted, and as many again of the others, so that failed attempts never crowd out a former voter.
 const FORMER_MACHINES_KEPT: usize = 16;
 
 pub fn former_machines(snapshot: &Snapshot, ledger: &Ledger) -> Vec<FormerMachine> {
     let Ok(machines) = &snapshot.machines else { return ledger.memory.former_machines.to_vec() };
+    let mut counts = [0; 2];
     (ledger
         .memory
         .identities
@@ -32,7 +34,13 @@ pub fn former_machines(snapshot: &Snapshot, ledger: &Ledger) -> Vec<FormerMachin
     })
     .chain(ledger.memory.former_machines.iter().cloned())
     .filter(|former| machines.iter().all(|machine| machine.metadata.name != former.name))
-    .take(FORMER_MACHINES_KEPT)
+    .filter(|former| {
+        // Version 1 stored no member.
+        let voted = !former.member.is_empty() || ledger.records().any(|it| it.machine == former.name);
+        let count = &mut counts[usize::from(voted)];
+        *count += 1;
+        *count <= FORMER_MACHINES_KEPT
+    })
     .collect()
 }
 

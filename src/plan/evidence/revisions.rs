@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 use quorate_api::{Duration, MemberStatus, RevisionProgress, Time};
 
 use super::{health::MemberHealth, master::Master, roster::Roster};
+use crate::model::KUBE_PODS;
 use crate::{
     model::{KUBE_OPERATORS, Revisions, Snapshot, Unreadable},
     plan::{ledger::Ledger, terms::Clock},
@@ -52,9 +53,13 @@ impl<'a> Installer<'a> {
         let last_target = stored.map(|stored| stored.target.as_str()).filter(|it| !it.is_empty());
         let target = revisions.ok().and_then(Revisions::target).or(last_target).filter(|_| rolling);
         let has_moved = has_other_progress || last_target.is_some_and(|it| Some(it) != target);
-        let moved_at = has_moved.then(|| clock.timestamp()).or(stored.and_then(|it| it.moved_at));
+        let moved_at = has_moved
+            .then(|| clock.timestamp())
+            .or(stored.and_then(|it| it.moved_at).map(|it| clock.past(it)));
         let since = match stored {
-            Some(stored) if (stored.rolling, stored.reached) == (rolling, reached) => stored.since,
+            Some(stored) if (stored.rolling, stored.reached) == (rolling, reached) => {
+                stored.since.map(|it| clock.past(it))
+            }
             None if !rolling => None,
             _ => Some(clock.timestamp()),
         };
@@ -93,6 +98,16 @@ impl<'a> Installer<'a> {
     pub fn nodes_behind(&self, except: Option<&Master>) -> Result<Vec<&'a str>, &'a Unreadable> {
         let left_out = except.and_then(Master::node_name);
         Ok(self.revisions?.nodes_behind().filter(|node| Some(*node) != left_out).collect())
+    }
+
+    pub fn has_reached(&self, master: &Master) -> bool {
+        self.revisions.ok().zip(master.node_name()).is_some_and(|(it, node)| it.has_reached(node))
+    }
+
+    /// What its operator says is wrong with this master's pod.
+    pub fn complaint_about(&self, master: &Master) -> Option<&'a str> {
+        let (_, pod) = KUBE_OPERATORS.into_iter().zip(KUBE_PODS).find(|(kind, _)| *kind == self.kind())?;
+        self.revisions.ok()?.complaint_about(&format!("{pod}-{}", master.node_name()?))
     }
 
     pub fn is_at_latest(&self, except: Option<&Master>) -> bool {
@@ -144,11 +159,16 @@ impl<'a> Installers<'a> {
     }
 
     /// The etcd operator's last word, which stands while that operator is away, and while it starts again.
-    pub fn every_member_is_called_healthy(&self, clock: &Clock) -> bool {
+    pub fn member_is_called_healthy(&self, master: &Master, roster: &Roster, clock: &Clock) -> bool {
         // Its first tries to reach etcd fail, for up to half a minute.
         const STARTS_WITHIN: TimeDelta = TimeDelta::minutes(2);
         let Ok(Some(revisions)) = self.etcd_revisions() else { return false };
-        revisions.last_said_every_member_is_healthy()
+        // A's kubelet hangs, and B's etcd fails for a moment. The report of that says nothing against A.
+        let is_anothers =
+            |node| roster.masters.iter().any(|it| !it.is(master) && it.node_name() == Some(node));
+        let mut unhealthy = revisions.nodes_called_unhealthy().peekable();
+        (revisions.last_said_every_member_is_healthy()
+            || (unhealthy.peek().is_some() && unhealthy.all(is_anothers)))
             && revisions.blind_since().is_none_or(|since| !clock.has_passed(since, STARTS_WITHIN))
     }
 

@@ -1,4 +1,4 @@
-//! Follows a master that was changed in place, and whose Machine was then edited to match.
+//! Follows a master that was changed in place: as far as it was enlarged, or its Machine was edited to match.
 
 use serde_json::Value;
 
@@ -8,10 +8,10 @@ use crate::{
         evidence::{Master, Roster},
         ledger::Ledger,
     },
-    platform,
+    platform::{self, Report},
 };
 
-/// The fields in which the Machine differs from what it was made from, and its instance bears the Machine out.
+/// The fields in which the instance is known to differ from what its Machine was made from.
 #[derive(Default)]
 pub struct Edits(Vec<Edit>);
 
@@ -27,16 +27,27 @@ impl Edits {
         // In a replacement, it is admission that makes a new Machine differ, and that must fail the attempt.
         let is_settled = master.slot.is_some_and(|slot| roster.in_slot(slot).count() == 1)
             && !ledger.is_successor(master.name());
-        if !is_settled || own == made_from {
+        if !is_settled {
             return Self::default();
         }
+        let reports = platform::reports(master.machine, master.node);
+        let mut edits = Self::confirmed(own, made_from, &reports);
+        for report in reports.iter().filter(|report| report.exceeds(made_from)) {
+            for (field, after) in report.enlargement_of(&edits.carried_into(made_from)) {
+                edits.0.push(Edit { before: made_from.pointer(&field).cloned(), field, after });
+            }
+        }
+        edits
+    }
+
+    /// The edits of the Machine that its instance bears out.
+    fn confirmed(own: &Value, made_from: &Value, reports: &[Report]) -> Self {
         let edit_of = |field: &String| {
             let field = json::first_missing(made_from, field).unwrap_or(field);
             let (before, after) = (made_from.pointer(field).cloned(), own.pointer(field)?.clone());
             Some(Edit { field: field.into(), before, after })
         };
-        let reports = platform::reports(master.machine, master.node).into_iter();
-        let news = reports.filter(|it| it.fits(own) == Some(true) && it.fits(made_from) != Some(true));
+        let news = reports.iter().filter(|it| it.fits(own) == Some(true) && it.fits(made_from) != Some(true));
         let confirmed = news.filter_map(|report| {
             let edits = Self(report.fields.iter().filter_map(edit_of).collect());
             // Where a disk was put in front of the boot disk, the same pointer means another one in each.

@@ -2,19 +2,25 @@
 
 pub mod adoption;
 pub mod autoscaling;
+mod boot_image;
+mod candidates;
 mod domains;
+mod drift;
 mod in_place;
 mod overlay;
 mod patch;
 pub mod rollback;
 pub mod scaling;
 mod size;
+mod slot_template;
 mod template;
 mod windows;
 
 pub use adoption::Adoption;
 pub use domains::{Imbalance, imbalance};
+pub use drift::Drift;
 pub use scaling::Scaling;
 pub use size::Size;
-pub use template::{NewSlot, SlotTemplate, Templates};
+pub use slot_template::SlotTemplate;
+pub use template::{NewSlot, Sources, Templates};
 pub use windows::Windows;

@@ -16,7 +16,7 @@ use crate::{
         evidence::{Master, Roster},
         terms::{SpecFault, marks},
     },
-    platform::{self, Flaw, same_essence},
+    platform::{self, Flaw, MIN_DISK_GB, same_essence},
 };
 
 pub struct Overlay<'a> {
@@ -44,6 +44,7 @@ impl Overlay<'_> {
         for (&slot, base) in bases {
             let sized = self.sized(base, slot)?;
             check_boots_a_master(&sized, slot)?;
+            self.check_disk(&sized, base, slot)?;
             let slot_choices = choices.entry(slot).or_default();
             for (index, domain) in self.spec.failure_domains.iter().enumerate() {
                 let path = format!("spec.failureDomains[{index}].providerSpecPatch");
@@ -139,7 +140,75 @@ impl Overlay<'_> {
     ) -> Result<Value, SpecFault> {
         let sized = size.laid_over(provider_spec, path, slot)?;
         let field = if size.instance_type.is_empty() { "providerSpecPatch" } else { "instanceType" };
-        self.check_size(&sized, slot, &format!("{path}.{field}")).map(|()| sized)
+        let path = format!("{path}.{field}");
+        if !size.instance_type.is_empty() {
+            self.check_name(
+                &sized,
+                &path,
+                "Correct it. For a size that is newer than quorate, use providerSpecPatch.",
+            )?;
+        }
+        self.check_size(&sized, slot, &path).map(|()| sized)
+    }
+
+    pub fn with_fallback_size(
+        &self,
+        provider_spec: &Value,
+        index: usize,
+        slot: u8,
+    ) -> Result<Value, SpecFault> {
+        let path = format!("spec.repair.fallbackSizes[{index}]");
+        let size = Size::of_type(self.spec.repair.fallback_sizes.get(index).map_or("", String::as_str));
+        let sized = size.laid_over(provider_spec, "", slot).map_err(|_| {
+            SpecFault::new(format!("{path}: this platform has no names for sizes."), "Remove the list.")
+        })?;
+        self.check_name(&sized, &path, "Correct or remove it.")?;
+        self.check_size(&sized, slot, &path).map(|()| sized)
+    }
+
+    pub fn check_fallback_sizes(&self, base: &Value, slot: u8) -> Result<(), SpecFault> {
+        (0..self.spec.repair.fallback_sizes.len())
+            .try_for_each(|index| self.with_fallback_size(base, index, slot).map(drop))
+    }
+
+    fn check_name(&self, provider_spec: &Value, path: &str, remedy: &str) -> Result<(), SpecFault> {
+        let name = platform::size(provider_spec);
+        if platform::breaks_the_naming_rule(provider_spec)
+            && !self.has_worked(|it| platform::size(it) == name)
+        {
+            let problem =
+                format!("{path}: {} is not named as this cloud names its sizes.", name.unwrap_or_default());
+            return Err(SpecFault::new(problem, remedy));
+        }
+        Ok(())
+    }
+
+    fn check_disk(&self, provider_spec: &Value, base: &Value, slot: u8) -> Result<(), SpecFault> {
+        let is_in = |other: &Value, gib| platform::disk_gib(other) == Some(gib);
+        match platform::disk_gib(provider_spec).filter(|gib| *gib < MIN_DISK_GB) {
+            Some(gib) if !is_in(base, gib) && !self.has_worked(|it| is_in(it, gib)) => Err(SpecFault::new(
+                format!(
+                    "A providerSpecPatch gives slot {slot} a disk of {gib} GB, and a master needs {MIN_DISK_GB}."
+                ),
+                "Choose a larger one. To insist, set it in the MachineSets' own providerSpec.",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn has_worked(&self, is_it: impl Fn(&Value) -> bool) -> bool {
+        let stored = self
+            .roster
+            .sets
+            .values()
+            .filter_map(|it| marks::read_spec(&it.metadata.annotations, marks::LAST_WORKING));
+        let running = self
+            .roster
+            .masters
+            .iter()
+            .filter(|it| it.has_had_a_node())
+            .map(|it| it.machine.provider_spec().clone());
+        stored.chain(running).any(|working| is_it(&working))
     }
 
     fn check_size(&self, provider_spec: &Value, slot: u8, path: &str) -> Result<(), SpecFault> {

@@ -4,6 +4,7 @@ use quorate_api::{AutoscalingStatus, PatchOperation, Tier};
 use serde_json::{Value, json};
 
 use super::patch::patched;
+use crate::json;
 use crate::{
     plan::terms::SpecFault,
     platform::{self, same_essence},
@@ -63,6 +64,21 @@ impl Size {
         };
         fields.insert(field.into(), json!(self.instance_type));
         Ok(sized)
+    }
+
+    /// The providerSpec, with what `source` has in the fields that this size sets. Unlike a patch, that can be done
+    /// twice.
+    pub fn copied(&self, source: &Value, provider_spec: &Value) -> Value {
+        let named = platform::size_field(source)
+            .filter(|_| !self.instance_type.is_empty())
+            .map(|it| format!("/{it}"));
+        let mut sized = provider_spec.clone();
+        for path in named.iter().chain(self.patch.iter().map(|it| &it.path)) {
+            let path = path.trim_end_matches("/-");
+            let field = json::first_missing(provider_spec, path).unwrap_or(path);
+            source.pointer(field).into_iter().for_each(|value| json::put(&mut sized, field, value));
+        }
+        sized
     }
 
     /// A providerSpec has a size when the size would change nothing.

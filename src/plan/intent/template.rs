@@ -7,34 +7,32 @@ use quorate_api::{Rollback, Time};
 use serde_json::Value;
 
 use super::{
+    boot_image::{Pin, Updates},
+    candidates::Candidates,
     in_place::Edits,
-    overlay::{self, Overlay},
+    overlay::Overlay,
     size::Size,
+    slot_template::SlotTemplate,
 };
 use crate::{
     json,
-    model::{ControlPlane, MachineSet},
+    model::{ControlPlane, MachineSet, Snapshot},
     plan::{
         evidence::{Master, Roster},
-        ledger::Ledger,
+        ledger::{Ledger, UNREAD_IMAGE},
         terms::{Clock, SpecFault, marks},
     },
     platform::{self, Flaw, same_essence},
 };
 
-pub struct SlotTemplate {
-    /// The providerSpec without the overlay, with people's edits to the set.
-    pub base: Value,
-    /// What the admin asks for: the base under the overlay.
-    pub desired: Value,
-    /// What the set makes Machines from: `desired`, unless a rollback has suspended that.
-    pub effective: Value,
-    pub is_suspended: bool,
-    pub last_working: Option<Value>,
-    /// What a rollback puts back: `last_working`, moved out of a failure domain that is gone if the slot
-    /// has no master there any more.
-    pub fallback: Option<Value>,
-    pub failure_domain: Option<String>,
+pub struct Sources<'a> {
+    pub snapshot: &'a Snapshot,
+    pub control_plane: &'a ControlPlane,
+    pub ledger: &'a Ledger<'a>,
+    pub roster: &'a Roster<'a>,
+    /// Each new slot, with its model.
+    pub to_add: &'a [(u8, u8)],
+    pub clock: &'a Clock,
 }
 
 /// A slot that is yet to be added.
@@ -51,6 +49,13 @@ pub struct Templates {
     pub new_slots: Vec<NewSlot>,
     /// Why the overlay, or a base, cannot be rolled out.
     pub invalid: Option<SpecFault>,
+    /// Why an entry of `repair.fallbackSizes` is passed over.
+    pub invalid_fallback: Option<SpecFault>,
+    pub candidates: BTreeMap<u8, Candidates>,
+    /// The digest of the pin that an earlier release rolled out to no master, and that this one does not either.
+    pub exempt_boot_image: String,
+    /// Autoscaling has been removed, and a set has yet to take its size for its own.
+    pub is_keeping_a_size: bool,
     /// What each Machine in a slot was made from, by its name.
     made_from: BTreeMap<String, Value>,
     /// What has since been changed in place.
@@ -62,18 +67,11 @@ pub struct Templates {
 }
 
 impl Templates {
-    /// `to_add` has each new slot with its model.
-    pub fn gather(
-        control_plane: &ControlPlane,
-        ledger: &Ledger,
-        roster: &Roster,
-        chosen_size: Option<&Size>,
-        rollback: Option<&Rollback>,
-        to_add: &[(u8, u8)],
-        clock: &Clock,
-    ) -> Self {
+    pub fn gather(sources: &Sources, chosen_size: Option<&Size>, rollback: Option<&Rollback>) -> Self {
+        let Sources { snapshot, control_plane, ledger, roster, .. } = *sources;
         let mut bases: BTreeMap<u8, Value> =
             roster.sets.iter().map(|(slot, set)| (*slot, platform::with_claims(&base_of(set)))).collect();
+        let is_keeping_a_size = keep_autoscaled_size(sources, &mut bases);
         let (mut made_from, mut edits) = (BTreeMap::new(), BTreeMap::new());
         for master in &roster.masters {
             let Some((set, base)) =
@@ -91,74 +89,109 @@ impl Templates {
         }
         let spec = &control_plane.spec;
         let overlay = Overlay { spec, chosen_size, roster, made_from: &made_from };
-        let overlaid = overlay.apply(&bases);
-        let is_frozen = control_plane.metadata.is_deleting() || control_plane.spec_error.is_some();
+        let mut updates: BTreeMap<_, _> =
+            roster.sets.iter().map(|(slot, set)| (*slot, Updates::of(snapshot, set))).collect();
+        let overlaid = overlay.apply(&bases).and_then(|overlaid| {
+            for ((slot, (desired, _)), (base, updates)) in
+                overlaid.slots.iter().zip(bases.values().zip(updates.values()))
+            {
+                updates.check(desired, base, *slot)?;
+            }
+            Ok(overlaid)
+        });
+        let is_opting_out = control_plane.metadata.is_deleting();
         let invalid = overlaid.as_ref().err().cloned();
-        let mut overlaid = overlaid.ok().filter(|_| !is_frozen).unwrap_or_default();
+        let mut overlaid = overlaid.ok().filter(|_| control_plane.spec_error.is_none()).unwrap_or_default();
+        let mut templates = Self {
+            slots: BTreeMap::new(),
+            new_slots: Vec::new(),
+            invalid,
+            invalid_fallback: bases
+                .first_key_value()
+                .and_then(|(slot, base)| overlay.check_fallback_sizes(base, *slot).err()),
+            candidates: BTreeMap::new(),
+            exempt_boot_image: ledger.memory.exempt_boot_image.into(),
+            is_keeping_a_size,
+            made_from: BTreeMap::new(),
+            edits,
+            domain_of: if is_opting_out { BTreeMap::new() } else { overlaid.domain_of },
+            // Creation times are whole seconds, so a finer cutoff would outdate a Machine made just after it.
+            cutoff: spec
+                .rollout
+                .after
+                .filter(|after| sources.clock.has_reached(*after))
+                .map(|it| it.trunc_subsecs(0)),
+        };
 
-        let mut slots = BTreeMap::new();
-        for ((&slot, set), mut base) in roster.sets.iter().zip(bases.into_values()) {
-            let current = set.provider_spec();
-            let as_it_is =
-                || (current.clone(), set.metadata.annotation(marks::FAILURE_DOMAIN).map(str::to_owned));
-            let (mut desired, failure_domain) = overlaid.slots.remove(&slot).unwrap_or_else(as_it_is);
+        let mut pin_digest = None;
+        for ((&slot, set), base) in roster.sets.iter().zip(bases.into_values()) {
+            let mut it = SlotTemplate {
+                updates: updates.remove(&slot).unwrap_or_default(),
+                ..SlotTemplate::default()
+            };
+            let asked_for = overlaid.slots.remove(&slot);
+            it.wanted = asked_for.as_ref().map_or(&base, |(desired, _)| desired).clone();
+            if let Some((desired, failure_domain)) = asked_for.filter(|_| !is_opting_out) {
+                let pin = Pin::of(&base, &spec.template.provider_spec_patch);
+                let digest = pin_digest.get_or_insert(pin.digest());
+                if ![UNREAD_IMAGE, digest].contains(&ledger.memory.exempt_boot_image) {
+                    it.pin = pin;
+                }
+                (it.desired, it.failure_domain) = (desired, failure_domain);
+            } else {
+                it.desired = set.provider_spec().clone();
+                it.failure_domain = set.metadata.annotation(marks::FAILURE_DOMAIN).map(str::to_owned);
+            }
+            (it.base, it.effective) = (base, it.desired.clone());
+
             let proven =
                 roster.in_slot(slot).find(|master| master.is_healthy_voter() && !master.is_deleting());
-            let last_working = (proven.and_then(|master| made_from.get(master.name()).cloned()))
+            let working = (proven.and_then(|master| made_from.get(master.name()).cloned()))
                 .or_else(|| marks::read_spec(&set.metadata.annotations, marks::LAST_WORKING));
+            let in_place = || roster.in_slot(slot).filter_map(|master| templates.edits.get(master.name()));
+            it.last_working =
+                working.map(|it| in_place().fold(it, |working, edits| edits.carried_into(&working)));
+            it.find_fallback(spec, proven.is_some());
+            rollback.inspect(|rollback| it.roll_back(rollback, slot, set));
 
-            let new_home =
-                spec.failure_domains.iter().find(|domain| Some(&domain.name) == failure_domain.as_ref());
-            let fallback = last_working.as_ref().map(|working| {
-                let is_homeless = proven.is_none()
-                    && !spec.failure_domains.iter().any(|domain| overlay::is_in(domain, working));
-                new_home
-                    .filter(|_| is_homeless)
-                    .and_then(|home| overlay::moved_to(home, working))
-                    .unwrap_or_else(|| working.clone())
-            });
-            let put_back = rollback.and_then(|rollback| match &fallback {
-                // Put back once, and then left to people and other controllers, who would otherwise be fought.
-                _ if set.metadata.annotation(marks::SUSPENDED).is_some() => Some(current),
-                Some(working) if slot == rollback.slot || !same_essence(working, &desired) => Some(working),
-                _ => None,
-            });
-            let (is_suspended, mut effective) = (put_back.is_some(), put_back.unwrap_or(&desired).clone());
             // Someone may have pasted a master's own providerSpec into its set.
-            for template in [&mut desired, &mut effective] {
+            for template in [&mut it.desired, &mut it.effective] {
                 *template = platform::with_claims(template);
             }
             if let Some(live) =
                 roster.in_slot(slot).find(|master| master.has_had_a_node() && !master.is_released())
             {
-                for template in [&mut base, &mut desired, &mut effective] {
+                for template in [&mut it.base, &mut it.desired, &mut it.effective] {
                     platform::copy_balancers(live.machine.provider_spec(), template);
                 }
             }
-            slots.insert(
-                slot,
-                SlotTemplate {
-                    base,
-                    desired,
-                    effective,
-                    is_suspended,
-                    last_working,
-                    fallback,
-                    failure_domain,
-                },
-            );
+            let candidates = Candidates::of(&it, slot, &overlay, ledger);
+            candidates.current().into_iter().for_each(|current| it.effective.clone_from(current));
+            templates.candidates.insert(slot, candidates);
+            templates.slots.insert(slot, it);
         }
-        // Creation times are whole seconds, so a finer cutoff would outdate a Machine made just after it.
-        let cutoff = control_plane.spec.rollout.after.filter(|after| clock.has_reached(*after));
-        Self {
-            new_slots: new_slots(&overlay, &slots, to_add),
-            slots,
-            invalid,
-            made_from,
-            edits,
-            domain_of: overlaid.domain_of,
-            cutoff: cutoff.map(|after| after.trunc_subsecs(0)),
+        templates.new_slots = new_slots(&overlay, &templates.slots, sources.to_add);
+        templates.made_from = made_from;
+        pin_digest.into_iter().for_each(|digest| templates.follow_exemption(digest, roster));
+        templates
+    }
+
+    /// It lasts until every master has another pinned image, so that a change which is undone outdates nobody.
+    fn follow_exemption(&mut self, pinned: String, roster: &Roster) {
+        let is_over = || {
+            !pinned.is_empty()
+                && pinned != self.exempt_boot_image
+                && !roster.masters.iter().any(|it| self.is_outdated(it))
+        };
+        if self.exempt_boot_image == UNREAD_IMAGE {
+            self.exempt_boot_image = pinned;
+        } else if !self.exempt_boot_image.is_empty() && is_over() {
+            self.exempt_boot_image.clear();
         }
+    }
+
+    pub fn candidates_of(&self, master: &Master) -> Option<&Candidates> {
+        self.candidates.get(&master.slot?)
     }
 
     pub fn of(&self, master: &Master) -> Option<&SlotTemplate> {
@@ -209,8 +242,11 @@ impl Templates {
                     .is_some_and(|own| same_essence(&own, &edits.carried_into(template)))
         };
         let forms = [self.made_from(master), Some(master.machine.provider_spec())];
-        forms.into_iter().flatten().any(|form| same_essence(form, template))
-            || self.edits.get(master.name()).is_some_and(fits_as_changed)
+        let has_the_image =
+            |form: &Value| self.of(master).is_none_or(|it| it.pin.is_alike_in(form, template));
+        forms.into_iter().flatten().any(has_the_image)
+            && (forms.into_iter().flatten().any(|form| same_essence(form, template))
+                || self.edits.get(master.name()).is_some_and(fits_as_changed))
     }
 
     pub fn is_too_old(&self, master: &Master) -> bool {
@@ -243,22 +279,41 @@ fn new_slots(overlay: &Overlay, slots: &BTreeMap<u8, SlotTemplate>, to_add: &[(u
     }
     let mut bases: BTreeMap<_, _> = slots.iter().map(|(slot, it)| (*slot, it.base.clone())).collect();
     let place = |&(slot, model): &(u8, u8)| {
-        let SlotTemplate { base, last_working, .. } = slots.get(&model)?;
+        let SlotTemplate { base, last_working, pin, updates, .. } = slots.get(&model)?;
         bases.insert(slot, base.clone());
         let (desired, failure_domain) = overlay.apply(&bases).ok()?.slots.remove(&slot)?;
         let desired = platform::with_claims(&desired);
         let template = SlotTemplate {
             base: base.clone(),
             effective: desired.clone(),
+            wanted: desired.clone(),
             desired,
-            is_suspended: false,
             last_working: last_working.clone(),
-            fallback: None,
             failure_domain,
+            pin: pin.clone(),
+            updates: updates.clone(),
+            ..SlotTemplate::default()
         };
         Some(NewSlot { slot, model, template })
     };
     to_add.iter().map_while(place).collect()
+}
+
+/// Removing `autoscaling` must not bring back the size of the install, so each base takes the size that its set has.
+/// Says whether status still has to keep that size's fields.
+fn keep_autoscaled_size(sources: &Sources, bases: &mut BTreeMap<u8, Value>) -> bool {
+    let control_plane = sources.control_plane;
+    let is_removed = control_plane.spec.autoscaling.is_none() && control_plane.spec_error.is_none();
+    let Some(status) = sources.ledger.memory.autoscaling.as_ref().filter(|_| is_removed) else {
+        return false;
+    };
+    let mut is_pending = sources.snapshot.machine_sets.is_err();
+    for (set, base) in sources.roster.sets.values().zip(bases.values_mut()) {
+        let sized = Size::chosen_in(status).copied(set.provider_spec(), base);
+        is_pending |= sized != *base;
+        *base = sized;
+    }
+    is_pending
 }
 
 fn base_of(set: &MachineSet) -> Value {
@@ -280,7 +335,7 @@ fn origin_of(master: &Master, set: &MachineSet) -> Value {
         set.metadata.generation == 1 && written.is_some_and(|written| same_essence(&written, &stamp))
     };
     if !same_essence(&stamp, current) && (same_essence(own, current) || was_defaulted()) {
-        current.clone()
+        platform::with_boot_image_of(own, current)
     } else {
         stamp
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use quorate_api::{ControlPlaneSpec, names};
 use serde_json::json;
 
+use super::UNREAD_IMAGE;
 use super::{Ledger, Request};
 use crate::{json, model::ControlPlane, plan::terms::Reason};
 
@@ -24,6 +25,12 @@ impl Ledger<'_> {
                 report.warnings.iter().any(|it| it.reason == Reason::MembersDisagree.to_string());
             let hold = report.waits.iter().find(|it| it.reason == Reason::WouldOverload.to_string());
             self.seen.overload_held_since = self.seen.overload_held_since.or(hold.and_then(|it| it.since));
+            let last_steps = report.replacements().filter_map(|it| it.timeline.steps.last());
+            self.seen.waiting_since = self.seen.waiting_since.or(last_steps.map(|it| it.at).max());
+        }
+        // Up to version 2, no boot image outdated a master.
+        if (1..3).contains(&memory.version) {
+            memory.exempt_boot_image = UNREAD_IMAGE;
         }
     }
 

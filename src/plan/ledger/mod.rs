@@ -21,6 +21,9 @@ use crate::model::ControlPlane;
 /// The form that this build stores. 0 stands for a cluster that has none yet.
 pub const VERSION: i32 = 3;
 
+/// Stands for the boot image that the spec named at an upgrade, until the planner has found out which that is.
+pub const UNREAD_IMAGE: &str = "unread";
+
 pub struct Ledger<'a> {
     pub memory: Memory<'a>,
     pub seen: Sightings<'a>,
@@ -48,6 +51,7 @@ pub struct Memory<'a> {
     pub fixed_addresses: &'a [FixedAddress],
     pub first_tries: &'a [FirstTryStatus],
     pub pool_seats: &'a [PoolSeat],
+    pub exempt_boot_image: &'a str,
 }
 
 /// How things last stood, and since when. A plan from the cache may update that.
@@ -58,6 +62,7 @@ pub struct Sightings<'a> {
     pub members: &'a [MemberStatus],
     pub is_split: bool,
     pub overload_held_since: Option<Time>,
+    pub waiting_since: Option<Time>,
 }
 
 /// What finds a master's member and its targets, once its Machine no longer does.
@@ -112,7 +117,9 @@ impl<'a> Ledger<'a> {
             fixed_addresses,
             first_tries,
             pool_seats,
+            exempt_boot_image,
             machines,
+            waiting_since,
             etcd: EtcdStatus { members, split, removing },
             watch,
             revisions,
@@ -148,6 +155,7 @@ impl<'a> Ledger<'a> {
             fixed_addresses,
             first_tries,
             pool_seats,
+            exempt_boot_image,
         };
         let seen = Sightings {
             masters,
@@ -156,6 +164,7 @@ impl<'a> Ledger<'a> {
             members,
             is_split: *split,
             overload_held_since: *overload_held_since,
+            waiting_since: *waiting_since,
         };
         let mut ledger = Self { memory, seen, echoes: Echoes(status), last_report: status };
         ledger.migrate(control_plane);

@@ -8,6 +8,7 @@ use super::{
     waits::Waits,
     words::{self, Wait, explain, explain_awaited, explain_refusal, explain_trouble},
 };
+use crate::plan::safety::prospects;
 use crate::plan::{
     decide::{Awaited, action::Decisions, is_scaling, procedure::Run, progress::Open, scaling_under_way},
     evidence::{Master, majority, ownership},
@@ -288,6 +289,14 @@ fn load_balancers<'a>(facts: &'a Facts, run: &Run) -> Check<'a, Verdict> {
     if facts.spec().load_balancers.management == Management::Unmanaged {
         let message = "spec.loadBalancers.management is Unmanaged, so quorate calls no balancer.";
         return Ok(Verdict::new(Truth::Unknown, "Unmanaged", message));
+    }
+    facts.roster.masters.iter().try_for_each(|master| prospects::check_was_balanced(facts, master))?;
+    if facts.roster.masters.iter().any(|master| prospects::check_would_be_balanced(facts, master).is_err()) {
+        let message = format!(
+            "quorate does not know the API's load balancer, so no rollout starts. {}",
+            words::SAY_WHO_BALANCES
+        );
+        return Ok(Verdict::new(Truth::Unknown, Reason::LoadBalancerNotManaged, message));
     }
     if !balancers.manages_any() {
         facts.snapshot.machines.as_ref()?;

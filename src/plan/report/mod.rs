@@ -7,6 +7,7 @@ mod count_warnings;
 mod deadline;
 mod load;
 mod notices;
+mod outer_limit;
 mod status;
 mod timeline;
 mod waits;

@@ -29,7 +29,7 @@ pub fn status(
     removal: Option<&MemberStep>,
 ) -> ControlPlaneStatus {
     let (ledger, stored, decisions) = (&facts.ledger, facts.ledger.last_report, &account.run.decisions);
-    let progress = &decisions.progress;
+    let (progress, now) = (&decisions.progress, facts.clock.timestamp());
     let conditions = conditions::judge(facts, account, waits);
     let describe = |master| machine_status(facts, master, waiting_for(facts, account, waits, master));
     let mut machines: Vec<_> = facts.roster.masters.iter().map(describe).collect();
@@ -86,7 +86,9 @@ pub fn status(
         first_tries: decisions.first_tries.clone(),
         watch: facts.watch,
         overload_held_since: is_held_for_load
-            .then(|| ledger.seen.overload_held_since.unwrap_or(facts.clock.timestamp())),
+            .then(|| ledger.seen.overload_held_since.map_or(now, |it| it.min(now))),
+        waiting_since: waits.unbroken_since,
+        exempt_boot_image: facts.templates.exempt_boot_image.clone(),
         pool_seats: facts.balancers.seats.clone(),
         revisions: facts.installers.progress(),
         warnings: warnings::all(facts),

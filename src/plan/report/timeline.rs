@@ -130,6 +130,7 @@ fn because(facts: &Facts, record: &Replacement, old: Option<&Master>) -> String 
 fn why_outdated(facts: &Facts, old: &Master) -> String {
     let templates = &facts.templates;
     let Some((from, to)) = templates.made_from(old).zip(templates.of(old)) else { return String::new() };
+    let has_a_new_image = !to.pin.is_alike_in(from, &to.desired);
     let (from, to) = (essence(from), essence(&to.desired));
     let is_resized = platform::size(&from) != platform::size(&to)
         || platform::has_less(&from, &to).or(platform::has_less(&to, &from)).is_some();
@@ -146,6 +147,7 @@ fn why_outdated(facts: &Facts, old: &Master) -> String {
         (fields, _) if !fields.is_empty() => {
             sentences([format!("Its template changed {fields}.").as_str(), choice])
         }
+        _ if has_a_new_image => "Its template changed the boot image.".into(),
         (_, Some(after)) => format!("It was older than spec.rollout.after, {}.", clock::show(after)),
         _ => "Its template lost a field.".into(),
     }

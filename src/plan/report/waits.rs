@@ -7,7 +7,7 @@ use super::{
     account::Account,
     blips,
     deadline::{Timing, timing},
-    notices,
+    notices, outer_limit,
     words::{Limit, Queue, Subject, Wait, explain},
 };
 use crate::plan::{
@@ -17,18 +17,25 @@ use crate::plan::{
     terms::{clock, excerpt, sentences},
 };
 
-/// What is overdue comes first, and of that, causes before effects.
-pub struct Waits(Vec<(Wait, WaitingFor)>);
+pub struct Waits {
+    /// What is overdue comes first, and of that, causes before effects.
+    listed: Vec<(Wait, WaitingFor)>,
+    pub unbroken_since: Option<Time>,
+}
 
 impl Waits {
     pub fn of(facts: &Facts, account: &Account) -> Self {
         let mut waits = Self::unsorted(facts, account);
         waits.add_those_that_a_blip_hides(facts);
+        waits.unbroken_since =
+            outer_limit::unbroken_since(facts, &account.run.decisions.progress, waits.all());
+        let breach = waits.unbroken_since.and_then(|since| outer_limit::breach(facts, since));
+        waits.listed.extend(breach.map(|wait| (wait.clone(), describe(facts, &wait, None))));
         let place_of = |wait: &Wait| {
             let place = facts.roster.masters.iter().position(|master| Subject::from(master) == wait.subject);
             (wait.limit == Limit::Chosen, !shows_on_a_machine(account, wait), place.unwrap_or(usize::MAX))
         };
-        waits.0.sort_by_cached_key(|(wait, shown)| {
+        waits.listed.sort_by_cached_key(|(wait, shown)| {
             let urgency = shown.overdue.then_some((!shown.behind.is_empty(), wait.reason));
             (!shown.overdue, urgency, place_of(wait))
         });
@@ -57,9 +64,8 @@ impl Waits {
                 waits.iter().filter(|it| matches!(&wait.queue, Queue::Behind(of) if *of == it.subject));
             causes.filter_map(|it| deadline_of(it, in_turn(it))).max().or_else(|| in_turn(wait).cloned())
         };
-        Self(
-            waits.iter().map(|wait| (wait.clone(), describe(facts, wait, ahead_of(wait).as_ref()))).collect(),
-        )
+        let listed = waits.iter().map(|wait| (wait.clone(), describe(facts, wait, ahead_of(wait).as_ref())));
+        Self { listed: listed.collect(), unbroken_since: None }
     }
 
     /// Only what status has already is kept, so that a guess at the cluster raises no alarm.
@@ -69,10 +75,10 @@ impl Waits {
         let Some(snapshot) = stored.first().and_then(|_| blips::without_blips(facts)) else { return };
         let clear = Facts::gather(&snapshot, facts.control_plane);
         let run = procedure::run(&procedure::actions_for(&clear), &clear);
-        for (wait, mut shown) in Self::unsorted(&clear, &Account::of(&clear, &run)).0 {
+        for (wait, mut shown) in Self::unsorted(&clear, &Account::of(&clear, &run)).listed {
             let was_listed =
                 stored.iter().any(|it| (&it.reason, &it.subject) == (&shown.reason, &shown.subject));
-            let is_listed = self.0.iter().any(|(other, now)| {
+            let is_listed = self.listed.iter().any(|(other, now)| {
                 is_same(&wait, other) && (needs_attention(now) || !needs_attention(&shown))
             });
             if !was_listed || is_listed {
@@ -84,13 +90,13 @@ impl Waits {
                     sentences([shown.message.as_str(), "Do not act on this until quorate can confirm it."]);
             }
             shown.command.clear();
-            self.0.retain(|(other, _)| !is_same(&wait, other));
-            self.0.push((wait, shown));
+            self.listed.retain(|(other, _)| !is_same(&wait, other));
+            self.listed.push((wait, shown));
         }
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &WaitingFor> {
-        self.0.iter().map(|(_, shown)| shown)
+    pub fn all(&self) -> impl Iterator<Item = &WaitingFor> + Clone {
+        self.listed.iter().map(|(_, shown)| shown)
     }
 
     /// The overdue waits that do not follow from another.
@@ -100,7 +106,7 @@ impl Waits {
 
     /// How one of the plan's waits reads in the list.
     pub fn shown(&self, wait: &Wait) -> WaitingFor {
-        let listed = self.0.iter().find(|(other, _)| is_same(wait, other));
+        let listed = self.listed.iter().find(|(other, _)| is_same(wait, other));
         listed.map_or_else(|| wait.into(), |(_, shown)| shown.clone())
     }
 }

@@ -3,24 +3,20 @@
 use std::collections::BTreeMap;
 
 use quorate_api::Warning;
-use serde_json::Value;
 
 use super::{
     count_warnings, load,
     words::{self, SPLIT, explain, revision_remaining},
 };
 use crate::{
-    json,
     plan::{
-        evidence::{Installer, Master, majority, outages},
+        evidence::{Installer, Master, boot_images, majority, outages},
         facts::Facts,
         safety::{holds, repair, turns},
         terms::{Reason, clock, list},
     },
     platform,
 };
-
-const FIELDS_NAMED: usize = 5;
 
 pub fn all(facts: &Facts) -> Vec<Warning> {
     let staying = || facts.roster.masters.iter().filter(|master| !master.is_deleting());
@@ -48,9 +44,11 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
         );
         warn(Reason::NoHealthCheck, message)
     }));
-    let of_masters =
-        staying().flat_map(|master| [drift(facts, master).into_iter().collect(), sizing(facts, master)]);
-    for warning in of_masters.flatten().chain(shared_zone(facts)).chain(without_balancers(facts)) {
+    warnings.extend(facts.roster.masters.iter().filter_map(|master| host_stays_on(facts, master)));
+    warnings.extend(staying().find_map(|master| blocks_upgrades(facts, master)));
+    let drift = |master| words::describe_drift(facts, master).map(|(reason, message)| warn(reason, message));
+    let of_masters = staying().flat_map(|master| drift(master).into_iter().chain(sizing(facts, master)));
+    for warning in of_masters.chain(shared_zone(facts)) {
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
@@ -177,60 +175,40 @@ fn no_first_try(facts: &Facts) -> Option<Warning> {
     Some(warn(Reason::NoFirstTry, format!("A dead master would get no first try. {problem}")))
 }
 
-/// A difference between a master and its successor that nobody has asked for.
-fn drift(facts: &Facts, master: &Master) -> Option<Warning> {
-    let (name, own, successor) =
-        (master.name(), master.machine.provider_spec(), facts.templates.successor_of(master));
-    let made_from = facts.templates.made_from(master).unwrap_or(own);
-    let reports = platform::reports(master.machine, master.node);
-    let differing =
-        reports.iter().filter(|it| it.fits(successor) == Some(false) && it.fits(made_from) == Some(false));
-    let mut differences = BTreeMap::new();
-    for report in differing {
-        let asked =
-            report.fields.iter().filter_map(|field| Some(format!("{field} {}", successor.pointer(field)?)));
-        differences.entry(list(asked)).or_insert(&report.statement);
-    }
-    if !differences.is_empty() {
-        let said = differences
-            .iter()
-            .map(|(asked, statement)| format!("{statement}, and a successor would get {asked}"));
-        let message = format!(
-            "{name} is not what its providerSpec asked for: {}. To keep it as it is, edit its Machine to match, and the \
-             ControlPlane if that sets the field.",
-            said.collect::<Vec<_>>().join("; ")
-        );
-        return Some(warn(Reason::InstanceDiffers, message));
-    }
-    let fields = edits_not_inherited(own, made_from, successor);
-    (!fields.is_empty()).then(|| {
-        let message = format!(
-            "Machine {name} differs from what it was made from in {}, and a successor would not inherit that. To keep \
-             it, make the same change in spec.template.",
-            list(fields.iter().take(FIELDS_NAMED))
-        );
-        warn(Reason::MachineEdited, message)
-    })
+/// Said before adoption, and from when the master is due to go.
+fn host_stays_on(facts: &Facts, master: &Master) -> Option<Warning> {
+    let host = facts.places.hosts.of(master).filter(|host| host.is_out_of_reach())?;
+    let is_due = !master.is_attached()
+        || master.down_since().is_some()
+        || turns::cause_to_replace(facts, master).is_some()
+        || master.slot.is_some_and(|slot| facts.slots_to_retire().contains(&slot));
+    let message = format!(
+        "BareMetalHost {} is {}, so nothing powers it off or wipes it when {master} goes. Power it off yourself then, or \
+         its Node comes back.",
+        host.metadata.name,
+        if host.is_detached() { "detached" } else { "unmanaged" }
+    );
+    is_due.then(|| warn(Reason::HostStaysOn, message))
 }
 
-/// A field that only the Machine has is left out, since admission adds defaults. An entry that a list has gained is not.
-fn edits_not_inherited(own: &Value, made_from: &Value, successor: &Value) -> Vec<String> {
-    if own == made_from {
-        return Vec::new();
-    }
-    let [own, made_from, successor] = [own, made_from, successor].map(platform::essence);
-    let is_lost = |(field, value): &(String, &Value)| {
-        own.pointer(field) != Some(value) && successor.pointer(field) == Some(value)
+/// A doubt is said only of an image that no set has had yet. From then on, the updater has the answer.
+fn blocks_upgrades(facts: &Facts, master: &Master) -> Option<Warning> {
+    let successor = facts.templates.successor_of(master);
+    let obstacle = boot_images::obstacle_to_upgrades(facts.snapshot, master, successor)?;
+    let is_updaters = facts
+        .templates
+        .of(master)
+        .is_some_and(|it| platform::boot_image(&it.base) == platform::boot_image(successor));
+    let proviso = match obstacle {
+        platform::ImageObstacle::MaybeCustom if is_updaters => return None,
+        platform::ImageObstacle::MaybeCustom => ", unless the image is Red Hat's",
+        _ => "",
     };
-    let gained = json::leaves(&own).into_iter().filter_map(|(field, _)| {
-        let entry = json::first_missing(&made_from, &field)?;
-        let is_in_a_list = made_from.pointer(entry.rsplit_once('/')?.0)?.is_array();
-        (is_in_a_list && successor.pointer(entry).is_none()).then(|| entry.to_owned())
-    });
-    let lost = json::leaves(&made_from).into_iter().filter(is_lost).map(|(field, _)| field);
-    let mut fields: Vec<_> = lost.chain(gained).collect();
-    fields.dedup();
-    fields
+    let message = format!(
+        "OpenShift does not update the masters' boot image, so their MachineSets block upgrades{proviso}. {}",
+        words::USE_A_STOCK_IMAGE
+    );
+    facts.adoption.refusals.is_empty().then(|| warn(Reason::UpgradesMayBeBlocked, message))
 }
 
 /// Only what a change brings about: a master that runs has proved its own size.
@@ -242,15 +220,14 @@ fn sizing(facts: &Facts, master: &Master) -> Vec<Warning> {
     let now = as_changed.as_ref().unwrap_or(master.machine.provider_spec());
     let next = &template.desired;
     let mut warnings = Vec::new();
-    let tiers =
-        facts.spec().autoscaling.iter().flat_map(|it| &it.sizes).map(|tier| tier.instance_type.as_str());
-    for size in platform::size(next).into_iter().chain(tiers.filter(|size| !size.is_empty())) {
-        if Some(size) != platform::size(now) && !platform::knows_size(next, size) {
-            let message = format!(
-                "quorate does not know the size {size}. Check its spelling, and that it has 4 vCPUs and 16 GiB."
-            );
-            warnings.push(warn(Reason::UnknownSize, message));
-        }
+    if let Some(size) = platform::size(next)
+        && Some(size) != platform::size(now)
+        && !platform::knows_size(next, size)
+    {
+        let message = format!(
+            "quorate does not know the size {size}. Check its spelling, and that it has 4 vCPUs and 16 GiB."
+        );
+        warnings.push(warn(Reason::UnknownSize, message));
     }
     if let Some(less) = platform::has_less(next, now) {
         let name = platform::size(next).map(|size| format!(", {size},")).unwrap_or_default();
@@ -267,20 +244,6 @@ fn sizing(facts: &Facts, master: &Master) -> Vec<Warning> {
         warnings.push(warn(Reason::SmallDisk, message));
     }
     warnings
-}
-
-/// Unlike on Azure, a cluster may have none at all, so only its peers show that a master lacks them.
-fn without_balancers(facts: &Facts) -> Option<Warning> {
-    let staying = facts.roster.masters.iter().filter(|master| !master.is_deleting());
-    let (with, without): (Vec<_>, Vec<_>) =
-        staying.partition(|master| platform::names_a_balancer(facts.templates.successor_of(master)));
-    let message = format!(
-        "The providerSpec of {} names no load balancer, and that of {} does. A successor would serve no API requests. \
-         Add the balancers to the Machine.",
-        without.first()?.name(),
-        with.first()?.name()
-    );
-    Some(warn(Reason::NoLoadBalancer, message))
 }
 
 /// Judged only at rest, since a replacement has two masters in one slot.

@@ -26,6 +26,7 @@ pub fn check_others_at_latest<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a
 
 fn check_at_latest<'a>(facts: &'a Facts, except: Option<Who<'a>>) -> Check<'a> {
     check_etcd_at_latest(facts, except)?;
+    facts.installers.kube.iter().try_for_each(|it| it.revisions.map(drop))?;
     // It passes over an operator that is stuck, since a larger master may be just what that lacks.
     let mut behind =
         facts.installers.kube.iter().filter(|it| it.stuck_since.is_none() && !it.is_at_latest(except));
@@ -50,7 +51,7 @@ pub fn check_settled<'a>(
     except: Option<Who<'a>>,
     calm_since: &mut Option<Time>,
 ) -> Check<'a> {
-    let (now, stored) = (facts.clock.now(), calm_since.take());
+    let (now, stored) = (facts.clock.now(), calm_since.take().map(|it| facts.clock.past(it)));
     check_at_latest(facts, except)?;
     quorum::check_voters_besides(facts, except)?;
     let settle_time = settle_time(facts);

@@ -24,7 +24,7 @@ pub fn let_one_through(facts: &Facts, steps: Vec<Step>) -> (Vec<Step>, Option<Cl
             .into_iter()
             .find(|(_, it)| it.uid == claim.uid && it.resource_version == claim.resource_version)
     });
-    // A step that keeps being refused makes way, if its Machine at least takes the fence.
+    // A step that keeps being refused makes way, if its Machine at least takes the write that voids the claim.
     let was_refused = |step: &Step| facts.snapshot.failed_steps.contains_key(&step.key());
     let is_claimed = |step: &Step| claim_for(step).as_ref() == stored;
     let next = wanted.into_iter().min_by_key(|step| (was_refused(step), !is_claimed(step)));

@@ -15,7 +15,7 @@ use crate::{
     plan::{evidence::Master, facts::Facts, terms::clock},
 };
 
-/// An etcd operator that died with its master runs again on another by then, and its report is no longer from before.
+/// How long an etcd operator that died with its master takes to report again, from another master.
 /// Its pod is evicted after 120 s, its Lease takes up to 163 s more, and it asks the members once a minute.
 const OPERATOR_REPORTS_WITHIN: TimeDelta = TimeDelta::minutes(7);
 

@@ -66,7 +66,9 @@ pub fn keeps_its_host(facts: &Facts, master: &Master) -> bool {
 /// Fails while etcd says that the member of a master whose Node is down works. That is a kubelet's trouble.
 fn check_etcd_is_down_too<'a>(facts: &Facts, master: Who<'a>) -> Check<'a> {
     let Some(since) = master.down_since().filter(|_| is_vouched_for(facts, master)) else { return Ok(()) };
-    // Only with etcd's own word can quorate see such a replacement through.
+    // The provider may call an instance gone whose member answers, and that must not cut its time short.
+    let since = master.outage.map_or(since, |outage| outage.since.max(since));
+    // The etcd operator never removes a member behind a hung kubelet, so this takes `manageMembers`.
     let until = (master.node.is_some() && !facts.members.listed.is_empty())
         .then(|| clock::after(since, facts.spec().repair.upgrade_timeout().as_delta()));
     require(

@@ -93,6 +93,7 @@ fn check_can_go_first<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
     if !master.is_voter() {
         return Ok(());
     }
+    facts.installers.etcd_revisions()?;
     // A revision that is stuck may well be stuck on this very master.
     let is_stuck = facts.installers.etcd_is_stuck();
     if master.down_since().is_some() {

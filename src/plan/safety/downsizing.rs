@@ -1,4 +1,4 @@
-//! No master gives way to a smaller one that the present use would overload, unless a person insists.
+//! The masters become no smaller, and no fewer, than the present use allows, unless a person insists.
 
 use quorate_api::names;
 
@@ -12,7 +12,10 @@ use crate::{
     platform,
 };
 
-/// A master that is due to be replaced by one that is known to have less CPU or less memory.
+/// What a person insists on, in place of a size, to go from five masters to three.
+pub const THREE_MASTERS: &str = "3-masters";
+
+/// A master that is due to be replaced by one that is known to have less CPU or less memory, or to be retired.
 pub struct Shrink<'a> {
     pub master: &'a Master<'a>,
     /// The successor's size in one word, which is also what a person insists on.
@@ -23,9 +26,12 @@ pub struct Shrink<'a> {
 
 impl<'a> Shrink<'a> {
     fn of(facts: &'a Facts, master: &'a Master<'a>) -> Option<Self> {
-        let (own, successor) = (master.machine.provider_spec(), facts.templates.successor_of(master));
+        // The Machine of an instance that was enlarged still has the old size.
+        let own = [Some(master.machine.provider_spec()), facts.templates.made_from(master)];
+        let successor = facts.templates.successor_of(master);
         let if_less = |dimension: Dimension| {
-            let now = dimension.of_size(own).or_else(|| dimension.of_node(master.node?))?;
+            let asked = own.iter().flatten().filter_map(|it| dimension.of_size(it)).reduce(f64::max);
+            let now = asked.or_else(|| dimension.of_node(master.node?))?;
             dimension.of_size(successor).filter(|then| *then < now).map(|then| (dimension, then))
         };
         let less: Vec<_> = Dimension::BOTH.into_iter().filter_map(if_less).collect();
@@ -37,8 +43,20 @@ impl<'a> Shrink<'a> {
         })
     }
 
+    /// For the first of two that go. Once it has, four are no place to rest. Three masters share the requests of five,
+    /// which for each is like having three fifths of its CPU. Much of the memory is caches, which do not grow.
+    fn to_three(facts: &'a Facts) -> Option<Self> {
+        let [first, _] = facts.slots_to_retire()[..] else { return None };
+        let master = facts.roster.holder_of(first).filter(|_| facts.scaling.rollback().is_none())?;
+        let shares = [(Dimension::Cpu, 0.6), (Dimension::Memory, 0.75)].into_iter();
+        let less = shares
+            .filter_map(|(dimension, share)| Some((dimension, dimension.of_node(master.node?)? * share)));
+        Some(Self { master, size: THREE_MASTERS.into(), less: less.collect() })
+            .filter(|it| !it.less.is_empty())
+    }
+
     pub fn all(facts: &'a Facts) -> impl Iterator<Item = Self> {
-        facts.roster.masters.iter().filter_map(|master| Self::of(facts, master))
+        facts.roster.masters.iter().filter_map(|master| Self::of(facts, master)).chain(Self::to_three(facts))
     }
 
     pub fn would_overload(&self, load: &Load, limit: f64) -> bool {
@@ -53,7 +71,15 @@ impl<'a> Shrink<'a> {
 
 /// Fails if this master's successor would be overloaded. Use that is unknown holds nothing.
 pub fn check_load_fits<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
-    let Some(shrink) = Shrink::of(facts, master).filter(|it| !it.is_insisted_on()) else { return Ok(()) };
+    check_fits(facts, Shrink::of(facts, master))
+}
+
+pub fn check_load_fits_three<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
+    check_fits(facts, Shrink::to_three(facts).filter(|it| it.master.is(master)))
+}
+
+fn check_fits<'a>(facts: &'a Facts, shrink: Option<Shrink>) -> Check<'a> {
+    let Some(shrink) = shrink.filter(|it| !it.is_insisted_on()) else { return Ok(()) };
     let (limit, size) = (overload_limit(facts.spec().autoscaling.as_ref()), shrink.size.clone());
     match &facts.load {
         Ok(load) => require(!shrink.would_overload(load, limit.into()), Blocker::WouldOverload { size }),

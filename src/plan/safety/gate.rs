@@ -5,7 +5,7 @@
 
 use super::{
     blocker::{Blocker, Check, Who, forbid, require},
-    installer, quorum, removal, standing_down,
+    handover, installer, quorum, removal, standing_down,
 };
 use crate::plan::{facts::Facts, terms::Grounds};
 
@@ -20,6 +20,7 @@ pub fn check_release<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a, Grounds
         check_is_no_member(facts, master)?;
         require(facts.roster.voters_with_no_ready_guard().next().is_none(), Blocker::GuardsNotReady(master))?;
         check_nobody_else_leaves(facts, master)?;
+        check_is_not_missed(facts, master)?;
         return Ok(Grounds::NotAVoter);
     }
     // The etcd operator removes the member once it is unhealthy or a successor votes, and then lifts its own hook.
@@ -35,6 +36,7 @@ pub fn check_release<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a, Grounds
     quorum::check_voters_besides(facts, Some(master))?;
     quorum::check_slots_filled_without(facts, master)?;
     quorum::check_budget_without(facts, master)?;
+    check_is_not_missed(facts, master)?;
     Ok(Grounds::EverySlotHasAnother)
 }
 
@@ -54,6 +56,12 @@ pub fn check_termination<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
         require(!master.awaits_its_drain(), Blocker::NotDrained(master))?;
     }
     installer::check_node_may_go(facts, master)
+}
+
+/// A master whose member is out still has its API server. An attempt that never voted is held for nothing of the kind.
+fn check_is_not_missed<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
+    let is_replaced = facts.ledger.records().any(|it| it.machine == master.name());
+    if is_replaced { handover::check_successor_serves(facts, master) } else { Ok(()) }
 }
 
 fn never_joined<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a, bool> {

@@ -3,12 +3,12 @@
 use quorate_api::Time;
 
 use super::{
-    blocker::{Blocker, Check, Who, require},
+    blocker::{Blocker, Check, Who, forbid, require},
     calm,
     disruption::{self, Disruption},
-    quorum, standing_down,
+    prospects, quorum, standing_down,
 };
-use crate::plan::{evidence::Master, facts::Facts};
+use crate::plan::facts::Facts;
 
 /// Fails until the new master, which votes, has taken the old one's place. Time never stands in for any of this.
 ///
@@ -22,6 +22,7 @@ pub fn check_may_delete_old<'a>(
 ) -> Check<'a> {
     if old.is_sound() {
         check_pods_are_handed_over(facts, old, new)?;
+        check_successor_serves(facts, old)?;
     }
     // While its installer is stuck on the old master, the new one gets no API server.
     if facts.installers.stuck_on(old).all(|kind| kind != "KubeAPIServer") {
@@ -41,18 +42,35 @@ pub fn check_may_delete_old<'a>(
 /// Fails while a stuck installer keeps from the successor a pod that the old master has. Otherwise a resize could
 /// delete every API server that works.
 fn check_pods_are_handed_over<'a>(facts: &'a Facts, old: Who<'a>, new: Who<'a>) -> Check<'a> {
-    for installer in facts.installers.stuck_kube() {
-        let has_a_pod = |master: &Master| {
-            installer.revisions.ok().zip(master.node_name()).is_some_and(|(it, node)| it.has_reached(node))
-        };
-        if has_a_pod(old) && !has_a_pod(new) && installer.target() != old.node_name() {
+    // An operator that is at rest may not have seen the new Node.
+    for installer in
+        facts.installers.kube.iter().filter(|it| it.stuck_since.is_some() || !it.progress.rolling)
+    {
+        if installer.has_reached(old) && !installer.has_reached(new) && installer.target() != old.node_name()
+        {
             // What it was stuck on may have been an earlier attempt's Node.
             let has_had_time = new.node_changed_at.is_some_and(|since| facts.is_stuck_since(since));
-            require(has_had_time, Blocker::PodAwaited { installer, new })?;
+            require(has_had_time && installer.stuck_since.is_some(), Blocker::PodAwaited { installer, new })?;
             return Err(Blocker::PodStuck { installer, old, new });
         }
     }
     Ok(())
+}
+
+/// Fails while a master that still runs may serve what its successor does not: the successor's API server, controller
+/// manager or scheduler fails, or it is outside the load balancer.
+pub(super) fn check_successor_serves<'a>(facts: &'a Facts, old: Who<'a>) -> Check<'a> {
+    let is_its_successor =
+        |new: &Who| new.slot == old.slot && new.is_attached() && new.created_at() >= old.created_at();
+    let Some(new) = facts.roster.masters.iter().find(is_its_successor).filter(|_| old.node_is_ready()) else {
+        return Ok(());
+    };
+    let mut kube = facts.installers.kube.iter();
+    let failing = kube.find(|it| {
+        it.complaint_about(new).is_some() && it.has_reached(old) && it.complaint_about(old).is_none()
+    });
+    forbid(failing.map(|installer| Blocker::PodFails { installer, old, new }))?;
+    prospects::check_was_balanced(facts, new)
 }
 
 /// Fails unless the old master may go back into its set, which then deletes the new one.

@@ -6,6 +6,7 @@ use super::{
     blocker::{Blocker, Check, Who, forbid, require},
     operation::Operation,
 };
+use crate::plan::terms::StepReason;
 use crate::plan::{
     evidence::{Master, Upgrade, ownership::our_health_check, quorum_check_is_off},
     facts::Facts,
@@ -96,15 +97,19 @@ pub fn latest_outage(facts: &Facts) -> Option<Time> {
     facts.roster.masters.iter().filter(|master| !master.is_deleting()).filter_map(Master::down_since).max()
 }
 
-pub fn check_templates_are_sound<'a>(facts: &'a Facts) -> Check<'a> {
-    forbid(
-        facts.templates.first_flaw(&facts.roster).map(|(master, flaw)| Blocker::BrokenTemplate(master, flaw)),
-    )
-}
-
 /// Fails until the slot's set would make its next Machine from the right template.
 pub fn check_template_in_force<'a>(facts: &Facts, slot: u8) -> Check<'a> {
     require(facts.templates.is_in_force(&facts.roster, slot), Blocker::TemplatePending(slot))
+}
+
+/// The same, before a deletion that has the set make a Machine. A slot with no master does not wait for a candidate
+/// that its set refuses.
+pub fn check_next_template<'a>(facts: &Facts, slot: u8) -> Check<'a> {
+    let has_no_master = facts.templates.candidates.get(&slot).is_some_and(|it| !it.all.is_empty());
+    if has_no_master && facts.set_refuses(slot, StepReason::TemplateUpdated) {
+        return Ok(());
+    }
+    check_template_in_force(facts, slot)
 }
 
 pub fn check_its_template<'a>(facts: &Facts, master: Who<'a>) -> Check<'a> {

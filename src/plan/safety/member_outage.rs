@@ -19,7 +19,7 @@ pub fn down_since(facts: &Facts, master: &Master) -> Option<Time> {
     }
     let stored = facts.ledger.sighting_of(master.name());
     let since = stored.and_then(|stored| stored.member_down_since).unwrap_or(facts.clock.timestamp());
-    let since = facts.watched(since);
+    let since = facts.watched(facts.clock.past(since));
     // These show a recovery or a reboot that came and went while quorate was not looking.
     let changes = facts.roster.masters.iter().filter(|it| it.is(master) || it.is_voter());
     Some(changes.flat_map(|it| [it.guard_changed_at, it.node_changed_at]).flatten().fold(since, Time::max))

@@ -115,7 +115,7 @@ pub fn due_at<'a>(facts: &'a Facts, candidate: Candidate) -> Result<Time, Spared
     if well < majority(quorum::voters_after_removal(voters)) {
         return Err(Spared::NoMajority { well, voters });
     }
-    // With no voter to spare, a learner that catches up lets the installer restart one that etcd needs.
+    // With no voter to spare, a learner that catches up lets the installer restart one that etcd needs. So it goes at once.
     if member.learner && well == majority(voters) && facts.installers.etcd.is_some() {
         return Ok(clock::LONG_AGO);
     }

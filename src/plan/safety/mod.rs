@@ -1,5 +1,5 @@
-//! When a master may go. Every safety rule is in this folder, and none has a word for people: a rule that fails gives
-//! a `Blocker`, which `report` explains.
+//! When a master may go. The rules are in this folder, and none has a word for people: a rule that fails gives a
+//! `Blocker`, which `report` explains. `decide` chooses what to ask about, and when a successor has failed.
 //!
 //! A master goes in three steps, and each has its rules:
 //!
@@ -7,15 +7,20 @@
 //!    death starts one: `death` tells it from an ordinary day, and `repair` says what follows.
 //! 2. **Its Machine is deleted.** A healthy master's successor comes first, and `handover` says when that has taken
 //!    its place. `turns` says which masters go with no successor yet, and `shrink` which go with none to come.
-//! 3. **It passes the `gate`,** as does a master that a person deleted. Two hooks hold it until etcd can do without it.
+//! 3. **It passes the `gate`,** as does a master that a person deleted. Two hooks hold it until etcd can do without it:
+//!    `ControlPlaneQuorum` its drain, and `ControlPlaneDeparture` its instance. Lifting the first *releases* it, and it
+//!    is then *leaving* until its Node and its vote are gone.
 //!
 //! Each step that can cost etcd a member also asks `disruption::check`, and `claim` lets one through at a time. Start
-//! with those five files. The others each hold one rule that they use.
+//! with `preconditions`, `repair`, `handover`, `gate` and `disruption`. The others each hold one rule that they use.
 //!
 //! In the examples the masters are A, B and C, and D is A's successor. A *voter* is a member that etcd counts for
 //! quorum, and a *learner* one that does not vote yet. A *guard* is the pod that is Ready while its Node's etcd is. A
 //! *sound* master is a healthy voter, or one that is only restarting. A *slot* is one master's place, with a MachineSet
-//! of its own. A *revision* restarts every member in turn, and the etcd operator's *installer* rolls it out.
+//! of its own. A *revision* restarts every member in turn, and the etcd operator's *installer* rolls it out. A Node is
+//! *behind* until it has the latest. The *budget* is the guards' PodDisruptionBudget. A *stray* is a voter or a master
+//! Node that has no Machine. A *closed* set makes no Machine. A master is *in doubt* while its Machine is Failed and it
+//! is too early for its Node to show a death.
 
 pub mod adoption;
 mod blocker;
@@ -39,6 +44,7 @@ mod node;
 mod operation;
 mod outages;
 pub mod preconditions;
+pub mod prospects;
 mod quorum;
 pub mod removal;
 pub mod repair;

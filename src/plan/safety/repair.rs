@@ -71,8 +71,10 @@ pub fn check_may_delete<'a>(facts: &'a Facts, master: Who<'a>, is_replacing: boo
         )?;
     }
     preconditions::check(facts, Operation::Repair, Some(master))?;
-    // Its set must not make the successor from a template that has just been rolled back.
-    if facts.rollback.is_some() { holds::check_its_template(facts, master) } else { Ok(()) }
+    // Its set must not make the successor from a template that has just been rolled back, or is not to be tried first.
+    let is_changing = facts.rollback.is_some()
+        || facts.templates.candidates_of(master).is_some_and(|it| it.repairing.is_some());
+    master.slot.filter(|_| is_changing).map_or(Ok(()), |slot| holds::check_next_template(facts, slot))
 }
 
 /// Fails until the health check has asked, wherever it can. It stops at a second unhealthy Machine, as in any

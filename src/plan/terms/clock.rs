@@ -29,6 +29,12 @@ impl Clock {
         self.now.trunc_subsecs(0)
     }
 
+    /// A stored time of something that has happened. If it lies ahead, the clock has since been put back, and it counts
+    /// from now.
+    pub fn past(&self, stored: Time) -> Time {
+        if stored > self.now { self.timestamp() } else { stored }
+    }
+
     pub fn has_reached(&self, deadline: Time) -> bool {
         if deadline > self.now {
             self.next_deadline

@@ -24,6 +24,7 @@ pub enum Deed {
     MachineSetRestored,
     MachineSetClosed { dead: String },
     MachineSetOpened,
+    RepairPrepared { dead: String },
     TemplateUpdated(TemplateChange),
     HealthCheckCreated,
     HealthCheckUpdated,
@@ -89,6 +90,7 @@ pub enum CopiedFrom {
 pub enum TemplateChange {
     RecordsOnly,
     PutBack,
+    Candidate,
     ProviderSpec,
 }
 

@@ -25,6 +25,10 @@ pub const FAILURE_DOMAIN: &str = "controlplane.machine.openshift.io/failure-doma
 /// On a set: a rollback has put the last working providerSpec back.
 pub const SUSPENDED: &str = "controlplane.machine.openshift.io/overlay-suspended";
 
+/// On a set: repair is replacing the Machine of this name, and so starts with what has worked.
+pub const REPAIRING: &str = "controlplane.machine.openshift.io/repairing";
+/// On a set: the digests of the boot images that quorate wrote and something else overwrote.
+pub const OVERWRITTEN_IMAGES: &str = "controlplane.machine.openshift.io/overwritten-images";
 /// OpenShift's annotation, which pauses a MachineHealthCheck whatever its value.
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 /// The label that marks the health check, an IPAddress or a remediator's request as quorate's.
@@ -45,6 +49,14 @@ pub fn write_spec(annotations: &mut Labels, key: &str, provider_spec: Option<&Va
         // Compared as documents, so that key order alone causes no write.
         Some(value) if read_spec(annotations, key).as_ref() == Some(value) => None,
         Some(value) => annotations.insert(key.into(), value.to_string()),
+        None => annotations.remove(key),
+    };
+}
+
+/// None removes it.
+pub fn write_text(annotations: &mut Labels, key: &str, text: Option<impl Into<String>>) {
+    match text {
+        Some(text) => annotations.insert(key.into(), text.into()),
         None => annotations.remove(key),
     };
 }

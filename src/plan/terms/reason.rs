@@ -23,6 +23,8 @@ pub enum Reason {
     NoProviderSpec,
     PinnedIdentity,
     UntiedMaster,
+    ClusterAPIMirror,
+    BootImageUpdater,
 
     // The API and the evidence
     WriteFailed,
@@ -37,6 +39,9 @@ pub enum Reason {
     BudgetStale,
     SlotEmpty,
     BrokenTemplate,
+    NameTooLong,
+    ProviderFails,
+    ChangeWouldBeLost,
     QuorumCheckOff,
     BelowInstalledCount,
 
@@ -67,12 +72,14 @@ pub enum Reason {
     // Revisions
     EtcdRevisionStuck,
     RevisionStuck,
+    SuccessorPodFails,
     EtcdRevisionRollingOut,
     RevisionRollingOut,
     Restarting,
     Settling,
 
     // Load balancers
+    LoadBalancerNotManaged,
     LoadBalancerUnreachable,
     LoadBalancerNoAccess,
     LoadBalancerOutOfStep,
@@ -97,6 +104,7 @@ pub enum Reason {
     Adopting,
     OptingOut,
     Working,
+    NoProgress,
 
     // What holds repair or a rollout
     Disabled,
@@ -134,7 +142,8 @@ pub enum Reason {
     FourMasters,
     AboveInstalledCount,
     UndocumentedScaling,
-    NoLoadBalancer,
+    HostStaysOn,
+    UpgradesMayBeBlocked,
     NoHealthCheck,
     DeletedAtOnce,
     RepairOff,

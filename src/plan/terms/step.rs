@@ -189,6 +189,10 @@ impl Step {
 
     /// Names the step from one plan to the next.
     pub fn key(&self) -> String {
-        format!("{} {}/{}", self.reason, self.kind, self.name)
+        Self::key_of(self.reason, self.kind, &self.name)
+    }
+
+    pub fn key_of(reason: StepReason, kind: Kind, name: &str) -> String {
+        format!("{reason} {kind}/{name}")
     }
 }

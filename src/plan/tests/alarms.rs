@@ -167,6 +167,7 @@ fn installer_stands_on_a_successor() -> (Cluster, String) {
 #[test]
 fn a_promotion_is_progress_of_a_revision_that_had_stood_still() {
     let (mut cluster, new) = installer_stands_on_a_successor();
+    cluster.give_an_api_server(&new);
     cluster.promote(&new);
     settle_quietly(&mut cluster);
     assert_eq!(overdue_after(&mut cluster, STUCK_AFTER).reason, "EtcdRevisionStuck");

@@ -84,8 +84,10 @@ fn a_size_that_is_not_listed_is_kept_or_left_by_what_its_name_says() {
         [("m6i.24xlarge", "m6i.24xlarge"), ("m6i.2xlarge", "m5.4xlarge"), ("odd", "m5.4xlarge")]
     {
         let mut cluster = Cluster::adopted(3);
-        cluster
-            .set_spec(json!({"template": {"instanceType": size}, "rollout": {"strategy": "RollingUpdate"}}));
+        let patch = json!([{"op": "add", "path": "/instanceType", "value": size}]);
+        cluster.set_spec(
+            json!({"template": {"providerSpecPatch": patch}, "rollout": {"strategy": "RollingUpdate"}}),
+        );
         cluster.settle();
         (0..3).for_each(|slot| finish(&mut cluster, slot));
         cluster.set_spec(spec());
@@ -147,4 +149,22 @@ fn a_tier_that_is_too_small_is_refused_before_it_is_ever_chosen() {
     let mut cluster = autoscaled(|spec| spec["autoscaling"]["sizes"][2]["instanceType"] = json!("t3.small"));
     after(&mut cluster, 0, 0);
     assert!(cluster.message("Degraded").starts_with("spec.autoscaling.sizes[2].instanceType"));
+}
+
+#[test]
+fn removing_autoscaling_keeps_the_size_even_if_the_controller_stops_before_it_has_written_a_set() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.set_spec(spec());
+    after(&mut cluster, 50, 0);
+    assert_eq!(after(&mut cluster, 50, 15).instance_type, "m5.4xlarge");
+    (0..3).for_each(|slot| finish(&mut cluster, slot));
+
+    cluster.set_spec(json!({"rollout": {"strategy": "RollingUpdate"}}));
+    cluster.control_plane.status = cluster.plan().status;
+    assert_eq!(cluster.steps_after(0), [""; 0]);
+    assert_eq!(cluster.set(0).provider_spec()["instanceType"], "m5.4xlarge");
+    assert_eq!(
+        (cluster.condition("UpToDate"), cluster.plan().status.autoscaling),
+        ("True UpToDate".into(), None)
+    );
 }

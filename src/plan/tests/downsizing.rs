@@ -39,7 +39,7 @@ fn only_a_size_that_has_less_of_what_is_short_is_held() {
         ("c5.2xlarge", &[8.0], 8.0, ""),
         ("c5.4xlarge", &[8.0], 32.0, ""),
         ("m6i.2xlarge", &[8.0], 32.0, ""),
-        ("unheard-of", &[8.0], 32.0, ""),
+        ("m5.metal", &[8.0], 32.0, ""),
     ] {
         assert_eq!(hold(&mut resized_to(size, cpus, gib)), reason, "{size} {cpus:?} {gib}");
     }
@@ -152,4 +152,26 @@ fn the_load_is_read_only_while_a_master_that_stays_is_due_for_a_smaller_successo
         end(&mut cluster);
         assert!(!cluster.plan().wants_load);
     }
+}
+
+#[test]
+fn five_masters_go_to_three_only_if_three_can_carry_the_load_or_a_person_insists() {
+    let asked_for_three = |cpus: f64, gib: f64| {
+        let mut cluster = Cluster::adopted(5);
+        cluster.measure(&[cpus], gib);
+        for node in cluster.snapshot.nodes.iter_mut().flatten() {
+            node.status.capacity = node.status.allocatable.clone();
+        }
+        cluster.set_spec(json!({"replicas": 3}));
+        cluster
+    };
+    for (cpus, gib, reason) in [(1.9, 9.5, ""), (2.0, 9.5, "WouldOverload"), (1.9, 9.7, "WouldOverload")] {
+        assert_eq!(hold(&mut asked_for_three(cpus, gib)), reason, "{cpus} {gib}");
+    }
+    let mut cluster = asked_for_three(3.0, 8.0);
+    assert!(
+        cluster.plan().wants_load && cluster.plan().not_starting.unwrap().command.contains("machine/m-4")
+    );
+    insist(&mut cluster, "m-4", "3-masters");
+    assert_eq!(hold(&mut cluster), "");
 }

@@ -352,3 +352,35 @@ fn spare_addresses_say_nothing_of_a_host_that_is_assumed() {
     );
     assert!(has_room_to_repair(&cluster));
 }
+
+#[test]
+fn a_host_that_nothing_can_power_off_is_named_before_its_master_goes_and_is_no_room_for_a_successor() {
+    let cases: [(Spoil, &str); 3] = [
+        (|it| it.host("h-m-0").status.provisioning.state = "unmanaged".into(), "h-m-0 is unmanaged"),
+        (|it| it.host("h-m-0").status.operational_status = "detached".into(), "h-m-0 is detached"),
+        (
+            |it| {
+                it.host("h-m-0").metadata.annotations =
+                    from_json(json!({"baremetalhost.metal3.io/detached": ""}))
+            },
+            "h-m-0 is detached",
+        ),
+    ];
+    for (spoil, said) in cases {
+        let mut cluster = adopted();
+        spoil(&mut cluster);
+        assert_eq!(
+            (cluster.condition("RepairAllowed"), cluster.warnings()),
+            ("False NoSpareCapacity".into(), vec![])
+        );
+        cluster.ask_to_replace("m-0");
+        assert!(
+            cluster
+                .plan()
+                .status
+                .warnings
+                .iter()
+                .any(|it| it.reason == "HostStaysOn" && it.message.contains(said))
+        );
+    }
+}

@@ -1,11 +1,14 @@
 //! A providerSpec says what was asked for once, and the instance may have been changed since.
 
+use quorate_api::names::DISCARD_CHANGES_ANNOTATION;
 use serde_json::{Value, json};
 
+use super::cluster::Spoil;
 use super::{
     cluster::{Cluster, from_json},
     rollout::resize_to,
 };
+use crate::platform;
 
 /// A providerSpec, an edit of it, and what the Machine's labels and the Node then say.
 fn changes() -> Vec<[Value; 4]> {
@@ -71,32 +74,119 @@ fn edit_machine(cluster: &mut Cluster, edit: &Value) {
 }
 
 #[test]
-fn a_change_in_place_is_a_warning_until_the_machine_is_edited_and_then_the_set_follows() {
+fn the_set_follows_an_enlargement_that_names_its_size_and_any_other_change_once_the_machine_is_edited() {
+    let mut unfollowed = Vec::new();
     for [spec, edit, labels, node] in changes() {
         let mut cluster = installed_with(&spec);
         cluster.set_spec(json!({"rollout": {"strategy": "RollingUpdate"}}));
-        adopt(&mut cluster);
         change_instance(&mut cluster, &labels, &node);
+        let before_adoption = cluster.warnings();
+        adopt(&mut cluster);
         assert_eq!(
-            (cluster.settle(), cluster.warnings()),
-            (vec![], vec!["InstanceDiffers".into()]),
+            (cluster.warnings(), cluster.condition("UpToDate")),
+            (before_adoption, "True UpToDate".into()),
             "{edit}"
         );
+        if cluster.warnings() == ["InstanceDiffers"] {
+            unfollowed.extend(edit.as_object().unwrap().keys().cloned());
+            edit_machine(&mut cluster, &edit);
+            assert_eq!(cluster.steps_after(0), ["MachineRestamped m-0"], "{edit}");
+        }
+        let set = cluster.set(0).provider_spec().clone();
+        let reports = platform::reports(&cluster.machine("m-0").clone(), Some(cluster.node("m-0")));
+        assert!(reports.iter().all(|it| it.fits(&set) == Some(true)) && !reports.is_empty(), "{edit} {set}");
+        assert_eq!(cluster.warnings(), [""; 0], "{edit}");
+    }
+    assert_eq!(unfollowed, ["zone", "machineType", "flavor"]);
+}
 
-        edit_machine(&mut cluster, &edit);
-        assert_eq!(cluster.steps_after(0), ["MachineRestamped m-0"], "{edit}");
-        let own = cluster.machine("m-0").provider_spec().clone();
-        assert_eq!((cluster.set(0).provider_spec().clone(), cluster.warnings()), (own, vec![]), "{edit}");
+#[test]
+fn the_successor_of_an_enlarged_master_is_no_smaller_whether_it_is_rolled_or_repaired() {
+    let starts: [Spoil; 2] = [
+        |it| it.ask_to_replace("m-0"),
+        |it| {
+            it.power("m-0", false);
+            it.ask_for_repair("m-0");
+        },
+    ];
+    for start in starts {
+        let mut cluster = Cluster::adopted(3);
+        change_instance(
+            &mut cluster,
+            &json!({"machine.openshift.io/instance-type": "m5.4xlarge"}),
+            &json!({}),
+        );
+        start(&mut cluster);
+        cluster.settle();
+        cluster.steps_after(300);
+        let new = cluster.newest(0);
+        assert_eq!(cluster.machine(&new).provider_spec()["instanceType"], "m5.4xlarge");
     }
 }
 
 #[test]
-fn a_change_in_place_is_a_warning_before_adoption_too() {
-    for [spec, edit, labels, node] in changes() {
-        let mut cluster = installed_with(&spec);
-        change_instance(&mut cluster, &labels, &node);
-        assert_eq!(cluster.warnings(), ["InstanceDiffers"], "{edit}");
+fn no_replacement_starts_that_would_lose_a_change_until_a_person_gives_it_up() {
+    let losses: [Spoil; 4] = [
+        |it| {
+            it.set_spec(resize_to("m5.xlarge"));
+            change_instance(it, &json!({"machine.openshift.io/instance-type": "m5.4xlarge"}), &json!({}))
+        },
+        |it| change_instance(it, &json!({}), &json!({"status": {"capacity": {"cpu": "16"}}})),
+        |it| edit_machine(it, &json!({"groups": ["a", "b"]})),
+        |it| edit_machine(it, &json!({"groups": ["c"]})),
+    ];
+    for lose in losses {
+        let mut cluster = installed_with(
+            &json!({"kind": "AWSMachineProviderConfig", "instanceType": "m5.xlarge", "groups": ["a"]}),
+        )
+        .adopt();
+        lose(&mut cluster);
+        cluster.ask_to_replace("m-0");
+        assert_eq!(
+            (cluster.steps_after(0), cluster.why_nothing_starts()),
+            (vec![], "ChangeWouldBeLost".into())
+        );
+        assert!(cluster.message("Degraded").contains(DISCARD_CHANGES_ANNOTATION));
+        cluster.machine("m-0").metadata.annotations.insert(DISCARD_CHANGES_ANNOTATION.into(), String::new());
+        assert_eq!(cluster.steps_after(0), ["MachineDetached m-0"]);
     }
+}
+
+#[test]
+fn a_field_that_is_added_to_a_machine_and_an_image_that_is_changed_there_are_named_and_hold_nothing() {
+    for (edit, field) in [
+        (json!({"placement": {"tenancy": "host"}}), "/placement/tenancy"),
+        (json!({"ami": {"id": "new"}}), "/ami"),
+    ] {
+        let mut cluster = Cluster::adopted(3);
+        edit_machine(&mut cluster, &edit);
+        assert!(
+            cluster.plan().status.warnings[0]
+                .message
+                .contains(&format!("in {field}, and a successor would not"))
+        );
+        cluster.ask_to_replace("m-0");
+        assert_eq!(cluster.steps_after(0), ["MachineDetached m-0"]);
+    }
+}
+
+#[test]
+fn a_stale_label_and_a_disk_of_the_kubelets_own_enlarge_nothing() {
+    let disks = json!([{"ebs": {"volumeSize": 120}}, {"deviceName": "b", "ebs": {"volumeSize": 500}}]);
+    let mut cluster = installed_with(
+        &json!({"kind": "AWSMachineProviderConfig", "instanceType": "m5.xlarge", "blockDevices": disks}),
+    )
+    .adopt();
+    let (labels, capacity) = (
+        json!({"node.kubernetes.io/instance-type": "m5.4xlarge"}),
+        json!({"cpu": "4", "ephemeral-storage": "499Gi"}),
+    );
+    change_instance(
+        &mut cluster,
+        &json!({}),
+        &json!({"metadata": {"labels": labels}, "status": {"capacity": capacity}}),
+    );
+    assert_eq!((cluster.settle(), cluster.warnings()), (vec![], vec![]));
 }
 
 #[test]
@@ -185,7 +275,8 @@ fn a_list_that_has_grown_is_warned_of_and_no_other_disk_is_taken_for_the_boot_di
 
     change_instance(&mut cluster, &labels, &node);
     edit_machine(&mut cluster, &json!({"blockDevices": [data, boot]}));
-    assert_eq!((cluster.settle(), cluster.warnings()), (vec![], vec!["InstanceDiffers".into()]));
+    cluster.settle();
+    assert_eq!(cluster.set(0).provider_spec()["blockDevices"], json!([boot, data]));
 }
 
 #[test]

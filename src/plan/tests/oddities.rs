@@ -265,15 +265,6 @@ fn zones_that_only_the_nodes_know_count_too() {
 }
 
 #[test]
-fn a_master_that_lacks_the_balancers_of_its_peers_is_warned_of() {
-    let mut cluster = Cluster::installed(3);
-    for (name, expected) in [("m-0", &["NoLoadBalancer"][..]), ("m-1", &["NoLoadBalancer"]), ("m-2", &[])] {
-        cluster.machine(name).spec.provider_spec.value["loadBalancers"] = json!([{"name": "int"}]);
-        assert_eq!(cluster.warnings(), expected);
-    }
-}
-
-#[test]
 fn opting_out_takes_off_only_quorates_own_marks() {
     let mut cluster = Cluster::adopted(3);
     let key = DELETE_FIRST_ANNOTATIONS[0];

@@ -427,3 +427,25 @@ fn a_host_that_a_person_has_set_offline_is_neither_rebooted_nor_wiped() {
     assert_eq!(cluster.steps_after(86_400), NOTHING);
     cluster.assert_is_quiet_after(0);
 }
+
+#[test]
+fn a_report_that_another_member_is_unhealthy_costs_no_master_whose_kubelet_hangs() {
+    for (names, is_repaired) in [("node-m-2", false), ("node-m-1", true), ("a-former-name", true)] {
+        let mut cluster = beside_the_operator();
+        cluster.lose("m-1");
+        assert!(!cluster.repairs_after(3600));
+        let message = format!("2 of 3 members are available, {names} is unhealthy");
+        cluster.etcd().conditions =
+            from_json(json!([{"type": "EtcdMembersDegraded", "status": "True", "message": message}]));
+        assert_eq!(cluster.repairs_after(0), is_repaired, "{names}");
+    }
+}
+
+#[test]
+fn a_member_that_answers_has_its_time_though_the_provider_calls_its_instance_gone() {
+    let mut cluster = beside_the_operator();
+    cluster.manage_members();
+    cluster.lose("m-1");
+    lose_instance(&mut cluster, "m-1");
+    assert_eq!([0, 3599, 1].map(|seconds| cluster.repairs_after(seconds)), [false, false, true]);
+}

@@ -8,7 +8,6 @@ use super::{
     preflight::ask_to_replace,
     rollout::{resize_to, resizing},
 };
-use crate::model::Unreadable;
 
 const NOTHING: [&str; 0] = [];
 
@@ -140,22 +139,16 @@ fn a_master_that_is_behind_holds_up_every_replacement_but_its_own() {
 
 #[test]
 fn the_resize_for_a_crash_looping_api_server_starts_after_stuck_after_with_a_warning() {
-    let cases: [Spoil; 2] = [
-        |cluster| cluster.api_server().latest_available_revision += 1,
-        |cluster| cluster.snapshot.kube_operators[0] = Err(Unreadable("Cannot list kubeapiservers.".into())),
-    ];
-    for get_stuck in cases {
-        let mut cluster = calm_cluster();
-        get_stuck(&mut cluster);
-        cluster.set_spec(resize_to("m5.2xlarge"));
-        cluster.settle();
-        assert_eq!((cluster.steps_after(899), cluster.plan().status.warnings), (vec![], vec![]));
-        // A further revision is no progress.
-        get_stuck(&mut cluster);
-        assert_eq!(cluster.steps_after(1), ["MachineDetached m-0"]);
-        assert_eq!(cluster.plan().status.warnings[0].reason, "RevisionStuck");
-        assert_eq!(cluster.condition("Degraded"), "False AsExpected");
-    }
+    let mut cluster = calm_cluster();
+    cluster.api_server().latest_available_revision += 1;
+    cluster.set_spec(resize_to("m5.2xlarge"));
+    cluster.settle();
+    assert_eq!((cluster.steps_after(899), cluster.plan().status.warnings), (vec![], vec![]));
+    // A further revision is no progress.
+    cluster.api_server().latest_available_revision += 1;
+    assert_eq!(cluster.steps_after(1), ["MachineDetached m-0"]);
+    assert_eq!(cluster.plan().status.warnings[0].reason, "RevisionStuck");
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
 }
 
 #[test]

@@ -40,17 +40,46 @@ fn a_set_that_someone_gave_another_architecture_arms_no_repair() {
 }
 
 #[test]
-fn an_unknown_size_a_smaller_one_and_a_small_disk_are_warned_of() {
+fn a_name_that_breaks_its_clouds_rule_and_a_small_disk_are_refused_unless_they_run_already() {
+    for size in ["m5.2xlarg", "m6ii.2xlarge", "m55.2xlarge"] {
+        assert_refused(Cluster::adopted(3), resize_to(size), "is not named as this cloud names its sizes");
+    }
+    let tier = json!({"autoscaling": {"sizes": [{"instanceType": "m5.4xlarg"}]}});
+    assert_refused(Cluster::adopted(3), tier, "spec.autoscaling.sizes[0].instanceType: m5.4xlarg");
+    let disk = json!([{"ebs": {"volumeSize": 99}}]);
+    let small = patch(json!([add("/blockDevices", disk.clone())]));
+    assert_refused(Cluster::adopted(3), small.clone(), "a disk of 99 GB");
+
+    let mut cluster = adopted_with(json!({"instanceType": "q1.vast", "blockDevices": disk}));
+    for spec in [resize_to("q1.vast"), small] {
+        cluster.set_spec(spec);
+        assert_eq!(cluster.condition("UpToDate"), "True UpToDate");
+    }
+}
+
+#[test]
+fn a_fallback_size_is_held_to_the_same_rules() {
+    for (size, cause) in
+        [("m5.2xlarg", "is not named"), ("m5.large", "fewer than 4"), ("m7g.xlarge", "is arm64")]
+    {
+        assert_refused(Cluster::adopted(3), json!({"repair": {"fallbackSizes": [size]}}), cause);
+    }
+    let vsphere = adopted_with(json!({"kind": "VSphereMachineProviderSpec"}));
+    assert_refused(
+        vsphere,
+        json!({"repair": {"fallbackSizes": ["big"]}}),
+        "fallbackSizes[0]: this platform has no names",
+    );
+}
+
+#[test]
+fn a_size_that_a_patch_insists_on_and_a_smaller_one_are_warned_of() {
     let disk = |gb: u32| patch(json!([add("/blockDevices", json!([{"ebs": {"volumeSize": gb}}]))]));
     for (spec, expected) in [
-        (resize_to("m5.2xlarg"), &["UnknownSize"][..]),
-        (resize_to("m6ii.2xlarge"), &["UnknownSize"]),
-        (resize_to("m55.2xlarge"), &["UnknownSize"]),
-        (json!({"autoscaling": {"sizes": [{"instanceType": "m5.4xlarg"}]}}), &["UnknownSize"]),
+        (patch(json!([add("/instanceType", json!("q1.vast"))])), &["UnknownSize"][..]),
         (resize_to("m5.xlarge"), &["SmallerSize"]),
         (resize_to("c5.2xlarge"), &["SmallerSize"]),
         (resize_to("m6i.2xlarge"), &[]),
-        (disk(99), &["SmallDisk"]),
         (disk(100), &[]),
     ] {
         let mut cluster = Cluster::installed(3);

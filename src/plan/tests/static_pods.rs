@@ -34,6 +34,16 @@ impl Cluster {
         &mut self.snapshot.kube_operators[0].as_mut().unwrap().as_mut().unwrap().status
     }
 
+    pub fn give_an_api_server(&mut self, name: &str) {
+        let (node_name, current_revision) =
+            (format!("node-{name}"), self.api_server().latest_available_revision);
+        self.api_server().node_statuses.push(NodeRevision {
+            node_name,
+            current_revision,
+            target_revision: 0,
+        });
+    }
+
     /// A master's entry for etcd. A Node that has none yet gets one at revision 0.
     pub fn entry(&mut self, name: &str) -> &mut NodeRevision {
         let (node_name, entries) = (format!("node-{name}"), &mut self.etcd().node_statuses);

@@ -39,7 +39,7 @@ fn a_replacement_under_way_finishes_when_the_rollout_is_paused_and_a_death_meanw
     let (mut cluster, _) = resizing();
     cluster.control_plane.spec.rollout.paused = true;
     cluster.power("m-1", false);
-    assert_eq!(cluster.steps_after(300)[0], "DeadMasterDeleted m-1");
+    assert_eq!(cluster.steps_after(300)[1], "DeadMasterDeleted m-1");
 }
 
 fn started_now() -> Cluster {

@@ -78,7 +78,7 @@ fn an_old_master_that_is_unhealthy_or_has_an_error_is_not_attached_again() {
         let (mut cluster, new) = resizing();
         spoil(&mut cluster);
         cluster.fail(&new, "no capacity");
-        let steps = cluster.settle();
+        let steps = [cluster.settle(), cluster.steps_after(10)].concat();
         assert!(
             !steps.contains(&"MachineReattached m-0".into())
                 && steps.contains(&format!("AttemptDiscarded {new}")),
@@ -100,6 +100,7 @@ fn a_slot_that_has_lost_its_master_falls_back_to_what_worked() {
     let new = cluster.newest(0);
     cluster.fail(&new, "no capacity");
     cluster.settle();
+    cluster.steps_after(10);
     let fallback = cluster.newest(0);
     assert_eq!(cluster.machine(&fallback).provider_spec()["instanceType"], "m5.xlarge");
 }

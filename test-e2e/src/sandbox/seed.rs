@@ -132,6 +132,11 @@ fn cluster_objects(config: &Config, masters: &[Value]) -> Vec<(Kind, Value)> {
             .collect()
     };
     let release = json!({"version": config.version(), "image": "release"});
+    let mut platform_status = json!({"type": platform});
+    if platform == "VSphere" {
+        // As an installer leaves it. Without this address, the API's balancer would be the admin's own.
+        platform_status["vsphere"] = json!({"apiServerInternalIPs": ["192.0.2.5"]});
+    }
     let infrastructure = json!({
         "metadata": {"name": "cluster"},
         "spec": {},
@@ -139,7 +144,7 @@ fn cluster_objects(config: &Config, masters: &[Value]) -> Vec<(Kind, Value)> {
             "infrastructureName": first.label(CLUSTER_LABEL).unwrap_or(CLUSTER_ID),
             "controlPlaneTopology": "HighlyAvailable",
             "platform": platform,
-            "platformStatus": {"type": platform},
+            "platformStatus": platform_status,
         },
     });
     let version = json!({

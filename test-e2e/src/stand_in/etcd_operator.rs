@@ -142,7 +142,12 @@ async fn report(world: &World, memory: &mut Memory) -> Result<()> {
     let mut status = cluster.operator(Operand::Etcd)["status"].clone();
     let total = cluster.members.len();
     let live = cluster.members.iter().filter(|member| member.is_live).count();
-    let message = format!("{live} of {total} members are available");
+    let unhealthy = cluster.members.iter().filter(|member| !member.is_live);
+    // A member has its Node's name.
+    let name = |machine: &str| cluster.node_of(machine).map_or(machine, |node| node.name()).to_owned();
+    let unhealthy: String =
+        unhealthy.map(|member| format!(", {} is unhealthy", name(&member.machine))).collect();
+    let message = format!("{live} of {total} members are available{unhealthy}");
     let (quorum, degraded) = (cluster.has_quorum(), live < total);
     let reason = if quorum { "EtcdQuorate" } else { "NoQuorum" };
     set_condition(&mut status, "EtcdMembersAvailable", truth(quorum), reason, &message);

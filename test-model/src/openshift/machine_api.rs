@@ -41,6 +41,7 @@ impl World {
             demand: Demand::Low,
             stalled: Unsent::default(),
             refuses_machines: false,
+            last_size: None,
             etcd_is_out_of_reach: false,
             // Without a spare, a person has to hear of any request to replace a healthy master.
             had_a_fault: platform != Platform::Cloud && spares == 0,
@@ -159,7 +160,9 @@ impl World {
     }
 
     pub fn provision(&mut self, id: Id) {
-        if self.host(id).machine.as_ref().is_some_and(|it| it.provider_spec()["instanceType"] == SOLD_OUT) {
+        let is_sold_out =
+            |size: &serde_json::Value| *size == SOLD_OUT || self.last_size.is_some_and(|last| *size != last);
+        if self.host(id).machine.as_ref().is_some_and(|it| is_sold_out(&it.provider_spec()["instanceType"])) {
             return self.fail_provisioning(id);
         }
         let status = json!({

@@ -3,6 +3,7 @@
 use quorate::plan::in_memory::OpenShift;
 use quorate_api::{Strategy, names};
 
+use crate::state::settings::FALLBACK;
 use crate::{
     state::host::{GuardPod, Host, Id, Member, Power, Work},
     state::revisions::{KubePods, Pending},
@@ -51,6 +52,8 @@ pub enum Fault {
     KubeletHangs(Id),
     ApiServerCrashLoops(Id),
     ProvisioningFails(Id),
+    /// `repair.fallbackSizes` is set, and the cloud runs out of every size but this one, until another is asked for.
+    OnlyHas(&'static str),
     /// The Node of a Machine that is already deleting registers after all.
     RegistersLate(Id),
     DrainFails(Id),
@@ -250,7 +253,12 @@ impl World {
             Fault::AskToReplace(id) => self.edit_machine(id, |it| {
                 drop(it.metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), String::new()))
             }),
+            Fault::OnlyHas(size) => {
+                self.last_size = Some(size);
+                self.edit_control_plane(|it| it.spec.repair.fallback_sizes = vec![FALLBACK.into()])
+            }
             Fault::Resize(size) => {
+                self.last_size = None;
                 self.ask_for_size(size);
                 self.edit_control_plane(|it| {
                     (it.spec.rollout.strategy, it.spec.rollout.max_attempts) =

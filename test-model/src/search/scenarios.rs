@@ -6,6 +6,7 @@ use super::{
     event::{Event, Moment},
     timetable::Timetable,
 };
+use crate::state::settings::{FALLBACK, SMALLER};
 use crate::{
     outside::faults::Fault,
     outside::faults::Fault::*,
@@ -114,6 +115,8 @@ const fn needs_a_remedy(name: &'static str, cues: &'static [Cue]) -> Scenario {
 const RESIZE: Cue = (at_once, Resize(Some(LARGER)));
 const GROW: Cue = (at_once, Scale(Some(5)));
 const SHRINK: Cue = (has_grown, Scale(Some(3)));
+const HOLD: Cue = (at_once, ToggleRolloutPause);
+const A_IS_DELETED: Cue = (at_once, Delete(A));
 const A_DIES: Cue = (at_once, Dies(A));
 
 pub const ALL: &[Scenario] = &[
@@ -199,6 +202,21 @@ pub const ALL: &[Scenario] = &[
     ),
     unaided("the load outgrows the size", &[(at_once, Autoscale), (at_once, DemandTurns(Demand::HighLoad))]),
     unaided("one dies while a rollout is paused", &[(at_once, ToggleRolloutPause), RESIZE, A_DIES]),
+    unaided("one dies, and only the old size boots", &[HOLD, RESIZE, (at_once, OnlyHas(SMALLER)), A_DIES]),
+    unaided("one dies, and only the new size boots", &[HOLD, RESIZE, (at_once, OnlyHas(LARGER)), A_DIES]),
+    unaided("one dies, and only a fallback boots", &[HOLD, RESIZE, (at_once, OnlyHas(FALLBACK)), A_DIES]),
+    unaided(
+        "delete one, and only the old size boots",
+        &[HOLD, RESIZE, (at_once, OnlyHas(SMALLER)), A_IS_DELETED],
+    ),
+    unaided(
+        "delete one, and only the new size boots",
+        &[HOLD, RESIZE, (at_once, OnlyHas(LARGER)), A_IS_DELETED],
+    ),
+    unaided(
+        "delete one, and only a fallback boots",
+        &[HOLD, RESIZE, (at_once, OnlyHas(FALLBACK)), A_IS_DELETED],
+    ),
     unaided("grow", &[GROW]),
     unaided("shrink", &[GROW, SHRINK]),
     unaided("grow, and turn back", &[GROW, (|it| has(it, FIFTH, |it| it.has_node), Scale(Some(3)))]),

@@ -4,6 +4,7 @@ pub const SMALLER: &str = "m5.xlarge";
 
 pub const LARGER: &str = "m5.2xlarge";
 
+pub const FALLBACK: &str = "m6i.xlarge";
 /// The size that no cloud has.
 pub const SOLD_OUT: &str = "m5.24xlarge";
 

@@ -67,6 +67,8 @@ pub struct World {
     pub stalled: Unsent,
     /// Admission refuses every new Machine.
     pub refuses_machines: bool,
+    /// The only size that the cloud has left.
+    pub last_size: Option<&'static str>,
     pub etcd_is_out_of_reach: bool,
     /// Whether anything has gone wrong, as against being asked for.
     pub had_a_fault: bool,
@@ -143,7 +145,7 @@ impl World {
             &self.revisions,
             self.made,
             &self.sets,
-            (self.refuses_machines, self.voter_list_names_nodes),
+            (self.refuses_machines, self.last_size, self.voter_list_names_nodes),
             stalled,
         ))
     }

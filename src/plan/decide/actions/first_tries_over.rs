@@ -25,6 +25,7 @@ const NODE_NAME: &str = "remediation.medik8s.io/node-name";
 
 fn run<'a>(facts: &'a Facts, decisions: &mut Decisions<'a>) -> Decided<'a> {
     let mut records = facts.first_tries.stored.to_vec();
+    records.iter_mut().for_each(|it| it.started_at = facts.clock.past(it.started_at));
     decisions.first_tries.clone_from(&records);
     if records.is_empty() && facts.first_tries.remediator.is_none() {
         return Ok(Outcome::default());

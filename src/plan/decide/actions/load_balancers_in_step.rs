@@ -2,6 +2,7 @@
 
 use quorate_api::TargetState;
 
+use crate::plan::safety::prospects;
 use crate::{
     model::{BalancerId, Drains, Pool, Purpose, Target, TargetChange, TargetKey},
     plan::{
@@ -31,6 +32,9 @@ fn run<'a>(facts: &'a Facts, _: &mut Decisions<'a>) -> Decided<'a> {
         put_in(&mut outcome, known, &facts.roster);
         take_out(&mut outcome, known, facts);
     }
+    let outside =
+        facts.roster.masters.iter().filter_map(|master| prospects::check_was_balanced(facts, master).err());
+    outcome.waits.extend(outside.map(Awaited::from));
     let healthy = facts.roster.masters.iter().filter(|master| master.is_healthy_voter());
     outcome
         .waits

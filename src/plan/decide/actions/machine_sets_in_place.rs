@@ -9,7 +9,7 @@ use crate::{
         decide::{
             Awaited,
             action::{Action, Decided, Decisions, Outcome},
-            slot_sets::{create_from, make_safe, set_closed, write_template},
+            slot_sets::{create_from, inform_the_updater, make_safe, set_closed, write_template},
         },
         evidence::{Master, obstacles},
         facts::Facts,
@@ -81,11 +81,17 @@ fn restore(facts: &Facts, set: &MachineSet, slot: u8, wanted: &SlotTemplate) -> 
     }
     let change = match wanted.is_suspended {
         _ if wanted.effective == *set.provider_spec() => TemplateChange::RecordsOnly,
+        _ if facts.templates.candidates.get(&slot).is_some_and(|it| it.current().is_some()) => {
+            TemplateChange::Candidate
+        }
         true => TemplateChange::PutBack,
         false => TemplateChange::ProviderSpec,
     };
     Step::edit(Deed::TemplateUpdated(change), set, |set| {
-        write_template(wanted, &mut set.spec.template, &mut set.metadata.annotations)
+        write_template(wanted, &mut set.spec.template, &mut set.metadata.annotations);
+        let repairing = facts.templates.candidates.get(&slot).and_then(|it| it.repairing.as_ref());
+        marks::write_text(&mut set.metadata.annotations, marks::REPAIRING, repairing);
+        inform_the_updater(facts, slot, &set.spec.template, &mut set.metadata);
     })
 }
 

@@ -90,6 +90,8 @@ fn settle_replacements<'a>(facts: &'a Facts, decisions: &mut Decisions<'a>) -> D
 fn remove_sets<'a>(facts: &'a Facts, _: &mut Decisions<'a>) -> Decided<'a> {
     let removals = facts.roster.sets.values().map(|set| match set.metadata.is_deleting() {
         true => Err(Awaited::SetUncollected { set, is_retired: false }),
+        // Cluster API deletes its copy of the set without orphaning, and then the Machines behind its copies.
+        false if set.metadata.is_mirrored() => Err(Blocker::SetIsMirrored(set).into()),
         false => Ok(Some(Step::delete(Deed::MachineSetDeleted { is_retired: false }, *set))),
     });
     Ok(removals.collect())

@@ -8,6 +8,7 @@ use crate::plan::{
         Awaited,
         action::{Action, Decided, Decisions, Outcome},
         progress::Progress,
+        slot_sets,
     },
     evidence::Master,
     facts::Facts,
@@ -28,7 +29,10 @@ fn run<'a>(facts: &'a Facts, decisions: &mut Decisions<'a>) -> Decided<'a> {
         let (alarm, mut held) = (alarm(facts, progress, master, &outcome.hold), None);
         if repair::is_on_the_last_rung(facts, master) && is_for_repair(facts, progress, master) {
             match repair::check_may_delete(facts, master, progress.is_active()) {
-                Ok(()) => outcome.steps.push(Step::delete(Deed::DeadMasterDeleted, master.machine)),
+                Ok(()) => outcome.steps.push(
+                    slot_sets::prepare_for_repair(facts, master)
+                        .unwrap_or_else(|| Step::delete(Deed::DeadMasterDeleted, master.machine)),
+                ),
                 Err(blocker) => held = Some(Awaited::from(blocker)),
             }
         }

@@ -105,7 +105,7 @@ impl<'a> Addresses<'a> {
             let was_never_listed =
                 roster.former.iter().any(|it| it.name == *last_master && it.member.is_empty());
             let known = stored.iter().find(|it| it.machine == *last_master).and_then(|it| it.freed_at);
-            let freed_at = was_never_listed.then(|| known.unwrap_or(clock.timestamp()));
+            let freed_at = was_never_listed.then(|| known.map_or(clock.timestamp(), |it| clock.past(it)));
             entry.occupant = match records.occupant(ip, last_master, roster, members) {
                 _ if entry.is_withdrawn => Occupant::Stranger,
                 Occupant::Nobody if freed_at.is_some_and(|it| !clock.has_passed(it, MEMBER_SHOWS_WITHIN)) => {

@@ -56,10 +56,14 @@ pub fn read(spare: &SpareAddress, networks: &[&str], peers: &[&Fixed]) -> Result
     let is_an_end =
         ip.is_ipv4() && subnet.prefix_len() < 31 && [subnet.network(), subnet.broadcast()].contains(&ip);
     let mut alike = peers.iter().filter(|it| it.network == network && it.ip().is_ipv4() == ip.is_ipv4());
+    let alike_too = alike.clone();
     let usual_gateway = alike.clone().all(|it| it.gateway.is_some()).then(|| alike.next()?.gateway).flatten();
     let other_familys_gateway =
         (peers.iter().filter(|it| it.network == network && it.ip().is_ipv4() != ip.is_ipv4()))
             .find_map(|it| it.gateway);
+    // A peer with a subnet of its own shows nothing.
+    let subnets: Vec<_> =
+        alike_too.map(|it| it.address.trunc()).filter(|it| it.prefix_len() < it.max_prefix_len()).collect();
     match (fixed.gateway, usual_gateway) {
         _ if is_an_end || ip.is_unspecified() || ip.is_multicast() || subnet.prefix_len() == 0 => {
             Err("is not the address of a single host in a subnet".into())
@@ -67,7 +71,10 @@ pub fn read(spare: &SpareAddress, networks: &[&str], peers: &[&Fixed]) -> Result
         _ if fixed.gateway == Some(ip) || peers.iter().any(|it| it.gateway == Some(ip)) => {
             Err("is a gateway's address".into())
         }
-        (None, _) if !spare.gateway.is_empty() => {
+        _ if !subnets.is_empty() && !subnets.contains(&subnet.trunc()) => {
+    Err(format!("is not in the masters' subnet, {}", subnets[0]))
+}
+(None, _) if !spare.gateway.is_empty() => {
             Err(format!("has the gateway {}, which is not a plain address of the same family", spare.gateway))
         }
         (Some(gateway), _) if ip.is_ipv4() && subnet.prefix_len() < 32 && !subnet.contains(&gateway) => {

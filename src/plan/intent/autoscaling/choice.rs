@@ -23,6 +23,9 @@ pub fn choose(situation: &Situation) -> Choice {
     let table = Table::new(spec, situation);
     let mut status =
         AutoscalingStatus { counted: describe(&spec.workers), ..stored.clone().unwrap_or_default() };
+    let load = &mut status.load;
+    let times = [&mut status.since, &mut load.since, &mut load.stopped_at, &mut load.shrink_stopped_at];
+    times.into_iter().flatten().for_each(|time| *time = situation.clock.past(*time));
     let size = match Size::chosen_in(&status) {
         size if size.is_empty() => table.size_in_use(situation.roster),
         size => Some(table.as_listed(size)),

@@ -12,6 +12,7 @@ use super::{
     steps::pool_name,
     wait::{Problem, Queue, Subject, Wait},
 };
+use crate::plan::terms::excerpt;
 use crate::{
     model::Contest,
     plan::{
@@ -151,7 +152,10 @@ pub fn explain_awaited(facts: &Facts, awaited: &Awaited) -> Wait {
             let (reason, party) =
                 if new.node.is_some() { (Joining, EtcdOperator) } else { (Provisioning, Cloud) };
             let ailment = new.health().ailment().unwrap_or("is starting");
-            let problem = reason.about(new, format!("The new Machine {new} {ailment}."));
+            let error =
+                new.machine.failed_lookup().map(|it| format!(" The provider says: {}", excerpt(&it.message)));
+            let problem =
+                reason.about(new, format!("The new Machine {new} {ailment}.{}", error.unwrap_or_default()));
             let Some(deadline) = deadline else {
                 return problem.waits_its_turn(party, Remedy::etcd_operator());
             };

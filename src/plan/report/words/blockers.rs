@@ -5,6 +5,7 @@ use quorate_api::{
     names,
 };
 
+use super::prospects;
 use super::{
     capacity::{add_one, await_place, describe_lack, kept_for_a_successor, spare_or_power_off},
     evidence::{SPLIT, explain_gap, explain_refusal, explain_trouble},
@@ -17,6 +18,7 @@ use super::{
     voters::{describe_upgrade, describe_voters, drained, on_its_target, revision_remaining, uncordon},
     wait::{Queue, Subject, Wait},
 };
+use crate::plan::safety::downsizing::THREE_MASTERS;
 use crate::{
     model::{ETCD_HOOK, NO_QUORUM_CHECK},
     plan::{
@@ -128,6 +130,21 @@ pub fn explain(facts: &Facts, blocker: &Blocker) -> Wait {
                 .about(master.slot.map_or(master.into(), slot_of), message)
                 .needs_a_person(flaw.remedy)
         }
+        Blocker::NameTooLong(set) => prospects::name_too_long(facts, set),
+        Blocker::ProviderFails(master) => prospects::provider_fails(facts, master),
+        Blocker::NobodyBalances(master) => prospects::nobody_balances(facts, master),
+        Blocker::OutsideTheBalancer(new) => prospects::outside_the_balancer(facts, new),
+        Blocker::ChangeWouldBeLost(master) => prospects::change_would_be_lost(facts, master),
+        Blocker::PodFails { installer, old, new } => prospects::pod_fails(installer, old, new),
+        Blocker::SetIsMirrored(set) => {
+            let message = format!(
+                "MachineSet {} is mirrored to Cluster API, which can delete its master when the set is deleted.",
+                set.metadata.name
+            );
+            let advice = "While Cluster API's migration controller is stopped, remove the finalizer \
+                          sync.machine.openshift.io/finalizer from each of quorate's sets.";
+            ClusterAPIMirror.about(set, message).needs_a_person(advice)
+        }
         Blocker::TemplatePending(slot) => TemplatePending
             .about(slot_of(slot), format!("The MachineSet of slot {slot} has not taken up its template yet."))
             .waits_for(MachineAPI, CHECK_MACHINE_API),
@@ -164,7 +181,7 @@ pub fn explain(facts: &Facts, blocker: &Blocker) -> Wait {
             ))
             .needs_a_person(Remedy::unset_replicas("Remove spec.replicas.", namespace)),
         Blocker::ReadingLoad { ref size } => ReadingLoad
-            .says(format!("The masters' use is read before they go to {size}."))
+            .says(format!("The masters' use is read before they go to {}.", spell_out(size)))
             .waits_for_quorate(facts),
         Blocker::WouldOverload { ref size } => {
             let advice = "Choose a larger size, or wait for the use to fall. To shrink all the same, \
@@ -491,10 +508,15 @@ pub fn adopting(subject: Subject, message: String) -> Wait {
 /// It has no figure of the use, which would change with every reading.
 pub fn overload_danger(facts: &Facts, size: &str) -> String {
     let limit = overload_limit(facts.spec().autoscaling.as_ref());
+    let size = spell_out(size);
     format!(
         "The masters' present use of CPU or memory would overload {size}, where their mean may be {limit}% \
          at most."
     )
+}
+
+fn spell_out(size: &str) -> &str {
+    if size == THREE_MASTERS { "three masters" } else { size }
 }
 
 fn upgrading(facts: &Facts, upgrade: Upgrade, holds_repair: bool) -> Wait {

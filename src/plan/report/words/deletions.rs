@@ -63,6 +63,12 @@ fn host_not_given_back(facts: &Facts, master: &Master) -> Option<Wait> {
     let name = &host.metadata.name;
     let on_the_host =
         |message| Reason::Removing.about(master, message).waits_for(Party::Cloud, look_at_host(facts, name));
+    if host.is_detached() {
+        let message =
+            format!("BareMetalHost {name} is detached, so Machine {master} stays, and its host runs on.");
+        let advice = "Remove the host's annotation baremetalhost.metal3.io/detached, which lets it be wiped.";
+        return Some(Reason::Removing.about(master, message).waits_for(Party::Person, advice));
+    }
     if host.spec.externally_provisioned && host.status.powered_on {
         let message = format!(
             "BareMetalHost {name} was provisioned externally, so Machine {master} stays until that host is \

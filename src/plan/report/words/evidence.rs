@@ -2,11 +2,13 @@
 
 use chrono::TimeDelta;
 use quorate_api::Party;
+use quorate_api::names::SLOT_LABEL;
 
 use super::{
     remedy::Remedy,
     wait::{Subject, Wait},
 };
+use crate::{cpms, plan::terms::sentences};
 use crate::{
     model::{BalancerError, CLUSTER_LABEL, NO_QUORUM_CHECK},
     plan::{
@@ -19,6 +21,8 @@ use crate::{
 
 pub const SPLIT: &str = "etcd's members disagree about who the members are, as when one was restored while \
                          others kept their quorum.";
+pub const USE_A_STOCK_IMAGE: &str = "Give the masters the image that the workers' MachineSets have, or set \
+                                     MachineConfiguration's spec.bootImageSkewEnforcement to Manual.";
 const UNMANAGE: &str =
     "If something else keeps the balancer, set spec.loadBalancers.management to Unmanaged.";
 const ORPHAN: &str = "with --cascade=orphan, which keeps its Machines.";
@@ -147,8 +151,8 @@ pub fn explain_refusal(facts: &Facts, refusal: &Refusal) -> Wait {
             let subject = Subject::new("ControlPlaneMachineSet", "cluster");
             let remedy = "Delete it with --cascade=orphan; the Inactive one that OpenShift then makes does \
                           no harm.";
-            let problem =
-                Reason::ForeignController.about(subject, "ControlPlaneMachineSet cluster is Active.");
+            let problem = Reason::ForeignController
+    .about(subject, sentences(["ControlPlaneMachineSet cluster is Active.", &pending_change(facts)]));
             in_a_takeover(facts, problem.needs_a_person(remedy))
         }
         Refusal::OwnedByControlPlaneMachineSet(name, owner) => {
@@ -164,7 +168,26 @@ pub fn explain_refusal(facts: &Facts, refusal: &Refusal) -> Wait {
             machine(Reason::ClusterAPIAuthority, name, "is under Cluster API's authority")
                 .needs_a_person("Set its spec.authoritativeAPI to MachineAPI.")
         }
-        Refusal::HookNameTaken(name, hook) => machine(
+        Refusal::MirroredByClusterAPI(name) => {
+    let problem = "is mirrored to Cluster API, which can delete a master when quorate deletes its MachineSet";
+    machine(Reason::ClusterAPIMirror, name, problem)
+        .needs_a_person("quorate needs a cluster without the feature gate MachineAPIMigration.")
+}
+Refusal::UpdaterWritesUserData => Reason::BootImageUpdater
+    .about(
+        Subject::new("MachineConfiguration", "cluster"),
+        "In this release, OpenShift's boot-image updater would give the masters' MachineSets the workers' \
+                 user data.",
+    )
+    .needs_a_person(format!(
+        "Upgrade to 4.19, or make MachineConfiguration's spec.managedBootImages Partial, and select only sets \
+                 without the label {SLOT_LABEL}."
+    )),
+Refusal::ImageWouldBlockUpgrades(name) => {
+    let problem = "has a boot image that OpenShift does not update, so its MachineSet would block upgrades";
+    machine(Reason::BootImageUpdater, name, problem).needs_a_person(USE_A_STOCK_IMAGE)
+}
+Refusal::HookNameTaken(name, hook) => machine(
             Reason::NameTaken,
             name,
             &format!("has a hook {} that belongs to {}", hook.name, hook.owner),
@@ -189,6 +212,17 @@ pub fn explain_refusal(facts: &Facts, refusal: &Refusal) -> Wait {
             Reason::RivalHealthCheck.about(Subject::new("NodeHealthCheck", check), message).needs_a_person(
                 "Narrow its selector to Nodes without the label node-role.kubernetes.io/master.",
             )
+        }
+    }
+}
+
+fn pending_change(facts: &Facts) -> String {
+    let Ok(Some(set)) = &facts.snapshot.control_plane_machine_set else { return String::new() };
+    let masters: Vec<_> = facts.roster.masters.iter().map(|it| it.machine.provider_spec()).collect();
+    match list(cpms::pending_fields(set, &masters).into_iter().map(|(field, _)| field)) {
+        fields if fields.is_empty() => fields,
+        fields => {
+            format!("It has yet to roll out {fields}, which only `quorate opt-in --from-cpms` carries over.")
         }
     }
 }

@@ -7,6 +7,7 @@ mod capacity;
 mod deletions;
 mod evidence;
 mod members;
+mod prospects;
 mod remedy;
 mod repair;
 mod steps;
@@ -16,7 +17,8 @@ mod wait;
 pub use awaited::{explain_awaited, explain_in_full};
 pub use blockers::{explain, overload_danger};
 pub use capacity::next_host;
-pub use evidence::{SPLIT, explain_refusal, explain_trouble};
+pub use evidence::{SPLIT, USE_A_STOCK_IMAGE, explain_refusal, explain_trouble};
+pub use prospects::{SAY_WHO_BALANCES, describe_drift};
 #[cfg(test)]
 pub use remedy::Remedy;
 pub use steps::Tense;

@@ -74,6 +74,11 @@ impl Remedy {
         Self::run(advice, line.map(|line| line + " --wait=false"))
     }
 
+    pub fn orphan_set(advice: impl Into<String>, namespace: &str, name: &str) -> Self {
+        let object = format!("machineset.machine.openshift.io/{name}");
+        Self::run(advice, shell_line(&["kubectl", "-n", namespace, "delete", &object, "--cascade", "orphan"]))
+    }
+
     /// `annotation` is `key=value`.
     pub fn annotate_machines<'a>(
         advice: impl Into<String>,

@@ -85,6 +85,12 @@ fn describe(deed: &Deed, it: &str, name: &str, tense: Tense) -> String {
             format!("{close} {it}, so that no successor comes before the member of {dead} is out.")
         }
         Deed::MachineSetOpened => format!("{open} {it}, which may make a Machine from now on."),
+        Deed::RepairPrepared { dead } => {
+            format!("{mark} {it}, so that the repair of {dead} starts with what has worked.")
+        }
+        Deed::TemplateUpdated(TemplateChange::Candidate) => {
+            format!("{put} the providerSpec to try next in {it}, whose slot has no master.")
+        }
         Deed::TemplateUpdated(TemplateChange::RecordsOnly) => format!("{update} the records on {it}."),
         Deed::TemplateUpdated(TemplateChange::PutBack) => {
             format!("{put} the last working providerSpec back in {it}.")
