@@ -1,5 +1,8 @@
 //! Reading, comparing and merging JSON documents.
 
+use std::collections::BTreeMap;
+
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 /// Empty unless it is a string.
@@ -148,6 +151,27 @@ pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
         .flat_map(|(key, child)| {
             leaves(child).into_iter().map(move |(rest, leaf)| (format!("/{key}{rest}"), leaf))
         })
+        .collect()
+}
+
+/// One field of a providerSpec. Null stands for unset.
+#[derive(PartialEq, Serialize)]
+pub struct FieldChange {
+    pub path: String,
+    pub from: Value,
+    pub to: Value,
+}
+
+pub fn changes(from: &Value, to: &Value) -> Vec<FieldChange> {
+    let mut fields: BTreeMap<String, [Value; 2]> = BTreeMap::new();
+    for (side, document) in [from, to].into_iter().enumerate() {
+        for (path, leaf) in leaves(document) {
+            fields.entry(path).or_default()[side] = leaf.clone();
+        }
+    }
+    let essential = |value: &Value| without_zero_values(&serde_json::json!({"value": value}));
+    (fields.into_iter().filter(|(_, [from, to])| essential(from) != essential(to)))
+        .map(|(path, [from, to])| FieldChange { path, from, to })
         .collect()
 }
 

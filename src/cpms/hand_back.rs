@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 use super::{domains, pending::TEMPLATE, take_over::KIND};
 use crate::{
     model::{CLUSTER_LABEL, ControlPlaneMachineSet, Machine, ROLE_LABEL, selects},
-    plan::preview,
     platform::{self, Platform},
 };
 
@@ -172,7 +171,7 @@ fn check_alike(first: &Machine, master: &Machine, spread: &Spread) -> Result<(),
             "{name} has a {field} of its own, which one template cannot hold. Leave out --to-cpms."
         ));
     }
-    match preview::changes(&spread.without_domain(first), &spread.without_domain(master)).first() {
+    match crate::json::changes(&spread.without_domain(first), &spread.without_domain(master)).first() {
         Some(change) => Err(format!(
             "{} is {} on {first_name} and {} on {name}. The set has one template, and would replace one of them. Make \
              them alike first, with spec.template and `quorate replace`.",

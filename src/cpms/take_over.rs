@@ -100,6 +100,54 @@ fn failure_domains(domains: &Value, platform: &str, provider_spec: &Value) -> Op
 mod tests {
     use super::*;
 
+    /// The masters have `own`. Gives what they would get, and what is said.
+    fn pending(own: Value, wanted: Value, status: Value, updater: Value) -> (Value, Vec<String>) {
+        let mut snapshot =
+            crate::observe::snapshot(&Default::default(), &Default::default(), Default::default());
+        snapshot.machines =
+            Ok(serde_json::from_value(json!([{"spec": {"providerSpec": {"value": own}}}])).unwrap());
+        snapshot.machine_configuration = Ok(serde_json::from_value(updater).unwrap());
+        let domains = json!({"platform": "AWS", "aws": [{"placement": {"availabilityZone": "a"}}]});
+        let spec = json!({"template": {TEMPLATE: {"failureDomains": domains, "spec": {"providerSpec": {"value": wanted}}}}});
+        let (set, mut ours) =
+            (ControlPlaneMachineSet { spec, status, ..Default::default() }, ControlPlaneSpec::default());
+        let left = carry_over(&set, &snapshot, &mut ours).unwrap();
+        let mut patched = own.clone();
+        let patch: json_patch::Patch =
+            serde_json::from_value(json!(ours.template.provider_spec_patch)).unwrap();
+        json_patch::patch(&mut patched, &patch).unwrap();
+        (patched, left)
+    }
+
+    #[test]
+    fn a_change_that_is_pending_is_carried_over_and_an_image_that_is_not_is_named() {
+        let with = |fields: Value| {
+            let mut spec = json!({"kind": "AWSMachineProviderConfig", "instanceType": "m6i.xlarge"});
+            json_patch::merge(&mut spec, &fields);
+            spec
+        };
+        let own = with(json!({"ami": {"id": "old"}, "keyName": "k", "placement": {"availabilityZone": "a"}}));
+        let wanted =
+            with(json!({"ami": {"id": "new"}, "metadataServiceOptions": {"authentication": "Required"}}));
+        let mut expected = wanted.clone();
+        expected["placement"] = own["placement"].clone();
+        let (behind, none) = (json!({"updatedReplicas": 0}), Value::Null);
+        assert_eq!(
+            pending(own.clone(), wanted.clone(), behind.clone(), none.clone()),
+            (expected.clone(), vec![])
+        );
+
+        let managers = json!([{"resource": "machinesets", "selection": {"mode": "All"}}]);
+        let updater = json!({"status": {"managedBootImagesStatus": {"machineManagers": managers}}});
+        expected["ami"] = own["ami"].clone();
+        for (status, updater, expected) in
+            [(behind, updater, &expected), (json!({"updatedReplicas": 1}), none, &own)]
+        {
+            let (patched, left) = pending(own.clone(), wanted.clone(), status, updater);
+            assert_eq!((&patched, left[0].contains("boot image")), (expected, true));
+        }
+    }
+
     fn carried(domains: Value, provider_spec: Value) -> (Vec<String>, Vec<String>) {
         let template = json!({"failureDomains": domains, "spec": {"providerSpec": {"value": provider_spec}}});
         let spec = json!({"template": {"machines_v1beta1_machine_openshift_io": template}});

@@ -21,6 +21,7 @@ use super::{
     scale_preview::ScalePreview,
     terms::{Kind, Step, Write, clock, marks},
 };
+use crate::json::FieldChange;
 use crate::{
     json,
     model::{ControlPlane, NodeMetrics, Snapshot},
@@ -71,14 +72,6 @@ pub struct Turn {
     pub slot: Option<u8>,
     pub cause: Cause,
     pub changes: Vec<FieldChange>,
-}
-
-/// One field of a providerSpec. Null stands for unset.
-#[derive(PartialEq, Serialize)]
-pub struct FieldChange {
-    pub path: String,
-    pub from: Value,
-    pub to: Value,
 }
 
 pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
@@ -230,25 +223,12 @@ fn turns(mut facts: Facts) -> Vec<Turn> {
     }
     while let Some((master, cause)) = next_to_replace(&facts) {
         let templates = facts.templates.made_from(master).zip(facts.templates.of(master));
-        let changes = templates.map(|(from, to)| changes(from, &to.desired)).unwrap_or_default();
+        let changes = templates.map(|(from, to)| json::changes(from, &to.desired)).unwrap_or_default();
         let turn = Turn { machine: master.name().into(), slot: master.slot, cause, changes };
         facts.roster.masters.retain(|master| master.name() != turn.machine);
         turns.push(turn);
     }
     turns
-}
-
-pub fn changes(from: &Value, to: &Value) -> Vec<FieldChange> {
-    let mut fields: BTreeMap<String, [Value; 2]> = BTreeMap::new();
-    for (side, document) in [from, to].into_iter().enumerate() {
-        for (path, leaf) in json::leaves(document) {
-            fields.entry(path).or_default()[side] = leaf.clone();
-        }
-    }
-    let essential = |value: &Value| json::without_zero_values(&serde_json::json!({"value": value}));
-    (fields.into_iter().filter(|(_, [from, to])| essential(from) != essential(to)))
-        .map(|(path, [from, to])| FieldChange { path, from, to })
-        .collect()
 }
 
 /// An onlooker calls no balancer, so it goes by what the controller last stored about them.

@@ -24,7 +24,7 @@ use super::{
     terminal::{Exit, Output, Tone, print},
     view::{PlanReport, draw},
 };
-use crate::{gitops, plan::preview};
+use crate::gitops;
 
 #[derive(Args, Clone, Copy)]
 pub struct ChangeArgs {
@@ -183,7 +183,7 @@ impl Change {
                 Edit::Patch { patch, .. } => {
                     let mut patched = stored.clone();
                     json_patch::merge(&mut patched, patch);
-                    preview::changes(&stored, &patched)
+                    crate::json::changes(&stored, &patched)
                 }
                 Edit::Create { .. } | Edit::Delete { .. } => Vec::new(),
             };

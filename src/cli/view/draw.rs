@@ -8,15 +8,13 @@ use super::{
     report::{Controller, MachineReport, PlanReport, Safety, StatusReport},
     scaling,
 };
+use crate::json::FieldChange;
 use crate::{
     cli::terminal::{
         Screen, Tone, columns,
         times::{moment, with_age},
     },
-    plan::{
-        StepReason,
-        preview::{self, FieldChange},
-    },
+    plan::{StepReason, preview},
     platform,
 };
 

@@ -161,3 +161,28 @@ async fn it_installs_upgrades_and_uninstalls_and_every_master_stays() {
     assert_handed_back(&sandbox.cluster(), &sandbox.first_masters::<3>());
     assert!(run(&sandbox, "uninstall", 0).await.stdout.contains("not installed"));
 }
+
+#[tokio::test]
+async fn an_image_of_another_architecture_and_a_managed_service_are_named() {
+    let sandbox = Config::light().start().await;
+    let master = sandbox.cluster().nodes[0].name().to_owned();
+    let label = json!({"metadata": {"labels": {"kubernetes.io/arch": "s390x"}}});
+    sandbox.patch(Kind::NODE, &master, label).await;
+    assert_refused(&sandbox, &format!("{INSTALL}:0.2.0-arm64 --yes"), "named for arm64, and the masters are")
+        .await;
+
+    let tags = json!([{"key": "red-hat-clustertype", "value": "rosa"}]);
+    sandbox
+        .patch_status(
+            Kind::INFRASTRUCTURE,
+            "cluster",
+            json!({"platformStatus": {"aws": {"resourceTags": tags}}}),
+        )
+        .await;
+    let said = flat(&run(&sandbox, &format!("{INSTALL} --dry-run"), 0).await.stdout);
+    assert!(said.contains("This cluster is ROSA") && said.contains("The image must be for"), "{said}");
+    sandbox.proxy().refuse(403, |request| request.method == "PATCH");
+    assert!(
+        flat(&run(&sandbox, &format!("{INSTALL} --yes"), 1).await.stderr).contains("This cluster is ROSA")
+    );
+}
