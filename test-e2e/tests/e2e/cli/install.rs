@@ -165,7 +165,7 @@ async fn it_installs_upgrades_and_uninstalls_and_every_master_stays() {
 #[tokio::test]
 async fn an_image_of_another_architecture_and_a_managed_service_are_named() {
     let sandbox = Config::light().start().await;
-    let master = sandbox.cluster().nodes[0].name().to_owned();
+    let master = sandbox.list(Kind::NODE).await[0].name().to_owned();
     let label = json!({"metadata": {"labels": {"kubernetes.io/arch": "s390x"}}});
     sandbox.patch(Kind::NODE, &master, label).await;
     assert_refused(&sandbox, &format!("{INSTALL}:0.2.0-arm64 --yes"), "named for arm64, and the masters are")
