@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::domains;
 use crate::{
-    json,
+    json::{self, items},
     model::ControlPlaneMachineSet,
     platform::{self, Platform},
 };
@@ -46,6 +46,16 @@ fn compare(
     found: &mut Vec<(String, Value)>,
 ) {
     if left_out.iter().any(|it| it == field) || own.iter().all(|it| *it == wanted) {
+        return;
+    }
+    let is_alike = |it: &&Value| {
+        it.is_array() && items(it).len() == items(wanted).len() && items(it).iter().all(Value::is_object)
+    };
+    if own.iter().chain([&wanted]).all(is_alike) {
+        for (index, item) in items(wanted).iter().enumerate() {
+            let own: Vec<_> = own.iter().map(|it| &it[index]).collect();
+            compare(&format!("{field}/{index}"), item, &own, left_out, found);
+        }
         return;
     }
     // A set's template often has nothing there, where a domain fills it in.

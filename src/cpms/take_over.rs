@@ -71,6 +71,16 @@ fn pending_patch(set: &ControlPlaneMachineSet, snapshot: &Snapshot, left: &mut V
                 json!({"op": "add", "path": path, "value": ""}),
                 json!({"op": "remove", "path": path}),
             ]);
+        } else if let Some(image) = image.iter().find(|it| is_updated && it.starts_with(&format!("{path}/")))
+        {
+            // A list of disks holds the image, which must stay the updater's.
+            let wanted = &set.spec["template"][TEMPLATE]["spec"]["providerSpec"]["value"];
+            let place = platform::boot_image_fields(wanted).pop().unwrap_or(image.clone());
+            patch.extend([
+                json!({"op": "copy", "from": image, "path": "/bootImage"}),
+                json!({"op": "add", "path": path, "value": value}),
+                json!({"op": "move", "from": "/bootImage", "path": place}),
+            ]);
         } else {
             patch.push(json!({"op": "add", "path": path, "value": value}));
         }
@@ -145,6 +155,21 @@ mod tests {
         {
             let (patched, left) = pending(own.clone(), wanted.clone(), status, updater);
             assert_eq!((&patched, left[0].contains("boot image")), (expected, true));
+        }
+    }
+
+    #[test]
+    fn on_gcp_a_change_to_the_disks_pins_no_image_that_openshift_updates() {
+        let with = |image: &str, gb: u32, more: &[Value]| {
+            let disks = [&[json!({"boot": true, "image": image, "sizeGb": gb})], more].concat();
+            json!({"kind": "GCPMachineProviderSpec", "disks": disks})
+        };
+        let managers = json!([{"resource": "machinesets", "selection": {"mode": "All"}}]);
+        let updater = json!({"status": {"managedBootImagesStatus": {"machineManagers": managers}}});
+        for more in [vec![], vec![json!({"sizeGb": 50})]] {
+            let (own, wanted) = (with("old", 128, &[]), with("new", 256, &more));
+            let (patched, _) = pending(own, wanted, json!({"updatedReplicas": 0}), updater.clone());
+            assert_eq!(patched, with("old", 256, &more));
         }
     }
 

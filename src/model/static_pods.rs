@@ -43,6 +43,14 @@ pub struct NodeRevision {
     pub target_revision: i64,
 }
 
+/// An operator's line about one container of a static pod.
+pub struct Complaint<'a> {
+    pub line: &'a str,
+    pub container: &'a str,
+    /// False if it runs, and is only not ready.
+    pub is_down: bool,
+}
+
 /// The override that a restore sets, and that people forget to take off.
 pub const NO_QUORUM_CHECK: &str = "useUnsupportedUnsafeNonHANonProductionUnstableEtcd";
 
@@ -76,10 +84,14 @@ impl Revisions {
         report.into_iter().flat_map(|it| it.message.split(", ").skip(1)).filter_map(|it| it.split(' ').next())
     }
 
-    /// The operator's line about a static pod that has a container which crashes, or is not ready.
-    pub fn complaint_about(&self, pod: &str) -> Option<&str> {
+    pub fn complaints_about(&self, pod: &str) -> impl Iterator<Item = Complaint<'_>> + use<'_> {
         let start = format!("pod/{pod} container ");
-        self.conditions.get("StaticPodsDegraded")?.message.lines().find(|line| line.starts_with(&start))
+        let lines = self.conditions.get("StaticPodsDegraded").into_iter().flat_map(|it| it.message.lines());
+        lines.filter_map(move |line| {
+            let (container, state) = line.strip_prefix(&start)?.split_once(' ')?;
+            let is_down = ["is waiting", "is terminated"].iter().any(|it| state.starts_with(it));
+            Some(Complaint { line, container, is_down })
+        })
     }
 
     /// Since when the operator has failed to ask the members.

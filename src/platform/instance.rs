@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     json,
-    model::{Machine, Node},
+    model::{self, Machine, Node},
 };
 
 /// The kernel and the file system keep some for themselves.
@@ -47,7 +47,12 @@ impl Report {
                 // A named size can run with cores or threads switched off.
                 (cpus >= asked || size_field(provider_spec).is_none()).then_some(cpus == asked)
             }
-            Reading::MemoryGib(gib) => Some(is_usable_part_of(gib, shape(provider_spec)?.gib?)),
+            Reading::MemoryGib(gib) => {
+                let asked = shape(provider_spec)?.gib?;
+                // What a name says of the memory is only near enough.
+                let fits = is_usable_part_of(gib, asked);
+                (fits || gib > asked || size_field(provider_spec).is_none()).then_some(fits)
+            }
             Reading::DiskGib(gib) => {
                 let asked = disk_gib(provider_spec)?;
                 // The kubelet may have only one of several partitions, or a disk of its own.
@@ -59,16 +64,13 @@ impl Report {
         }
     }
 
-    /// Whether the instance has more than the providerSpec asks for. A flavor of another name may.
+    /// Whether the instance has more than the providerSpec asks for.
     pub fn exceeds(&self, provider_spec: &Value) -> bool {
         let asked = shape(provider_spec).unwrap_or_default();
         self.fits(provider_spec) == Some(false)
             && match &self.reading {
                 Reading::Zone(_) => false,
-                Reading::Size(name) => {
-                    let reported = with_size(provider_spec, name);
-                    shape(&reported).is_none() || has_less(provider_spec, &reported).is_some()
-                }
+                Reading::Size(name) => has_less(provider_spec, &with_size(provider_spec, name)).is_some(),
                 Reading::Cpus(cpus) => asked.cpus < Some(*cpus),
                 Reading::MemoryGib(gib) => asked.gib < Some(*gib),
                 Reading::DiskGib(_) => true,
@@ -123,17 +125,26 @@ pub fn reports(machine: &Machine, node: Option<&Node>) -> Vec<Report> {
     let zone = zone_field(provider_spec).filter(|_| platform != Platform::Nutanix).map(str::to_owned);
     let capacity = |resource: &str| node?.status.capacity.get(resource)?.as_str();
     let cpus = capacity("cpu").and_then(|cpus| cpus.parse().ok());
-    // A label can outlast a resize, and the kubelet counts the vCPUs at every start.
-    let is_outgrown =
-        |name: &str| super::cpus(provider_spec, name).zip(cpus).is_some_and(|(named, has)| named < has);
-    // On GCP the Machine's labels only repeat the providerSpec.
+    let gib = |resource| capacity(resource).and_then(gibibytes);
+    // A label can outlast a resize, and the kubelet counts at every start.
+    let is_outgrown = |name: &str| {
+        let named = shape(&with_size(provider_spec, name)).filter(|_| size.is_some()).unwrap_or_default();
+        let memory = named.gib.zip(gib("memory")).filter(|_| platform == Platform::Gcp);
+        named.cpus.zip(cpus).into_iter().chain(memory).any(|(named, has)| named < has)
+    };
+    // On GCP the Machine's labels only repeat the providerSpec, and on OpenStack its size does.
     let machine_meta = Some(&machine.metadata).filter(|_| platform != Platform::Gcp);
+    let machine_with_size = machine_meta.filter(|_| platform != Platform::OpenStack);
     let node_meta = node.map(|node| &node.metadata);
     // A Node keeps the size that it registered with.
     let has_shrunk =
         |name: &str| super::cpus(provider_spec, name).zip(cpus).is_some_and(|(named, has)| named > has);
+    // OpenStack gives a flavor's ID where its name would make no label.
+    let is_id = |name: &str| name.chars().all(|it| it.is_ascii_hexdigit() || it == '-');
+    let is_as_born = |name| machine.metadata.label(MACHINE_SIZE).is_some_and(|it| is_same_name(name, it));
     let is_stale = |name| {
         has_shrunk(name)
+            || (platform == Platform::OpenStack && (is_id(name) || is_as_born(name)))
             || machine_meta.is_some_and(|it| {
                 it.label(MACHINE_SIZE)
                     .is_some_and(|it| super::knows_size(provider_spec, it) && !is_outgrown(it))
@@ -141,7 +152,7 @@ pub fn reports(machine: &Machine, node: Option<&Node>) -> Vec<Report> {
     };
     let node_with_size = node_meta.filter(|it| !it.label(NODE_SIZE).is_some_and(is_stale));
     let labels = [
-        (&size, "its Machine's", machine_meta, MACHINE_SIZE),
+        (&size, "its Machine's", machine_with_size, MACHINE_SIZE),
         (&size, "its Node's", node_with_size, NODE_SIZE),
         (&zone, "its Machine's", machine_meta, "machine.openshift.io/zone"),
         (&zone, "its Node's", node_meta, "topology.kubernetes.io/zone"),
@@ -158,9 +169,9 @@ pub fn reports(machine: &Machine, node: Option<&Node>) -> Vec<Report> {
         Platform::VSphere => (owned(&["/numCPUs", "/numCoresPerSocket"]), owned(&["/memoryMiB"])),
         Platform::Nutanix => (owned(&["/vcpuSockets", "/vcpusPerSocket"]), owned(&["/memorySize"])),
         Platform::PowerVs => (Vec::new(), owned(&["/memoryGiB"])),
-        _ => (size.into_iter().collect(), Vec::new()),
+        Platform::Gcp => (owned(&["/machineType"]), owned(&["/machineType"])),
+        _ => (size.iter().cloned().collect(), Vec::new()),
     };
-    let gib = |resource| capacity(resource).and_then(gibibytes);
     let capacities = [
         (cpus.map(|it| (Reading::Cpus(it), format!("{it} vCPUs"))), cpu_fields),
         (gib("memory").map(|it| (Reading::MemoryGib(it), format!("{it:.0} GiB of memory"))), memory_fields),
@@ -174,4 +185,14 @@ pub fn reports(machine: &Machine, node: Option<&Node>) -> Vec<Report> {
         Some(Report { statement: format!("its Node has {amount}"), fields, reading })
     }));
     reports
+}
+
+/// What the one Node has clearly less of than the other.
+pub fn node_has_less(one: &Node, other: &Node) -> Option<&'static str> {
+    let has_less = |(resource, _): &(&str, &str)| {
+        let [one, other] =
+            [one, other].map(|it| model::quantity(it.status.capacity.get(*resource)?.as_str()?));
+        one.zip(other).is_some_and(|(one, other)| one < other * LEAST_USABLE_SHARE)
+    };
+    [("cpu", "fewer vCPUs"), ("memory", "less memory")].into_iter().find(has_less).map(|(_, lack)| lack)
 }

@@ -19,7 +19,7 @@ pub(crate) use capacity::{fits_the_name_limit, pinned_identity, startup_timeout,
 pub(crate) use dimensions::{Dimensions, size_label};
 pub(crate) use fields::*;
 pub(crate) use flaws::*;
-pub(crate) use instance::{Report, reports};
+pub(crate) use instance::{Report, node_has_less, reports};
 pub(crate) use size::*;
 pub(crate) use size_names::Architecture;
 

@@ -78,6 +78,13 @@ pub fn size_numbers(provider_spec: &Value) -> &'static [&'static str] {
     }
 }
 
+/// Equal for two providerSpecs that ask for the same size.
+pub fn stated_size(provider_spec: &Value) -> Vec<&Value> {
+    let fields =
+        super::size_field(provider_spec).into_iter().chain(size_numbers(provider_spec).iter().copied());
+    fields.map(|field| &provider_spec[field]).collect()
+}
+
 /// The JSON pointer of the boot disk's size.
 pub fn disk_field(provider_spec: &Value) -> Option<String> {
     let position =

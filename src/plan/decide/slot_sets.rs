@@ -97,7 +97,7 @@ fn new_set(
         "metadata": {
             "name": name,
             "labels": meta.labels,
-    "annotations": meta.annotations,
+            "annotations": meta.annotations,
         },
         "spec": {
             "replicas": 1,
@@ -189,4 +189,6 @@ pub fn write_template(wanted: &SlotTemplate, template: &mut MachineTemplate, ann
     marks::write_text(annotations, marks::SUSPENDED, wanted.is_suspended.then_some("true"));
     let overwritten = Some(wanted.updates.overwritten.join(",")).filter(|it| !it.is_empty());
     marks::write_text(annotations, marks::OVERWRITTEN_IMAGES, overwritten);
+    let overridden = (!wanted.overridden.is_empty()).then(|| json!(wanted.overridden));
+    marks::write_spec(annotations, marks::OVERRIDDEN_CHANGES, overridden.as_ref());
 }

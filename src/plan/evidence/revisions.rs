@@ -104,10 +104,14 @@ impl<'a> Installer<'a> {
         self.revisions.ok().zip(master.node_name()).is_some_and(|(it, node)| it.has_reached(node))
     }
 
-    /// What its operator says is wrong with this master's pod.
-    pub fn complaint_about(&self, master: &Master) -> Option<&'a str> {
+    /// What its operator says is wrong with a new master's pod, leaving out a container that crashes on the old one too.
+    pub fn complaint_about(&self, new: &Master, old: &Master) -> Option<&'a str> {
         let (_, pod) = KUBE_OPERATORS.into_iter().zip(KUBE_PODS).find(|(kind, _)| *kind == self.kind())?;
-        self.revisions.ok()?.complaint_about(&format!("{pod}-{}", master.node_name()?))
+        let [of_new, of_old] = [new, old].map(|it| format!("{pod}-{}", it.node_name().unwrap_or_default()));
+        let revisions = self.revisions.ok()?;
+        let is_shared =
+            |container| revisions.complaints_about(&of_old).any(|it| it.container == container && it.is_down);
+        revisions.complaints_about(&of_new).find(|it| !is_shared(it.container)).map(|it| it.line)
     }
 
     pub fn is_at_latest(&self, except: Option<&Master>) -> bool {

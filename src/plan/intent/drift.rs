@@ -17,6 +17,8 @@ pub struct Drift {
     pub edited: Vec<String>,
     /// The fields that only one of the two has, which admission may have added, and a boot image that was changed.
     pub lesser: Vec<String>,
+    /// The fields in which its predecessor was changed in place, and which the spec would put back.
+    pub inherited: Vec<String>,
     /// Whether a successor would be smaller, or lack an edit.
     pub is_a_loss: bool,
 }
@@ -44,9 +46,17 @@ impl Drift {
             drift.reports = reports.into_iter().filter(differs).collect();
         }
 
+        // The successor of a repair was born with the change.
+        let overridden = templates.of(master).into_iter().flat_map(|it| &it.overridden);
+        let inherited = overridden.filter(|(field, former)| {
+            successor.pointer(field) == Some(former) && made_from.pointer(field) != Some(former)
+        });
+        drift.inherited = inherited.map(|(field, _)| field.clone()).collect();
+
         let is_unasked =
             |it: &Report| it.fields.iter().all(|field| successor.pointer(field) == made_from.pointer(field));
         drift.is_a_loss = !drift.edited.is_empty()
+            || !drift.inherited.is_empty()
             || drift.reports.iter().any(|it| it.exceeds(successor) && is_unasked(it));
         drift
     }

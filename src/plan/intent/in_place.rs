@@ -48,12 +48,19 @@ impl Edits {
             Some(Edit { field: field.into(), before, after })
         };
         let news = reports.iter().filter(|it| it.fits(own) == Some(true) && it.fits(made_from) != Some(true));
-        let confirmed = news.filter_map(|report| {
+        // The provider knows of a resize before the kubelet has started again, and counted.
+        let is_contradicted =
+            |it: &Report| reports.iter().any(|other| other.fields == it.fields && other.exceeds(own));
+        let confirmed = news.filter(|it| !is_contradicted(it)).filter_map(|report| {
             let edits = Self(report.fields.iter().filter_map(edit_of).collect());
             // Where a disk was put in front of the boot disk, the same pointer means another one in each.
             (report.fits(&edits.carried_into(made_from)) == Some(true)).then_some(edits.0)
         });
         Self(confirmed.flatten().collect())
+    }
+
+    pub fn former_values(&self) -> impl Iterator<Item = (String, Value)> {
+        self.0.iter().filter_map(|edit| Some((edit.field.clone(), edit.before.clone()?)))
     }
 
     pub fn is_empty(&self) -> bool {

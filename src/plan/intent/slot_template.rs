@@ -1,7 +1,7 @@
 //! The providerSpecs of one slot.
 
 use quorate_api::{ControlPlaneSpec, Rollback};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{
     boot_image::{Pin, Updates},
@@ -21,7 +21,7 @@ pub struct SlotTemplate {
     /// What the admin asks for: the base under the overlay. While that cannot be applied, and in an opt-out, it is
     /// what the set has.
     pub desired: Value,
-    /// The base, under the overlay if that can be applied. Unlike `desired`, it stays put while candidates take turns.
+    /// The base under the overlay, or else what has worked. Unlike `desired`, it stays put while candidates take turns.
     pub wanted: Value,
     /// What the set makes Machines from: `desired`, unless a rollback has suspended that or another candidate has its
     /// turn.
@@ -36,6 +36,8 @@ pub struct SlotTemplate {
     pub failure_domain: Option<String>,
     pub pin: Pin,
     pub updates: Updates,
+    /// The fields that were changed in place, and to which the spec still gives their former values, with those values.
+    pub overridden: Map<String, Value>,
 }
 
 impl SlotTemplate {
@@ -50,6 +52,18 @@ impl SlotTemplate {
     /// Whether neither would outdate a master that was made from the other.
     pub fn are_alike(&self, one: &Value, other: &Value) -> bool {
         same_essence(one, other) && self.pin.is_alike_in(one, other)
+    }
+
+    /// It is stored because a repair makes the changed size an ordinary Machine's, which a rollout would then undo.
+    pub(super) fn note_overridden(
+        &mut self,
+        set: &MachineSet,
+        changed: impl Iterator<Item = (String, Value)>,
+    ) {
+        let stored = marks::read_spec(&set.metadata.annotations, marks::OVERRIDDEN_CHANGES);
+        self.overridden = stored.and_then(|it| it.as_object().cloned()).unwrap_or_default();
+        self.overridden.extend(changed);
+        self.overridden.retain(|field, former| self.wanted.pointer(field) == Some(former));
     }
 
     pub(super) fn find_fallback(&mut self, spec: &ControlPlaneSpec, has_a_master: bool) {

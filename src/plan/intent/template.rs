@@ -130,7 +130,7 @@ impl Templates {
                 ..SlotTemplate::default()
             };
             let asked_for = overlaid.slots.remove(&slot);
-            it.wanted = asked_for.as_ref().map_or(&base, |(desired, _)| desired).clone();
+            let wanted = asked_for.as_ref().map(|(desired, _)| desired.clone());
             if let Some((desired, failure_domain)) = asked_for.filter(|_| !is_opting_out) {
                 let pin = Pin::of(&base, &spec.template.provider_spec_patch);
                 let digest = pin_digest.get_or_insert(pin.digest());
@@ -151,6 +151,10 @@ impl Templates {
             let in_place = || roster.in_slot(slot).filter_map(|master| templates.edits.get(master.name()));
             it.last_working =
                 working.map(|it| in_place().fold(it, |working, edits| edits.carried_into(&working)));
+            // The bare base has the size of the install, and none of the patches.
+            let as_it_worked = || Some(platform::with_boot_image_of(&it.base, it.last_working.as_ref()?));
+            it.wanted = wanted.or_else(as_it_worked).unwrap_or_else(|| it.base.clone());
+            it.note_overridden(set, in_place().flat_map(Edits::former_values));
             it.find_fallback(spec, proven.is_some());
             rollback.inspect(|rollback| it.roll_back(rollback, slot, set));
 

@@ -5,7 +5,7 @@
 
 use super::{
     blocker::{Blocker, Check, Who, forbid, require},
-    handover, installer, quorum, removal, standing_down,
+    installer, prospects, quorum, removal, standing_down,
 };
 use crate::plan::{facts::Facts, terms::Grounds};
 
@@ -61,7 +61,7 @@ pub fn check_termination<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
 /// A master whose member is out still has its API server. An attempt that never voted is held for nothing of the kind.
 fn check_is_not_missed<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
     let is_replaced = facts.ledger.records().any(|it| it.machine == master.name());
-    if is_replaced { handover::check_successor_serves(facts, master) } else { Ok(()) }
+    if is_replaced { prospects::check_successor_serves(facts, master) } else { Ok(()) }
 }
 
 fn never_joined<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a, bool> {

@@ -3,7 +3,7 @@
 use quorate_api::Time;
 
 use super::{
-    blocker::{Blocker, Check, Who, forbid, require},
+    blocker::{Blocker, Check, Who, require},
     calm,
     disruption::{self, Disruption},
     prospects, quorum, standing_down,
@@ -22,7 +22,8 @@ pub fn check_may_delete_old<'a>(
 ) -> Check<'a> {
     if old.is_sound() {
         check_pods_are_handed_over(facts, old, new)?;
-        check_successor_serves(facts, old)?;
+        prospects::check_successor_serves(facts, old)?;
+        prospects::check_is_no_smaller(facts, old, new)?;
     }
     // While its installer is stuck on the old master, the new one gets no API server.
     if facts.installers.stuck_on(old).all(|kind| kind != "KubeAPIServer") {
@@ -55,22 +56,6 @@ fn check_pods_are_handed_over<'a>(facts: &'a Facts, old: Who<'a>, new: Who<'a>) 
         }
     }
     Ok(())
-}
-
-/// Fails while a master that still runs may serve what its successor does not: the successor's API server, controller
-/// manager or scheduler fails, or it is outside the load balancer.
-pub(super) fn check_successor_serves<'a>(facts: &'a Facts, old: Who<'a>) -> Check<'a> {
-    let is_its_successor =
-        |new: &Who| new.slot == old.slot && new.is_attached() && new.created_at() >= old.created_at();
-    let Some(new) = facts.roster.masters.iter().find(is_its_successor).filter(|_| old.node_is_ready()) else {
-        return Ok(());
-    };
-    let mut kube = facts.installers.kube.iter();
-    let failing = kube.find(|it| {
-        it.complaint_about(new).is_some() && it.has_reached(old) && it.complaint_about(old).is_none()
-    });
-    forbid(failing.map(|installer| Blocker::PodFails { installer, old, new }))?;
-    prospects::check_was_balanced(facts, new)
 }
 
 /// Fails unless the old master may go back into its set, which then deletes the new one.

@@ -3,7 +3,6 @@
 //! The rows are tried from the top, and the first that fails is the one that status shows. So what a person chose comes
 //! first: outside a window nothing is due, and nothing below that row can be overdue.
 
-use super::prospects;
 use super::{
     adoption,
     blocker::{Blocker, Check, Who, require},
@@ -11,7 +10,7 @@ use super::{
     disruption::{self, Disruption},
     downsizing, holds,
     operation::Operation,
-    outages, shrink, standing_down,
+    outages, prospects, shrink, standing_down,
 };
 use crate::plan::facts::Facts;
 
@@ -71,10 +70,10 @@ pub const TABLE: &[Row] = {
     row("RoomToRepair",         [O, O, O, O, O, O, O, O, O, X], Cluster(capacity::check_room_to_repair)),
     row("SlotHasItsSet",        [O, O, O, O, O, O, O, X, O, O], Master(adoption::check_has_its_set)),
     row("TemplatesAreSound",    [X, X, X, X, X, O, O, X, O, X], Cluster(prospects::check_templates_are_sound)),
-        row("NamesFit",             [X, X, X, X, O, O, O, O, O, X], Cluster(prospects::check_names_fit)),
-        row("ProviderAnswers",      [X, X, O, X, X, O, O, O, O, X], Cluster(prospects::check_provider_answers)),
-        row("WouldBeBalanced",      [X, X, O, O, X, O, O, O, O, O], Master(prospects::check_would_be_balanced)),
-        row("NoChangeIsLost",       [X, X, O, O, O, O, O, O, O, O], Master(prospects::check_no_change_is_lost)),
+    row("NamesFit",             [X, X, X, X, O, O, O, O, O, X], Cluster(prospects::check_names_fit)),
+    row("ProviderAnswers",      [X, X, O, X, X, O, O, O, O, X], Cluster(prospects::check_provider_answers)),
+    row("WouldBeBalanced",      [X, X, O, O, X, O, O, O, O, O], Master(prospects::check_would_be_balanced)),
+    row("NoChangeIsLost",       [X, X, O, O, O, O, O, O, O, O], Master(prospects::check_no_change_is_lost)),
     row("NoNodeHealthCheck",    [O, O, O, O, O, O, O, O, X, X], Cluster(adoption::check_no_node_check_acts)),
     row("NoUpgrade",            [X, X, X, X, X, X, X, O, X, X], ByOperation(holds::check_no_upgrade)),
     row("NoSharedOutage",       [O, O, O, O, O, O, O, O, X, X], Cluster(outages::check_none_was_shared)),
@@ -89,7 +88,7 @@ pub const TABLE: &[Row] = {
     row("AllAtLatest",          [O, O, O, O, X, X, O, O, O, O], Cluster(calm::check_all_at_latest)),
     row("NoCordon",             [X, X, O, O, O, X, O, O, O, O], Cluster(holds::check_uncordoned)),
     row("LoadFits",             [X, X, O, O, O, O, O, O, O, O], Master(downsizing::check_load_fits)),
-        row("LoadFitsThree",        [O, O, O, O, O, X, O, O, O, O], Master(downsizing::check_load_fits_three)),
+    row("LoadFitsThree",        [O, O, O, O, O, X, O, O, O, O], Master(downsizing::check_load_fits_three)),
     row("BalancersAnswer",      [X, X, O, O, X, X, O, O, O, O], Cluster(holds::check_balancers_answer)),
     row("OthersServe",          [O, O, O, O, O, X, O, O, O, O], Master(shrink::check_others_serve)),
     ]

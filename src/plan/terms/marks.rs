@@ -29,6 +29,8 @@ pub const SUSPENDED: &str = "controlplane.machine.openshift.io/overlay-suspended
 pub const REPAIRING: &str = "controlplane.machine.openshift.io/repairing";
 /// On a set: the digests of the boot images that quorate wrote and something else overwrote.
 pub const OVERWRITTEN_IMAGES: &str = "controlplane.machine.openshift.io/overwritten-images";
+/// On a set: the fields that were changed in place and that the spec overrides, with the spec's values.
+pub const OVERRIDDEN_CHANGES: &str = "controlplane.machine.openshift.io/overridden-changes";
 /// OpenShift's annotation, which pauses a MachineHealthCheck whatever its value.
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 /// The label that marks the health check, an IPAddress or a remediator's request as quorate's.

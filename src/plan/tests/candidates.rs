@@ -174,3 +174,42 @@ fn forty_failed_attempts_do_not_crowd_out_the_former_voter() {
     let former = cluster.plan().status.former_machines;
     assert_eq!((former.len(), former[16].name.as_str()), (17, "m-0"));
 }
+
+#[test]
+fn while_the_spec_is_invalid_a_repair_never_falls_back_to_the_size_of_the_install() {
+    let mut cluster = Cluster::adopted(3);
+    let base = cluster.set(0).provider_spec().clone();
+    let mut resized = base.clone();
+    resized["instanceType"] = json!("m5.4xlarge");
+    cluster.machine("m-0").spec.provider_spec.value = resized.clone();
+    marks::write_spec(&mut cluster.machine("m-0").metadata.annotations, marks::MADE_FROM, Some(&resized));
+    cluster.set_spec(json!({"template": {"instanceType": "m5.4xlarge"}}));
+    cluster.settle();
+    cluster.set_spec(json!({"template": {"instanceType": "m5.4xlarg"}}));
+    cluster.let_m0_die();
+    assert_eq!(cluster.sizes_tried(3), ["m5.4xlarge"; 3]);
+}
+
+#[test]
+fn the_successor_of_an_enlarged_master_is_not_rolled_back_down_to_the_size_that_the_spec_still_names() {
+    let mut cluster = with_spec(json!({"template": {"instanceType": "m5.xlarge"}}));
+    let labels = &mut cluster.machine("m-0").metadata.labels;
+    labels.insert("machine.openshift.io/instance-type".into(), "m5.4xlarge".into());
+    cluster.let_m0_die();
+    let new = cluster.newest(0);
+    assert_eq!(cluster.newest_field("/instanceType"), "m5.4xlarge");
+    cluster.remove_member("m-0");
+    cluster.join(&new);
+    cluster.settle();
+    cluster.terminate("m-0");
+    cluster.calm_down();
+    let rolling =
+        |size| json!({"template": {"instanceType": size}, "rollout": {"strategy": "RollingUpdate"}});
+    cluster.set_spec(rolling("m5.xlarge"));
+    assert_eq!([0, 600, 600].map(|seconds| cluster.steps_after(seconds)).concat(), [""; 0]);
+    assert_eq!(cluster.why_nothing_starts(), "ChangeWouldBeLost");
+
+    cluster.set_spec(rolling("m5.2xlarge"));
+    assert!(cluster.steps_after(0).iter().any(|it| it.starts_with("MachineDetached")));
+    assert_eq!(cluster.set(0).metadata.annotation(marks::OVERRIDDEN_CHANGES), None);
+}

@@ -39,6 +39,7 @@ fn changes() -> Vec<[Value; 4]> {
         (&azure, json!({"vmSize": "standard_d32s_v3"}), size("Standard_D32s_v3"), none.clone()),
         (&azure, json!({"zone": "2"}), none.clone(), node_label("topology.kubernetes.io/zone", "eastus-2")),
         (&gcp, json!({"machineType": "n2-standard-16"}), none.clone(), capacity("cpu", "16")),
+        (&gcp, json!({"machineType": "n2-highmem-4"}), none.clone(), capacity("memory", "32860000Ki")),
         (&openstack, json!({"flavor": "big one"}), none.clone(), node_size("big-one")),
         (&ibm, json!({"profile": "bx2-8x32"}), none.clone(), node_size("bx2-8x32")),
         (&vsphere, json!({"numCPUs": 8}), none.clone(), capacity("cpu", "8")),
@@ -97,7 +98,7 @@ fn the_set_follows_an_enlargement_that_names_its_size_and_any_other_change_once_
         assert!(reports.iter().all(|it| it.fits(&set) == Some(true)) && !reports.is_empty(), "{edit} {set}");
         assert_eq!(cluster.warnings(), [""; 0], "{edit}");
     }
-    assert_eq!(unfollowed, ["zone", "machineType", "flavor"]);
+    assert_eq!(unfollowed, ["zone", "machineType", "machineType", "flavor"]);
 }
 
 #[test]
@@ -298,4 +299,25 @@ fn a_label_counts_for_nothing_where_it_repeats_the_spec_or_the_node_has_outgrown
     change_instance(&mut cluster, &json!({}), &node);
     edit_machine(&mut cluster, &json!({"instanceType": "m5.4xlarge"}));
     assert_eq!((cluster.steps_after(0), cluster.warnings()), (vec!["MachineRestamped m-0".into()], vec![]));
+}
+
+#[test]
+fn a_resize_that_the_kubelet_has_yet_to_count_is_followed_once() {
+    let mut cluster = Cluster::adopted(3);
+    let label = json!({"machine.openshift.io/instance-type": "m5.4xlarge"});
+    change_instance(&mut cluster, &label, &json!({"status": {"capacity": {"cpu": "4"}}}));
+    cluster.settle();
+    assert_eq!(cluster.settle(), [""; 0]);
+    assert_eq!(cluster.set(0).provider_spec()["instanceType"], "m5.4xlarge");
+}
+
+#[test]
+fn on_openstack_a_flavors_id_and_the_labels_of_its_birth_say_nothing_of_an_instance() {
+    for (of_machine, of_node) in [("small", "small"), ("large", "0e2f8c1a-5b7d-4c3e-9a61-7d2b4f6e8a90")] {
+        let mut cluster = installed_with(&json!({"kind": "OpenstackProviderSpec", "flavor": "large"}));
+        let node = json!({"metadata": {"labels": {"node.kubernetes.io/instance-type": of_node}}});
+        change_instance(&mut cluster, &json!({"machine.openshift.io/instance-type": of_machine}), &node);
+        adopt(&mut cluster);
+        assert_eq!(cluster.warnings(), [""; 0]);
+    }
 }

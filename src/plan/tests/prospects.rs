@@ -186,6 +186,55 @@ fn the_old_master_stays_while_a_pod_of_its_successor_fails_unless_its_own_does_t
 }
 
 #[test]
+fn a_lesser_complaint_about_the_old_master_does_not_excuse_a_crash_on_its_successor() {
+    for of_old in ["\"sidecar\" is waiting: CrashLoopBackOff", "\"c\" started at 12:00 is still not ready"] {
+        let (mut cluster, new) = on_trial(|it| it.ask_to_replace("m-0"));
+        let message = format!(
+            "pod/kube-apiserver-node-m-0 container {of_old}\npod/kube-apiserver-node-{new} container \"c\" is waiting: x"
+        );
+        cluster.api_server().conditions =
+            from_json(json!([{"type": "StaticPodsDegraded", "message": message}]));
+        assert_eq!([cluster.steps_after(0), cluster.steps_after(900)].concat(), [""; 0]);
+    }
+}
+
+#[test]
+fn the_old_master_stays_if_its_successors_node_is_smaller_and_no_other_size_was_asked_for() {
+    for (resource, of_old, of_new) in [("cpu", "16", "4"), ("memory", "64Gi", "16Gi")] {
+        let (mut cluster, new) = on_trial(|it| it.ask_to_replace("m-0"));
+        for (name, amount) in [("m-0", of_old), (&new, of_new)] {
+            cluster.node(name).status.capacity = from_json(json!({resource: amount}));
+        }
+        assert_eq!([cluster.steps_after(0), cluster.steps_after(900)].concat(), [""; 0]);
+        assert_eq!(cluster.condition("Degraded"), "True ChangeWouldBeLost");
+        let annotations = &mut cluster.machine("m-0").metadata.annotations;
+        annotations.insert(names::DISCARD_CHANGES_ANNOTATION.into(), String::new());
+        assert_eq!([cluster.steps_after(0), cluster.steps_after(120)].concat()[0], "OldMasterDeleted m-0");
+    }
+
+    let (mut cluster, new) = on_trial(|it| it.set_spec(resize_to("c5.2xlarge")));
+    for (name, amount) in [("m-0", "16Gi"), (&new, "8Gi")] {
+        cluster.node(name).status.capacity = from_json(json!({"memory": amount}));
+    }
+    assert_eq!([cluster.steps_after(0), cluster.steps_after(120)].concat()[0], "OldMasterDeleted m-0");
+}
+
+#[test]
+fn an_error_about_the_dead_master_alone_holds_its_repair_only_until_the_others_have_had_time_to_fail() {
+    for is_shared in [false, true] {
+        let mut cluster = Cluster::adopted(3);
+        fail_lookup(&mut cluster, "m-0");
+        if is_shared {
+            fail_lookup(&mut cluster, "m-1");
+        }
+        cluster.power("m-0", false);
+        cluster.ask_for_repair("m-0");
+        assert_eq!([0, 899].map(|seconds| cluster.steps_after(seconds)).concat(), [""; 0]);
+        assert_eq!(cluster.steps_after(1).is_empty(), is_shared);
+    }
+}
+
+#[test]
 fn the_gate_holds_a_deleted_master_that_runs_while_its_successors_api_server_fails() {
     for is_a_member in [true, false] {
         let (mut cluster, new) = on_trial(|it| it.delete("m-0"));

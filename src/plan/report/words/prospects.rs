@@ -68,7 +68,8 @@ pub fn outside_the_balancer(facts: &Facts, new: &Master) -> Wait {
 }
 
 pub fn pod_fails(installer: &Installer, old: &Master, new: &Master) -> Wait {
-    let (kind, complaint) = (installer.kind(), excerpt(installer.complaint_about(new).unwrap_or_default()));
+    let (kind, complaint) =
+        (installer.kind(), excerpt(installer.complaint_about(new, old).unwrap_or_default()));
     let message = format!("{old} stays, because {kind} cluster reports of its successor {new}: {complaint}");
     Reason::SuccessorPodFails
         .about(new, message)
@@ -83,6 +84,16 @@ pub fn change_would_be_lost(facts: &Facts, master: &Master) -> Wait {
         names::DISCARD_CHANGES_ANNOTATION
     );
     Reason::ChangeWouldBeLost.about(master, message).needs_a_person(advice)
+}
+
+pub fn successor_is_smaller(old: &Master, new: &Master, lack: &str) -> Wait {
+    let message =
+        format!("{old} stays, because its successor {new} has {lack}, though no other size was asked for.");
+    let advice = format!(
+        "Put the size that {old} really has in spec.template. To replace it all the same, give its Machine the annotation {}.",
+        names::DISCARD_CHANGES_ANNOTATION
+    );
+    Reason::ChangeWouldBeLost.about(old, message).needs_a_person(advice)
 }
 
 /// A difference between a master and its successor that nobody has asked for.
@@ -110,7 +121,18 @@ pub fn describe_drift(facts: &Facts, master: &Master) -> Option<(Reason, String)
              keep it, make the same change in spec.template or in its MachineSet."
         )
     });
-    let reason = if of_instance.is_some() { Reason::InstanceDiffers } else { Reason::MachineEdited };
-    let message = sentences(of_instance.iter().chain(&of_machine).map(String::as_str));
+    let of_predecessor = (!drift.inherited.is_empty()).then(|| {
+        format!(
+            "{master} has kept a change that was made in place, in {}, and the spec would undo it. To keep it, make the same \
+             change in the spec.",
+            list(&drift.inherited)
+        )
+    });
+    let reason = if of_machine.is_some() && of_instance.is_none() {
+        Reason::MachineEdited
+    } else {
+        Reason::InstanceDiffers
+    };
+    let message = sentences([of_instance, of_machine, of_predecessor].iter().flatten().map(String::as_str));
     (!message.is_empty()).then_some((reason, message))
 }
