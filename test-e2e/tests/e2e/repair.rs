@@ -28,7 +28,10 @@ async fn a_master_that_dies_while_another_is_resized_is_repaired_and_the_rollout
     assert_eq!(rig.wait_until_replaced(&[a, b, c], 3).await.sizes(), ["m6i.2xlarge"; 3]);
     let seen = rig.observations();
     seen.assert_safe();
-    assert_eq!((seen.machines(Deleted), seen.machines(Created).len()), (vec![b, &put_off, a, c], 4));
+    // The repair starts with the size that has worked, so the rollout replaces B's successor too.
+    let (deleted, created) = (seen.machines(Deleted), seen.machines(Created));
+    assert!(created.len() == 5 && created.contains(&deleted[3]), "{}", seen.timeline());
+    assert_eq!(deleted, [b, &put_off, a, deleted[3], c]);
 }
 
 #[tokio::test]

@@ -194,10 +194,10 @@ async fn an_instance_that_never_gets_a_node_times_out_and_is_undone() {
 async fn reverting_a_wrong_size_replaces_no_original_and_correcting_it_discards_the_new_machine() {
     let rig = Rig::adopted(Config::light(), rolling()).await;
     rig.break_provisioning_where(
-        |spec| spec["instanceType"] == "m6i.typo",
+        |spec| spec["instanceType"] == "m6i.48xlarge",
         Provisioning::Stuck("unknown size"),
     );
-    resize(&rig, "m6i.typo").await;
+    resize(&rig, "m6i.48xlarge").await;
     let first = rig.wait_for_new_master(1).await;
     rig.edit(json!({"template": null})).await;
     let cluster = rig.wait_until_replaced(&[&first], 3).await;
@@ -206,7 +206,7 @@ async fn reverting_a_wrong_size_replaces_no_original_and_correcting_it_discards_
         (rig.first_masters::<3>().map(String::from).to_vec(), "True UpToDate")
     );
 
-    resize(&rig, "m6i.typo").await;
+    resize(&rig, "m6i.48xlarge").await;
     let second = rig.wait_for_new_master(2).await;
     resize(&rig, LARGE).await;
     assert!(wait_until_resized(&rig, LARGE).await.machine(&second).is_none());
