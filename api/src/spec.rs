@@ -229,12 +229,17 @@ pub struct Rollout {
     #[serde(skip_serializing_if = "is_default")]
     pub paused: bool,
     /// OnDelete, the default, replaces a master only when someone deletes its Machine. RollingUpdate
-    /// replaces outdated masters one at a time, and creates before it deletes.
+    /// replaces outdated masters, and creates before it deletes.
     #[serde(skip_serializing_if = "is_default")]
     pub strategy: Strategy,
     /// From this time on, Machines that are older than it are outdated.
     #[serde(skip_serializing_if = "is_default")]
     pub after: Option<Time>,
+    /// How many successors a rollout makes at once, from 1 to 3. The default is 1. More is faster, and needs
+    /// that much spare quota, or as many hosts or addresses.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(range(min = 1, max = LARGEST_SURGE))]
+    pub max_surge: Option<i32>,
     /// How many new Machines may fail in one slot before the change is rolled back. The default is 3.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(range(min = 1, max = 100))]
@@ -251,7 +256,13 @@ pub struct Rollout {
     pub windows: Vec<Window>,
 }
 
+pub const LARGEST_SURGE: usize = 3;
+
 impl Rollout {
+    pub fn max_surge(&self) -> usize {
+        self.max_surge.unwrap_or(1).clamp(1, LARGEST_SURGE as i32) as usize
+    }
+
     pub fn max_attempts(&self) -> i32 {
         self.max_attempts.unwrap_or(3)
     }

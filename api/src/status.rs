@@ -346,7 +346,7 @@ pub struct Replacement {
     /// A digest of the template that the attempts are counted for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub template_digest: String,
-    /// How an undo under way will be recorded: RolledBack or Cancelled.
+    /// How an undo under way will be recorded: RolledBack, Cancelled or Postponed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undo_result: Option<ReplacementResult>,
     /// Why it began, and when each thing happened.
@@ -369,7 +369,7 @@ pub struct PastReplacement {
     pub new_machine: String,
     /// Deleted, Unhealthy, Outdated, Requested or Lost, or for a slot that comes or goes, Added or Retired.
     pub cause: Cause,
-    /// Succeeded, RolledBack or Cancelled.
+    /// Succeeded, RolledBack, Cancelled or Postponed.
     pub result: ReplacementResult,
     /// How many attempts were made.
     pub attempts: i32,

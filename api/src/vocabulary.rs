@@ -146,6 +146,8 @@ words! {
         RolledBack,
         /// The reason for it went away, and the old Machine stayed.
         Cancelled,
+        /// There was no room for its successor beside another, and the old Machine stayed for a later turn.
+        Postponed,
     }
 }
 

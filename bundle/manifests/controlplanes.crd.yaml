@@ -498,6 +498,14 @@ spec:
                     maximum: 100.0
                     minimum: 1.0
                     type: integer
+                  maxSurge:
+                    description: >-
+                      How many successors a rollout makes at once, from 1 to 3. The default is 1.
+                      More is faster, and needs that much spare quota, or as many hosts or addresses.
+                    format: int32
+                    maximum: 3.0
+                    minimum: 1.0
+                    type: integer
                   paused:
                     description: >-
                       When true, no rollout, request or scaling starts. Repair stays armed, and a
@@ -516,8 +524,7 @@ spec:
                   strategy:
                     description: >-
                       OnDelete, the default, replaces a master only when someone deletes its Machine.
-                      RollingUpdate replaces outdated masters one at a time, and creates before it
-                      deletes.
+                      RollingUpdate replaces outdated masters, and creates before it deletes.
                     enum:
                     - OnDelete
                     - RollingUpdate
@@ -1013,7 +1020,7 @@ spec:
                       description: The Machine of the last attempt.
                       type: string
                     result:
-                      description: Succeeded, RolledBack or Cancelled.
+                      description: Succeeded, RolledBack, Cancelled or Postponed.
                       type: string
                     slot:
                       description: The slot.
@@ -1326,7 +1333,7 @@ spec:
                           type: array
                       type: object
                     undoResult:
-                      description: "How an undo under way will be recorded: RolledBack or Cancelled."
+                      description: "How an undo under way will be recorded: RolledBack, Cancelled or Postponed."
                       type: string
                   required:
                   - attempt
@@ -1494,7 +1501,7 @@ spec:
                         type: array
                     type: object
                   undoResult:
-                    description: "How an undo under way will be recorded: RolledBack or Cancelled."
+                    description: "How an undo under way will be recorded: RolledBack, Cancelled or Postponed."
                     type: string
                 required:
                 - attempt

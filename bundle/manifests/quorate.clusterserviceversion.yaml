@@ -267,6 +267,13 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:number
       - description: >-
+          How many successors a rollout makes at once, from 1 to 3. The default is 1.
+          More is faster, and needs that much spare quota, or as many hosts or addresses.
+        displayName: "Rollout: max surge"
+        path: rollout.maxSurge
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: >-
           When true, no rollout, request or scaling starts. Repair stays armed, and a
           replacement under way finishes.
         displayName: "Rollout: paused"
@@ -283,8 +290,7 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:text
       - description: >-
           OnDelete, the default, replaces a master only when someone deletes its Machine.
-          RollingUpdate replaces outdated masters one at a time, and creates before it
-          deletes.
+          RollingUpdate replaces outdated masters, and creates before it deletes.
         displayName: "Rollout: strategy"
         path: rollout.strategy
         x-descriptors:

@@ -501,6 +501,14 @@ object:
                       maximum: 100
                       minimum: 1
                       type: integer
+                    maxSurge:
+                      description: >-
+                        How many successors a rollout makes at once, from 1 to 3. The default is 1.
+                        More is faster, and needs that much spare quota, or as many hosts or addresses.
+                      format: int32
+                      maximum: 3
+                      minimum: 1
+                      type: integer
                     paused:
                       description: >-
                         When true, no rollout, request or scaling starts. Repair stays armed, and a
@@ -519,8 +527,7 @@ object:
                     strategy:
                       description: >-
                         OnDelete, the default, replaces a master only when someone deletes its Machine.
-                        RollingUpdate replaces outdated masters one at a time, and creates before it
-                        deletes.
+                        RollingUpdate replaces outdated masters, and creates before it deletes.
                       enum:
                       - OnDelete
                       - RollingUpdate
@@ -1016,7 +1023,7 @@ object:
                         description: The Machine of the last attempt.
                         type: string
                       result:
-                        description: Succeeded, RolledBack or Cancelled.
+                        description: Succeeded, RolledBack, Cancelled or Postponed.
                         type: string
                       slot:
                         description: The slot.
@@ -1329,7 +1336,7 @@ object:
                             type: array
                         type: object
                       undoResult:
-                        description: "How an undo under way will be recorded: RolledBack or Cancelled."
+                        description: "How an undo under way will be recorded: RolledBack, Cancelled or Postponed."
                         type: string
                     required:
                     - attempt
@@ -1497,7 +1504,7 @@ object:
                           type: array
                       type: object
                     undoResult:
-                      description: "How an undo under way will be recorded: RolledBack or Cancelled."
+                      description: "How an undo under way will be recorded: RolledBack, Cancelled or Postponed."
                       type: string
                   required:
                   - attempt

@@ -26,6 +26,8 @@ pub mod in_memory;
 
 pub mod scale_preview;
 
+pub mod surge_preview;
+
 pub mod preview;
 
 pub(crate) mod steering;

@@ -19,6 +19,7 @@ use super::{
     report::words::{Wait, explain, explain_refusal},
     safety::{downsizing::Shrink, holds, lost::may_be_marked, shrink, turns::next_to_replace},
     scale_preview::ScalePreview,
+    surge_preview::SurgePreview,
     terms::{Kind, Step, Write, clock, marks},
 };
 use crate::json::FieldChange;
@@ -58,6 +59,7 @@ pub struct Preview {
     pub new_sets: Vec<Value>,
     /// Comes before the turns.
     pub scaling: Option<ScalePreview>,
+    pub surge: Option<SurgePreview>,
     /// In the order of their turns.
     pub turns: Vec<Turn>,
     pub invalid_spec: Option<WaitingFor>,
@@ -135,6 +137,7 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
         invalid_spec: holds::check_spec(&then).err().map(|it| (&explain(&then, &it)).into()),
         not_starting: refusal.as_ref().map(Into::into).or(plan.not_starting),
         scaling: ScalePreview::of(&then),
+        surge: SurgePreview::of(&then),
         turns: if then.is_opting_out() { Vec::new() } else { turns(then) },
     };
     // A new tier changes no template until its time has come, so the planner is asked about that time.

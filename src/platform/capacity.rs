@@ -28,6 +28,14 @@ pub fn fits_the_name_limit(provider_spec: &Value, set: &str) -> bool {
     Platform::of(provider_spec) != Platform::PowerVs || set.len() + 6 <= LONGEST_ON_POWERVS
 }
 
+/// Whether a provider's error says that the account may have no more. AWS says so as `VcpuLimitExceeded`, and its
+/// `RequestLimitExceeded` is only throttling.
+pub fn is_about_quota(error: &str) -> bool {
+    let error = error.to_lowercase();
+    let has_any = |words: &[&str]| words.iter().any(|word| error.contains(word));
+    has_any(&["quota", "limitexceeded", "vcpu limit"]) && !has_any(&["requestlimit", "ratelimit"])
+}
+
 /// The default of `repair.startupTimeout`, where that of the clouds is too short. A host is written to and boots
 /// several times, and a virtual machine is a full clone.
 pub fn startup_timeout(provider_spec: &Value) -> Option<Duration> {

@@ -15,7 +15,9 @@ mod size_names;
 pub(crate) use addresses::*;
 pub(crate) use balancers::{balancers, credentials_secret, instance, unnamed_balancer};
 pub(crate) use boot_image::*;
-pub(crate) use capacity::{fits_the_name_limit, pinned_identity, startup_timeout, unhealthy_after};
+pub(crate) use capacity::{
+    fits_the_name_limit, is_about_quota, pinned_identity, startup_timeout, unhealthy_after,
+};
 pub(crate) use dimensions::{Dimensions, size_label};
 pub(crate) use fields::*;
 pub(crate) use flaws::*;

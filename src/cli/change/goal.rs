@@ -46,7 +46,8 @@ impl Goal {
             }
             Self::OptedOut { .. } => None,
             Self::Replaced { machine, past } => {
-                let ended = status.history.iter().find(|it| it.machine == *machine && !past.contains(it))?;
+                let mut ended = status.history.iter().filter(|it| it.result != ReplacementResult::Postponed);
+                let ended = ended.find(|it| it.machine == *machine && !past.contains(it))?;
                 Some(match ended.result {
                     ReplacementResult::Succeeded => {
                         (Exit::Done, format!("Replaced {machine} with {}.", ended.new_machine))

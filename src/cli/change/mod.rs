@@ -54,6 +54,8 @@ pub struct Change {
     /// Empty when the cluster is already as asked.
     pub edits: Vec<Edit>,
     pub warnings: Vec<String>,
+    /// Another way to make the change, which a person may prefer.
+    pub suggestion: Option<String>,
     pub refusal: Option<String>,
     pub goal: Goal,
     /// What `-o` prints in place of the report, unless the change is refused.
@@ -85,6 +87,7 @@ impl Change {
             edits: Vec::new(),
             warnings,
             refusal: None,
+            suggestion: None,
             goal,
             document: None,
             backup: None,
@@ -207,6 +210,9 @@ impl Change {
         screen.gap();
         for warning in self.warnings.iter().filter(|_| self.refusal.is_none()) {
             screen.hang(Tone::Caution, "Warning: ", warning);
+        }
+        if let Some(suggestion) = self.suggestion.as_ref().filter(|_| self.refusal.is_none()) {
+            screen.say(Tone::Plain, suggestion);
         }
         output.show(screen.text())
     }

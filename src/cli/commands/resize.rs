@@ -10,6 +10,7 @@ use crate::{
         change::{Change, ChangeArgs, Edit, Goal},
         cluster::{ClusterState, Live},
         terminal::Exit,
+        view::draw,
     },
     client::Resource,
     model::Meta,
@@ -31,6 +32,9 @@ pub struct ResizeArgs {
     /// The spec.rollout.strategy to set with it
     #[arg(long, default_value = "RollingUpdate", ignore_case = true)]
     strategy: StrategyArg,
+    /// Set spec.rollout.maxSurge, so that up to COUNT successors are made at once [default: 3]
+    #[arg(long, value_name = "COUNT", num_args = 0..=1, require_equals = true, default_missing_value = "3", value_parser = clap::value_parser!(i32).range(1..=3))]
+    surge: Option<i32>,
     /// Shrink even if the masters' present use would overload the size
     #[arg(long)]
     allow_overload: bool,
@@ -79,6 +83,7 @@ pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
     let spec = &mut proposed.control_plane.spec;
     spec.template.instance_type = args.size.clone().or(spec.template.instance_type.take());
     spec.autoscaling.take_if(|_| args.stop_autoscaling);
+    spec.rollout.max_surge = args.surge.or(spec.rollout.max_surge);
     spec.rollout.strategy = match args.strategy {
         StrategyArg::RollingUpdate => Strategy::RollingUpdate,
         StrategyArg::OnDelete => Strategy::OnDelete,
@@ -104,6 +109,12 @@ pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
         args.size.is_some() && masters.any(|it| !platform::size_numbers(it.provider_spec()).is_empty()),
         "This platform has no names for sizes. Pass --cpu and --memory.",
     );
+    let is_unchosen = spec.rollout.max_surge.is_none() && spec.rollout.strategy == Strategy::RollingUpdate;
+    change.suggestion =
+        change.plan.surge.as_ref().filter(|it| is_unchosen && it.most_at_once > 1).map(|it| {
+            let (count, needs) = (it.most_at_once, draw::spares(it, it.most_at_once));
+            format!("With --surge, {count} successors are made at once. That is faster, and needs {needs}.")
+        });
     change.refuse_invalid_spec();
     change.carry_out(args.change, live).await
 }

@@ -9,6 +9,7 @@ use super::{
     scaling,
 };
 use crate::json::FieldChange;
+use crate::plan::surge_preview::{Spare, SurgePreview};
 use crate::{
     cli::terminal::{
         Screen, Tone, columns,
@@ -241,10 +242,27 @@ fn turns(screen: &mut Screen, report: &PlanReport) {
         let other = if report.status.replacements.is_empty() && !is_repairing { "" } else { "other " };
         return screen.say(Tone::Plain, &format!("No {other}master is to be replaced."));
     }
-    screen.heading("Masters to replace, one at a time:");
+    let at_once = report.surge.as_ref().map_or(1, |it| it.at_once);
+    let pace = if at_once == 1 { "one".into() } else { at_once.to_string() };
+    screen.heading(&format!("Masters to replace, {pace} at a time:"));
     for (index, turn) in report.to_replace.iter().enumerate() {
         screen.hang(Tone::Plain, &format!("  {}. ", index + 1), &incident::describe(turn));
         changes(screen, "     ~ ", &turn.changes);
+    }
+    report
+        .surge
+        .iter()
+        .for_each(|it| screen.say(Tone::Plain, &format!("That needs {}.", spares(it, at_once))));
+}
+
+/// What that many successors take, as in "2 spare hosts".
+pub fn spares(surge: &SurgePreview, successors: usize) -> String {
+    let count = successors * surge.each;
+    let plural = |ending| if count == 1 { "" } else { ending };
+    match surge.takes {
+        Spare::Machine => format!("quota for {count} more machine{}", plural("s")),
+        Spare::Host => format!("{count} spare host{}", plural("s")),
+        Spare::Address => format!("{count} spare address{}", plural("es")),
     }
 }
 

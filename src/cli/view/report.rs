@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::advice::{self, Advice, Standing};
+use crate::plan::surge_preview::SurgePreview;
 use crate::{
     cli::cluster::{ClusterState, Identity, Origin},
     plan::{
@@ -113,6 +114,7 @@ pub struct PlanReport {
     pub steps: Vec<StepReport>,
     pub autoscaling: Option<String>,
     pub scaling: Option<ScalePreview>,
+    pub surge: Option<SurgePreview>,
     pub to_replace: Vec<Turn>,
     pub not_starting: Option<WaitingFor>,
     pub waits: Vec<WaitingFor>,
@@ -252,6 +254,7 @@ impl PlanReport {
             machine_sets: preview.new_sets,
             autoscaling: autoscaling(&preview.status),
             scaling: preview.scaling,
+            surge: preview.surge.filter(|_| !preview.turns.is_empty()),
             to_replace: preview.turns,
             lacks_controller: matches!(status.controller, Controller::NotRunning | Controller::NoLease),
             judged_at,

@@ -15,12 +15,17 @@ pub fn move_off_leaver(facts: &Facts, steps: &[Step]) -> Option<MemberStep> {
     let (members, roster) = (&facts.members, &facts.roster);
     let leader = members.find(members.leader?).filter(|_| may_move_the_leadership(facts))?;
     let master_of = |member: &MemberStatus| roster.masters_of(roster.voter(&member.id)?).next();
+    let deletes =
+        |reason, master: &Master| steps.iter().any(|it| it.reason == reason && it.name == master.name());
+    // The old masters of a surge go together.
+    let any_old_goes = roster.masters.iter().any(|it| deletes(StepReason::OldMasterDeleted, it));
     let goes = |master: &Master| {
-        let is_deleted_now = |step: &Step| {
-            matches!(step.reason, StepReason::OldMasterDeleted | StepReason::MasterRetired)
-                && step.name == master.name()
-        };
-        master.is_deleting() || steps.iter().any(is_deleted_now)
+        master.is_deleting()
+            || deletes(StepReason::MasterRetired, master)
+            || (any_old_goes && master.is_detached())
+    };
+    let is_undone = |master: &Master| {
+        facts.ledger.records().any(|it| it.undo_result.is_some() && it.new_machine == master.name())
     };
     // Until a successor votes, no live member is removed.
     let has_a_surplus = members.listed.iter().filter(|it| !it.learner).count() > roster.slots().len();
@@ -30,7 +35,7 @@ pub fn move_off_leaver(facts: &Facts, steps: &[Step]) -> Option<MemberStep> {
     let (heir, new) = (members.listed.iter().filter(|it| is_well(facts, it)))
         .filter_map(|member| Some((member, master_of(member)?)))
         .filter(|(_, master)| !goes(master) && master.node_name() != restarts_next)
-        .max_by_key(|(_, master)| master.created_at())?;
+        .max_by_key(|(_, master)| (!is_undone(master), master.created_at()))?;
     Some(MemberStep {
         reason: StepReason::LeadershipMoved,
         deed: Deed::LeadershipMoved { from: old.name().into(), to: new.name().into() },

@@ -46,6 +46,11 @@ impl<'a> Progress<'a> {
         self.active().next().is_some()
     }
 
+    /// Whether nothing is left but the revisions of what has succeeded.
+    pub fn is_only_settling(&self) -> bool {
+        !self.is_active() && self.open.iter().all(|open| open.record.undo_result.is_none())
+    }
+
     /// Keeps the record as the transition leaves it, and gives the step to take.
     pub fn note(&mut self, record: Replacement, transition: Next<'a>) -> Option<Step> {
         let (step, wait) = match transition {
@@ -95,7 +100,14 @@ pub fn settle<'a>(facts: &'a Facts, record: &mut Replacement, calm_since: Option
     // What becomes of that master from here on is another replacement.
     let is_in_place = facts.roster.in_slot(record.slot).any(|it| it.name() == holder && it.is_attached());
     let is_gone = record.ends_its_slot() && !facts.roster.slot_is_taken(record.slot);
-    if (is_in_place || is_gone) && !facts.is_opting_out() {
+    // A later step of the change waits for that calm itself.
+    let has_a_sequel = facts.ledger.records().any(|it| {
+        it.slot != record.slot
+            && (it.started_at, it.slot) > (record.started_at, record.slot)
+            && matches!(it.cause, Cause::Outdated | Cause::Requested | Cause::Added)
+            && !matches!(it.step, ReplacementStep::Starting | ReplacementStep::Settling)
+    });
+    if (is_in_place || is_gone) && !has_a_sequel && !facts.is_opting_out() {
         record.calm_since = calm_since;
         calm::check_settled(facts, None, &mut record.calm_since)?;
     }

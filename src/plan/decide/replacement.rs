@@ -14,7 +14,7 @@ use crate::{
     plan::{
         evidence::{Master, ownership},
         facts::Facts,
-        safety::{Operation, Who, adoption, handover, holds, preconditions, turns},
+        safety::{Operation, Who, adoption, handover, holds, preconditions, surge, turns},
         terms::{Deed, Step},
     },
 };
@@ -48,18 +48,14 @@ enum Stage<'a> {
 
 /// Changes the record to what status should store.
 pub fn advance<'a>(facts: &'a Facts, record: &mut Replacement) -> Next<'a> {
+    let stored = record.clone();
     // Only the wait for calm puts this back, so any other wait starts it again.
     let calm_since = record.calm_since.take();
     match classify(facts, record)? {
         Stage::Starting { old } => Ok(detach(facts, record, old)),
         Stage::Withdrawn => Ok(Transition::Forget),
         Stage::Succeeding(slot, stage) => successor::advance(slot, record, stage),
-        Stage::OnTrial { old, new } => {
-            move_past_attempts(record, ReplacementStep::Joining);
-            handover::check_may_delete_old(facts, old, new, calm_since, &mut record.calm_since)?;
-            let delete = Step::delete(Deed::OldMasterDeleted { successor: new.name().into() }, old.machine);
-            Ok(Transition::Act(Some(delete), Awaited::AboutToBeDeleted(old)))
-        }
+        Stage::OnTrial { old, new } => hand_over(facts, record, &stored, old, new),
         Stage::Reattaching { old, new } => reattach(facts, record, old, new),
         Stage::Undoing { old } => finish_undo(facts, record, old),
         Stage::Settling => settle(facts, record, calm_since),
@@ -80,6 +76,12 @@ fn classify<'a>(facts: &'a Facts, record: &mut Replacement) -> Decided<'a, Stage
         (.., None) => return Ok(Stage::WithoutASet),
         (.., Some(template)) => Slot { facts, old, number: record.slot, template, is_dispensable: false },
     };
+    let lacks_room = |new| surge::has_to_wait_for_room(facts, record.slot, new);
+    if slot.old_to_keep().is_some_and(|old| !is_called_off(facts, record, old))
+        && successor::newest(facts, record.slot).is_some_and(lacks_room)
+    {
+        record.undo_result = Some(ReplacementResult::Postponed);
+    }
     if let Some(old) = slot.old_to_keep().filter(|old| is_called_off(facts, record, old)) {
         let new = successor::newest(facts, record.slot).inspect(|new| attempt::count(slot, record, new));
         facts.roster.voters.as_ref()?;
@@ -113,6 +115,34 @@ fn detach<'a>(facts: &Facts, record: &Replacement, old: Who<'a>) -> Transition<'
     Transition::Act(detach, Awaited::Starting(old))
 }
 
+fn hand_over<'a>(
+    facts: &'a Facts,
+    record: &mut Replacement,
+    stored: &Replacement,
+    old: Who<'a>,
+    new: Who<'a>,
+) -> Next<'a> {
+    let on_trial = |fellow: &Replacement| match classify(facts, &mut fellow.clone()) {
+        Ok(Stage::OnTrial { old, new }) => Some((old, new)),
+        _ => None,
+    };
+    let is_cleared = |fellow: &Replacement| {
+        on_trial(fellow).is_some_and(|(old, new)| {
+            handover::check_may_delete_old(facts, old, new, fellow, &mut None).is_ok()
+        })
+    };
+    move_past_attempts(record, ReplacementStep::Joining);
+    surge::check_fellows(facts, old, |fellow| on_trial(fellow).is_some())?;
+    handover::check_may_delete_old(facts, old, new, stored, &mut record.calm_since)?;
+    surge::check_fellows(facts, old, is_cleared)?;
+    // One deletion is claimed at a time, so the others have to find this stored.
+    if surge::fellows(facts, record.slot).next().is_some() || surge::is_following(facts, stored) {
+        record.step = ReplacementStep::Removing;
+    }
+    let delete = Step::delete(Deed::OldMasterDeleted { successor: new.name().into() }, old.machine);
+    Ok(Transition::Act(Some(delete), Awaited::AboutToBeDeleted(old)))
+}
+
 fn reattach<'a>(facts: &'a Facts, record: &mut Replacement, old: Who<'a>, new: Option<Who<'a>>) -> Next<'a> {
     (record.step, record.retry_at) = (ReplacementStep::Undoing, None);
     record.undo_result.get_or_insert(ReplacementResult::Cancelled);
@@ -121,9 +151,10 @@ fn reattach<'a>(facts: &'a Facts, record: &mut Replacement, old: Who<'a>, new: O
         let meta = &mut machine.metadata;
         meta.labels.remove(names::REPLACING_SLOT_LABEL);
         meta.labels.insert(names::SLOT_LABEL.into(), record.slot.to_string());
-        meta.annotations.retain(|key, _| {
-            key != names::REPLACE_ANNOTATION && !DELETE_FIRST_ANNOTATIONS.contains(&key.as_str())
-        });
+        meta.annotations.retain(|key, _| !DELETE_FIRST_ANNOTATIONS.contains(&key.as_str()));
+        if record.undo_result != Some(ReplacementResult::Postponed) {
+            meta.annotations.remove(names::REPLACE_ANNOTATION);
+        }
     });
     Ok(Transition::Act(attach, Awaited::BeingUndone(old)))
 }

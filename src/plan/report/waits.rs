@@ -50,7 +50,7 @@ impl Waits {
         let is_queued = |wait: &Wait| wait.limit == Limit::AfterItsTurn;
         if waits.iter().any(is_queued) && !waits.iter().any(holds_up_others) {
             // No step needs a revision for its own sake, but much of what OpenShift does waits for one.
-            waits.extend(calm::check_all_at_latest(facts).err().map(|it| explain(facts, &it)));
+            waits.extend(calm::check_at_latest(facts, None).err().map(|it| explain(facts, &it)));
         }
 
         let deadline_of = |wait: &Wait, ahead: Option<&(Time, String)>| {

@@ -117,6 +117,7 @@ pub enum Blocker<'a> {
     PodAwaited { installer: &'a Installer<'a>, new: Who<'a> },
     PodStuck { installer: &'a Installer<'a>, old: Who<'a>, new: Who<'a> },
     PodFails { installer: &'a Installer<'a>, old: Who<'a>, new: Who<'a> },
+    FellowLags { old: Who<'a>, slot: u8 },
     SuccessorIsSmaller { old: Who<'a>, new: Who<'a>, lack: &'static str },
     Settling { since: Time, until: Time },
     MayBeABlip { master: Who<'a>, since: Time, until: Time },

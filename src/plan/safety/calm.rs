@@ -1,10 +1,11 @@
 //! The control plane is calm when every static pod is at its latest revision and every voter is healthy.
 
 use chrono::SubsecRound;
-use quorate_api::{Duration, Time};
+use quorate_api::{Duration, ReplacementStep, Time};
 
 use super::{
     blocker::{Blocker, Check, Who, forbid, require},
+    operation::Operation,
     quorum,
 };
 use crate::plan::{facts::Facts, terms::clock};
@@ -15,16 +16,31 @@ const DEFAULT_SETTLE_TIME: Duration = Duration::from_secs(120);
 /// A probe that fails once must not end a successor's trial. Waiting long is a risk too, with one voter down.
 const LONGEST_BLIP: Duration = Duration::from_secs(60);
 
-pub fn check_all_at_latest<'a>(facts: &'a Facts) -> Check<'a> {
-    check_at_latest(facts, None)
+pub fn check_all_at_latest<'a>(facts: &'a Facts, operation: Operation) -> Check<'a> {
+    if operation == Operation::Grow {
+        check_unless_under_way(facts, None)
+    } else {
+        check_at_latest(facts, None)
+    }
 }
 
 /// A revision may be stuck on the master that is to be replaced, and that may be the reason for replacing it.
 pub fn check_others_at_latest<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
-    check_at_latest(facts, Some(master))
+    check_unless_under_way(facts, Some(master))
 }
 
-fn check_at_latest<'a>(facts: &'a Facts, except: Option<Who<'a>>) -> Check<'a> {
+/// A change does not wait for its own revisions before its next successor, whose Node would only start them over.
+fn check_unless_under_way<'a>(facts: &'a Facts, except: Option<Who<'a>>) -> Check<'a> {
+    facts.installers.etcd_revisions()?;
+    let may_go_on = is_a_change_under_way(facts) && !facts.installers.etcd_is_stuck();
+    if may_go_on { Ok(()) } else { check_at_latest(facts, except) }
+}
+
+pub(super) fn is_a_change_under_way(facts: &Facts) -> bool {
+    facts.ledger.records().any(|it| it.step != ReplacementStep::Starting)
+}
+
+pub fn check_at_latest<'a>(facts: &'a Facts, except: Option<Who<'a>>) -> Check<'a> {
     check_etcd_at_latest(facts, except)?;
     facts.installers.kube.iter().try_for_each(|it| it.revisions.map(drop))?;
     // It passes over an operator that is stuck, since a larger master may be just what that lacks.

@@ -27,9 +27,8 @@ pub fn check_has_a_spare<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
 
 /// It asks for all the new masters at once, so that a growth does not stop at four for want of a place.
 pub fn check_room_to_grow<'a>(facts: &'a Facts) -> Check<'a> {
-    let specs = facts.templates.new_slots.iter().map(|new| &new.template.effective);
-    let specs: Vec<_> = specs.filter(|it| !is_assumed(facts, it)).collect();
-    let Room::Lacking(lack) = facts.places.room_for_all(&specs, &is_spare)? else { return Ok(()) };
+    let specs: Vec<_> = facts.templates.new_slots.iter().map(|new| &new.template.effective).collect();
+    let Room::Lacking(lack) = room_for_all(facts, &specs)? else { return Ok(()) };
     Err(Blocker::NoRoomToGrow { masters: specs.len(), lack })
 }
 
@@ -54,6 +53,12 @@ pub fn room_for<'a>(facts: &'a Facts, provider_spec: &Value, accepts: Accepts) -
     } else {
         facts.places.room_for(provider_spec, accepts)?
     })
+}
+
+/// Among the spares, for a Machine from each of these at once.
+pub fn room_for_all<'a>(facts: &'a Facts, provider_specs: &[&Value]) -> Check<'a, Room<'a>> {
+    let counted: Vec<_> = provider_specs.iter().copied().filter(|it| !is_assumed(facts, it)).collect();
+    Ok(facts.places.room_for_all(&counted, &is_spare)?)
 }
 
 fn is_assumed(facts: &Facts, provider_spec: &Value) -> bool {

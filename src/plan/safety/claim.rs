@@ -27,7 +27,9 @@ pub fn let_one_through(facts: &Facts, steps: Vec<Step>) -> (Vec<Step>, Option<Cl
     // A step that keeps being refused makes way, if its Machine at least takes the write that voids the claim.
     let was_refused = |step: &Step| facts.snapshot.failed_steps.contains_key(&step.key());
     let is_claimed = |step: &Step| claim_for(step).as_ref() == stored;
-    let next = wanted.into_iter().min_by_key(|step| (was_refused(step), !is_claimed(step)));
+    // The old masters of a surge are all deleted before the first is released.
+    let can_wait = |step: &Step| step.reason != StepReason::OldMasterDeleted;
+    let next = wanted.into_iter().min_by_key(|step| (was_refused(step), !is_claimed(step), can_wait(step)));
     let (step, claim) = match outstanding {
         Some((kind, meta)) => {
             (Some(next.filter(is_claimed).unwrap_or_else(|| fence(kind, meta))), stored.cloned())

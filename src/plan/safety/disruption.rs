@@ -6,7 +6,7 @@
 
 use super::{
     blocker::{Blocker, Check, Who, forbid, require},
-    calm, dead_member, gate, installer, learner, members, node, quorum, removal, standing_down,
+    calm, dead_member, gate, installer, learner, members, node, quorum, removal, standing_down, surge,
 };
 use crate::plan::{facts::Facts, terms::Grounds};
 
@@ -52,7 +52,11 @@ pub fn check<'a>(facts: &'a Facts, master: Who<'a>, disruption: Disruption) -> C
 
 fn judge<'a>(facts: &'a Facts, master: Who<'a>, disruption: Disruption) -> Check<'a, Grounds> {
     match disruption {
-        Disruption::Detach | Disruption::Copy | Disruption::Retire => {
+        Disruption::Detach => {
+            standing_down::check(facts)?;
+            surge::check_one_more_may_start(facts)?;
+        }
+        Disruption::Copy | Disruption::Retire => {
             standing_down::check(facts)?;
             quorum::check_whole(facts)?;
         }

@@ -60,8 +60,11 @@ pub fn check_termination<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
 
 /// A master whose member is out still has its API server. An attempt that never voted is held for nothing of the kind.
 fn check_is_not_missed<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
-    let is_replaced = facts.ledger.records().any(|it| it.machine == master.name());
-    if is_replaced { prospects::check_successor_serves(facts, master) } else { Ok(()) }
+    if is_replaced(facts, master) { prospects::check_successor_serves(facts, master) } else { Ok(()) }
+}
+
+fn is_replaced(facts: &Facts, master: Who) -> bool {
+    facts.ledger.records().any(|it| it.machine == master.name())
 }
 
 fn never_joined<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a, bool> {
@@ -87,7 +90,12 @@ fn check_not_standing_down<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
 
 /// The voter list has no learners, and lags etcd.
 fn check_is_no_member<'a>(facts: &Facts, master: Who<'a>) -> Check<'a> {
-    require(!master.guard_is_ready, Blocker::GuardStillReady(master))?;
+    // A guard takes 15 s to notice a removal. A Node that goes that much later costs one more revision, for its
+    // certificates. With its slot handed over, the operator's own hook is enough to hold its drain.
+    let is_handed_over = is_replaced(facts, master)
+        && matches!(facts.snapshot.etcd_operator, Ok(Some(_)))
+        && quorum::check_slots_filled_without(facts, master).is_ok();
+    require(!master.guard_is_ready || is_handed_over, Blocker::GuardStillReady(master))?;
     // The operator removes learner D only once the revision has ended, and the revision waits for dead A to go. If D
     // were released now, A could not leave until D had, and nothing would move.
     require(

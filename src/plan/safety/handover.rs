@@ -1,23 +1,23 @@
 //! How a replacement that began with a successor ends: the old master is deleted, or the new one is.
 
-use quorate_api::Time;
+use quorate_api::{Replacement, Time};
 
 use super::{
     blocker::{Blocker, Check, Who, require},
     calm,
     disruption::{self, Disruption},
-    prospects, quorum, standing_down,
+    prospects, quorum, standing_down, surge,
 };
 use crate::plan::facts::Facts;
 
 /// Fails until the new master, which votes, has taken the old one's place. Time never stands in for any of this.
 ///
-/// `was_calm_since` is the stored start of the calm. It goes to `calm_since` only if nothing else is in the way.
+/// `record` is as it was stored. The start of the calm goes to `calm_since` only if nothing else is in the way.
 pub fn check_may_delete_old<'a>(
     facts: &'a Facts,
     old: Who<'a>,
     new: Who<'a>,
-    was_calm_since: Option<Time>,
+    record: &Replacement,
     calm_since: &mut Option<Time>,
 ) -> Check<'a> {
     if old.is_sound() {
@@ -32,8 +32,11 @@ pub fn check_may_delete_old<'a>(
     standing_down::check(facts)?;
     // The installer may be stuck on an old master that has died, and then no calm comes while it stays.
     if old.is_sound() {
-        *calm_since = was_calm_since;
-        calm::check_settled(facts, Some(old), calm_since)?;
+        surge::check_may_go_together(facts)?;
+        if !surge::is_following(facts, record) {
+            *calm_since = record.calm_since;
+            calm::check_settled(facts, Some(old), calm_since)?;
+        }
     } else {
         calm::check_is_no_blip(facts, old)?;
     }

@@ -6,7 +6,8 @@
 //! 1. **Something starts.** `preconditions` has the table of what each operation needs. With nobody asking, only a
 //!    death starts one: `death` tells it from an ordinary day, and `repair` says what follows.
 //! 2. **Its Machine is deleted.** A healthy master's successor comes first, and `handover` says when that has taken
-//!    its place. `turns` says which masters go with no successor yet, and `shrink` which go with none to come.
+//!    its place. `surge` says when several go together, `turns` which masters go with no successor yet, and `shrink`
+//!    which go with none to come.
 //! 3. **It passes the `gate`,** as does a master that a person deleted. Two hooks hold it until etcd can do without it:
 //!    `ControlPlaneQuorum` its drain, and `ControlPlaneDeparture` its instance. Lifting the first *releases* it, and it
 //!    is then *leaving* until its Node and its vote are gone.
@@ -50,6 +51,7 @@ pub mod removal;
 pub mod repair;
 pub mod shrink;
 mod standing_down;
+pub mod surge;
 pub mod turns;
 
 pub use blocker::{Blocker, Check, Stuck, Who};

@@ -85,7 +85,7 @@ pub const TABLE: &[Row] = {
     row("RoomToGrow",           [O, O, O, O, X, O, O, O, O, O], Cluster(capacity::check_room_to_grow)),
     row("QuorumCheckIsOn",      [X, X, O, O, X, X, O, O, O, O], Cluster(holds::check_quorum_check_is_on)),
     row("OthersAtLatest",       [X, X, O, O, O, O, O, O, O, O], Master(calm::check_others_at_latest)),
-    row("AllAtLatest",          [O, O, O, O, X, X, O, O, O, O], Cluster(calm::check_all_at_latest)),
+    row("AllAtLatest",          [O, O, O, O, X, X, O, O, O, O], ByOperation(calm::check_all_at_latest)),
     row("NoCordon",             [X, X, O, O, O, X, O, O, O, O], Cluster(holds::check_uncordoned)),
     row("LoadFits",             [X, X, O, O, O, O, O, O, O, O], Master(downsizing::check_load_fits)),
     row("LoadFitsThree",        [O, O, O, O, O, X, O, O, O, O], Master(downsizing::check_load_fits_three)),

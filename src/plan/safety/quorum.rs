@@ -80,12 +80,14 @@ pub fn check_budget_without<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> 
 /// Fails unless every slot has one master, every master is a healthy voter, and the budget agrees.
 pub fn check_whole<'a>(facts: &'a Facts) -> Check<'a> {
     let roster = &facts.roster;
-    for master in &roster.masters {
-        require(!master.is_deleting(), Blocker::Deleting(master))?;
-        require(!master.is_drained(), Blocker::Drained(master))?;
-        require(master.is_sound(), Blocker::Unhealthy(master))?;
-    }
+    roster.masters.iter().try_for_each(check_in_service)?;
     check_none_restarts(&roster.masters)?;
     forbid(roster.slots().find(|slot| roster.in_slot(*slot).count() != 1).map(Blocker::SlotNotSingle))?;
     require(roster.budget.as_ref()?.status.disruptions_allowed > 0, Blocker::BudgetAllowsNone)
+}
+
+pub(super) fn check_in_service<'a>(master: Who<'a>) -> Check<'a> {
+    require(!master.is_deleting(), Blocker::Deleting(master))?;
+    require(!master.is_drained(), Blocker::Drained(master))?;
+    require(master.is_sound(), Blocker::Unhealthy(master))
 }

@@ -12,17 +12,25 @@ use crate::plan::{
 /// One that is deleted first blocks every other. Then come requests, then outdated masters: the unhealthy ones,
 /// one that an installer is stuck on, and the others in the order of their slots.
 pub fn next_to_replace<'a>(facts: &'a Facts) -> Option<(Who<'a>, Cause)> {
-    (facts.roster.masters.iter().filter(|master| master.is_attached() && !facts.roster.is_retiring(master)))
-        .filter_map(|master| Some((master, cause_to_replace(facts, master)?)))
-        .min_by_key(|(master, cause)| {
-            (
-                !goes_first(facts, master, *cause),
-                *cause != Cause::Requested,
-                master.is_healthy_voter(),
-                facts.installers.stuck_on(master).next().is_none(),
-                master.slot,
-            )
-        })
+    next_among(facts, |_| true)
+}
+
+pub fn next_among<'a>(facts: &'a Facts, is_free: impl Fn(&Master) -> bool) -> Option<(Who<'a>, Cause)> {
+    (facts
+        .roster
+        .masters
+        .iter()
+        .filter(|it| it.is_attached() && !facts.roster.is_retiring(it) && is_free(it)))
+    .filter_map(|master| Some((master, cause_to_replace(facts, master)?)))
+    .min_by_key(|(master, cause)| {
+        (
+            !goes_first(facts, master, *cause),
+            *cause != Cause::Requested,
+            master.is_healthy_voter(),
+            facts.installers.stuck_on(master).next().is_none(),
+            master.slot,
+        )
+    })
 }
 
 pub fn cause_to_replace(facts: &Facts, master: &Master) -> Option<Cause> {

@@ -73,6 +73,7 @@ pub enum Reason {
     EtcdRevisionStuck,
     RevisionStuck,
     SuccessorPodFails,
+    OtherSuccessorPending,
     EtcdRevisionRollingOut,
     RevisionRollingOut,
     Restarting,

@@ -384,3 +384,33 @@ fn a_host_that_nothing_can_power_off_is_named_before_its_master_goes_and_is_no_r
         );
     }
 }
+
+#[test]
+fn a_surge_makes_as_many_successors_as_there_are_spare_hosts() {
+    let mut cluster = adopted();
+    ["spare-0", "spare-1"].into_iter().for_each(|name| cluster.add_host(name, "master"));
+    cluster.set_spec(json!({"rollout": {"maxSurge": 3}}));
+    ["m-0", "m-1", "m-2"].into_iter().for_each(|name| cluster.ask_to_replace(name));
+    let surge = crate::plan::preview::preview(&cluster.snapshot, &cluster.control_plane).surge.unwrap();
+    assert_eq!((surge.at_once, surge.each), (2, 1));
+    for slot in 0..2 {
+        assert_eq!(cluster.settle(), [format!("MachineDetached m-{slot}")]);
+        let new = cluster.newest(slot);
+        cluster.give_host(&format!("spare-{slot}"), Some(&new), "provisioning");
+    }
+    assert_eq!((cluster.settle(), cluster.condition("Degraded")), (vec![], "False AsExpected".into()));
+}
+
+#[test]
+fn a_successor_that_gets_no_host_is_postponed_once_its_fellow_votes() {
+    let mut cluster = adopted();
+    cluster.add_host("spare", "master");
+    cluster.set_spec(json!({"rollout": {"maxSurge": 3}, "repair": {"assumeSpareCapacity": true}}));
+    ["m-0", "m-1"].into_iter().for_each(|name| cluster.ask_to_replace(name));
+    cluster.settle();
+    let new = cluster.newest(0);
+    cluster.give_host("spare", Some(&new), "provisioned");
+    assert_eq!(cluster.settle(), ["MachineDetached m-1"]);
+    cluster.join(&new);
+    assert!(cluster.settle().contains(&"MachineReattached m-1".into()));
+}

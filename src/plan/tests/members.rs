@@ -29,7 +29,7 @@ impl Cluster {
         }
     }
 
-    fn membership(&mut self) -> &mut Membership {
+    pub fn membership(&mut self) -> &mut Membership {
         self.snapshot.members.as_mut().unwrap().as_mut().unwrap()
     }
 

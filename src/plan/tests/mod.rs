@@ -52,6 +52,7 @@ mod slot_counts;
 mod stalls;
 mod static_pods;
 mod steering;
+mod surge;
 mod tier_patches;
 mod timeline;
 mod undo;

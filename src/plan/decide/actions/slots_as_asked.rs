@@ -39,11 +39,14 @@ fn start_next<'a>(facts: &'a Facts, progress: &mut Progress<'a>) -> Check<'a, Op
             return Ok(Some(begin(facts, progress, slot, Cause::Retired)));
         }
     }
-    if !is_at_rest {
+    if !progress.is_only_settling() || roster.slots.are_changing() {
         return Ok(None);
     }
     facts.scaling.rollback().map(Blocker::GrowthRolledBack).map_or(Ok(()), Err)?;
     let Some(new) = facts.templates.new_slots.first() else { return Ok(None) };
+    if progress.open.iter().any(|open| open.record.slot == new.slot) {
+        return Ok(None);
+    }
     preconditions::check_growth(facts, new.model)?;
     Ok(Some(begin(facts, progress, new.slot, Cause::Added)))
 }

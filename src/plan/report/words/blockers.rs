@@ -135,6 +135,9 @@ pub fn explain(facts: &Facts, blocker: &Blocker) -> Wait {
         Blocker::NobodyBalances(master) => prospects::nobody_balances(facts, master),
         Blocker::OutsideTheBalancer(new) => prospects::outside_the_balancer(facts, new),
         Blocker::ChangeWouldBeLost(master) => prospects::change_would_be_lost(facts, master),
+        Blocker::FellowLags { old, slot } => OtherSuccessorPending
+            .about(old, format!("{old} stays until the successor in slot {slot} has taken its place too."))
+            .waits_its_turn(MachineAPI, format!("See what slot {slot} waits for.")),
         Blocker::SuccessorIsSmaller { old, new, lack } => prospects::successor_is_smaller(old, new, lack),
         Blocker::PodFails { installer, old, new } => prospects::pod_fails(installer, old, new),
         Blocker::SetIsMirrored(set) => {
