@@ -29,7 +29,11 @@ use std::{
 use clap::Parser;
 
 use crate::{
-    search::{explore, scenarios, simulate, table},
+    search::{
+        explore,
+        scenarios::{self, Scenario},
+        simulate, sweep, table,
+    },
     state::settings::Operator,
     state::site::Platform,
     state::world::World,
@@ -46,27 +50,21 @@ const STACK_BYTES: usize = 256 << 20;
 enum Command {
     /// Visit every state that follows from each opening, with a bounded number of faults
     Explore {
-        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(3..=5))]
-        masters: u8,
+        #[command(flatten)]
+        settings: Settings,
         #[command(flatten)]
         bounds: explore::Bounds,
-        /// Only these openings, such as "delete all"
-        #[arg(long, value_name = "OPENING")]
-        only: Vec<String>,
-        /// Only these etcd operators
-        #[arg(long)]
-        operator: Vec<Operator>,
-        #[arg(long, default_value = "cloud")]
-        platform: Platform,
-        /// On premises, how many hosts or addresses are spare
-        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(..=9))]
-        spares: u8,
-        /// With etcd.manageMembers
-        #[arg(long)]
-        manage_members: bool,
         /// Also print a way into each known hole
         #[arg(long)]
         holes: bool,
+    },
+    /// Play each opening in the usual order of events, with each fault at each moment in turn
+    Sweep {
+        #[command(flatten)]
+        settings: Settings,
+        /// Only this kind of fault, such as Dies or ZoneDies. Can be repeated
+        #[arg(long = "fault", value_name = "KIND")]
+        kinds: Vec<String>,
     },
     /// Play each scenario in the usual order of events, and compare how it ends with how it should
     Table {
@@ -85,33 +83,64 @@ enum Command {
     },
 }
 
+#[derive(clap::Args)]
+struct Settings {
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(3..=5))]
+    masters: u8,
+    /// Only these openings, such as "delete all"
+    #[arg(long, value_name = "OPENING")]
+    only: Vec<String>,
+    /// Only these etcd operators
+    #[arg(long)]
+    operator: Vec<Operator>,
+    #[arg(long, default_value = "cloud")]
+    platform: Platform,
+    /// On premises, how many hosts or addresses are spare
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(..=9))]
+    spares: u8,
+    /// With etcd.manageMembers
+    #[arg(long)]
+    manage_members: bool,
+}
+
+impl Settings {
+    /// Runs each opening with each operator.
+    fn run_all(
+        &self,
+        run: impl Fn(&World, &Scenario) -> Result<usize, String> + Sync,
+    ) -> Result<usize, String> {
+        let operators = if self.operator.is_empty() { &Operator::ALL[..] } else { &self.operator };
+        let openings = scenarios::named(&self.only)?;
+        let jobs = openings.iter().flat_map(|opening| operators.iter().map(move |it| (opening, *it)));
+        on_every_core(jobs, |(opening, operator)| {
+            let installed = World::installed(self.masters.into(), operator, self.platform, self.spares);
+            run(&World { reports_at_once: true, ..opening.stage(installed, self.manage_members) }, opening)
+        })
+    }
+}
+
 fn main() -> ExitCode {
     let started = Instant::now();
     let outcome = match Command::parse() {
-        Command::Explore { masters, bounds, only, operator, platform, spares, manage_members, holes } => {
-            let operators = if operator.is_empty() { Operator::ALL.into() } else { operator };
-            let states = scenarios::named(&only).and_then(|openings| {
-                let jobs = openings.iter().flat_map(|opening| operators.iter().map(move |it| (opening, *it)));
-                on_every_core(jobs, |(opening, operator)| {
-                    let stage = World {
-                        reports_at_once: true,
-                        ..opening.stage(
-                            World::installed(masters.into(), operator, platform, spares),
-                            manage_members,
-                        )
-                    };
-                    let extent = explore::explore(&stage, opening, &bounds)?;
-                    println!("{}, {operator:?} etcd operator: {extent}", opening.name);
-                    if holes {
-                        extent.traces(&stage).for_each(|trace| println!("{trace}"));
-                    }
-                    Ok(extent.states)
-                })
+        Command::Explore { settings, bounds, holes } => {
+            let states = settings.run_all(|stage, opening| {
+                let extent = explore::explore(stage, opening, &bounds)?;
+                println!("{}, {:?} etcd operator: {extent}", opening.name, stage.operator);
+                if holes {
+                    extent.traces(stage).for_each(|trace| println!("{trace}"));
+                }
+                Ok(extent.states)
             });
             states.map(|states| {
-                format!("{states} states of {masters} masters with up to {} further fault(s)", bounds.faults)
+                format!(
+                    "{states} states of {} masters with up to {} further fault(s)",
+                    settings.masters, bounds.faults
+                )
             })
         }
+        Command::Sweep { settings, kinds } => settings
+            .run_all(|stage, opening| sweep::sweep(stage, opening, &kinds))
+            .map(|runs| format!("{runs} runs")),
         Command::Replay(options) => replay::replay_all(&options),
         Command::Table { trace } => table::play_all(trace),
         Command::Simulate { histories, first_seed } => {

@@ -150,7 +150,9 @@ impl World {
 
     pub fn end_kube_revisions(&mut self) {
         self.revisions.kube = KubePods::Calm;
-        self.hosts.iter_mut().for_each(|host| host.has_api_server = host.revision.is_some());
+        for host in &mut self.hosts {
+            (host.has_api_server, host.is_known_to_the_api) = (host.revision.is_some(), host.is_listed);
+        }
     }
 
     pub fn renumber_revisions(&mut self) {

@@ -42,6 +42,7 @@ impl World {
             stalled: Unsent::default(),
             refuses_machines: false,
             last_size: None,
+            quota: None,
             etcd_is_out_of_reach: false,
             // Without a spare, a person has to hear of any request to replace a healthy master.
             had_a_fault: platform != Platform::Cloud && spares == 0,
@@ -60,6 +61,7 @@ impl World {
             (host.member, host.is_listed, host.guard) = (Member::Voter, true, GuardPod::Ready);
             (host.has_static_pod, host.revision) = (true, operator.has_revisions().then_some(latest));
             host.node_is_in_a_revision = true;
+            host.is_known_to_the_api = operator.has_revisions();
             (host.has_api_server, host.readiness_changed_lately) = (operator.has_revisions(), false);
         }
         world.edit_control_plane(|it| it.spec.repair.wipe_hosts = platform == Platform::BareMetal);
@@ -163,7 +165,18 @@ impl World {
         let is_sold_out =
             |size: &serde_json::Value| *size == SOLD_OUT || self.last_size.is_some_and(|last| *size != last);
         if self.host(id).machine.as_ref().is_some_and(|it| is_sold_out(&it.provider_spec()["instanceType"])) {
-            return self.fail_provisioning(id);
+            return self.fail_provisioning(id, "no capacity");
+        }
+
+        let running =
+            self.hosts.iter().filter(|host| host.has_node && host.power != Power::Terminated).count();
+        if self.quota.is_some_and(|quota| running >= quota) {
+            // A surge can do without it, and a slot that has no master to keep cannot.
+            self.had_a_fault |= !self
+                .hosts
+                .iter()
+                .any(|it| it.id.0 == id.0 && it.is_live_voter() && it.undeleted().is_some());
+            return self.fail_provisioning(id, "VcpuLimitExceeded");
         }
         let status = json!({
             "phase": "Running",
@@ -227,9 +240,9 @@ impl World {
         });
     }
 
-    pub fn fail_provisioning(&mut self, id: Id) {
+    pub fn fail_provisioning(&mut self, id: Id, error: &str) {
         self.edit_machine(id, |machine| {
-            machine.status = from_json(json!({"phase": "Failed", "errorMessage": "no capacity"}))
+            machine.status = from_json(json!({"phase": "Failed", "errorMessage": error}))
         });
     }
 }

@@ -19,6 +19,10 @@ pub enum Fault {
     AskToReplace(Id),
     /// A rolling update to this size, or back to the sets' own.
     Resize(Option<&'static str>),
+    /// Sets `rollout.maxSurge`.
+    Surge(i32),
+    /// The cloud has quota for this many more instances than the cluster was installed with.
+    QuotaFor(usize),
     /// Sets `replicas`, or removes it.
     Scale(Option<i32>),
     TogglePause,
@@ -111,6 +115,8 @@ impl Fault {
                 | DeleteAll
                 | AskToReplace(_)
                 | Scale(_)
+                | Surge(_)
+                | QuotaFor(_)
                 | TogglePause
                 | ToggleRolloutPause
                 | Autoscale
@@ -240,7 +246,7 @@ impl World {
     /// `pass` is the leader's next.
     pub fn apply_fault(&mut self, fault: Fault, pass: &Unsent) {
         // Whatever has to wait for a person's work may ask for them.
-        let is_busy = self.control_plane.iter().any(|it| !it.status.waits.is_empty());
+        let is_busy = self.control_plane.iter().chain(&pass.status).any(|it| !it.status.waits.is_empty());
         let meets_work = match fault {
             Fault::Begin(..) | Fault::Upgrade | Fault::Hibernate(_) => is_busy,
             _ => self.has_work() && !matches!(fault, Fault::Stall(_)),
@@ -265,6 +271,8 @@ impl World {
                         (Strategy::RollingUpdate, Some(2))
                 })
             }
+            Fault::Surge(count) => self.edit_control_plane(|it| it.spec.rollout.max_surge = Some(count)),
+            Fault::QuotaFor(count) => self.quota = Some(self.installed + count),
             Fault::Scale(replicas) => self.ask_for_count(replicas),
             Fault::TogglePause => self.edit_control_plane(|it| it.spec.paused ^= true),
             Fault::ToggleRolloutPause => self.edit_control_plane(|it| it.spec.rollout.paused ^= true),
@@ -294,7 +302,7 @@ impl World {
                 self.report_readiness(id);
             }
             Fault::ApiServerCrashLoops(id) => self.revisions.kube = KubePods::StuckOn(id),
-            Fault::ProvisioningFails(id) => self.fail_provisioning(id),
+            Fault::ProvisioningFails(id) => self.fail_provisioning(id, "no capacity"),
             Fault::RegistersLate(id) => self.provision(id),
             Fault::DrainFails(id) => self.host_mut(id).drain_fails = true,
             Fault::AdmissionRefuses => self.refuses_machines = true,

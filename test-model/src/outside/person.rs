@@ -12,9 +12,18 @@ use crate::{
     state::world::World,
 };
 
+/// Several turns for each candidate.
+const MOST_RETRIES_WATCHED: i32 = 15;
+
 impl World {
     pub fn overdue(&self) -> impl Iterator<Item = &WaitingFor> {
         self.control_plane.iter().flat_map(|it| &it.status.waits).filter(|wait| wait.overdue)
+    }
+
+    /// A slot with no master retries for ever, so there a person cannot wait until nothing else happens.
+    pub fn has_watched_enough_retries(&self) -> bool {
+        let mut records = self.control_plane.iter().flat_map(|it| it.status.replacements());
+        records.any(|it| it.attempt > MOST_RETRIES_WATCHED) && self.first_remedy().is_some()
     }
 
     /// The wait whose remedy they carry out, and what that leads to.
@@ -124,6 +133,8 @@ impl World {
             }
             // "Mend its master's kubelet or guard", or "Mend it" where no deletion is offered.
             ("MemberMayBeAlive" | "MasterUnhealthy" | "HostKept", Some(id)) => self.fix(id),
+            // "Fix the cause."
+            ("AttemptsExhausted", _) => (self.refuses_machines, self.quota) = (false, None),
             // "Make room for one more master."
             ("SpareNeeded", _) if self.refuses_machines => self.refuses_machines = false,
             // "Add a BareMetalHost", or "Add one to spec.spareAddresses".

@@ -2,7 +2,10 @@
 
 mod count;
 
-use quorate::plan::{Kind, Step, StepReason, Write};
+use quorate::{
+    model::Machine,
+    plan::{Kind, Step, StepReason, Write},
+};
 use quorate_api::{ControlPlaneStatus, Truth, WaitingFor, condition, names};
 
 use crate::{
@@ -86,6 +89,24 @@ impl World {
         }
     }
 
+    /// The operator may remove every deleted master's member at once. The API must know two of the rest, since they restart in turn.
+    fn check_api_keeps_its_members(&mut self, id: Id) {
+        let stays =
+            |host: &&Host| host.id != id && host.undeleted().is_some() && host.member == Member::Voter;
+        let known = self.hosts.iter().filter(stays).filter(|it| it.is_known_to_the_api).count();
+        // A revision that is stuck may end only once a master has gone, so after a fault one may go alone.
+        let is_replaced = |it: &Machine| it.metadata.label(names::REPLACING_SLOT_LABEL).is_some();
+        let goes_too = |it: &Host| {
+            it.is_deleting() && it.is_live_voter() && it.machine.as_deref().is_some_and(is_replaced)
+        };
+        let is_bound = !self.had_a_fault || self.hosts.iter().any(goes_too);
+        if self.host(id).is_sound_voter() && is_bound && known < 2 {
+            self.breach.get_or_insert(format!(
+                "the API stays up: {id:?} was deleted while it knew {known} of the rest"
+            ));
+        }
+    }
+
     /// Promises 3, 4 and 8, for a step that was planned from this state.
     pub fn check_step(&mut self, step: &Step) {
         let host = self.hosts.iter().find(|host| step.kind == Kind::Machine && host.is_named(&step.name));
@@ -98,6 +119,9 @@ impl World {
             self.check_cascade(id, "quorate", |other| {
                 other.member == Member::Voter && other.guard == GuardPod::Ready
             });
+        }
+        if step.reason == StepReason::OldMasterDeleted && looks_well && self.operator.has_revisions() {
+            self.check_api_keeps_its_members(id);
         }
         if step.reason == StepReason::DeadMasterDeleted {
             self.check_no_surprise(id);

@@ -109,6 +109,7 @@ impl Moment {
             // An upgrade is over well within its time-outs, and a person's work outlasts them all.
             let next = [
                 (self.world.is_upgrading(), Event::WorkEnds),
+                (self.world.has_watched_enough_retries(), Event::PersonActs),
                 (time_matters, Event::TimePasses),
                 (self.world.has_work(), Event::WorkEnds),
                 (self.world.overdue().next().is_some(), Event::PersonActs),

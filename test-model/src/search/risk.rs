@@ -87,6 +87,7 @@ impl World {
         }
         (self.revisions.kube, self.has_budget) = (KubePods::Calm, true);
         for host in &mut self.hosts {
+            host.is_known_to_the_api = false;
             (host.guard, host.guard_fails, host.guard_failed_lately) = (GuardPod::Absent, false, false);
             (host.readiness_changed_lately, host.left_alive, host.has_api_server, host.has_repair_request) =
                 Default::default();

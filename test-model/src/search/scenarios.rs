@@ -6,6 +6,7 @@ use super::{
     event::{Event, Moment},
     timetable::Timetable,
 };
+use crate::state::revisions::Pending;
 use crate::state::settings::{FALLBACK, SMALLER};
 use crate::{
     outside::faults::Fault,
@@ -46,6 +47,9 @@ const C: Id = (2, 0);
 /// A's first successor.
 const D: Id = (0, 1);
 
+const E: Id = (1, 1);
+const F: Id = (2, 1);
+
 /// The first masters of the fourth slot and the fifth, and the fifth's successor.
 const FOURTH: Id = (3, 0);
 const FIFTH: Id = (4, 0);
@@ -81,6 +85,14 @@ fn has(world: &World, id: Id, holds: fn(&Host) -> bool) -> bool {
     world.hosts.iter().any(|host| host.id == id && holds(host))
 }
 
+fn all_six_vote(world: &World) -> bool {
+    world.voters() == 6 && world.voter_list_is_current()
+}
+
+fn six_are_calm(world: &World) -> bool {
+    all_six_vote(world) && world.revisions.pending == Pending::No && !world.any_node_is_behind()
+}
+
 fn has_grown(world: &World) -> bool {
     world.voters() == 5 && world.reads(condition::UP_TO_DATE).0 == Truth::True
 }
@@ -113,6 +125,7 @@ const fn needs_a_remedy(name: &'static str, cues: &'static [Cue]) -> Scenario {
 }
 
 const RESIZE: Cue = (at_once, Resize(Some(LARGER)));
+const SURGE: Cue = (at_once, Surge(3));
 const GROW: Cue = (at_once, Scale(Some(5)));
 const SHRINK: Cue = (has_grown, Scale(Some(3)));
 const HOLD: Cue = (at_once, ToggleRolloutPause);
@@ -216,6 +229,19 @@ pub const ALL: &[Scenario] = &[
     unaided(
         "delete one, and only a fallback boots",
         &[HOLD, RESIZE, (at_once, OnlyHas(FALLBACK)), A_IS_DELETED],
+    ),
+    with_five_too(unaided("surge", &[SURGE, RESIZE])),
+    unaided("surge by two", &[(at_once, Surge(2)), RESIZE]),
+    unaided("surge with quota for one", &[(at_once, QuotaFor(1)), SURGE, RESIZE]),
+    unaided("surge with quota for two", &[(at_once, QuotaFor(2)), SURGE, RESIZE]),
+    unaided("surge to a bad size", &[SURGE, (at_once, Resize(Some(SOLD_OUT)))]),
+    unaided("surge, and cancel", &[SURGE, RESIZE, (all_six_vote, Resize(None))]),
+    unaided("surge, and opt out", &[SURGE, RESIZE, (all_six_vote, OptOut)]),
+    unaided("surge, and the last successor dies", &[SURGE, RESIZE, (six_are_calm, Dies(F))]),
+    unaided("surge, and an old master dies", &[SURGE, RESIZE, (six_are_calm, Dies(A))]),
+    needs_a_remedy(
+        "surge, and a zone is lost",
+        &[SURGE, RESIZE, (six_are_calm, Dies(B)), (at_once, Dies(E))],
     ),
     unaided("grow", &[GROW]),
     unaided("shrink", &[GROW, SHRINK]),

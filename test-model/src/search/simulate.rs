@@ -26,6 +26,7 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
     start.edit_control_plane(|it| it.spec.repair.wipe_hosts &= random.bool());
     let rebooter = if random.bool() { Rebooter::Metal3 } else { Rebooter::FenceAgents };
     for (is_on, setting) in [
+        (!seed.is_multiple_of(3), Fault::Surge((seed % 3) as i32 + 1)),
         (random.bool(), Fault::RepairMembers),
         (random.u8(..3) == 0, Fault::TryFirst(rebooter)),
         (random.u8(..4) == 0, Fault::ToggleWorkersCheck),
@@ -66,7 +67,7 @@ pub fn simulate(seed: u64) -> Result<usize, String> {
 }
 
 /// Takes the events that `choose` picks until it picks none, and gives them with the verdict.
-fn run(
+pub(super) fn run(
     start: &World,
     mut choose: impl FnMut(&Moment, &[Event]) -> Option<Event>,
 ) -> (Vec<Event>, Result<(), String>) {
@@ -96,7 +97,8 @@ fn run(
             return (events, verdict);
         }
     }
-    (events, moment.check_final())
+    let has_ended = moment.calm_events().is_empty();
+    (events, if has_ended { moment.check_final() } else { Ok(()) })
 }
 
 /// Leaves out each fault that the same promise breaks without. The other events are replayed where they

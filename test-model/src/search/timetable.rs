@@ -3,7 +3,7 @@
 use super::event::{Event, Moment};
 use crate::{openshift::reaction::Reaction::*, state::world::World};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Timetable {
     now: u32,
     /// What is under way, and the second in which it will happen.
@@ -12,11 +12,15 @@ pub struct Timetable {
 
 impl Timetable {
     pub fn next(&mut self, moment: &Moment) -> Option<Event> {
+        self.next_of(moment, &moment.calm_events())
+    }
+
+    pub fn next_of(&mut self, moment: &Moment, calm: &[Event]) -> Option<Event> {
         let schedule = |event| {
             let under_way = self.due.iter().find(|(other, _)| *other == event).copied();
             under_way.unwrap_or((event, self.now + seconds(event, &moment.world)))
         };
-        self.due = moment.calm_events().into_iter().map(schedule).collect();
+        self.due = calm.iter().copied().map(schedule).collect();
         let first = (0..self.due.len()).min_by_key(|index| self.due[*index].1)?;
         let (event, now) = self.due.remove(first);
         self.now = now;

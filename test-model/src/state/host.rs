@@ -68,6 +68,8 @@ pub struct Host {
     pub has_static_pod: bool,
     /// Whether a revision of the three other operators has reached it.
     pub has_api_server: bool,
+    /// Whether every API server has its member among its etcd servers.
+    pub is_known_to_the_api: bool,
     pub member: Member,
     /// Its etcd is restarting for a revision, or catching up as a new learner.
     pub is_starting: bool,
@@ -111,6 +113,7 @@ impl Host {
             node_is_in_a_revision: false,
             has_static_pod: false,
             has_api_server: false,
+            is_known_to_the_api: false,
             member: Member::None,
             is_starting: false,
             is_broken: false,

@@ -69,6 +69,8 @@ pub struct World {
     pub refuses_machines: bool,
     /// The only size that the cloud has left.
     pub last_size: Option<&'static str>,
+    /// How many instances the cloud allows.
+    pub quota: Option<usize>,
     pub etcd_is_out_of_reach: bool,
     /// Whether anything has gone wrong, as against being asked for.
     pub had_a_fault: bool,
@@ -145,7 +147,7 @@ impl World {
             &self.revisions,
             self.made,
             &self.sets,
-            (self.refuses_machines, self.last_size, self.voter_list_names_nodes),
+            (self.refuses_machines, self.last_size, self.quota, self.voter_list_names_nodes),
             stalled,
         ))
     }
