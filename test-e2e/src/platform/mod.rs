@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::config::Config;
 use crate::config::platform::{Addressing, Platform};
+use crate::lock::lock;
 use crate::objects::kind::Kind;
 use crate::objects::object::{Object, without_history};
 use crate::state::instance::Placement;
@@ -80,6 +81,10 @@ impl World {
             instance.registers_at = Some(Instant::now());
             instance.static_pods =
                 [Some(StaticPod { revision: FIRST_REVISION, starts_at: Instant::now() }); 4];
-        })
+        })?;
+        let instances = &mut lock(&self.hardware).instances;
+        let all: Vec<_> = instances.iter().map(|instance| instance.address).collect();
+        instances.iter_mut().for_each(|instance| instance.etcd_servers.clone_from(&all));
+        Ok(())
     }
 }

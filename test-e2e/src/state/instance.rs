@@ -57,6 +57,8 @@ pub struct Instance {
     pub(crate) api_server_stopping_since: Option<Instant>,
     pub(crate) api_server_crashes_in_next_revision: bool,
     pub(crate) api_server_is_crashing: bool,
+    /// The voters that its API server's revision lists. Empty until it has one.
+    pub etcd_servers: Vec<Ipv4Addr>,
     pub(crate) relay: Option<AbortHandle>,
     /// The processes of the Deployment's pods that it runs.
     pub(crate) containers: Vec<Process>,

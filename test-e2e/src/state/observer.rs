@@ -78,6 +78,8 @@ pub struct Observations {
     pub fewest_live_voters: usize,
     /// For how long the live voters were no majority.
     pub without_quorum: Duration,
+    /// For how long one more failure would have cost quorum, or had.
+    pub without_a_spare: Duration,
     /// The restarts of a running program for a revision, in order.
     pub restarts: Vec<Restart>,
     /// The reason and message of each time that the ControlPlane turned Degraded.
@@ -140,6 +142,7 @@ pub struct Observer {
     ongoing: Vec<Violation>,
     /// When the last look was, if it found no quorum.
     lacked_quorum_at: Option<Instant>,
+    lacked_a_spare_at: Option<Instant>,
 }
 
 impl Observer {
@@ -153,9 +156,10 @@ impl Observer {
 
     /// A loss of quorum that lasts counts up to now.
     pub fn observations(&self) -> Observations {
-        let ongoing = self.lacked_quorum_at.map_or(Duration::ZERO, |at| at.elapsed());
+        let [quorum, spare] = [self.lacked_quorum_at, self.lacked_a_spare_at].map(time_since);
         Observations {
-            without_quorum: self.observations.without_quorum + ongoing,
+            without_quorum: self.observations.without_quorum + quorum,
+            without_a_spare: self.observations.without_a_spare + spare,
             ..self.observations.clone()
         }
     }
@@ -211,7 +215,9 @@ impl Observer {
 
         self.leaving.retain(|machine| cluster.is_voter(machine));
         let mut violations = Vec::new();
-        observations.without_quorum += self.lacked_quorum_at.take().map_or(Duration::ZERO, |at| at.elapsed());
+        observations.without_quorum += time_since(self.lacked_quorum_at.take());
+        observations.without_a_spare += time_since(self.lacked_a_spare_at.take());
+        self.lacked_a_spare_at = (live <= voters / 2 + 1).then(Instant::now);
         if voters > 0 && live * 2 <= voters {
             self.lacked_quorum_at = Some(Instant::now());
             violations.push(Violation::QuorumLost { live, voters });
@@ -223,6 +229,10 @@ impl Observer {
         observations.violations.extend(violations.iter().filter(|new| !self.ongoing.contains(new)).cloned());
         self.ongoing = violations;
     }
+}
+
+fn time_since(moment: Option<Instant>) -> Duration {
+    moment.map_or(Duration::ZERO, |at| at.elapsed())
 }
 
 fn shared_addresses(cluster: &Cluster) -> impl Iterator<Item = Violation> {

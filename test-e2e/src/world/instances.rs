@@ -73,6 +73,7 @@ impl World {
             api_server_stopping_since: None,
             api_server_crashes_in_next_revision: false,
             api_server_is_crashing: false,
+            etcd_servers: Vec::new(),
             relay: None,
             containers: Vec::new(),
             system_containers: Vec::new(),
@@ -87,12 +88,16 @@ impl World {
         let pace = self.config.pace;
         let restart = if operand == Operand::ApiServer { pace.api_server_restart } else { pace.restart };
         self.host.log(format!("install {operand:?} revision {revision} on {machine}"));
+        let endpoints = lock(&self.hardware).revisions[operand as usize].latest_inputs.endpoints.clone();
+        let listed =
+            endpoints.as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str()?.parse().ok());
         self.change_instance(machine, |instance| {
             instance.static_pods[operand as usize] =
                 Some(StaticPod { revision, starts_at: Instant::now() + restart });
             match operand {
                 Operand::Etcd => instance.stop_etcd(),
                 Operand::ApiServer => {
+                    instance.etcd_servers = listed.collect();
                     instance.api_server_is_crashing = instance.api_server_crashes_in_next_revision;
                     if self.config.restarts_api_servers {
                         instance.stop_api_server();

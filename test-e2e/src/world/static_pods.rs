@@ -92,7 +92,8 @@ fn start_what_is_missing(world: &Arc<World>) -> Result<()> {
         // An API server works through the voters, so it needs no member of its own. Here it takes far
         // longer to start than etcd does, so it starts with the Node.
         let has_booted = instance.is_master && instance.has_registered && instance.node_is_ready;
-        if entry.is_some() || has_booted && world.config.mode == Mode::Stacked {
+        let awaits_its_pod = world.config.restarts_api_servers && instance.etcd_servers.is_empty();
+        if !awaits_its_pod && (entry.is_some() || has_booted && world.config.mode == Mode::Stacked) {
             changed |= tend_api_server(world, instance)?;
         }
     }
@@ -160,7 +161,7 @@ fn tend_api_server(world: &Arc<World>, instance: &mut Instance) -> Result<bool> 
         }
         Mode::Stacked if !is_crashing && !instance.api_server.as_ref().is_some_and(Process::is_running) => {
             instance.kill_api_server();
-            // The relay follows the member list, so the server works whether or not revisions restart it.
+
             let etcd = (address, network.etcd_relay_port).into();
             if instance.relay.is_none() {
                 instance.relay = Some(relay::start(world, etcd, move |world| live_voters(world, address))?);
@@ -173,10 +174,16 @@ fn tend_api_server(world: &Arc<World>, instance: &mut Instance) -> Result<bool> 
     Ok(true)
 }
 
-fn live_voters(world: &World, preferred: Ipv4Addr) -> Vec<SocketAddr> {
-    let mut voters = lock(&world.hardware).members();
-    voters.retain(|member| member.is_voter && member.is_live);
-    voters.sort_by_key(|member| member.address != preferred);
+/// Where revisions restart the API servers, each reaches only its own member and those that its revision lists.
+fn live_voters(world: &World, own: Ipv4Addr) -> Vec<SocketAddr> {
+    let hardware = lock(&world.hardware);
+    let listed =
+        hardware.instances.iter().rfind(|it| it.address == own).map_or(&[][..], |it| &it.etcd_servers);
+    let is_known =
+        |address| !world.config.restarts_api_servers || address == own || listed.contains(&address);
+    let mut voters = hardware.members();
+    voters.retain(|member| member.is_voter && member.is_live && is_known(member.address));
+    voters.sort_by_key(|member| member.address != own);
     voters.iter().map(|member| (member.address, world.host.network.etcd_client_port).into()).collect()
 }
 

@@ -1,5 +1,6 @@
 //! Fixed addresses, hosts and remediators, against their real kinds and the shipped roles.
 
+use quorate_e2e::Release;
 use quorate_e2e::{Addressing, Cluster, Config, Kind, Object, Remediator};
 use serde_json::json;
 
@@ -108,4 +109,26 @@ async fn a_spare_host_is_named_beforehand_and_so_is_the_host_that_a_person_must_
     rig.wait_until_replaced(&[a], 3).await;
     rig.wait_for_condition("RepairAllowed", "False NoSpareCapacity").await;
     rig.observations().assert_safe();
+}
+
+#[tokio::test]
+async fn a_surge_uses_the_two_spare_addresses_that_there_are() {
+    let config = Config::light().release(Release::Only4_18).vsphere(Addressing::IpAddrs);
+    let rig = Rig::adopted(config, json!({})).await;
+    let spares = [0, 1]
+        .map(|index| rig.spare_address(index))
+        .map(|it| json!({"address": it.to_string(), "gateway": it.gateway}));
+    rig.edit(json!({"spareAddresses": spares})).await;
+    let preview = rig.run_quorate(&["resize", "--cpu=8", "--dry-run"]).await.stdout;
+    let words = preview.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        words.contains("That needs 1 spare address.") && words.contains("With --surge, 2 successors"),
+        "{preview}"
+    );
+
+    rig.run_quorate(&["resize", "--cpu=8", "--surge", "--yes"]).await;
+    rig.wait_until_replaced(&rig.first_masters::<3>(), 3).await;
+    let seen = rig.observations();
+    seen.assert_safe();
+    assert_eq!((seen.most_masters, seen.degradations), (5, vec![]));
 }

@@ -2,6 +2,7 @@
 
 mod alarms;
 mod cluster;
+mod comparison;
 mod person;
 mod play;
 mod run;
@@ -18,6 +19,7 @@ use clap::ValueEnum;
 use futures::{StreamExt, stream};
 use quorate_e2e::openshift::{Lab, Programs, Tempo};
 
+use comparison::Figures;
 use scenarios::Case;
 
 pub use cluster::{ClusterOptions, run_cluster};
@@ -48,13 +50,18 @@ pub struct Options {
     /// Keep the logs even if every scenario passes.
     #[arg(long)]
     keep_logs: bool,
+    /// Time a resize and a repair, with quorate and with the ControlPlaneMachineSet.
+    #[arg(long)]
+    compare: bool,
     /// What to play: by default, everything. Add `+members` to a name for manageMembers.
     #[arg(value_name = "SCENARIO")]
     cases: Vec<Case>,
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let cases = if options.cases.is_empty() { Case::all() } else { options.cases.clone() };
+    let mut cases = if options.compare { Case::timed() } else { Vec::new() };
+    cases.extend(&options.cases);
+    let cases = if cases.is_empty() { Case::all() } else { cases };
     let programs = Programs::find(&options.programs, cases.iter().any(|case| case.scenario.needs_peer))?;
     let lab = Lab::open(programs.clone()).await?;
     let installations = options.installations.as_deref().unwrap_or(lab.data_folder());
@@ -90,11 +97,13 @@ impl Runner<'_> {
         };
         let mut rows = stream::iter(runs).map(play).buffer_unordered(self.options.jobs.get());
         println!("{}", verdict::HEADER);
-        let (mut passed, mut failed) = (0, 0);
-        while let Some((row, has_passed)) = rows.next().await {
+        let (mut passed, mut failed, mut timed) = (0, 0, Vec::new());
+        while let Some((row, has_passed, figures)) = rows.next().await {
+            timed.extend(figures);
             println!("{row}");
             *(if has_passed { &mut passed } else { &mut failed }) += 1;
         }
+        comparison::table(&timed).iter().for_each(|table| print!("\n{table}"));
         println!("\n{passed} passed, {failed} failed");
         ensure!(failed == 0, "not every scenario ended as docs/safety.md says");
         Ok(())
@@ -112,7 +121,7 @@ impl Runner<'_> {
         self.run_cluster(&format!("install-{masters}"), masters, Tempo::Fast, &[]).await
     }
 
-    async fn play(&self, case: Case, turn: usize) -> (String, bool) {
+    async fn play(&self, case: Case, turn: usize) -> (String, bool, Option<(String, Figures)>) {
         let name = format!("{case}-{}-{}", name_of(self.options.pace), turn + 1);
         let arguments = [format!("--case={case}"), format!("--turn={turn}")];
         let mut outcome = self.run_cluster(&name, case.scenario.masters, self.options.pace, &arguments).await;
@@ -122,9 +131,16 @@ impl Runner<'_> {
         }
         let cells =
             fs::read_to_string(folder.join(verdict::ROW_FILE)).unwrap_or_else(|_| verdict::no_cells());
-        let result =
-            outcome.as_ref().map_or_else(|error| format!("**{error:#}**"), |()| "as documented".into());
-        (format!("| {name} | {cells} | {result} |"), outcome.is_ok())
+        let verdict = if case.scenario.is_the_peers { "not judged" } else { "as documented" };
+        let result = outcome.as_ref().map_or_else(|error| format!("**{error:#}**"), |()| verdict.into());
+        let figures = fs::read(folder.join(comparison::FIGURES_FILE))
+            .ok()
+            .and_then(|it| serde_json::from_slice(&it).ok());
+        (
+            format!("| {name} | {cells} | {result} |"),
+            outcome.is_ok(),
+            figures.map(|it| (case.to_string(), it)),
+        )
     }
 
     /// Fails with the last line that the cluster's first process printed.

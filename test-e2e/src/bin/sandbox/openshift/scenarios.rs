@@ -34,6 +34,10 @@ pub struct Scenario {
     pub keeps_its_patience: bool,
     pub needs_peer: bool,
     pub opts_in_itself: bool,
+    /// Whether it is timed beside the peer: with no `settleTime`, and until the last revision has ended.
+    pub is_timed: bool,
+    /// Whether the ControlPlaneMachineSet plays it, with no quorate.
+    pub is_the_peers: bool,
 }
 
 /// A scenario, with or without `manageMembers`.
@@ -61,12 +65,16 @@ const PLAIN: Scenario = Scenario {
     keeps_its_patience: false,
     needs_peer: false,
     opts_in_itself: false,
+    is_timed: false,
+    is_the_peers: false,
 };
 
 /// The longest come first, so that they do not run alone at the end.
 static SCENARIOS: &[Scenario] = scenarios! {
     "resize-five": resize, masters: 5, replaces: 5..=5;
     "resize": resize, replaces: 3..=3;
+    "surge": surge, replaces: 3..=3;
+    "surge-cancel": cancel_a_surge, replaces: 0..=0;
     "scale": scale_up_and_down, replaces: 0..=0;
     "death-in-replacement": die_in_a_replacement, replaces: 2..=2, by_default: Ending::MemberRemove, sits_through_time_outs: true;
     "death-then-no-etcd": die_with_a_successor_without_etcd, by_default: Ending::Mend, sits_through_time_outs: true;
@@ -98,6 +106,15 @@ static SCENARIOS: &[Scenario] = scenarios! {
     "to-cpms": hand_back, replaces: 0..=0, needs_peer: true;
 };
 
+/// What `--compare` plays.
+static TIMED: &[Scenario] = scenarios! {
+    "timed-resize": resize, replaces: 3..=3, is_timed: true;
+    "peer-resize": resize_with_the_peer, replaces: 3..=3, is_timed: true, is_the_peers: true, needs_peer: true;
+    "timed-surge": surge, replaces: 3..=3, is_timed: true;
+    "timed-repair": power_off, is_timed: true;
+    "peer-repair": power_off, is_timed: true, is_the_peers: true, needs_peer: true;
+};
+
 /// A line for each scenario: its name, its ending by default, and its ending with `manageMembers`.
 pub fn endings() -> String {
     let line = |scenario| {
@@ -116,6 +133,10 @@ impl Case {
         SCENARIOS.iter().flat_map(both).filter(matters).collect()
     }
 
+    pub fn timed() -> Vec<Self> {
+        TIMED.iter().map(|scenario| Self { scenario, manages_members: false }).collect()
+    }
+
     pub fn ending(self) -> Ending {
         match self.scenario.by_default {
             Ending::MemberRemove | Ending::Mend | Ending::RestartKubelet if self.manages_members => {
@@ -131,11 +152,11 @@ impl FromStr for Case {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.strip_suffix(WITH_MEMBERS).unwrap_or(text);
-        match SCENARIOS.iter().find(|scenario| scenario.name == name) {
+        match SCENARIOS.iter().chain(TIMED).find(|scenario| scenario.name == name) {
             Some(scenario) => Ok(Self { scenario, manages_members: name != text }),
             None => Err(format!(
                 "the scenarios are {}",
-                Vec::from_iter(SCENARIOS.iter().map(|it| it.name)).join(", ")
+                Vec::from_iter(SCENARIOS.iter().chain(TIMED).map(|it| it.name)).join(", ")
             )),
         }
     }
@@ -161,6 +182,23 @@ async fn delete_all(play: &Play<'_>) -> Result<()> {
 
 async fn resize(play: &Play<'_>) -> Result<()> {
     play.quorate(&["resize", LARGER]).await
+}
+
+async fn surge(play: &Play<'_>) -> Result<()> {
+    play.quorate(&["resize", LARGER, "--surge"]).await
+}
+
+async fn cancel_a_surge(play: &Play<'_>) -> Result<()> {
+    surge(play).await?;
+    until(play, |cluster| cluster.voters().len() == 5).await?;
+    play.quorate(&["cancel"]).await
+}
+
+async fn resize_with_the_peer(play: &Play<'_>) -> Result<()> {
+    let machine = json!({"spec": {"providerSpec": {"value": {"instanceType": LARGER}}}});
+    let patch = json!({"spec": {"template": {"machines_v1beta1_machine_openshift_io": machine}}});
+    play.sandbox.patch(Kind::CONTROL_PLANE_MACHINE_SET, "cluster", patch).await;
+    Ok(())
 }
 
 async fn resize_to_a_failure(play: &Play<'_>) -> Result<()> {
@@ -327,12 +365,16 @@ async fn replace_a_wrongly_failed_master(play: &Play<'_>) -> Result<()> {
     play.quorate(&["replace", master]).await
 }
 
-async fn take_over(play: &Play<'_>) -> Result<()> {
+pub async fn put_the_peer_in_charge(play: &Play<'_>) -> Result<()> {
     // Its operator has made an Inactive one by itself.
     until(play, |cluster| !peers_set(cluster).is_null()).await?;
     let activation = json!({"spec": {"state": "Active"}});
     play.sandbox.patch(Kind::CONTROL_PLANE_MACHINE_SET, "cluster", activation).await;
-    until(play, peer_is_in_charge).await?;
+    until(play, peer_is_in_charge).await
+}
+
+async fn take_over(play: &Play<'_>) -> Result<()> {
+    put_the_peer_in_charge(play).await?;
     let saved = play.sandbox.folder().join("controlplanemachineset.yaml");
     play.quorate(&["opt-in", "--from-cpms", &format!("--save-to={}", saved.display())]).await?;
     play.await_adoption().await?;

@@ -6,14 +6,15 @@ use anyhow::{Result, ensure};
 use quorate_e2e::{Observations, Operand, Violation, WriterReport};
 
 use super::alarms::Alarms;
+use super::comparison::Figures;
 use super::person::Ending;
 use super::scenarios::Case;
 
 pub const ROW_FILE: &str = "row";
 pub const TRACE_FILE: &str = "trace";
 pub const HEADER: &str = "\
-| Run | Ended | Time | etcd restarts | Without quorum | Failed writes | Node names as voters | Degraded | Verdict |
-| --- | --- | --- | --- | --- | --- | --- | --- | --- |";
+| Run | Ended | Time | etcd restarts | No voter to spare | Without quorum | Failed writes | Node names as voters | Degraded | Verdict |
+| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |";
 
 pub struct Findings {
     pub case: Case,
@@ -30,7 +31,7 @@ pub struct Findings {
 
 /// For a cluster that ended before it had findings.
 pub fn no_cells() -> String {
-    ["-"; 7].join(" | ")
+    ["-"; 8].join(" | ")
 }
 
 impl Findings {
@@ -48,12 +49,22 @@ impl Findings {
             self.ending.map_or("no".into(), |ending| ending.to_string()),
             format!("{:.1} min", self.time.as_secs_f32() / 60.0),
             self.observations.restarted(Operand::Etcd).len().to_string(),
+            format!("{:.0} s", self.observations.without_a_spare.as_secs_f32()),
             format!("{:.0} s", self.observations.without_quorum.as_secs_f32()),
             self.writes.as_ref().map_or("-".into(), failed),
             names.into(),
             if alarms.is_empty() { "never".into() } else { alarms.join(", ") },
         ]
         .join(" | ")
+    }
+
+    /// None if it did not end.
+    pub fn figures(&self) -> Option<Figures> {
+        self.ending.map(|_| Figures {
+            seconds: self.time.as_secs_f64(),
+            restarts: self.observations.restarted(Operand::Etcd).len() as f64,
+            seconds_without_a_spare: self.observations.without_a_spare.as_secs_f64(),
+        })
     }
 
     pub fn judge(&self) -> Result<()> {
