@@ -7,10 +7,13 @@ use quorate_api::{Cause, Replacement, ReplacementStep};
 
 use super::{
     blocker::{Blocker, Check, Who, forbid},
-    calm, quorum,
+    calm, capacity, quorum,
 };
 use crate::{
-    plan::{evidence::Master, facts::Facts},
+    plan::{
+        evidence::{Master, places::Room},
+        facts::Facts,
+    },
     platform,
 };
 
@@ -52,9 +55,12 @@ pub(super) fn check_one_more_may_start<'a>(facts: &'a Facts) -> Check<'a> {
 pub fn has_to_wait_for_room(facts: &Facts, slot: u8, new: &Master) -> bool {
     let roster = &facts.roster;
     let going_on = fellows(facts, slot).filter(|it| it.undo_result.is_none());
-    let mut others = going_on.flat_map(|it| roster.in_slot(it.slot)).filter(|it| it.is_attached());
+    let mut others =
+        going_on.filter_map(|it| roster.undeleted_in(it.slot).find(|new| new.name() == it.new_machine));
+    let room =
+        || facts.places.room_for(new.machine.provider_spec(), &|it| capacity::is_spare_or_own(it, new));
     let is_crowded_out = match facts.places.awaited_by(new) {
-        Some(_) => others.any(Master::is_voter),
+        Some(_) => matches!(room(), Ok(Room::Lacking(_))) && others.any(Master::is_voter),
         None => lacks_quota(new) && others.any(|it| it.machine.provider_error().is_none()),
     };
     let is_in_need = |other: u8| {

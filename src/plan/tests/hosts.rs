@@ -402,15 +402,19 @@ fn a_surge_makes_as_many_successors_as_there_are_spare_hosts() {
 }
 
 #[test]
-fn a_successor_that_gets_no_host_is_postponed_once_its_fellow_votes() {
-    let mut cluster = adopted();
-    cluster.add_host("spare", "master");
-    cluster.set_spec(json!({"rollout": {"maxSurge": 3}, "repair": {"assumeSpareCapacity": true}}));
-    ["m-0", "m-1"].into_iter().for_each(|name| cluster.ask_to_replace(name));
-    cluster.settle();
-    let new = cluster.newest(0);
-    cluster.give_host("spare", Some(&new), "provisioned");
-    assert_eq!(cluster.settle(), ["MachineDetached m-1"]);
-    cluster.join(&new);
-    assert!(cluster.settle().contains(&"MachineReattached m-1".into()));
+fn a_successor_that_has_no_host_to_get_is_postponed_once_its_fellow_votes() {
+    for has_one in [false, true] {
+        let mut cluster = adopted();
+        ["spare", "other"][..1 + usize::from(has_one)]
+            .iter()
+            .for_each(|name| cluster.add_host(name, "master"));
+        cluster.set_spec(json!({"rollout": {"maxSurge": 3}, "repair": {"assumeSpareCapacity": true}}));
+        ["m-0", "m-1"].into_iter().for_each(|name| cluster.ask_to_replace(name));
+        cluster.settle();
+        let new = cluster.newest(0);
+        cluster.give_host("spare", Some(&new), "provisioned");
+        assert_eq!(cluster.settle(), ["MachineDetached m-1"]);
+        cluster.join(&new);
+        assert_eq!(cluster.settle().contains(&"MachineReattached m-1".into()), !has_one);
+    }
 }

@@ -57,6 +57,29 @@ fn a_successor_is_kept_while_the_provider_fails_for_all_and_fails_if_the_error_i
 }
 
 #[test]
+fn an_error_about_a_deleted_master_does_not_disarm_repair() {
+    let mut cluster = Cluster::adopted(3);
+    fail_lookup(&mut cluster, "m-1");
+    cluster.delete("m-1");
+    assert_ne!(cluster.condition("RepairAllowed"), "False ProviderFails");
+}
+
+#[test]
+fn a_successor_that_the_provider_has_no_error_about_or_that_has_a_node_times_out_as_ever() {
+    for has_a_node in [false, true] {
+        let (mut cluster, new) = resizing();
+        fail_lookup(&mut cluster, "m-1");
+        if has_a_node {
+            cluster.boot(&new);
+            fail_lookup(&mut cluster, &new);
+        }
+        cluster.settle();
+        cluster.steps_after(1800);
+        assert!(cluster.plan().status.rollback.is_some(), "{has_a_node}");
+    }
+}
+
+#[test]
 fn on_powervs_a_set_gets_a_name_that_fits_and_one_that_has_none_holds_repair_until_it_is_made_again() {
     let powervs = json!({"kind": "PowerVSMachineProviderConfig"});
     for (length, ending) in [(19, "-master-0-controlplane"), (20, "-master-0-cp")] {

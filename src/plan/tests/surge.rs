@@ -132,22 +132,50 @@ fn they_do_not_follow_a_persons_deletion() {
     assert_eq!(only("OldMasterDeleted", cluster.steps_after(1)), NOTHING);
 }
 
+/// The successors in these slots vote, and kube-apiserver's installer is stuck on m-1. Gives the masters that go.
+fn deleted_past_a_stuck_installer(slots: &[usize]) -> (Cluster, Vec<String>) {
+    let (mut cluster, successors) = surging();
+    slots.iter().for_each(|slot| cluster.join(&successors[*slot]));
+    cluster.calm_down();
+    cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.push(super::installer::etcd_hook());
+    let api_server = cluster.api_server();
+    api_server.latest_available_revision += 1;
+    let stuck_on = api_server.node_statuses.iter_mut().find(|it| it.node_name == "node-m-1").unwrap();
+    stuck_on.target_revision = api_server.latest_available_revision;
+    let steps = [0, 900, 120].map(|seconds| cluster.steps_after(seconds)).concat();
+    (cluster, only("OldMasterDeleted", steps))
+}
+
 #[test]
-fn past_a_stuck_api_server_rollout_they_go_one_by_one_and_the_one_that_it_is_stuck_on_goes_alone() {
-    for (target, has_fellows) in [("m-1", true), ("m-1", false), ("nobody", true)] {
-        let (mut cluster, successors) = surging();
-        successors.iter().filter(|it| has_fellows || **it == successors[1]).for_each(|new| cluster.join(new));
+fn past_a_stuck_api_server_rollout_the_old_masters_go_one_by_one() {
+    let (mut cluster, deleted) = deleted_past_a_stuck_installer(&[0, 1, 2]);
+    assert_eq!(deleted, ["m-0"]);
+    cluster.remove_member("m-0");
+    cluster.lift_etcd_hook("m-0");
+    assert_eq!(
+        only("OldMasterDeleted", [0, 120].map(|seconds| cluster.steps_after(seconds)).concat()),
+        NOTHING
+    );
+}
+
+#[test]
+fn the_master_that_an_installer_is_stuck_on_does_not_wait_for_its_fellows() {
+    assert_eq!(deleted_past_a_stuck_installer(&[0, 1]).1, ["m-1"]);
+}
+
+#[test]
+fn the_fifth_master_is_made_while_the_fourths_revision_rolls_unless_that_cannot_be_read() {
+    for is_readable in [true, false] {
+        let mut cluster = Cluster::adopted(3);
         cluster.calm_down();
-        let api_server = cluster.api_server();
-        api_server.latest_available_revision += 1;
-        for node in
-            api_server.node_statuses.iter_mut().filter(|it| it.node_name.ends_with(&format!("-{target}")))
-        {
-            node.target_revision = 9;
+        cluster.scale(5);
+        let fourth = cluster.newest(3);
+        cluster.join(&fourth);
+        cluster.start_revision_on("m-1");
+        if !is_readable {
+            cluster.snapshot.etcd_operator = Err(crate::model::Unreadable("Forbidden.".into()));
         }
-        let steps = [0, 900, 120].map(|seconds| cluster.steps_after(seconds)).concat();
-        let deleted = only("OldMasterDeleted", steps);
-        assert!(!deleted.is_empty() && (has_fellows || deleted == ["m-1"]), "{target} {deleted:?}");
+        assert_eq!(only("MachineSetCreated", cluster.settle()).len(), usize::from(is_readable));
     }
 }
 
@@ -295,4 +323,14 @@ fn a_master_whose_slot_is_handed_over_is_released_before_its_guard_has_noticed_i
         change(&mut cluster);
         assert_eq!(cluster.gate("m-0"), gate);
     }
+}
+
+#[test]
+fn a_deleted_successor_is_held_while_its_guard_is_ready_though_its_slot_is_filled() {
+    let (mut cluster, new) = resizing();
+    cluster.join(&new);
+    cluster.calm_down();
+    cluster.delete(&new);
+    cluster.voters().remove(&format!("id-{new}"));
+    assert_eq!(cluster.gate(&new), "GuardStillReady");
 }

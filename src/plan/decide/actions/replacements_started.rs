@@ -70,7 +70,9 @@ fn next_in_a_surge<'a>(facts: &'a Facts, progress: &Progress) -> Option<(Who<'a>
     let began = progress.active().map(|it| it.started_at).min()?;
     let past =
         facts.ledger.memory.history.iter().filter(|it| it.timeline.steps.iter().any(|step| step.at >= began));
-    let mut results = progress.ended.iter().map(|(_, result)| *result).chain(past.map(|it| it.result));
+    let undone = progress.open.iter().filter_map(|open| open.record.undo_result);
+    let mut results =
+        undone.chain(progress.ended.iter().map(|(_, result)| *result)).chain(past.map(|it| it.result));
     let has_room = progress.active().count() < facts.spec().rollout.max_surge()
         && progress.active().all(is_going_well)
         && !results.any(|it| it == ReplacementResult::Postponed);
