@@ -142,8 +142,8 @@ impl Executor {
                 }
             }
             Write::Delete { uid, resource_version } => {
-                let dependents =
-                    if step.kind == Kind::MachineSet { Dependents::Keep } else { Dependents::Collect };
+                let owns_masters = matches!(step.kind, Kind::MachineSet | Kind::ControlPlaneMachineSet);
+                let dependents = if owns_masters { Dependents::Keep } else { Dependents::Collect };
                 client.delete(&query, uid, resource_version, dependents).await
             }
         }
@@ -165,6 +165,7 @@ fn resource_of(kind: Kind) -> Resource {
         Kind::ControlPlane => Resource::CONTROL_PLANES,
         Kind::Machine => Resource::MACHINES,
         Kind::MachineSet => Resource::MACHINE_SETS,
+        Kind::ControlPlaneMachineSet => Resource::CONTROL_PLANE_MACHINE_SETS,
         Kind::MachineHealthCheck => Resource::HEALTH_CHECKS,
         Kind::RepairTemplate => RequestKind::REPAIR_TEMPLATE.into(),
         Kind::Node => Resource::NODES,

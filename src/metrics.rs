@@ -23,6 +23,8 @@ pub struct Metrics {
     pub tolerable_failures: IntGaugeVec,
     pub condition: IntGaugeVec,
     pub waits: IntGaugeVec,
+    pub change: IntGaugeVec,
+    pub masters: IntGaugeVec,
     pub master_down: IntGaugeVec,
     pub master_flapping: IntGaugeVec,
     pub deletions_held: IntGaugeVec,
@@ -81,6 +83,8 @@ impl Metrics {
                 "What quorate waits for.",
                 &["subject", "reason", "party", "overdue"],
             )?,
+            change: gauge("quorate_change", "1 for how the spec stands.", &["state", "reason"])?,
+            masters: gauge("quorate_masters", "Master Machines of each size.", &["size"])?,
             master_down: gauge(
                 "quorate_master_down",
                 "1 for each voter that is down, unless an upgrade, a cordon or a maintenance explains it.",

@@ -62,6 +62,10 @@ pub fn crd() -> CustomResourceDefinition {
         if let Some(spec) = root.properties.as_mut().and_then(|properties| properties.get_mut("spec")) {
             spec.default = Some(JSON(json!({})));
         }
+        // Flux takes an object with no status for healthy, and would do so before quorate has seen it.
+        if let Some(status) = root.properties.as_mut().and_then(|properties| properties.get_mut("status")) {
+            status.default = Some(JSON(json!({"observedGeneration": 0})));
+        }
     }
     crd
 }

@@ -27,6 +27,12 @@ pub const SLOT_LABEL: &str = "controlplane.machine.openshift.io/slot";
 pub const REPLACING_SLOT_LABEL: &str = "controlplane.machine.openshift.io/replacing-slot";
 /// On a Machine, with any value: replace it once.
 pub const REPLACE_ANNOTATION: &str = "controlplane.machine.openshift.io/replace";
+/// Starts a value of that annotation which ends in a number: the successor's name is to end in that number too.
+pub const INDEX_PREFIX: &str = "index=";
+/// On a Machine that is to be replaced: why, for the history. On the ControlPlane, a digest of the template comes first.
+pub const REASON_ANNOTATION: &str = "controlplane.machine.openshift.io/reason";
+/// On the ControlPlane, with any value: before adoption, delete an Active ControlPlaneMachineSet and keep its masters.
+pub const TAKE_OVER_ANNOTATION: &str = "controlplane.machine.openshift.io/take-over";
 /// On a Machine, with any value: its master did not survive a loss of quorum, so replace it even while standing down.
 pub const LOST_ANNOTATION: &str = "controlplane.machine.openshift.io/lost";
 /// On a Machine, with a size: replace it with one of that size, though the masters' present use would overload that.

@@ -42,6 +42,7 @@ use crate::{
         type_ = "string",
         json_path = ".status.conditions[?(@.type==\"Progressing\")].reason"
     ),
+    printcolumn(name = "Change", type_ = "string", json_path = ".status.change.state", priority = 1),
     printcolumn(name = "Size", type_ = "string", json_path = ".status.size"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
@@ -235,6 +236,13 @@ pub struct Rollout {
     /// From this time on, Machines that are older than it are outdated.
     #[serde(skip_serializing_if = "is_default")]
     pub after: Option<Time>,
+    /// A master that is older than this, such as 2160h, is outdated. Masters of about the same age become outdated
+    /// earlier, one by one, so that their ages end up evenly spread.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_age: Option<Duration>,
+    /// Holds each planned replacement, and scaling, until a backup is recent. It never holds a repair.
+    #[serde(skip_serializing_if = "is_default")]
+    pub require_backup: Option<RequiredBackup>,
     /// How many successors a rollout makes at once, from 1 to 3. The default is 1. More is faster, and needs
     /// that much spare quota, or as many hosts or addresses.
     #[serde(skip_serializing_if = "is_default")]
@@ -254,6 +262,32 @@ pub struct Rollout {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(length(max = 32))]
     pub windows: Vec<Window>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RequiredBackup {
+    /// The CronJob that backs etcd up. quorate only reads it.
+    pub cron_job: CronJobName,
+    /// How long ago it may have last succeeded. The default is 24h.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_age: Option<Duration>,
+}
+
+impl RequiredBackup {
+    pub fn max_age(&self) -> Duration {
+        self.max_age.unwrap_or(Duration::from_secs(24 * 60 * 60))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CronJobName {
+    /// Its namespace.
+    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9][a-z0-9-]*$"))]
+    pub namespace: String,
+    /// Its name.
+    #[schemars(length(max = 52), regex(pattern = "^[a-z0-9][a-z0-9.-]*$"))]
+    pub name: String,
 }
 
 pub const LARGEST_SURGE: usize = 3;

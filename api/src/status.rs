@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AutoscalingStatus, Cause, ControlPlane, Duration, EtcdStatus, FirstTryStatus, FixedAddress, Outage,
-    Party, Phase, ReplacementResult, ReplacementStep, TargetState, TemplateHistory, Time, Timeline, Truth,
-    Watch, is_default,
+    AutoscalingStatus, Cause, ChangeState, ControlPlane, Duration, EtcdStatus, FirstTryStatus, FixedAddress,
+    Outage, Party, Phase, ReplacementResult, ReplacementStep, TargetState, TemplateHistory, Time, Timeline,
+    Truth, Watch, is_default,
 };
 
 /// What quorate sees and does. It is also all that quorate remembers, so do not edit it.
@@ -19,6 +19,9 @@ pub struct ControlPlaneStatus {
     /// Adopting, Available, Updating, Repairing, Paused, Degraded or OptingOut.
     #[serde(default, skip_serializing_if = "is_default")]
     pub phase: Phase,
+    /// The verdict on the spec, for scripts and GitOps tools to wait on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub change: ChangeStatus,
     /// The number of master Machines, including those that are coming and going.
     #[serde(default)]
     pub replicas: i32,
@@ -107,8 +110,8 @@ pub struct ControlPlaneStatus {
     /// The write to a Machine that cannot be undone and may be in flight.
     #[serde(default, skip_serializing_if = "is_default")]
     pub claim: Option<Claim>,
-    /// Adopted, Available, UpToDate, Progressing, Degraded, RepairAllowed and LoadBalancersSynced, and Spread
-    /// while there are failure domains.
+    /// Adopted, Available, UpToDate, Progressing, Degraded, RepairAllowed, LoadBalancersSynced and Ready. Spread is
+    /// there while there are failure domains, and Reconciling or Stalled while Ready is False.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -168,6 +171,19 @@ impl ControlPlane {
     }
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ChangeStatus {
+    /// The generation of the spec that this is about. It says nothing of a later one.
+    pub generation: i64,
+    /// Pending, UnderWay, Done, RolledBack or Refused.
+    pub state: ChangeState,
+    /// Why, in one word for programs.
+    pub reason: String,
+    /// Why, and what to do, for people.
+    pub message: String,
+}
+
 /// One master Machine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -190,6 +206,15 @@ pub struct MachineStatus {
     /// Its size, where the platform names sizes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instance_type: String,
+    /// The name or ID of the image that it first booted from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub boot_image: String,
+    /// When its Machine was made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub created_at: Option<Time>,
+    /// When rollout.after or rollout.maxAge makes it outdated, while that lies ahead.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outdated_at: Option<Time>,
     /// Its internal IP addresses.
     #[serde(default, skip_serializing_if = "is_default")]
     pub addresses: Vec<String>,
@@ -398,8 +423,8 @@ pub struct Rollback {
     /// What release 0.1.0 stored in place of changeDigest. It is only read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub request_digest: String,
-    /// A digest of template, failureDomains, rollout.after, autoscaling.sizes and the retry annotation. The rollback
-    /// stands while this fits.
+    /// A digest of template, failureDomains, rollout.after, rollout.maxAge, autoscaling.sizes and the retry
+    /// annotation. The rollback stands while this fits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub change_digest: String,
 }

@@ -52,6 +52,21 @@ words! {
 }
 
 words! {
+    /// How the spec of one generation stands.
+    ChangeState {
+        /// It asks for something that has yet to start.
+        Pending,
+        UnderWay,
+        /// The masters are as it asks.
+        Done,
+        /// It failed, and is not tried again until someone asks.
+        RolledBack,
+        /// It cannot be carried out as it is.
+        Refused,
+    }
+}
+
+words! {
     /// Whether a condition holds, or an action's state is established.
     Truth { True, False }
 }
@@ -83,7 +98,7 @@ words! {
         Deleted,
         /// It died.
         Unhealthy,
-        /// Its slot's template changed, or it is older than `rollout.after`.
+        /// Its slot's template changed, or it is too old for `rollout.after` or `rollout.maxAge`.
         Outdated,
         /// Its Machine has the replace annotation.
         Requested,
@@ -201,6 +216,12 @@ pub mod condition {
     pub const LOAD_BALANCERS_SYNCED: &str = "LoadBalancersSynced";
     /// Present only while the spec names failure domains.
     pub const SPREAD: &str = "Spread";
+    /// True once the change is done and nothing is overdue. Flux reads this and the next two.
+    pub const READY: &str = "Ready";
+    /// Present only while the change is pending or under way.
+    pub const RECONCILING: &str = "Reconciling";
+    /// Present only while the change has failed, or something is overdue.
+    pub const STALLED: &str = "Stalled";
 
     /// The reason of `Progressing` and `UpToDate` after a change was undone.
     pub const ROLLED_BACK: &str = "RolledBack";

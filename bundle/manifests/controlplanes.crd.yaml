@@ -33,6 +33,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Progressing")].reason
       name: Progress
       type: string
+    - jsonPath: .status.change.state
+      name: Change
+      priority: 1
+      type: string
     - jsonPath: .status.size
       name: Size
       type: string
@@ -490,6 +494,16 @@ spec:
                     description: From this time on, Machines that are older than it are outdated.
                     format: date-time
                     type: string
+                  maxAge:
+                    description: >-
+                      A master that is older than this, such as 2160h, is outdated. Masters of about
+                      the same age become outdated earlier, one by one, so that their ages end up
+                      evenly spread.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
                   maxAttempts:
                     description: >-
                       How many new Machines may fail in one slot before the change is rolled back.
@@ -511,6 +525,38 @@ spec:
                       When true, no rollout, request or scaling starts. Repair stays armed, and a
                       replacement under way finishes.
                     type: boolean
+                  requireBackup:
+                    description: >-
+                      Holds each planned replacement, and scaling, until a backup is recent. It never
+                      holds a repair.
+                    properties:
+                      cronJob:
+                        description: The CronJob that backs etcd up. quorate only reads it.
+                        properties:
+                          name:
+                            description: Its name.
+                            maxLength: 52
+                            pattern: ^[a-z0-9][a-z0-9.-]*$
+                            type: string
+                          namespace:
+                            description: Its namespace.
+                            maxLength: 63
+                            pattern: ^[a-z0-9][a-z0-9-]*$
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      maxAge:
+                        description: How long ago it may have last succeeded. The default is 24h.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
+                          rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
+                    required:
+                    - cronJob
+                    type: object
                   settleTime:
                     description: >-
                       How long etcd and the other static pods must stay at their latest revisions
@@ -635,6 +681,8 @@ spec:
             - message: autoscaling chooses the size, so remove either it or template.instanceType
               rule: "!has(self.autoscaling) || !has(self.template) || !has(self.template.instanceType)"
           status:
+            default:
+              observedGeneration: 0
             description: >-
               What quorate sees and does. It is also all that quorate remembers, so do not
               edit it.
@@ -748,6 +796,23 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              change:
+                description: The verdict on the spec, for scripts and GitOps tools to wait on.
+                properties:
+                  generation:
+                    description: The generation of the spec that this is about. It says nothing of a later one.
+                    format: int64
+                    type: integer
+                  message:
+                    description: Why, and what to do, for people.
+                    type: string
+                  reason:
+                    description: Why, in one word for programs.
+                    type: string
+                  state:
+                    description: Pending, UnderWay, Done, RolledBack or Refused.
+                    type: string
+                type: object
               claim:
                 description: The write to a Machine that cannot be undone and may be in flight.
                 properties:
@@ -773,8 +838,9 @@ spec:
                 type: object
               conditions:
                 description: >-
-                  Adopted, Available, UpToDate, Progressing, Degraded, RepairAllowed and
-                  LoadBalancersSynced, and Spread while there are failure domains.
+                  Adopted, Available, UpToDate, Progressing, Degraded, RepairAllowed,
+                  LoadBalancersSynced and Ready. Spread is there while there are failure domains, and
+                  Reconciling or Stalled while Ready is False.
                 items:
                   description: One aspect of the control plane's state.
                   properties:
@@ -971,8 +1037,8 @@ spec:
                     properties:
                       changeDigest:
                         description: >-
-                          A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
-                          retry annotation. The rollback stands while this fits.
+                          A digest of template, failureDomains, rollout.after, rollout.maxAge,
+                          autoscaling.sizes and the retry annotation. The rollback stands while this fits.
                         type: string
                       message:
                         description: What happened, with the provider's last error.
@@ -1090,6 +1156,13 @@ spec:
                       items:
                         type: string
                       type: array
+                    bootImage:
+                      description: The name or ID of the image that it first booted from.
+                      type: string
+                    createdAt:
+                      description: When its Machine was made.
+                      format: date-time
+                      type: string
                     failureDomain:
                       description: The entry of spec.failureDomains that it is in.
                       type: string
@@ -1167,6 +1240,10 @@ spec:
                       required:
                       - since
                       type: object
+                    outdatedAt:
+                      description: When rollout.after or rollout.maxAge makes it outdated, while that lies ahead.
+                      format: date-time
+                      type: string
                     ready:
                       description: "Whether it is a healthy voter: listed, with a Ready Node and a Ready guard, and not released."
                       type: boolean
@@ -1559,8 +1636,8 @@ spec:
                 properties:
                   changeDigest:
                     description: >-
-                      A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
-                      retry annotation. The rollback stands while this fits.
+                      A digest of template, failureDomains, rollout.after, rollout.maxAge,
+                      autoscaling.sizes and the retry annotation. The rollback stands while this fits.
                     type: string
                   message:
                     description: What happened, with the provider's last error.

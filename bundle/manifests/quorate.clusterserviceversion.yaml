@@ -260,6 +260,14 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
       - description: >-
+          A master that is older than this, such as 2160h, is outdated. Masters of about
+          the same age become outdated earlier, one by one, so that their ages end up
+          evenly spread.
+        displayName: "Rollout: max age"
+        path: rollout.maxAge
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: >-
           How many new Machines may fail in one slot before the change is rolled back.
           The default is 3.
         displayName: "Rollout: max attempts"
@@ -280,6 +288,31 @@ spec:
         path: rollout.paused
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: >-
+          Holds each planned replacement, and scaling, until a backup is recent. It never
+          holds a repair.
+        displayName: "Rollout: require backup"
+        path: rollout.requireBackup
+        x-descriptors: []
+      - description: The CronJob that backs etcd up. quorate only reads it.
+        displayName: "Rollout: require backup: cron job"
+        path: rollout.requireBackup.cronJob
+        x-descriptors: []
+      - description: Its name.
+        displayName: "Rollout: require backup: cron job: name"
+        path: rollout.requireBackup.cronJob.name
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Its namespace.
+        displayName: "Rollout: require backup: cron job: namespace"
+        path: rollout.requireBackup.cronJob.namespace
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: How long ago it may have last succeeded. The default is 24h.
+        displayName: "Rollout: require backup: max age"
+        path: rollout.requireBackup.maxAge
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
       - description: >-
           How long etcd and the other static pods must stay at their latest revisions
           before an old master is deleted, and before a replacement ends. It may be 0s. The
@@ -322,14 +355,25 @@ spec:
         path: template.providerSpecPatch
         x-descriptors: []
       statusDescriptors:
+      - description: Pending, UnderWay, Done, RolledBack or Refused.
+        displayName: "Change: state"
+        path: change.state
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: Why, and what to do, for people.
+        displayName: "Change: message"
+        path: change.message
+        x-descriptors:
+        - urn:alm:descriptor:text
       - description: Adopting, Available, Updating, Repairing, Paused, Degraded or OptingOut.
         displayName: Phase
         path: phase
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes.phase
       - description: >-
-          Adopted, Available, UpToDate, Progressing, Degraded, RepairAllowed and
-          LoadBalancersSynced, and Spread while there are failure domains.
+          Adopted, Available, UpToDate, Progressing, Degraded, RepairAllowed,
+          LoadBalancersSynced and Ready. Spread is there while there are failure domains, and
+          Reconciling or Stalled while Ready is False.
         displayName: Conditions
         path: conditions
         x-descriptors:
@@ -448,6 +492,13 @@ spec:
           - master
           resources:
           - machineconfigpools
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - batch
+          resources:
+          - cronjobs
           verbs:
           - list
           - watch
@@ -634,6 +685,7 @@ spec:
           verbs:
           - list
           - watch
+          - create
           - patch
           - delete
         - apiGroups:
@@ -694,6 +746,7 @@ spec:
           verbs:
           - list
           - watch
+          - delete
         - apiGroups:
           - metal3.io
           resources:
@@ -776,7 +829,7 @@ spec:
     type: SingleNamespace
   - supported: false
     type: MultiNamespace
-  - supported: false
+  - supported: true
     type: AllNamespaces
   keywords:
   - control plane

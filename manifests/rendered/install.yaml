@@ -36,6 +36,10 @@ object:
       - jsonPath: .status.conditions[?(@.type=="Progressing")].reason
         name: Progress
         type: string
+      - jsonPath: .status.change.state
+        name: Change
+        priority: 1
+        type: string
       - jsonPath: .status.size
         name: Size
         type: string
@@ -493,6 +497,16 @@ object:
                       description: From this time on, Machines that are older than it are outdated.
                       format: date-time
                       type: string
+                    maxAge:
+                      description: >-
+                        A master that is older than this, such as 2160h, is outdated. Masters of about
+                        the same age become outdated earlier, one by one, so that their ages end up
+                        evenly spread.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
+                        rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
                     maxAttempts:
                       description: >-
                         How many new Machines may fail in one slot before the change is rolled back.
@@ -514,6 +528,38 @@ object:
                         When true, no rollout, request or scaling starts. Repair stays armed, and a
                         replacement under way finishes.
                       type: boolean
+                    requireBackup:
+                      description: >-
+                        Holds each planned replacement, and scaling, until a backup is recent. It never
+                        holds a repair.
+                      properties:
+                        cronJob:
+                          description: The CronJob that backs etcd up. quorate only reads it.
+                          properties:
+                            name:
+                              description: Its name.
+                              maxLength: 52
+                              pattern: ^[a-z0-9][a-z0-9.-]*$
+                              type: string
+                            namespace:
+                              description: Its namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9][a-z0-9-]*$
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                        maxAge:
+                          description: How long ago it may have last succeeded. The default is 24h.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration above zero, in h, m or s, such as 300s, 30m or 1h30m
+                            rule: self.matches('^([0-9]{1,6}([.][0-9]{1,6})?[hms])+$') && self.matches('[1-9]')
+                      required:
+                      - cronJob
+                      type: object
                     settleTime:
                       description: >-
                         How long etcd and the other static pods must stay at their latest revisions
@@ -638,6 +684,8 @@ object:
               - message: autoscaling chooses the size, so remove either it or template.instanceType
                 rule: "!has(self.autoscaling) || !has(self.template) || !has(self.template.instanceType)"
             status:
+              default:
+                observedGeneration: 0
               description: >-
                 What quorate sees and does. It is also all that quorate remembers, so do not
                 edit it.
@@ -751,6 +799,23 @@ object:
                       format: date-time
                       type: string
                   type: object
+                change:
+                  description: The verdict on the spec, for scripts and GitOps tools to wait on.
+                  properties:
+                    generation:
+                      description: The generation of the spec that this is about. It says nothing of a later one.
+                      format: int64
+                      type: integer
+                    message:
+                      description: Why, and what to do, for people.
+                      type: string
+                    reason:
+                      description: Why, in one word for programs.
+                      type: string
+                    state:
+                      description: Pending, UnderWay, Done, RolledBack or Refused.
+                      type: string
+                  type: object
                 claim:
                   description: The write to a Machine that cannot be undone and may be in flight.
                   properties:
@@ -776,8 +841,9 @@ object:
                   type: object
                 conditions:
                   description: >-
-                    Adopted, Available, UpToDate, Progressing, Degraded, RepairAllowed and
-                    LoadBalancersSynced, and Spread while there are failure domains.
+                    Adopted, Available, UpToDate, Progressing, Degraded, RepairAllowed,
+                    LoadBalancersSynced and Ready. Spread is there while there are failure domains, and
+                    Reconciling or Stalled while Ready is False.
                   items:
                     description: One aspect of the control plane's state.
                     properties:
@@ -974,8 +1040,8 @@ object:
                       properties:
                         changeDigest:
                           description: >-
-                            A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
-                            retry annotation. The rollback stands while this fits.
+                            A digest of template, failureDomains, rollout.after, rollout.maxAge,
+                            autoscaling.sizes and the retry annotation. The rollback stands while this fits.
                           type: string
                         message:
                           description: What happened, with the provider's last error.
@@ -1093,6 +1159,13 @@ object:
                         items:
                           type: string
                         type: array
+                      bootImage:
+                        description: The name or ID of the image that it first booted from.
+                        type: string
+                      createdAt:
+                        description: When its Machine was made.
+                        format: date-time
+                        type: string
                       failureDomain:
                         description: The entry of spec.failureDomains that it is in.
                         type: string
@@ -1170,6 +1243,10 @@ object:
                         required:
                         - since
                         type: object
+                      outdatedAt:
+                        description: When rollout.after or rollout.maxAge makes it outdated, while that lies ahead.
+                        format: date-time
+                        type: string
                       ready:
                         description: "Whether it is a healthy voter: listed, with a Ready Node and a Ready guard, and not released."
                         type: boolean
@@ -1562,8 +1639,8 @@ object:
                   properties:
                     changeDigest:
                       description: >-
-                        A digest of template, failureDomains, rollout.after, autoscaling.sizes and the
-                        retry annotation. The rollback stands while this fits.
+                        A digest of template, failureDomains, rollout.after, rollout.maxAge,
+                        autoscaling.sizes and the retry annotation. The rollback stands while this fits.
                       type: string
                     message:
                       description: What happened, with the provider's last error.
@@ -1856,6 +1933,13 @@ object:
     - list
     - watch
   - apiGroups:
+    - batch
+    resources:
+    - cronjobs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - remediation.medik8s.io
     resources:
     - nodehealthchecks
@@ -1921,6 +2005,7 @@ object:
     verbs:
     - list
     - watch
+    - create
     - patch
     - delete
   - apiGroups:
@@ -1981,6 +2066,7 @@ object:
     verbs:
     - list
     - watch
+    - delete
   - apiGroups:
     - metal3.io
     resources:
@@ -2564,145 +2650,223 @@ object:
         "uid": "quorate",
         "title": "quorate",
         "tags": ["openshift", "control-plane"],
-        "schemaVersion": 39,
+        "schemaVersion": 22,
         "refresh": "30s",
         "time": {"from": "now-6h", "to": "now"},
-        "templating": {"list": [{"name": "datasource", "label": "Prometheus", "type": "datasource", "query": "prometheus"}]},
+        "templating": {
+          "list": [
+            {"name": "datasource", "label": "Prometheus", "type": "datasource", "query": "prometheus"},
+            {"name": "cluster", "label": "Cluster", "type": "query", "datasource": "$datasource", "query": "label_values(quorate_leader, cluster)", "refresh": 2, "hide": 0, "sort": 1}
+          ]
+        },
         "panels": [
           {
             "id": 1,
-            "type": "stat",
+            "type": "singlestat",
             "title": "Failures that etcd can tolerate",
+            "span": 3,
             "gridPos": {"x": 0, "y": 0, "w": 6, "h": 4},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"thresholds": {"mode": "absolute", "steps": [{"color": "red", "value": null}, {"color": "green", "value": 1}]}}},
+            "datasource": "$datasource",
+            "options": {"fieldOptions": {"thresholds": [{"color": "red", "value": -0.5}, {"color": "green", "value": 0.5}]}},
+            "format": "short", "decimals": 0, "valueName": "current", "colorValue": true, "colors": ["red", "green"], "thresholds": "1",
             "targets": [
-              {"refId": "A", "expr": "min(quorate_tolerable_failures)", "legendFormat": "voters", "instant": true}
+              {"refId": "A", "expr": "min(quorate_tolerable_failures{cluster=~\"$cluster\"})", "legendFormat": "voters", "instant": true}
             ]
           },
           {
             "id": 2,
-            "type": "stat",
+            "type": "singlestat",
             "title": "Healthy voters",
+            "span": 3,
             "gridPos": {"x": 6, "y": 0, "w": 6, "h": 4},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"thresholds": {"mode": "absolute", "steps": [{"color": "red", "value": null}, {"color": "orange", "value": 2}, {"color": "green", "value": 3}]}}},
+            "datasource": "$datasource",
+            "options": {"fieldOptions": {"thresholds": [{"color": "red", "value": -0.5}, {"color": "orange", "value": 1.5}, {"color": "green", "value": 2.5}]}},
+            "format": "short", "decimals": 0, "valueName": "current", "colorValue": true, "colors": ["red", "orange", "green"], "thresholds": "2,3",
             "targets": [
-              {"refId": "A", "expr": "min(quorate_healthy_voters)", "legendFormat": "voters", "instant": true}
+              {"refId": "A", "expr": "min(quorate_healthy_voters{cluster=~\"$cluster\"})", "legendFormat": "voters", "instant": true}
             ]
           },
           {
             "id": 3,
-            "type": "stat",
+            "type": "singlestat",
             "title": "Deletions held",
+            "span": 3,
             "gridPos": {"x": 12, "y": 0, "w": 6, "h": 4},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"thresholds": {"mode": "absolute", "steps": [{"color": "green", "value": null}, {"color": "orange", "value": 1}]}}},
+            "datasource": "$datasource",
+            "options": {"fieldOptions": {"thresholds": [{"color": "green", "value": -0.5}, {"color": "orange", "value": 0.5}]}},
+            "format": "short", "decimals": 0, "valueName": "current", "colorValue": true, "colors": ["green", "orange"], "thresholds": "1",
             "targets": [
-              {"refId": "A", "expr": "sum(quorate_deletions_held) or 0 * max(quorate_replicas)", "legendFormat": "masters", "instant": true}
+              {"refId": "A", "expr": "sum(quorate_deletions_held{cluster=~\"$cluster\"}) or 0 * max(quorate_replicas{cluster=~\"$cluster\"})", "legendFormat": "masters", "instant": true}
             ]
           },
           {
             "id": 4,
-            "type": "stat",
+            "type": "singlestat",
             "title": "Leaders",
+            "span": 3,
             "gridPos": {"x": 18, "y": 0, "w": 6, "h": 4},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"thresholds": {"mode": "absolute", "steps": [{"color": "red", "value": null}, {"color": "green", "value": 1}, {"color": "red", "value": 2}]}}},
+            "datasource": "$datasource",
+            "options": {"fieldOptions": {"thresholds": [{"color": "red", "value": -0.5}, {"color": "green", "value": 0.5}, {"color": "red", "value": 1.5}]}},
+            "format": "short", "decimals": 0, "valueName": "current", "colorValue": true, "colors": ["red", "green", "red"], "thresholds": "1,2",
             "targets": [
-              {"refId": "A", "expr": "sum(quorate_leader) or vector(0)", "legendFormat": "replicas", "instant": true}
+              {"refId": "A", "expr": "sum(quorate_leader{cluster=~\"$cluster\"}) or vector(0)", "legendFormat": "replicas", "instant": true}
             ]
           },
           {
             "id": 5,
-            "type": "timeseries",
+            "type": "graph",
             "title": "Masters",
+            "span": 6,
             "gridPos": {"x": 0, "y": 4, "w": 12, "h": 8},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"min": 0, "decimals": 0}},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
             "targets": [
-              {"refId": "A", "expr": "max(quorate_replicas)", "legendFormat": "Machines"},
-              {"refId": "B", "expr": "max(quorate_updated_replicas)", "legendFormat": "up to date"},
-              {"refId": "C", "expr": "max(quorate_voters)", "legendFormat": "voters"},
-              {"refId": "D", "expr": "max(quorate_healthy_voters)", "legendFormat": "healthy voters"}
+              {"refId": "A", "expr": "max(quorate_replicas{cluster=~\"$cluster\"})", "legendFormat": "Machines"},
+              {"refId": "B", "expr": "max(quorate_updated_replicas{cluster=~\"$cluster\"})", "legendFormat": "up to date"},
+              {"refId": "C", "expr": "max(quorate_voters{cluster=~\"$cluster\"})", "legendFormat": "voters"},
+              {"refId": "D", "expr": "max(quorate_healthy_voters{cluster=~\"$cluster\"})", "legendFormat": "healthy voters"}
             ]
           },
           {
             "id": 6,
-            "type": "state-timeline",
-            "title": "Conditions",
+            "type": "graph",
+            "title": "Masters of each size",
+            "span": 6,
             "gridPos": {"x": 12, "y": 4, "w": 12, "h": 8},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {}},
-            "options": {"showValue": "never", "legend": {"showLegend": false}},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": true, "lines": true, "linewidth": 1, "fill": 1,
             "targets": [
-              {"refId": "A", "expr": "max by (type, status, reason) (quorate_condition)", "legendFormat": "{{type}}={{status}} ({{reason}})"}
+              {"refId": "A", "expr": "max by (size) (quorate_masters{cluster=~\"$cluster\"})", "legendFormat": "{{size}}"}
             ]
           },
           {
             "id": 7,
-            "type": "timeseries",
-            "title": "Deletions held, by reason",
+            "type": "graph",
+            "title": "The change",
+            "span": 6,
             "gridPos": {"x": 0, "y": 12, "w": 12, "h": 8},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"min": 0, "decimals": 0}},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": true, "lines": true, "linewidth": 1, "fill": 1,
             "targets": [
-              {"refId": "A", "expr": "max by (reason) (quorate_deletions_held)", "legendFormat": "{{reason}}"}
+              {"refId": "A", "expr": "max by (state, reason) (quorate_change{cluster=~\"$cluster\"})", "legendFormat": "{{state}} ({{reason}})"}
             ]
           },
           {
             "id": 8,
-            "type": "timeseries",
-            "title": "Load-balancer targets",
+            "type": "graph",
+            "title": "Waits",
+            "span": 6,
             "gridPos": {"x": 12, "y": 12, "w": 12, "h": 8},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"min": 0, "decimals": 0}},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": true, "lines": true, "linewidth": 1, "fill": 1,
             "targets": [
-              {"refId": "A", "expr": "max by (balancer, state) (quorate_load_balancer_targets)", "legendFormat": "{{balancer}} {{state}}"}
+              {"refId": "A", "expr": "max by (subject, reason, overdue) (quorate_waits{cluster=~\"$cluster\"})", "legendFormat": "{{subject}}: {{reason}}, overdue={{overdue}}"}
             ]
           },
           {
             "id": 9,
-            "type": "timeseries",
-            "title": "Replacements in the last day",
+            "type": "graph",
+            "title": "Conditions",
+            "span": 6,
             "gridPos": {"x": 0, "y": 20, "w": 12, "h": 8},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"min": 0, "decimals": 0}},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": true, "lines": true, "linewidth": 1, "fill": 1,
             "targets": [
-              {"refId": "A", "expr": "sum by (cause, result) (increase(quorate_replacements_total[1d])) > 0", "legendFormat": "{{cause}} {{result}}"}
+              {"refId": "A", "expr": "max by (type, status, reason) (quorate_condition{cluster=~\"$cluster\"})", "legendFormat": "{{type}}={{status}} ({{reason}})"}
             ]
           },
           {
             "id": 10,
-            "type": "timeseries",
-            "title": "Mean time at each step of a replacement",
+            "type": "graph",
+            "title": "Deletions held, by reason",
+            "span": 6,
             "gridPos": {"x": 12, "y": 20, "w": 12, "h": 8},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"min": 0, "unit": "s"}},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
             "targets": [
-              {"refId": "A", "expr": "sum by (step) (quorate_replacement_step_duration_seconds_sum) / sum by (step) (quorate_replacement_step_duration_seconds_count)", "legendFormat": "{{step}}"}
+              {"refId": "A", "expr": "max by (reason) (quorate_deletions_held{cluster=~\"$cluster\"})", "legendFormat": "{{reason}}"}
             ]
           },
           {
             "id": 11,
-            "type": "timeseries",
-            "title": "API requests",
+            "type": "graph",
+            "title": "Load-balancer targets",
+            "span": 6,
             "gridPos": {"x": 0, "y": 28, "w": 12, "h": 8},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"min": 0, "unit": "reqps"}},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
             "targets": [
-              {"refId": "A", "expr": "sum by (verb, code) (rate(quorate_api_requests_total[5m]))", "legendFormat": "{{verb}} {{code}}"}
+              {"refId": "A", "expr": "max by (balancer, state) (quorate_load_balancer_targets{cluster=~\"$cluster\"})", "legendFormat": "{{balancer}} {{state}}"}
             ]
           },
           {
             "id": 12,
-            "type": "timeseries",
-            "title": "Time to plan and act, 99th percentile",
+            "type": "graph",
+            "title": "Replacements in the last day",
+            "span": 6,
             "gridPos": {"x": 12, "y": 28, "w": 12, "h": 8},
-            "datasource": {"type": "prometheus", "uid": "${datasource}"},
-            "fieldConfig": {"defaults": {"min": 0, "unit": "s"}},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
             "targets": [
-              {"refId": "A", "expr": "histogram_quantile(0.99, sum by (le) (rate(quorate_pass_duration_seconds_bucket[15m])))", "legendFormat": "pass"}
+              {"refId": "A", "expr": "sum by (cause, result) (increase(quorate_replacements_total{cluster=~\"$cluster\"}[1d])) > 0", "legendFormat": "{{cause}} {{result}}"}
+            ]
+          },
+          {
+            "id": 13,
+            "type": "graph",
+            "title": "Mean time at each step of a replacement",
+            "span": 6,
+            "gridPos": {"x": 0, "y": 36, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "s", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "sum by (step) (quorate_replacement_step_duration_seconds_sum{cluster=~\"$cluster\"}) / sum by (step) (quorate_replacement_step_duration_seconds_count{cluster=~\"$cluster\"})", "legendFormat": "{{step}}"}
+            ]
+          },
+          {
+            "id": 14,
+            "type": "graph",
+            "title": "API requests",
+            "span": 6,
+            "gridPos": {"x": 12, "y": 36, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "sum by (verb, code) (rate(quorate_api_requests_total{cluster=~\"$cluster\"}[5m]))", "legendFormat": "{{verb}} {{code}}"}
+            ]
+          },
+          {
+            "id": 15,
+            "type": "graph",
+            "title": "Time to plan and act, 99th percentile",
+            "span": 6,
+            "gridPos": {"x": 0, "y": 44, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "s", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "histogram_quantile(0.99, sum by (le) (rate(quorate_pass_duration_seconds_bucket{cluster=~\"$cluster\"}[15m])))", "legendFormat": "pass"}
             ]
           }
         ]
@@ -2714,6 +2878,244 @@ object:
       grafana_dashboard: "1"
     name: quorate-dashboard
     namespace: openshift-machine-api
+---
+component: dashboard
+object:
+  apiVersion: v1
+  data:
+    quorate.json: |
+      {
+        "uid": "quorate",
+        "title": "quorate",
+        "tags": ["openshift", "control-plane"],
+        "schemaVersion": 22,
+        "refresh": "30s",
+        "time": {"from": "now-6h", "to": "now"},
+        "templating": {
+          "list": [
+            {"name": "datasource", "label": "Prometheus", "type": "datasource", "query": "prometheus"},
+            {"name": "cluster", "label": "Cluster", "type": "query", "datasource": "$datasource", "query": "label_values(quorate_leader, cluster)", "refresh": 2, "hide": 0, "sort": 1}
+          ]
+        },
+        "panels": [
+          {
+            "id": 1,
+            "type": "singlestat",
+            "title": "Failures that etcd can tolerate",
+            "span": 3,
+            "gridPos": {"x": 0, "y": 0, "w": 6, "h": 4},
+            "datasource": "$datasource",
+            "options": {"fieldOptions": {"thresholds": [{"color": "red", "value": -0.5}, {"color": "green", "value": 0.5}]}},
+            "format": "short", "decimals": 0, "valueName": "current", "colorValue": true, "colors": ["red", "green"], "thresholds": "1",
+            "targets": [
+              {"refId": "A", "expr": "min(quorate_tolerable_failures{cluster=~\"$cluster\"})", "legendFormat": "voters", "instant": true}
+            ]
+          },
+          {
+            "id": 2,
+            "type": "singlestat",
+            "title": "Healthy voters",
+            "span": 3,
+            "gridPos": {"x": 6, "y": 0, "w": 6, "h": 4},
+            "datasource": "$datasource",
+            "options": {"fieldOptions": {"thresholds": [{"color": "red", "value": -0.5}, {"color": "orange", "value": 1.5}, {"color": "green", "value": 2.5}]}},
+            "format": "short", "decimals": 0, "valueName": "current", "colorValue": true, "colors": ["red", "orange", "green"], "thresholds": "2,3",
+            "targets": [
+              {"refId": "A", "expr": "min(quorate_healthy_voters{cluster=~\"$cluster\"})", "legendFormat": "voters", "instant": true}
+            ]
+          },
+          {
+            "id": 3,
+            "type": "singlestat",
+            "title": "Deletions held",
+            "span": 3,
+            "gridPos": {"x": 12, "y": 0, "w": 6, "h": 4},
+            "datasource": "$datasource",
+            "options": {"fieldOptions": {"thresholds": [{"color": "green", "value": -0.5}, {"color": "orange", "value": 0.5}]}},
+            "format": "short", "decimals": 0, "valueName": "current", "colorValue": true, "colors": ["green", "orange"], "thresholds": "1",
+            "targets": [
+              {"refId": "A", "expr": "sum(quorate_deletions_held{cluster=~\"$cluster\"}) or 0 * max(quorate_replicas{cluster=~\"$cluster\"})", "legendFormat": "masters", "instant": true}
+            ]
+          },
+          {
+            "id": 4,
+            "type": "singlestat",
+            "title": "Leaders",
+            "span": 3,
+            "gridPos": {"x": 18, "y": 0, "w": 6, "h": 4},
+            "datasource": "$datasource",
+            "options": {"fieldOptions": {"thresholds": [{"color": "red", "value": -0.5}, {"color": "green", "value": 0.5}, {"color": "red", "value": 1.5}]}},
+            "format": "short", "decimals": 0, "valueName": "current", "colorValue": true, "colors": ["red", "green", "red"], "thresholds": "1,2",
+            "targets": [
+              {"refId": "A", "expr": "sum(quorate_leader{cluster=~\"$cluster\"}) or vector(0)", "legendFormat": "replicas", "instant": true}
+            ]
+          },
+          {
+            "id": 5,
+            "type": "graph",
+            "title": "Masters",
+            "span": 6,
+            "gridPos": {"x": 0, "y": 4, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "max(quorate_replicas{cluster=~\"$cluster\"})", "legendFormat": "Machines"},
+              {"refId": "B", "expr": "max(quorate_updated_replicas{cluster=~\"$cluster\"})", "legendFormat": "up to date"},
+              {"refId": "C", "expr": "max(quorate_voters{cluster=~\"$cluster\"})", "legendFormat": "voters"},
+              {"refId": "D", "expr": "max(quorate_healthy_voters{cluster=~\"$cluster\"})", "legendFormat": "healthy voters"}
+            ]
+          },
+          {
+            "id": 6,
+            "type": "graph",
+            "title": "Masters of each size",
+            "span": 6,
+            "gridPos": {"x": 12, "y": 4, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": true, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "max by (size) (quorate_masters{cluster=~\"$cluster\"})", "legendFormat": "{{size}}"}
+            ]
+          },
+          {
+            "id": 7,
+            "type": "graph",
+            "title": "The change",
+            "span": 6,
+            "gridPos": {"x": 0, "y": 12, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": true, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "max by (state, reason) (quorate_change{cluster=~\"$cluster\"})", "legendFormat": "{{state}} ({{reason}})"}
+            ]
+          },
+          {
+            "id": 8,
+            "type": "graph",
+            "title": "Waits",
+            "span": 6,
+            "gridPos": {"x": 12, "y": 12, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": true, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "max by (subject, reason, overdue) (quorate_waits{cluster=~\"$cluster\"})", "legendFormat": "{{subject}}: {{reason}}, overdue={{overdue}}"}
+            ]
+          },
+          {
+            "id": 9,
+            "type": "graph",
+            "title": "Conditions",
+            "span": 6,
+            "gridPos": {"x": 0, "y": 20, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": true, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "max by (type, status, reason) (quorate_condition{cluster=~\"$cluster\"})", "legendFormat": "{{type}}={{status}} ({{reason}})"}
+            ]
+          },
+          {
+            "id": 10,
+            "type": "graph",
+            "title": "Deletions held, by reason",
+            "span": 6,
+            "gridPos": {"x": 12, "y": 20, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "max by (reason) (quorate_deletions_held{cluster=~\"$cluster\"})", "legendFormat": "{{reason}}"}
+            ]
+          },
+          {
+            "id": 11,
+            "type": "graph",
+            "title": "Load-balancer targets",
+            "span": 6,
+            "gridPos": {"x": 0, "y": 28, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "max by (balancer, state) (quorate_load_balancer_targets{cluster=~\"$cluster\"})", "legendFormat": "{{balancer}} {{state}}"}
+            ]
+          },
+          {
+            "id": 12,
+            "type": "graph",
+            "title": "Replacements in the last day",
+            "span": 6,
+            "gridPos": {"x": 12, "y": 28, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "sum by (cause, result) (increase(quorate_replacements_total{cluster=~\"$cluster\"}[1d])) > 0", "legendFormat": "{{cause}} {{result}}"}
+            ]
+          },
+          {
+            "id": 13,
+            "type": "graph",
+            "title": "Mean time at each step of a replacement",
+            "span": 6,
+            "gridPos": {"x": 0, "y": 36, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "s", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "sum by (step) (quorate_replacement_step_duration_seconds_sum{cluster=~\"$cluster\"}) / sum by (step) (quorate_replacement_step_duration_seconds_count{cluster=~\"$cluster\"})", "legendFormat": "{{step}}"}
+            ]
+          },
+          {
+            "id": 14,
+            "type": "graph",
+            "title": "API requests",
+            "span": 6,
+            "gridPos": {"x": 12, "y": 36, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "short", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "sum by (verb, code) (rate(quorate_api_requests_total{cluster=~\"$cluster\"}[5m]))", "legendFormat": "{{verb}} {{code}}"}
+            ]
+          },
+          {
+            "id": 15,
+            "type": "graph",
+            "title": "Time to plan and act, 99th percentile",
+            "span": 6,
+            "gridPos": {"x": 0, "y": 44, "w": 12, "h": 8},
+            "datasource": "$datasource",
+            "legend": {"show": true},
+            "yaxes": [{"format": "s", "min": 0}, {"format": "short", "show": false}],
+            "stack": false, "lines": true, "linewidth": 1, "fill": 1,
+            "targets": [
+              {"refId": "A", "expr": "histogram_quantile(0.99, sum by (le) (rate(quorate_pass_duration_seconds_bucket{cluster=~\"$cluster\"}[15m])))", "legendFormat": "pass"}
+            ]
+          }
+        ]
+      }
+  kind: ConfigMap
+  metadata:
+    labels:
+      app.kubernetes.io/name: quorate
+      console.openshift.io/dashboard: "true"
+    name: quorate-dashboard
+    namespace: openshift-config-managed
 ---
 component: etcd-access
 object:

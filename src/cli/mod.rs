@@ -12,6 +12,8 @@ mod change;
 
 mod commands;
 
+mod examples;
+
 use std::{path::Path, process::ExitCode};
 
 use anyhow::{Context, Result};
@@ -21,11 +23,11 @@ use change::ChangeArgs;
 use cluster::{ClusterArgs, Live};
 use commands::{
     gather, history, install, opt_in, opt_out, pause, plan, recover, replace, resize, retry, run, scale,
-    status, uninstall, withdraw,
+    status, uninstall, wait, withdraw,
 };
 use terminal::{Exit, print, printable, usage, write};
 
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 3 refused, 4 rolled back, 5 timed out, 6 --check failed, 130 interrupted";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 3 refused, 4 rolled back or withdrawn, 5 timed out, 6 --check failed, 130 interrupted";
 
 /// Replaces, repairs and resizes OpenShift masters without losing etcd quorum
 #[derive(Parser)]
@@ -51,8 +53,10 @@ enum Command {
     Resize(resize::ResizeArgs),
     /// Go to three masters or to five, one master at a time
     Scale(scale::ScaleArgs),
-    /// Replace one master, with its successor made first if it is healthy
+    /// Replace one master or all, each with its successor made first if it is healthy
     Replace(replace::ReplaceArgs),
+    /// Wait until the change that the spec asks for has a verdict, and write nothing
+    Wait(wait::WaitArgs),
     /// Try a rolled-back change again
     Retry(ChangeArgs),
     /// Withdraw the requests and the rollout, and replace no more masters
@@ -84,7 +88,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let matches = Cli::command()
+    let matches = examples::add_to(Cli::command())
         .bin_name(invoked_as())
         .try_get_matches()
         .unwrap_or_else(|error| usage::escape_typed_text(error).exit());
@@ -127,6 +131,7 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::Resize(args) => resize::resize(args, &live().await?).await,
         Command::Scale(args) => scale::scale(args, &live().await?).await,
         Command::Replace(args) => replace::replace(args, &live().await?).await,
+        Command::Wait(args) => wait::wait(args, cluster).await,
         Command::Retry(args) => retry::retry(args, &live().await?).await,
         Command::Pause(args) => pause::pause(args, &live().await?).await,
         Command::Cancel(args) => withdraw::cancel(args, &live().await?).await,
@@ -135,9 +140,7 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
         Command::History(args) => history::history(args, cluster).await,
         Command::Resume(args) => pause::resume(args, &live().await?).await,
         Command::Recover(args) => recover::recover(args, cluster).await,
-        Command::Install(args) => {
-            install::install(args, &live().await?.with_infrastructure_name().await).await
-        }
+        Command::Install(args) => install::install(args, cluster).await,
         Command::Uninstall(args) => {
             uninstall::uninstall(args, &live().await?.with_infrastructure_name().await).await
         }
@@ -148,6 +151,27 @@ async fn perform(command: Command, cluster: &ClusterArgs) -> Result<Exit> {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "quorate", &mut script);
             print(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_in_its_help_and_each_of_them_parses() {
+        for command in examples::add_to(Cli::command()).get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let lines: Vec<_> = help.lines().filter(|line| line.starts_with("  quorate ")).collect();
+            assert!(!lines.is_empty(), "{} has no example", command.get_name());
+            for line in lines {
+                let words =
+                    shlex::split(line).unwrap().into_iter().take_while(|it| !["|", ">"].contains(&&**it));
+                let matches =
+                    Cli::command().try_get_matches_from(words).unwrap_or_else(|it| panic!("{line}: {it}"));
+                assert_eq!(matches.subcommand_name(), Some(command.get_name()));
+            }
         }
     }
 }

@@ -38,6 +38,7 @@ impl Resource {
     pub const CONFIG_MAPS: Self = Self::new("", "v1", "ConfigMap", "configmaps");
     pub const SECRETS: Self = Self::new("", "v1", "Secret", "secrets");
     pub const PROXIES: Self = Self::new("config.openshift.io", "v1", "Proxy", "proxies");
+    pub const CRON_JOBS: Self = Self::new("batch", "v1", "CronJob", "cronjobs");
     pub const EVENTS: Self = Self::new("", "v1", "Event", "events");
     pub const BUDGETS: Self = Self::new("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets");
     pub const ETCDS: Self = Self::new("operator.openshift.io", "v1", "Etcd", "etcds");

@@ -119,8 +119,8 @@ mod tests {
     /// A verb, a group, a resource, a namespace and a name. An empty one of the last two stands for all.
     type Grant = [String; 5];
 
-    /// What only explains a wait or counts an Event, the masters' load, and what only some platforms have. quorate
-    /// works without them, so they are not checked at the start.
+    /// What only explains a wait or counts an Event, the masters' load, and what only some platforms or
+    /// features need. quorate works without them, so they are not checked at the start.
     const OPTIONAL: &[[&str; 5]] = &[
         ["list", "", "events", "openshift-machine-api", ""],
         ["patch", "", "events", "openshift-machine-api", ""],
@@ -131,6 +131,10 @@ mod tests {
         ["list", "", "configmaps", "openshift-config-managed", "kube-cloud-config"],
         ["list", "", "configmaps", "openshift-config-managed", "trusted-ca-bundle"],
         ["list", "metrics.k8s.io", "nodes", "", ""],
+        ["list", "batch", "cronjobs", "", ""],
+        ["watch", "batch", "cronjobs", "", ""],
+        ["create", "machine.openshift.io", "machines", "openshift-machine-api", ""],
+        ["delete", "machine.openshift.io", "controlplanemachinesets", "openshift-machine-api", "cluster"],
         ["list", "config.openshift.io", "proxies", "", "cluster"],
         ["list", "metal3.io", "baremetalhosts", "openshift-machine-api", ""],
         ["watch", "metal3.io", "baremetalhosts", "openshift-machine-api", ""],

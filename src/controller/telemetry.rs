@@ -95,6 +95,8 @@ pub fn set_gauges(plan: &Plan, status_is_refused: bool) {
             .set(1);
     }
     status.waits.iter().for_each(|wait| count_wait(&wait.subject, &wait.reason, wait.party, wait.overdue));
+    METRICS.change.with_label_values(&[&status.change.state.to_string(), &status.change.reason]).set(1);
+    plan.sizes.iter().for_each(|size| METRICS.masters.with_label_values(&[size]).inc());
     // No step is taken meanwhile, and no wait's start is remembered.
     if status_is_refused {
         count_wait(CONTROL_PLANE, &Reason::WriteFailed.to_string(), Party::Person, true);

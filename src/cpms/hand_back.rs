@@ -4,19 +4,22 @@
 //! has mapped the master's failure domain. It spreads the domains evenly over the indexes, makes a Machine for an
 //! empty index, and calls a master outdated that differs from the template with its index's domain laid over it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use quorate_api::names;
 use serde_json::{Value, json};
 
 use super::{domains, pending::TEMPLATE, take_over::KIND};
 use crate::{
-    model::{CLUSTER_LABEL, ControlPlaneMachineSet, Machine, ROLE_LABEL, selects},
+    model::{CLUSTER_LABEL, ControlPlaneMachineSet, Machine, Meta, ROLE_LABEL, selects},
     platform::{self, Platform},
 };
 
 pub const NAME: &str = "cluster";
 const SEVERAL_VSPHERE_DOMAINS: &str = "The masters are in several vSphere failure domains, which quorate cannot \
                                        name. Run `quorate opt-out`, and activate the set by hand.";
+const RENAME: &str =
+    "While the cluster is opted in and a controller runs, this command replaces such a master first.";
 const TYPE_LABEL: &str = "machine.openshift.io/cluster-api-machine-type";
 
 /// It is `OnDelete`, so that a difference which only the operator sees, such as a new default, replaces nothing.
@@ -29,7 +32,8 @@ pub fn spec_for(masters: &[Machine]) -> Result<Value, String> {
     };
     let spread = Spread::of(masters)?;
     check_indexes(masters, &spread)?;
-    let provider_spec = spread.without_domain(first);
+    let newest = masters.iter().max_by_key(|it| it.metadata.creation_timestamp).unwrap_or(first);
+    let provider_spec = platform::with_boot_image_of(newest.provider_spec(), &spread.without_domain(first));
     for master in masters {
         check_alike(first, master, &spread)?;
     }
@@ -51,6 +55,37 @@ pub fn spec_for(masters: &[Machine]) -> Result<Value, String> {
         "selector": {"matchLabels": labels},
         "template": {"machineType": TEMPLATE, TEMPLATE: template},
     }))
+}
+
+/// The masters that the operator could not index, each with an index that is free.
+pub fn indexes_to_give(masters: &[Machine]) -> BTreeMap<String, u8> {
+    let has_own_domains = Spread::of(masters).is_ok_and(|spread| spread.domains.len() == masters.len());
+    let (mut taken, mut unindexed) = (BTreeSet::new(), Vec::new());
+    for Machine { metadata, .. } in masters {
+        if !index_of(&metadata.name).map_or(has_own_domains, |index| taken.insert(index)) {
+            unindexed.push(metadata);
+        }
+    }
+    let give = |meta: &Meta| {
+        let slot = meta.label(names::SLOT_LABEL)?.parse::<u8>().ok()?;
+        let index = [slot].into_iter().chain(0..u8::MAX).find(|index| taken.insert((*index).into()))?;
+        Some((meta.name.clone(), index))
+    };
+    unindexed.into_iter().filter_map(give).collect()
+}
+
+fn index_of(name: &str) -> Option<i32> {
+    name.rsplit('-').next()?.parse().ok()
+}
+
+/// The operator overlooks the image only on AWS, Azure and GCP, and only in its newest releases.
+pub fn boot_image_caveat(masters: &[Machine]) -> Option<String> {
+    let image = |master: &Machine| platform::boot_image(master.provider_spec());
+    masters.windows(2).any(|pair| image(&pair[0]) != image(&pair[1])).then(|| {
+        "The masters have different boot images, and the set gets the newest master's. It may call the others outdated, \
+         and would replace them under RollingUpdate."
+            .into()
+    })
 }
 
 /// Whether a stored set can be patched and activated. Its replicas and its selector cannot be changed.
@@ -133,12 +168,12 @@ impl<'a> Spread<'a> {
 fn check_indexes(masters: &[Machine], spread: &Spread) -> Result<(), String> {
     let mut taken = BTreeMap::new();
     for name in masters.iter().map(|master| master.metadata.name.as_str()) {
-        match name.rsplit('-').next().and_then(|end| end.parse::<i32>().ok()) {
+        match index_of(name) {
             Some(index) => {
                 if let Some(other) = taken.insert(index, name) {
                     return Err(format!(
                         "{other} and {name} both end in {index}, so the set would take them for one master, and make \
-                         another. Replace one of them."
+                         another. {RENAME}"
                     ));
                 }
             }
@@ -146,8 +181,7 @@ fn check_indexes(masters: &[Machine], spread: &Spread) -> Result<(), String> {
             None => {
                 return Err(format!(
                     "{name} ends in no number, and not every master has a failure domain of its own, so the set could \
-                     not tell which index is whose. Run `quorate opt-out`, and replace it by hand with a Machine whose \
-                     name ends in a free index."
+                     not tell which index is whose. {RENAME}"
                 ));
             }
         }
@@ -163,7 +197,7 @@ fn check_indexes(masters: &[Machine], spread: &Spread) -> Result<(), String> {
     }
 }
 
-/// The boot image counts too, since only the newest operators overlook it.
+/// A master has long since updated itself, so its boot image does not count.
 fn check_alike(first: &Machine, master: &Machine, spread: &Spread) -> Result<(), String> {
     let (name, first_name) = (&master.metadata.name, &first.metadata.name);
     if let Some(field) = platform::pinned_identity(master.provider_spec()) {
@@ -171,7 +205,11 @@ fn check_alike(first: &Machine, master: &Machine, spread: &Spread) -> Result<(),
             "{name} has a {field} of its own, which one template cannot hold. Leave out --to-cpms."
         ));
     }
-    match crate::json::changes(&spread.without_domain(first), &spread.without_domain(master)).first() {
+    let image = platform::boot_image_fields(first.provider_spec());
+    let is_of_the_image =
+        |path: &str| image.iter().any(|it| format!("{path}/").starts_with(&format!("{it}/")));
+    let changes = crate::json::changes(&spread.without_domain(first), &spread.without_domain(master));
+    match changes.iter().find(|change| !is_of_the_image(&change.path)) {
         Some(change) => Err(format!(
             "{} is {} on {first_name} and {} on {name}. The set has one template, and would replace one of them. Make \
              them alike first, with spec.template and `quorate replace`.",
@@ -228,6 +266,33 @@ mod tests {
             assert_eq!(template["spec"]["providerSpec"]["value"]["zone"].is_null(), domains.is_some());
             assert!(template["spec"]["providerID"].is_null() && spec["strategy"]["type"] == "OnDelete");
         }
+    }
+
+    #[test]
+    fn a_master_that_has_no_index_is_given_its_slots_or_else_a_free_one() {
+        for (masters, given) in [
+            ("m-0@a m-1@b m-b7xkq@c", json!({})),
+            ("m-0@a m-1@b m-b7xkq@b", json!({"m-b7xkq": 2})),
+            ("m-b7xkq@a m-0@a n-0@a", json!({"m-b7xkq": 1, "n-0": 2})),
+        ] {
+            let mut masters = on_gcp(masters);
+            for (slot, master) in masters.iter_mut().enumerate() {
+                master.metadata.labels.insert(names::SLOT_LABEL.into(), slot.to_string());
+            }
+            assert_eq!(json!(indexes_to_give(&masters)), given);
+        }
+    }
+
+    #[test]
+    fn the_set_gets_the_newest_masters_boot_image_and_the_others_are_named() {
+        let mut masters = on_gcp("m-0@a m-1@b m-2@c");
+        for (master, (image, day)) in masters.iter_mut().zip([("old", 1), ("new", 9), ("old", 1)]) {
+            master.spec.provider_spec.value["disks"] = json!([{"boot": true, "image": image}]);
+            master.metadata.creation_timestamp += chrono::TimeDelta::days(day);
+        }
+        let spec = spec_for(&masters).unwrap();
+        assert_eq!(spec["template"][TEMPLATE]["spec"]["providerSpec"]["value"]["disks"][0]["image"], "new");
+        assert!(boot_image_caveat(&masters).is_some() && boot_image_caveat(&masters[2..]).is_none());
     }
 
     #[test]

@@ -5,6 +5,6 @@ mod hand_back;
 mod pending;
 mod take_over;
 
-pub use hand_back::{NAME, check_can_be_reused, spec_for};
+pub use hand_back::{NAME, boot_image_caveat, check_can_be_reused, indexes_to_give, spec_for};
 pub use pending::{TEMPLATE, pending_fields};
 pub use take_over::{KIND, carry_over};

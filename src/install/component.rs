@@ -6,7 +6,7 @@ use clap::ValueEnum;
 pub enum Component {
     /// Alerts, and a ServiceMonitor. A first install has it if the cluster serves those kinds
     Monitoring,
-    /// A Grafana dashboard
+    /// A dashboard, for OpenShift's console and for Grafana
     Dashboard,
     /// Cloud credentials of quorate's own, for load balancers
     CloudCredentials,

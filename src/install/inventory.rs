@@ -65,6 +65,19 @@ impl Inventory {
         })
     }
 
+    /// A stock cluster of that release, which serves every kind and has nothing of quorate's.
+    pub fn of_a_new_cluster(release: &str) -> Result<Self> {
+        let version = serde_json::json!({"status": {"desired": {"version": release}, "history": [{"state": "Completed", "version": release}]}});
+        let entry = |manifest| Entry { manifest, is_served: true, stored: None };
+        Ok(Self {
+            version: Some(ClusterVersion::deserialize(version)?),
+            control_planes: Vec::new(),
+            architectures: BTreeSet::new(),
+            managed_service: None,
+            entries: manifests::build(Component::optional())?.into_iter().map(entry).collect(),
+        })
+    }
+
     pub fn stored(&self) -> impl Iterator<Item = (&Query, &Value)> {
         self.entries.iter().filter_map(|entry| Some((&entry.manifest.query, entry.stored.as_ref()?)))
     }

@@ -121,6 +121,18 @@ impl ControlPlaneMachineSet {
     }
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct CronJob {
+    pub status: CronJobState,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CronJobState {
+    pub last_successful_time: Option<quorate_api::Time>,
+}
+
 /// The settings of the machine-config operator, which updates the boot image in MachineSets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

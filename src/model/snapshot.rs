@@ -68,6 +68,8 @@ pub struct Snapshot {
     pub config_pool: Observed<Option<ConfigPool>>,
     pub machine_configuration: Observed<Option<MachineConfiguration>>,
     pub control_plane_machine_set: Observed<Option<ControlPlaneMachineSet>>,
+    /// The one that `rollout.requireBackup` names.
+    pub backup_job: Observed<Option<CronJob>>,
     pub on_premises: OnPremises,
     /// None unless a first try is asked for or is open, or Metal3 can reboot the masters.
     pub remediator: Option<Remediator>,

@@ -52,6 +52,7 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
         config_pool: decoder.one(Source::ConfigPool),
         machine_configuration: decoder.one(Source::MachineConfiguration),
         control_plane_machine_set: decoder.one(Source::ControlPlaneMachineSet),
+        backup_job: decoder.one(Source::BackupJob),
         on_premises: OnPremises {
             hosts: decoder.all(Source::Hosts),
             serves_claims: listings.get(&Source::AddressClaims) != Some(&Listing::NotServed),

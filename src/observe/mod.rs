@@ -1,6 +1,7 @@
 //! Turns a cluster into a `Snapshot`: from a cache that watches keep, or from live reads.
 
 mod cache;
+mod changes;
 mod decode;
 mod events;
 mod listing;
@@ -13,6 +14,7 @@ mod watch;
 mod workers;
 
 pub(crate) use cache::Cache;
+pub(crate) use changes::Changes;
 pub use decode::{Listings, snapshot};
 pub(crate) use events::{OverdueEvents, all_events, decode_event};
 pub(crate) use listing::{Listing, list_with_patience};
@@ -20,7 +22,7 @@ pub(crate) use live::read_live;
 pub(crate) use load::{Load, read_load};
 pub(crate) use poll::{Poll, Question};
 pub(crate) use source::Source;
-pub(crate) use source::master_nodes;
+pub(crate) use source::{cron_job, master_nodes};
 pub(crate) use trim::{drop_bulk, unpack};
 pub(crate) use watch::{Update, follow};
 pub(crate) use workers::{Readiness, WorkerCount, count_workers, worker_selector};

@@ -1,13 +1,13 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, Selector};
-use quorate_api::{FirstTryStatus, RemediationTemplate, names};
+use quorate_api::{CronJobName, FirstTryStatus, RemediationTemplate, names};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Listing, Listings};
 use crate::{
     client::{Query, Resource},
-    model::{KNOWN_REMEDIATORS, MASTER_NODE_LABEL, ROLE_LABEL, RequestKind, Scope},
+    model::{KNOWN_REMEDIATORS, MASTER_NODE_LABEL, ROLE_LABEL, RequestKind, Scope, is_object_name},
     platform::{self, Platform},
 };
 
@@ -45,7 +45,8 @@ sources! {
     ConfigPool,
     MachineConfiguration,
     ControlPlaneMachineSet,
-    Hosts,
+    BackupJob,
+Hosts,
     AddressClaims,
     Addresses,
     WorkerMachines,
@@ -61,6 +62,7 @@ impl Source {
         let remediators = known.flat_map(|kind| [kind.of_its_template().into(), kind.into()]);
         (Self::ALL.iter().filter_map(|source| source.query_if_any(scope, &Listings::new())))
             .chain(remediators.map(|resource| Query::all(resource).within(&scope.namespace)))
+            .chain([Query::all(Resource::CRON_JOBS)])
     }
 
     /// None where the cluster has no use for this source, which then costs no request.
@@ -111,6 +113,10 @@ impl Source {
             Self::ControlPlaneMachineSet => {
                 in_namespace(Resource::CONTROL_PLANE_MACHINE_SETS).named("cluster")
             }
+            Self::BackupJob => {
+                let spec = &objects_of(Self::ControlPlane, known).next()?["spec"];
+                cron_job(&CronJobName::deserialize(spec.pointer("/rollout/requireBackup/cronJob")?).ok()?)?
+            }
             Self::Hosts => in_namespace(Resource::HOSTS),
             Self::AddressClaims => in_namespace(Resource::ADDRESS_CLAIMS),
             Self::Addresses => in_namespace(Resource::ADDRESSES),
@@ -129,6 +135,12 @@ impl Source {
             }
         })
     }
+}
+
+/// None for names that no object can have, which a file may hold.
+pub(crate) fn cron_job(CronJobName { namespace, name }: &CronJobName) -> Option<Query> {
+    (is_object_name(namespace) && is_object_name(name))
+        .then(|| Query::all(Resource::CRON_JOBS).within(namespace).named(name))
 }
 
 pub(crate) fn master_nodes() -> Query {

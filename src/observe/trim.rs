@@ -34,6 +34,7 @@ pub fn trimmed(resource: Resource, mut object: Value) -> Option<Value> {
         Resource::MACHINES if labels[ROLE_LABEL] != "master" => {
             &["/spec/providerSpec/value/kind", "/spec/providerSpec/value/network", "/status/addresses"]
         }
+        Resource::CRON_JOBS => &["/metadata/namespace", "/status/lastSuccessfulTime"],
         Resource::HOSTS => &[
             "/metadata/annotations/baremetalhost.metal3.io~1detached",
             "/metadata/deletionTimestamp",

@@ -28,6 +28,8 @@ pub mod scale_preview;
 
 pub mod surge_preview;
 
+pub mod forecast;
+
 pub mod preview;
 
 pub(crate) mod steering;

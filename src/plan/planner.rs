@@ -30,6 +30,8 @@ pub struct Plan {
     pub holds: Vec<(String, Reason)>,
     /// The voters that are down with no upgrade, cordon or maintenance to explain it, each with what shows that.
     pub down: Vec<(String, &'static str)>,
+    /// Each master's size, where it has one.
+    pub sizes: Vec<String>,
     /// The masters that keep going down.
     pub flapping: Vec<String>,
     /// Why the next replacement that is called for does not start, as in `status.waits`.
@@ -82,6 +84,7 @@ pub(super) fn plan_with(facts: &Facts, actions: &[Action]) -> Plan {
         down: (masters().filter(|it| death::is_down_unplanned(facts, it)))
             .map(|it| (it.name().into(), it.health().sign_of_death()))
             .collect(),
+        sizes: masters().filter_map(|it| crate::platform::size_label(it.machine.provider_spec())).collect(),
         flapping: masters()
             .filter(|it| report::flapping(facts, it).is_some())
             .map(|it| it.name().into())

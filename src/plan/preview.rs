@@ -5,28 +5,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_api::{Cause, ControlPlaneStatus, Party, Time, WaitingFor, condition, names};
-use serde::Serialize;
+use quorate_api::{ControlPlaneStatus, Party, Time, WaitingFor, condition, names};
 use serde_json::Value;
 
 use super::{
     evidence::{Master, MemberHealth, balancers::Balancers, obstacles},
     facts::Facts,
+    forecast::Forecast,
     in_memory::{OpenShift, Projection},
     intent::adoption,
     ledger::Ledger,
     planner::{Plan, plan_from},
     report::words::{Wait, explain, explain_refusal},
-    safety::{downsizing::Shrink, holds, lost::may_be_marked, shrink, turns::next_to_replace},
+    safety::{downsizing::Shrink, holds, lost::may_be_marked, takeover},
     scale_preview::ScalePreview,
     surge_preview::SurgePreview,
     terms::{Kind, Step, Write, clock, marks},
 };
-use crate::json::FieldChange;
-use crate::{
-    json,
-    model::{ControlPlane, NodeMetrics, Snapshot},
-};
+use crate::model::{ControlPlane, NodeMetrics, Snapshot};
 
 /// Adoption with a template, the longest chain of steps, takes about half of these.
 const MAX_ROUNDS: usize = 16;
@@ -47,7 +43,7 @@ pub struct Overview {
     pub lost: BTreeSet<String>,
     /// What ails each master that has not been released, and since when if that is known.
     pub ailing: BTreeMap<String, (&'static str, Option<Time>)>,
-    pub turns: Vec<Turn>,
+    pub forecast: Forecast,
 }
 
 pub struct Preview {
@@ -60,20 +56,10 @@ pub struct Preview {
     /// Comes before the turns.
     pub scaling: Option<ScalePreview>,
     pub surge: Option<SurgePreview>,
-    /// In the order of their turns.
-    pub turns: Vec<Turn>,
+    pub forecast: Forecast,
     pub invalid_spec: Option<WaitingFor>,
     /// Why the first turn does not start.
     pub not_starting: Option<WaitingFor>,
-}
-
-/// A master that is to be replaced.
-#[derive(Serialize)]
-pub struct Turn {
-    pub machine: String,
-    pub slot: Option<u8>,
-    pub cause: Cause,
-    pub changes: Vec<FieldChange>,
 }
 
 pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
@@ -96,6 +82,7 @@ pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
             .refusals
             .iter()
             .chain(&facts.adoption.rivals)
+            .filter(|_| takeover::set_to_delete(&facts).is_none())
             .map(|it| (&explain_refusal(&facts, it)).into())
             .collect(),
         unguarded: facts
@@ -106,13 +93,14 @@ pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
             .map(|it| it.name().into())
             .collect(),
         guarded: guarded.map(|master| master.name().into()).collect(),
-        turns: if facts.is_opting_out() { Vec::new() } else { turns(facts) },
+        forecast: Forecast::of(facts),
     }
 }
 
 pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
     let now = gather(snapshot, control_plane);
-    let is_refused = !now.adoption.refusals.is_empty() && !now.is_opting_out();
+    let is_refused =
+        !now.adoption.refusals.is_empty() && !now.is_opting_out() && takeover::set_to_delete(&now).is_none();
     let mut copy = Projection::of(snapshot.clone(), control_plane.clone());
     // A set that has taken up its template so far will take up the next one too.
     for set in copy.snapshot.machine_sets.iter_mut().flatten() {
@@ -138,16 +126,16 @@ pub fn preview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Preview {
         not_starting: refusal.as_ref().map(Into::into).or(plan.not_starting),
         scaling: ScalePreview::of(&then),
         surge: SurgePreview::of(&then),
-        turns: if then.is_opting_out() { Vec::new() } else { turns(then) },
+        forecast: Forecast::of(then),
     };
     // A new tier changes no template until its time has come, so the planner is asked about that time.
     let pending = preview.status.autoscaling.as_ref().and_then(|it| {
         let clocks = [(it.acts_at, &it.message), (it.load.acts_at, &it.load.message)];
         clocks.into_iter().filter_map(|(acts_at, message)| Some((acts_at?, message.clone()))).min()
     });
-    if let Some((acts_at, message)) = pending.filter(|_| preview.turns.is_empty()) {
+    if let Some((acts_at, message)) = pending.filter(|_| preview.forecast.turns.is_empty()) {
         carry_forward(&mut copy.snapshot, acts_at);
-        preview.turns = turns(gather_ahead(&copy, control_plane));
+        preview.forecast = Forecast::of(gather_ahead(&copy, control_plane));
         preview.not_starting = Some(WaitingFor {
             reason: AUTOSCALING.into(),
             message,
@@ -217,21 +205,6 @@ fn let_sets_catch_up(copy: &mut Projection) {
         machine.metadata.annotations.remove(marks::LABELLED_AT);
     }
     copy.live_sets().iter().for_each(|set| copy.adopt_for(set));
-}
-
-fn turns(mut facts: Facts) -> Vec<Turn> {
-    let (mut turns, retired) = (Vec::new(), facts.slots_to_retire());
-    if shrink::check_is_possible(&facts).is_ok() {
-        facts.roster.masters.retain(|master| master.slot.is_none_or(|slot| !retired.contains(&slot)));
-    }
-    while let Some((master, cause)) = next_to_replace(&facts) {
-        let templates = facts.templates.made_from(master).zip(facts.templates.of(master));
-        let changes = templates.map(|(from, to)| json::changes(from, &to.desired)).unwrap_or_default();
-        let turn = Turn { machine: master.name().into(), slot: master.slot, cause, changes };
-        facts.roster.masters.retain(|master| master.name() != turn.machine);
-        turns.push(turn);
-    }
-    turns
 }
 
 /// An onlooker calls no balancer, so it goes by what the controller last stored about them.

@@ -5,13 +5,21 @@ use std::collections::BTreeSet;
 use quorate_api::{Cause, ControlPlaneStatus, Strategy};
 
 use super::{
-    decide::procedure, evidence::Master, facts::Facts, preview::overview, report::words::explain,
-    safety::Blocker,
+    decide::procedure, evidence::Master, facts::Facts, ledger::Request, preview::overview,
+    report::words::explain, safety::Blocker,
 };
 use crate::model::{ControlPlane, Snapshot};
 
+pub use super::terms::marks::reason_for;
+
 pub fn has_a_rollback_to_retry(status: &ControlPlaneStatus) -> bool {
     status.rollbacks().next().is_some() || status.autoscaling.iter().any(|it| !it.rolled_back.is_empty())
+}
+
+/// Whether a rollback in status is one that a person has since asked to try again.
+pub fn is_being_retried(control_plane: &ControlPlane) -> bool {
+    let request = Request::of(control_plane);
+    control_plane.status.rollbacks().any(|rollback| request.is_a_retry_of(&rollback.change_digest))
 }
 
 /// Why a change would be held even inside a window, if a person chose that.

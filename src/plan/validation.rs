@@ -16,6 +16,7 @@ pub fn spec_faults(facts: &Facts) -> Vec<SpecFault> {
         unreadable,
         replicas,
         repair_time_fault(facts),
+        max_age_fault(facts),
         remediation_template_fault(facts),
         facts.templates.invalid.clone(),
         facts.templates.invalid_fallback.clone(),
@@ -36,6 +37,18 @@ pub fn repair_time_fault(facts: &Facts) -> Option<SpecFault> {
     let (field, time) = times.find(|(_, time)| time.as_delta().is_zero() || time.as_delta() > LONGEST)?;
     let problem = format!("spec.repair.{field} comes to {time}, so repair is held.");
     Some(SpecFault::new(problem, "Write a time from 0.001s to 999999h."))
+}
+
+/// `90m`, meant as months, would replace masters without end.
+fn max_age_fault(facts: &Facts) -> Option<SpecFault> {
+    const STARTUPS: i32 = 24;
+    let startup = facts.startup_timeout();
+    let age = facts.spec().rollout.max_age.filter(|age| age.as_delta() / STARTUPS < startup.as_delta())?;
+    let problem = format!("spec.rollout.maxAge is {age}, so the masters would be replaced without a break.");
+    let remedy = format!(
+        "Write at least {STARTUPS} times repair.startupTimeout, which is {startup}. 2160h is 90 days."
+    );
+    Some(SpecFault::new(problem, &remedy))
 }
 
 fn remediation_template_fault(facts: &Facts) -> Option<SpecFault> {

@@ -27,6 +27,19 @@ pub fn boot_image(provider_spec: &Value) -> Value {
     values.filter(|it| !it.is_null() && *it != "").map(json::without_zero_values).collect()
 }
 
+/// For people. Of a URL or a path it is the last part, so that no login or signature shows.
+pub fn boot_image_name(provider_spec: &Value) -> String {
+    const LONGEST: usize = 100;
+    let image = &boot_image(provider_spec)[0];
+    let fields =
+        ["", "/id", "/arn", "/name", "/uuid", "/resourceID", "/url", "/version", "/filters/0/values/0"];
+    let name = fields.into_iter().find_map(|field| image.pointer(field)?.as_str()).unwrap_or_default();
+    let path = name.split(['?', '#']).next().unwrap_or_default();
+    // An Azure gallery's image ends in /images/NAME/versions/VERSION.
+    let path = path.replace("/versions/", ":");
+    path.rsplit(['/', '@']).next().unwrap_or_default().chars().take(LONGEST).collect()
+}
+
 pub fn with_boot_image_of(source: &Value, provider_spec: &Value) -> Value {
     let mut changed = provider_spec.clone();
     for (from, to) in boot_image_fields(source).iter().zip(boot_image_fields(provider_spec)) {

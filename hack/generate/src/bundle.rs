@@ -98,8 +98,14 @@ fn service_version(deployment: &Value, image: &str, entry: &Value) -> Result<Val
         "metadata": {"name": quorate_api::names::CONTROL_PLANE, "namespace": namespace},
         "spec": {},
     }]);
-    let modes = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"]
-        .map(|mode| json!({"type": mode, "supported": mode == "OwnNamespace"}));
+    // OLM v1 takes only a bundle that has AllNamespaces. quorate watches its own namespace in either mode.
+    let modes = [
+        ("OwnNamespace", true),
+        ("SingleNamespace", false),
+        ("MultiNamespace", false),
+        ("AllNamespaces", true),
+    ]
+    .map(|(mode, is_supported)| json!({"type": mode, "supported": is_supported}));
     let owned = json!({
         "name": crd["metadata"]["name"],
         "version": served["name"],

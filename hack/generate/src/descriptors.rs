@@ -7,7 +7,9 @@ const WIDGET: &str = "urn:alm:descriptor:com.tectonic.ui";
 const TEXT: &str = "urn:alm:descriptor:text";
 
 /// The rest of status is quorate's memory, or lists for which the console has no widget.
-const SHOWN_STATUS: [(&str, &str); 10] = [
+const SHOWN_STATUS: [(&str, &str); 12] = [
+    ("change.state", TEXT),
+    ("change.message", TEXT),
     ("phase", "urn:alm:descriptor:io.kubernetes.phase"),
     ("conditions", "urn:alm:descriptor:io.kubernetes.conditions"),
     ("replicas", TEXT),

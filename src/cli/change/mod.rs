@@ -8,11 +8,14 @@ mod goal;
 pub mod hand_back;
 mod progress;
 pub mod wait;
+mod wish;
 
 pub use backup::Backup;
 pub use dialogue::{DRY_RUN, Dialogue, can_ask, refused};
 pub use edit::Edit;
 pub use goal::Goal;
+pub use progress::News;
+pub use wish::{MASTERS, Wish};
 
 use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
@@ -58,12 +61,16 @@ pub struct Change {
     pub suggestion: Option<String>,
     pub refusal: Option<String>,
     pub goal: Goal,
+    /// The wait ends if the spec loses this.
+    pub wish: Wish,
     /// What `-o` prints in place of the report, unless the change is refused.
     pub document: Option<Value>,
     /// Saved before the first edit.
     pub backup: Option<Backup>,
     /// The write that activates a ControlPlaneMachineSet. It is planned again, and sent, once the goal is reached.
     pub hand_back: Option<Edit>,
+    /// The replacements that come before that, and before the edits.
+    pub renamings: Vec<hand_back::Renaming>,
 }
 
 #[derive(Serialize)]
@@ -89,15 +96,25 @@ impl Change {
             refusal: None,
             suggestion: None,
             goal,
+            wish: Wish::default(),
             document: None,
             backup: None,
             hand_back: None,
+            renamings: Vec::new(),
         }
     }
 
-    /// For a command that needs a ControlPlane. If `proposed` has another spec, that is the first edit.
-    pub fn of_opted_in(live: &Live, current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Self {
+    /// For a command that needs a ControlPlane. If `proposed` has another spec, that is the first edit. The request is
+    /// about `fields` of that spec, whether or not it changes them.
+    pub fn of_opted_in(
+        live: &Live,
+        current: &ClusterState,
+        proposed: &ClusterState,
+        goal: Goal,
+        fields: &[&str],
+    ) -> Self {
         let (mut change, stored) = (Self::new(current, proposed, goal), &current.control_plane);
+        change.wish = Wish::of(&proposed.control_plane.spec, fields);
         change.refuse_if(!current.is_opted_in, "This cluster has not opted in. Run `quorate opt-in` first.");
         change.refuse_if(stored.metadata.is_deleting(), "This cluster is opting out, so nothing starts.");
         change.refuse_if(
@@ -127,7 +144,7 @@ impl Change {
     pub async fn carry_out(mut self, args: ChangeArgs, live: &Live) -> Result<Exit> {
         let output = args.output;
         if self.refusal.is_some() {
-            (self.edits, self.backup, self.hand_back) = (Vec::new(), None, None);
+            (self.edits, self.backup, self.hand_back, self.renamings) = (Vec::new(), None, None, Vec::new());
         }
         self.show(output, live).await?;
         let has_edits = self.all_edits().next().is_some();
@@ -163,7 +180,7 @@ impl Change {
     }
 
     fn all_edits(&self) -> impl Iterator<Item = &Edit> {
-        self.edits.iter().chain(&self.hand_back)
+        self.renamings.iter().map(|it| &it.request).chain(&self.edits).chain(&self.hand_back)
     }
 
     async fn show(&mut self, output: Output, live: &Live) -> Result<()> {
@@ -178,7 +195,18 @@ impl Change {
             screen.heading("This will save a copy of what it deletes, in:");
             screen.line(Tone::Plain, &format!("  {}", backup.path.display()));
         }
-        for edit in self.edits.iter().chain(&self.hand_back) {
+        if !self.renamings.is_empty() {
+            screen.heading(
+                "A ControlPlaneMachineSet reads a master's index from the end of its name. So this first:",
+            );
+        }
+        for hand_back::Renaming { machine, index, .. } in &self.renamings {
+            let text = format!(
+                "replaces {machine} with a Machine whose name ends in -{index}, which is made first."
+            );
+            screen.hang(Tone::Caution, "  - ", &text);
+        }
+        for edit in self.renamings.iter().map(|it| &it.request).chain(&self.edits).chain(&self.hand_back) {
             let (verb, query) = edit.target();
             let name = format!("{} {}", query.resource.kind, query.name.as_deref().unwrap_or_default());
             let stored = live.client.find(query).await?.unwrap_or_default();
@@ -202,9 +230,13 @@ impl Change {
             };
             for pointer in pointers {
                 let what = if pointer.is_empty() { name.clone() } else { format!("{pointer} of {name}") };
-                self.warnings.extend(gitops::tracker(&stored, &pointer).map(|tool| {
-                    format!("{tool} tracks {what}, and may undo this. Make the change in Git as well.")
-                }));
+                self.warnings.extend(match (gitops::tracker(&stored, &pointer), gitops::tracker(&stored, "")) {
+                    (Some(tool), _) => Some(format!("{tool} tracks {what}, and may undo this. Make the change in Git as well.")),
+                    (None, Some(tool)) if pointer.starts_with("/spec/") => Some(format!(
+                        "Git leaves out {what}, so {tool} will neither see this nor undo it. Make the change in Git as well."
+                    )),
+                    _ => None,
+                });
             }
         }
         screen.gap();
@@ -219,6 +251,12 @@ impl Change {
 
     async fn send_and_wait(&self, args: ChangeArgs, live: &Live) -> Result<(Exit, String)> {
         self.backup.iter().try_for_each(Backup::save)?;
+        if !self.renamings.is_empty()
+            && let Some(ending) =
+                hand_back::rename_first(&self.renamings, args.timeout, args.output, live).await?
+        {
+            return Ok(ending);
+        }
         for (index, edit) in self.edits.iter().enumerate() {
             edit.send(live).await.with_context(|| match index {
                 0 => "the change failed",
@@ -228,14 +266,15 @@ impl Change {
         if self.hand_back.is_some() && !self.plan.status.opted_in {
             return hand_back::finish(live).await;
         }
+        let aim = wait::Aim { goal: self.goal.clone(), wish: self.wish.clone(), is_stored: true };
         if self.hand_back.is_some() {
-            return match wait::until(&self.goal, args.timeout, args.output, live).await? {
+            return match wait::until(&aim, args.timeout, args.output, live).await? {
                 (Exit::Done, _) => hand_back::finish(live).await,
                 (exit, message) => Ok((exit, format!("{message} {}", hand_back::TO_FINISH))),
             };
         }
         if args.wait || args.timeout.is_some() {
-            return wait::until(&self.goal, args.timeout, args.output, live).await;
+            return wait::until(&aim, args.timeout, args.output, live).await;
         }
         let message = match self.edits.is_empty() {
             true => "The cluster is already as asked. Nothing was changed.",

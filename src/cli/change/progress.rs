@@ -1,11 +1,14 @@
-//! Shows a change as it goes: a bar per slot on a terminal, and elsewhere a line with its time for each thing that is new.
+//! Shows a change as it goes: a bar per slot on a terminal. Elsewhere it prints a line, once, when a slot reaches a
+//! stage and when something holds the change that a person may want to act on.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use chrono::Utc;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use quorate_api::{ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Truth, condition};
+use quorate_api::{
+    ChangeState, ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Truth, condition,
+};
 
 use super::goal::Goal;
 use crate::cli::terminal::{Output, printable, times::moment};
@@ -15,10 +18,35 @@ const STAGES: u64 = 5;
 /// Each slot's stage, and its words.
 type Stages = BTreeMap<u8, (u64, String)>;
 
+#[derive(Clone, Copy)]
+pub enum News<'a> {
+    Status(&'a ControlPlaneStatus),
+    /// Why status says nothing of the change yet.
+    Awaited(&'a str),
+    Unreadable(&'a str),
+}
+
+impl News<'_> {
+    /// What keeps the change from its end.
+    pub fn hold(self) -> String {
+        match self {
+            Self::Status(ControlPlaneStatus { change, .. }) if change.state == ChangeState::Done => {
+                String::new()
+            }
+            Self::Status(ControlPlaneStatus { change, .. }) => {
+                format!("It is {}: {}", change.state, change.message)
+            }
+            Self::Awaited(why) | Self::Unreadable(why) => why.into(),
+        }
+    }
+}
+
 pub struct Progress<'a> {
     output: Output,
     goal: &'a Goal,
     slots: Stages,
+    hold: String,
+    /// What has had its line.
     said: BTreeSet<String>,
     /// None off a terminal.
     bars: Option<Bars>,
@@ -36,7 +64,7 @@ impl Bars {
         Ok(Self { note: all.add(bar("{msg}")?), of_slot: BTreeMap::new(), all })
     }
 
-    fn draw(&mut self, slots: &Stages, is_new: impl Fn(&str) -> bool, note: &str) -> Result<()> {
+    fn draw(&mut self, slots: &Stages, is_new: impl Fn(u8) -> bool, note: &str) -> Result<()> {
         self.of_slot
             .extract_if(.., |slot, _| !slots.contains_key(slot))
             .for_each(|(_, bar)| self.all.remove(&bar));
@@ -45,7 +73,7 @@ impl Bars {
                 let bar = bar("Slot {prefix} [{bar:20}] {msg}")?.with_prefix(slot.to_string());
                 self.of_slot.insert(*slot, self.all.insert(index, bar));
             }
-            if let Some(bar) = self.of_slot.get(slot).filter(|_| is_new(&line(*slot, words))) {
+            if let Some(bar) = self.of_slot.get(slot).filter(|_| is_new(*slot)) {
                 bar.set_position(*stage);
                 bar.set_message(format!("{words}, at {}", moment(Utc::now())));
             }
@@ -71,26 +99,41 @@ impl<'a> Progress<'a> {
         // Opting out with --force prints its steps in between.
         let has_bars = output.can_redraw() && !matches!(goal, Goal::OptedOut { .. });
         let bars = has_bars.then(|| Bars::new(output)).transpose()?;
-        Ok(Self { output, goal, slots: Stages::new(), said: BTreeSet::new(), bars })
+        Ok(Self { output, goal, slots: Stages::new(), hold: String::new(), said: BTreeSet::new(), bars })
     }
 
-    pub fn show(&mut self, status: &ControlPlaneStatus) -> Result<()> {
-        let slots = status.machines.iter().filter_map(|machine| machine.slot);
-        self.slots = slots.filter_map(|slot| Some((slot, self.stage(status, slot)?))).collect();
-        let first_wait = status.waits.iter().find(|wait| wait.party != Party::Quorate);
-        self.note(first_wait.map_or("", |wait| &wait.message))
+    pub fn hold(&self) -> &str {
+        &self.hold
     }
 
-    pub fn note(&mut self, note: &str) -> Result<()> {
-        let slots = self.slots.iter().map(|(slot, (_, words))| line(*slot, words));
-        let lines: Vec<_> = slots.chain([note.to_owned()]).filter(|line| !line.is_empty()).collect();
-        let is_new = |line: &str| !self.said.contains(line);
-        match &mut self.bars {
-            Some(bars) => bars.draw(&self.slots, is_new, note)?,
-            None => lines.iter().filter(|line| is_new(line)).try_for_each(|line| self.output.log(line))?,
+    pub fn show(&mut self, news: News) -> Result<()> {
+        self.hold = news.hold();
+        let before = self.slots.clone();
+        // Each remark has what tells it from the others, since a message can change while its cause stays.
+        let (note, mut remarks) = match news {
+            News::Awaited(why) => (why.to_owned(), vec![(why.to_owned(), why.to_owned())]),
+            News::Unreadable(why) => {
+                let note = format!("{why} Trying again.");
+                (note.clone(), vec![("Unreadable".into(), note)])
+            }
+            News::Status(status) => {
+                let slots = status.machines.iter().filter_map(|machine| machine.slot);
+                self.slots = slots.filter_map(|slot| Some((slot, self.stage(status, slot)?))).collect();
+                let first_wait = status.waits.iter().find(|wait| wait.party != Party::Quorate);
+                (first_wait.map(|wait| wait.message.clone()).unwrap_or_default(), remarks_on(status))
+            }
+        };
+        if let Some(bars) = &mut self.bars {
+            return bars.draw(&self.slots, |slot| before.get(&slot) != self.slots.get(&slot), &note);
         }
-        self.said = lines.into_iter().collect();
-        Ok(())
+        // A slot that has yet to start, or that was never part of the change, is no news.
+        let has_moved = |slot: &u8, stage: u64| {
+            stage > 1 && (stage < STAGES || before.get(slot).is_some_and(|it| it.0 < STAGES))
+        };
+        let stages = self.slots.iter().filter(|(slot, (stage, _))| has_moved(slot, *stage));
+        remarks.extend(stages.map(|(slot, (_, words))| line(*slot, words)).map(|line| (line.clone(), line)));
+        remarks.retain(|(cause, _)| self.said.insert(cause.clone()));
+        remarks.iter().try_for_each(|(_, line)| self.output.log(line))
     }
 
     /// Nothing for a slot that the change is not about.
@@ -99,24 +142,25 @@ impl<'a> Progress<'a> {
             let stage = match replacement.step {
                 ReplacementStep::Provisioning | ReplacementStep::BackingOff => 2,
                 ReplacementStep::Joining => 3,
-                ReplacementStep::Removing => 4,
+                ReplacementStep::Removing | ReplacementStep::Undoing | ReplacementStep::Settling => 4,
                 _ => 1,
             };
             return Some((stage, format!("{}, attempt {}", replacement.step, replacement.attempt)));
         }
         let mut masters = status.machines.iter().filter(|machine| machine.slot == Some(slot));
         let (is_done, done, undone) = match self.goal {
-            Goal::Replaced { machine, .. } if masters.any(|it| it.name == *machine) => {
+            Goal::Replaced { machines, .. } if masters.any(|it| machines.contains(&it.name)) => {
                 (false, "", "not replaced yet")
             }
-            Goal::Replaced { machine, .. } => {
-                let ended = status.history.iter().find(|it| it.slot == slot && it.machine == *machine)?;
+            Goal::Replaced { machines, .. } => {
+                let ended =
+                    status.history.iter().find(|it| it.slot == slot && machines.contains(&it.machine))?;
                 (ended.result == ReplacementResult::Succeeded, "replaced", "not replaced")
             }
             Goal::Adopted => {
                 (status.condition(condition::ADOPTED)?.status == Truth::True, "adopted", "adopting")
             }
-            Goal::RolledOut { .. } => (masters.all(|it| it.up_to_date), "up to date", "outdated"),
+            Goal::RolledOut | Goal::Verdict => (masters.all(|it| it.up_to_date), "up to date", "outdated"),
             Goal::Paused
             | Goal::Cancelled
             | Goal::Scaled { .. }
@@ -127,4 +171,18 @@ impl<'a> Progress<'a> {
         };
         Some(if is_done { (STAGES, done.into()) } else { (0, undone.into()) })
     }
+}
+
+/// What holds the change back, what is overdue, and each attempt that failed.
+fn remarks_on(status: &ControlPlaneStatus) -> Vec<(String, String)> {
+    let pending = Some(&status.change).filter(|it| it.state == ChangeState::Pending);
+    let pending = pending.map(|it| (it.reason.clone(), it.message.clone()));
+    let overdue = status.waits.iter().filter(|wait| wait.overdue && wait.behind.is_empty());
+    let overdue =
+        overdue.map(|it| (format!("{} {}", it.reason, it.subject), format!("Overdue: {}", it.message)));
+    let failed = status.replacements().filter(|it| it.retry_at.is_some());
+    let failed = failed.map(|it| {
+        (it.new_machine.clone(), line(it.slot, &format!("attempt {} failed: {}", it.attempt, it.last_error)))
+    });
+    pending.into_iter().chain(overdue).chain(failed).collect()
 }

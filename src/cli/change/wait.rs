@@ -1,45 +1,53 @@
 //! Waits for the cluster to carry a change out. Ctrl-C or a time-out ends only the waiting.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use chrono::Utc;
 use quorate_api::Duration;
 use tokio::{
     signal::unix::{SignalKind, signal},
-    sync::mpsc,
     time::sleep,
 };
 
 use super::{
     forced_opt_out,
     goal::{Ending, Goal},
-    progress::Progress,
+    progress::{News, Progress},
+    wish::Wish,
 };
 use crate::{
     cli::{
         cluster::Live,
         terminal::{Exit, Output, Tone},
     },
-    client::{ApiError, Resource},
-    observe::{self, Listing, Listings, Source, Update, follow},
-    task::Task,
+    client::ApiError,
+    observe::{self, Changes, Listing, Listings, Source},
 };
+
+/// What is waited for.
+pub struct Aim {
+    pub goal: Goal,
+    pub wish: Wish,
+    /// Whether the spec has had the wish. If not, someone else is yet to write it.
+    pub is_stored: bool,
+}
 
 const BETWEEN_CHECKS: std::time::Duration = std::time::Duration::from_millis(500);
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Follows the status that the controller stores, until it shows how the change has ended.
-pub async fn until(goal: &Goal, timeout: Option<Duration>, output: Output, live: &Live) -> Result<Ending> {
-    let is_forced = matches!(goal, Goal::OptedOut { is_forced: true });
+pub async fn until(aim: &Aim, timeout: Option<Duration>, output: Output, live: &Live) -> Result<Ending> {
+    let is_forced = matches!(aim.goal, Goal::OptedOut { is_forced: true });
+    let (cut_short, mut progress) = (timeout_or_interrupt(timeout)?, Progress::new(output, &aim.goal)?);
+    let (exit, words) = tokio::select! {
+        ending = follow_status(aim, live, |news| progress.show(news)) => return ending,
+        error = forced_opt_out::run(live, output), if is_forced => return Err(error),
+        end = cut_short => end,
+    };
     let advice = match is_forced {
         true => "No master is harmed. Run the same command again to finish.",
         false => "The change itself goes on: see `quorate status --watch`, or `quorate pause`.",
     };
-    let cut_short = timeout_or_interrupt(timeout)?;
-    tokio::select! {
-        ending = follow_status(goal, output, live) => ending,
-        error = forced_opt_out::run(live, output), if is_forced => Err(error),
-        (exit, words) = cut_short => Ok((exit, format!("{words} {advice}"))),
-    }
+    Ok((exit, format!("{words} {advice} {}", progress.hold()).trim_end().into()))
 }
 
 /// For `install` and `uninstall`. Prints each new answer of `obstacle` until it gives None, and then gives None too.
@@ -70,7 +78,7 @@ pub async fn until_clear(
     }
 }
 
-fn timeout_or_interrupt(timeout: Option<Duration>) -> Result<impl Future<Output = (Exit, &'static str)>> {
+pub fn timeout_or_interrupt(timeout: Option<Duration>) -> Result<impl Future<Output = (Exit, &'static str)>> {
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
     let timeout = timeout.and_then(|it| it.as_delta().to_std().ok());
     Ok(async move {
@@ -81,36 +89,58 @@ fn timeout_or_interrupt(timeout: Option<Duration>) -> Result<impl Future<Output 
     })
 }
 
-async fn follow_status(goal: &Goal, output: Output, live: &Live) -> Result<Ending> {
-    let (sender, mut updates) = mpsc::unbounded_channel();
-    let _watch =
-        Task::spawn(follow(live.client.clone(), live.control_plane(), move |it| drop(sender.send(it))));
-    let mut progress = Progress::new(output, goal)?;
-    while let Some(update) = updates.recv().await {
-        let listing = match update {
-            Update::Listed(listing) => listing,
-            Update::Changed { object, is_deleted } => {
-                Listing::of(Resource::CONTROL_PLANES, (!is_deleted).then_some(object), "")
-            }
-        };
-        let listings = Listings::from([(Source::ControlPlane, listing)]);
-        match observe::snapshot(&listings, &live.scope, Utc::now()).control_plane {
+/// The watches only say when to read again, so that the ControlPlane is never older than the Machines.
+pub async fn follow_status(
+    aim: &Aim,
+    live: &Live,
+    mut tell: impl FnMut(News) -> Result<()>,
+) -> Result<Ending> {
+    let sources = [Source::Machines, Source::ControlPlane];
+    let queries = sources.map(|source| source.query(&live.scope, &Listings::new()));
+    let changes = Changes::of(&live.client, queries.iter().flatten().cloned());
+    let (is_opting_out, mut is_stored) = (matches!(aim.goal, Goal::OptedOut { .. }), aim.is_stored);
+    loop {
+        let mut listings = Listings::new();
+        for (source, query) in sources.into_iter().zip(queries.iter().flatten()) {
+            listings.insert(source, Listing::read(&live.client, query).await);
+        }
+        let snapshot = observe::snapshot(&listings, &live.scope, Utc::now());
+        let stored = match snapshot.control_plane {
             // API servers come and go while masters are replaced.
-            Err(unreadable) => progress.note(&format!("{} Trying again.", unreadable.0))?,
-            Ok(None) if matches!(goal, Goal::OptedOut { .. }) => {
+            Err(unreadable) => {
+                tell(News::Unreadable(&unreadable.0))?;
+                sleep(BETWEEN_CHECKS).await;
+                continue;
+            }
+            Ok(None) if is_opting_out => {
                 return Ok((Exit::Done, "Opted out. Every master keeps running.".into()));
             }
-            Ok(None) => bail!("the ControlPlane was deleted meanwhile. See `quorate status`"),
-            Ok(Some(stored)) if stored.status.observed_generation < stored.metadata.generation => {
-                progress.note("Waiting for the controller to see the change.")?;
+            Ok(stored) => stored.filter(|it| is_opting_out || !it.metadata.is_deleting()),
+        };
+        let Some(stored) = stored else {
+            return Ok((Exit::RolledBack, "Someone deleted the ControlPlane, which opts out.".into()));
+        };
+        let unmet = aim.wish.unmet_in(&stored.spec);
+        is_stored |= unmet.is_none();
+        match unmet {
+            Some(field) if is_stored => {
+                let message =
+                    format!("Someone changed {field}, so the change no longer stands. See `quorate status`.");
+                return Ok((Exit::RolledBack, message));
             }
-            Ok(Some(stored)) => {
-                progress.show(&stored.status)?;
-                if let Some(ending) = goal.ending(&stored) {
+            Some(field) => tell(News::Awaited(&format!("The cluster's {field} is not yet the file's.")))?,
+            None if stored.status.change.generation < stored.metadata.generation => {
+                tell(News::Awaited("The controller has yet to see the change."))?;
+            }
+            None => {
+                tell(News::Status(&stored.status))?;
+                if let Some(ending) =
+                    aim.goal.ending(&stored, snapshot.machines.as_deref().unwrap_or_default())
+                {
                     return Ok(ending);
                 }
             }
         }
+        changes.next().await;
     }
-    bail!("the watch of the ControlPlane has ended. See `quorate status`")
 }

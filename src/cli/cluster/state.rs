@@ -118,6 +118,13 @@ impl Live {
         observe::read_live(&self.client, &self.scope, &Listings::new()).await
     }
 
+    pub async fn read_control_plane(&self) -> Result<Option<ControlPlane>> {
+        let listing = Listing::read(&self.client, &self.control_plane()).await;
+        let snapshot =
+            observe::snapshot(&Listings::from([(Source::ControlPlane, listing)]), &self.scope, Utc::now());
+        snapshot.control_plane.map_err(|unreadable| anyhow!(unreadable.0))
+    }
+
     pub async fn read_state(&self) -> Result<ClusterState> {
         let (lease, every_worker) = (self.lease(), Workers::default());
         let (listings, lease, workers, node_metrics) = tokio::join!(

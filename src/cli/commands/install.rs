@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use futures::future::try_join_all;
 use quorate_api::names;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     cli::{
         change::{ChangeArgs, DRY_RUN, Dialogue, refused, wait},
-        cluster::Live,
+        cluster::{ClusterArgs, Live},
         terminal::{Exit, Format, Output, Tone, print},
     },
     client::{Query, Resource},
@@ -43,22 +43,50 @@ pub struct InstallArgs {
     /// Leave optional components out, and remove them if they are installed
     #[arg(long, value_name = "COMPONENT", value_delimiter = ',', hide_possible_values = true)]
     without: Vec<Component>,
+    /// With --dry-run and -o: print a first install for this OpenShift release, such as 4.19, and read no cluster
+    #[arg(long, visible_alias = "openshift-version", value_name = "RELEASE", value_parser = release, requires = "format")]
+    openshift: Option<String>,
     #[command(flatten)]
     change: ChangeArgs,
 }
 
-pub async fn install(args: InstallArgs, live: &Live) -> Result<Exit> {
+fn release(text: &str) -> Result<String, &'static str> {
+    let release = text.trim_start_matches('v');
+    let is_one = release.split('.').take(2).filter(|part| part.parse::<u32>().is_ok()).count() == 2;
+    is_one.then(|| release.into()).ok_or("write a release of OpenShift, such as 4.19 or 4.19.3")
+}
+
+pub async fn install(args: InstallArgs, cluster: &ClusterArgs) -> Result<Exit> {
     let ChangeArgs { dry_run, output, .. } = args.change;
-    let dialogue = Dialogue { output, cluster: &live.identity };
+    let (live, inventory) = match &args.openshift {
+        Some(release) => {
+            ensure!(
+                dry_run,
+                "--openshift only prints the objects. Add --dry-run, or leave it out to install"
+            );
+            (None, Inventory::of_a_new_cluster(release)?)
+        }
+        None => {
+            let hint = if dry_run {
+                "; or pass --openshift RELEASE to print the objects with no cluster"
+            } else {
+                ""
+            };
+            let live = Live::connect(cluster).await.map_err(|error| anyhow!("{error:#}{hint}"))?;
+            let inventory = Inventory::read(&live.client).await?;
+            (Some(live.with_infrastructure_name().await), inventory)
+        }
+    };
+    let identity = live.as_ref().map(|live| live.identity.clone()).unwrap_or_default();
+    let dialogue = Dialogue { output, cluster: &identity };
     if let Some(both) = args.with.iter().find(|it| args.without.contains(it)) {
         return dialogue
             .end_early(refused(&format!("Both --with and --without name {}. Choose one.", both.name())));
     }
-    let inventory = Inventory::read(&live.client).await?;
     let mut components = inventory.components();
     components.extend(&args.with);
     components.retain(|component| !args.without.contains(component));
-    let misfit = obstacles::why_manifests_do_not_fit(&inventory, &live.scope, &components);
+    let misfit = obstacles::why_manifests_do_not_fit(&inventory, &cluster.scope(), &components);
     if let Some(why) = misfit.or_else(|| obstacles::wrong_architecture(&inventory, &args.image)) {
         return dialogue.end_early(refused(&why));
     }
@@ -66,11 +94,16 @@ pub async fn install(args: InstallArgs, live: &Live) -> Result<Exit> {
     let heading = heading(&inventory, &components, &args.image);
 
     // `--dry-run -o` prints the objects for Git. It skips the server's dry run, so it needs no right to write.
-    let exit = if dry_run && output.format.is_some() {
-        dialogue.show_plan(&heading, &[], &warnings(&inventory, &args))?;
-        dialogue.end(Exit::Done, DRY_RUN)?
-    } else {
-        apply(&heading, &manifests, &inventory, &args, live).await?
+    let exit = match live.as_ref().filter(|_| !dry_run || output.format.is_none()) {
+        Some(live) => apply(&heading, &manifests, &inventory, &args, live).await?,
+        None => {
+            live.iter().try_for_each(|live| output.say(Tone::Strong, &live.identity.to_string()))?;
+            output.say(Tone::Strong, &heading)?;
+            warnings(&inventory, &args)
+                .iter()
+                .try_for_each(|it| output.say(Tone::Caution, &format!("Warning: {it}")))?;
+            dialogue.end(Exit::Done, DRY_RUN)?
+        }
     };
     if exit != Exit::Refused {
         print_objects(output, &manifests)?;

@@ -15,4 +15,5 @@ pub mod run;
 pub mod scale;
 pub mod status;
 pub mod uninstall;
+pub mod wait;
 pub mod withdraw;

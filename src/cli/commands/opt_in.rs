@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use quorate_api::Strategy;
+use quorate_api::{Strategy, names};
 use serde_json::{Value, json};
 
 use crate::{
@@ -51,7 +51,7 @@ pub async fn opt_in(args: OptInArgs, live: &Live) -> Result<Exit> {
         .warnings
         .extend(not_carried.into_iter().flatten().map(|it| format!("{} cluster: {it}", cpms::KIND)));
     refuse_obstacles(&mut change, &current, &args, active.is_some());
-    let object = object(live, &proposed, &manifest.unwrap_or_default());
+    let mut object = object(live, &proposed, &manifest.unwrap_or_default());
     // The ControlPlane goes first. It does nothing beside an Active set, and if it is refused, the set stays.
     change.edits.extend(match current.is_opted_in {
         true => Edit::of_spec(live, &current, &proposed),
@@ -68,6 +68,10 @@ pub async fn opt_in(args: OptInArgs, live: &Live) -> Result<Exit> {
                 dependents: Dependents::Keep,
             });
         }
+    }
+    if predecessor.is_some() && args.change.dry_run {
+        // Applied from Git, it has the controller do what this command would.
+        object["metadata"]["annotations"][names::TAKE_OVER_ANNOTATION] = "".into();
     }
     change.document = Some(object);
     change.carry_out(args.change, live).await

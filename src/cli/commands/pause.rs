@@ -6,7 +6,7 @@ use quorate_api::names;
 
 use crate::{
     cli::{
-        change::{Change, ChangeArgs, Edit, Goal},
+        change::{Change, ChangeArgs, Edit, Goal, MASTERS},
         cluster::Live,
         terminal::Exit,
         view::PlanReport,
@@ -29,7 +29,13 @@ pub async fn pause(PauseArgs { rollout, change: args }: PauseArgs, live: &Live) 
     let mut proposed = current.clone();
     let spec = &mut proposed.control_plane.spec;
     *if rollout { &mut spec.rollout.paused } else { &mut spec.paused } = true;
-    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::Paused);
+    let mut change = Change::of_opted_in(
+        live,
+        &current,
+        &proposed,
+        Goal::Paused,
+        &[if rollout { "/rollout/paused" } else { "/paused" }],
+    );
     if rollout && current.control_plane.spec.paused {
         change.warnings.push("spec.paused is set too, so repair stays paused until you remove that.".into());
     }
@@ -41,7 +47,8 @@ pub async fn resume(args: ChangeArgs, live: &Live) -> Result<Exit> {
     let mut proposed = current.clone();
     let spec = &mut proposed.control_plane.spec;
     (spec.paused, spec.rollout.paused) = (false, false);
-    let change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut { past_rollback: None });
+    let fields = [MASTERS, &["/paused", "/rollout/paused"]].concat();
+    let change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut, &fields);
     change.carry_out(args, live).await
 }
 
@@ -53,7 +60,8 @@ pub async fn start_now(args: ChangeArgs, live: &Live) -> Result<Exit> {
     let is_new = meta.annotation(key) != Some(&generation);
     let edit = is_new.then(|| Edit::annotate(live, Resource::CONTROL_PLANES, meta, key, Some(&generation)));
 
-    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut { past_rollback: None });
+    // Any edit of the spec brings the windows back.
+    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut, &[""]);
     change.refuse_invalid_spec();
     change.refuse_if(
         current.control_plane.spec.rollout.windows.is_empty(),

@@ -12,6 +12,7 @@ use crate::cli::{
     terminal::{Exit, Output, print},
     view::{PlanReport, check, draw},
 };
+use crate::observe::{self, Listing, Listings, Source};
 
 #[derive(Args)]
 pub struct PlanArgs {
@@ -69,6 +70,16 @@ pub async fn plan(args: PlanArgs, cluster: &ClusterArgs) -> Result<Exit> {
                 proposed.snapshot.workers = Some(dump.count_workers(&proposed.worker_filter()))
             }
         }
+    }
+    let backup = proposed.control_plane.spec.rollout.require_backup.as_ref();
+    if backup != current.control_plane.spec.rollout.require_backup.as_ref() {
+        let listing = match (backup.and_then(|it| observe::cron_job(&it.cron_job)), &input) {
+            (None, _) => Listing::NotServed,
+            (Some(query), Input::Cluster(live)) => Listing::read(&live.client, &query).await,
+            (Some(query), Input::Files(dump)) => dump.listing(&query),
+        };
+        let listings = Listings::from([(Source::BackupJob, listing)]);
+        proposed.snapshot.backup_job = observe::snapshot(&listings, &scope, proposed.snapshot.now).backup_job;
     }
     let checked = check::plan(PlanReport::of(&current, &proposed));
     print(&args.output.render(&checked, |screen| draw::plan(screen, &checked.report))?)?;

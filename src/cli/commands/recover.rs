@@ -143,6 +143,7 @@ async fn mark_the_lost(current: &ClusterState, args: ChangeArgs, live: &Live) ->
         current,
         &proposed,
         Goal::Recovered { lost: overview.lost.into_iter().collect() },
+        &[],
     );
     change.refuse_if(
         overview.status.voters == 0,

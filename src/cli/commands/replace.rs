@@ -1,8 +1,9 @@
-//! `replace`: asks for one master to be replaced.
+//! `replace`: asks for one master to be replaced, or for all.
 
 use anyhow::Result;
+use chrono::SubsecRound;
 use clap::Args;
-use quorate_api::{ControlPlaneStatus, PastReplacement, ReplacementResult, names};
+use quorate_api::{ControlPlaneStatus, PastReplacement, ReplacementResult, Time, names};
 
 use crate::{
     cli::{
@@ -16,32 +17,75 @@ use crate::{
 
 #[derive(Args)]
 pub struct ReplaceArgs {
-    /// The master's Machine, Node or slot, or a part of its Machine's name that fits no other
-    #[arg(value_name = "MACHINE|NODE|SLOT")]
-    master: String,
+    /// The master's Machine, Node, slot or instance ID, or a part of its Machine's name that fits no other
+    #[arg(value_name = "MASTER", required_unless_present = "all")]
+    master: Option<String>,
+    /// Replace every master
+    #[arg(long, conflicts_with = "master")]
+    all: bool,
+    /// Why, for the history
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    reason: Option<String>,
     #[command(flatten)]
     change: ChangeArgs,
+}
+
+pub(super) fn reason(text: &str) -> Result<String, &'static str> {
+    let fits = (1..=200).contains(&text.trim().chars().count());
+    fits.then(|| text.trim().into()).ok_or("write from 1 to 200 characters")
 }
 
 pub async fn replace(args: ReplaceArgs, live: &Live) -> Result<Exit> {
     let current = live.read_state().await?;
     let status = StatusReport::of(&current);
-    let found = find_replaceable(&status, &current, &args.master);
-    let name = found.as_ref().map(|master| master.name.clone()).unwrap_or_default();
-    let is_under_way = status.replacements.iter().any(|it| it.machine == name);
-    let mut proposed = current.clone();
-    let edit = proposed
-        .machine_metadata()
-        .find(|meta| {
-            meta.name == name && !is_under_way && meta.annotation(names::REPLACE_ANNOTATION).is_none()
-        })
-        .map(|meta| Edit::annotate_with_time(live, Resource::MACHINES, meta, names::REPLACE_ANNOTATION));
-    let goal = Goal::Replaced { machine: name, past: current.control_plane.status.history.clone() };
-    let mut change = Change::of_opted_in(live, &current, &proposed, goal);
+    let found = match &args.master {
+        Some(wanted) => find_replaceable(&status, &current, wanted).map(|master| vec![master.name.clone()]),
+        None => Ok(all_but_successors(&status, &current)),
+    };
+    let (machines, mut proposed, mut edits) =
+        (found.clone().unwrap_or_default(), current.clone(), Vec::new());
+    for meta in proposed.machine_metadata().filter(|meta| machines.contains(&meta.name)) {
+        let is_under_way = status.replacements.iter().any(|it| it.machine == meta.name);
+        if is_under_way || meta.annotation(names::REPLACE_ANNOTATION).is_some() {
+            continue;
+        }
+        // The reason goes first, so that the controller never sees the request without it.
+        if meta.annotation(names::REASON_ANNOTATION) != args.reason.as_deref() {
+            edits.push(Edit::annotate(
+                live,
+                Resource::MACHINES,
+                meta,
+                names::REASON_ANNOTATION,
+                args.reason.as_deref(),
+            ));
+        }
+        edits.push(Edit::annotate_with_time(live, Resource::MACHINES, meta, names::REPLACE_ANNOTATION));
+    }
+    let goal = Goal::Replaced { machines, past: current.control_plane.status.history.clone() };
+    let mut change = Change::of_opted_in(live, &current, &proposed, goal, &[]);
     change.refuse(found.err());
     change.refuse_invalid_spec();
-    change.edits.extend(edit);
+    change.edits.extend(edits);
     change.carry_out(args.change, live).await
+}
+
+/// A command that is run again must not take the masters that it has made. They are younger than a request that stands.
+fn all_but_successors(status: &StatusReport, current: &ClusterState) -> Vec<String> {
+    let requests = current.snapshot.machines.iter().flatten();
+    let requests =
+        requests.filter_map(|it| it.metadata.annotation(names::REPLACE_ANNOTATION)?.parse::<Time>().ok());
+    let asked_at = requests.min().map(|time| time.trunc_subsecs(0));
+    let is_successor = |master: &MachineReport| {
+        let was_made = current.control_plane.status.history.iter().any(|it| it.new_machine == master.name);
+        (was_made && asked_at.is_some_and(|time| master.created_at >= Some(time)))
+            || status.replacements.iter().any(|it| it.new_machine == master.name)
+    };
+    status
+        .machines
+        .iter()
+        .filter(|it| it.slot.is_some() && !is_successor(it))
+        .map(|it| it.name.clone())
+        .collect()
 }
 
 fn find_replaceable<'a>(
@@ -61,7 +105,7 @@ fn find_replaceable<'a>(
     }
 }
 
-/// By its Machine, Node or slot, or else by a part of its Machine's name. `stored` says which Machines are gone.
+/// By its Machine, Node, slot or instance, or else by a part of its Machine's name. `stored` says which Machines are gone.
 fn find<'a>(
     masters: &'a [MachineReport],
     stored: &ControlPlaneStatus,
@@ -75,7 +119,12 @@ fn find<'a>(
     };
     let names =
         |masters: &[&MachineReport]| masters.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
-    let mut meant = fitting(&|it| it.name == name || it.node == name || (slot.is_some() && it.slot == slot));
+    let mut meant = fitting(&|it| {
+        it.name == name
+            || it.node == name
+            || it.instance.eq_ignore_ascii_case(name)
+            || (slot.is_some() && it.slot == slot)
+    });
     // A mistyped slot must not match a digit of some name.
     if meant.is_empty() && name == wanted && slot.is_none() && !is_gone(masters, stored, name) {
         meant = fitting(&|it| it.name.contains(name));
@@ -83,7 +132,7 @@ fn find<'a>(
     match meant[..] {
         [master] => Ok(master),
         [] => Err(format!(
-            "No master has the Machine, Node or slot {wanted}. The masters are {}.",
+            "No master has the Machine, Node, slot or instance {wanted}. The masters are {}.",
             names(&Vec::from_iter(masters))
         )),
         _ => Err(format!("{wanted} fits {}. Name one Machine.", names(&meant))),
@@ -114,6 +163,7 @@ mod tests {
                 name: name.into(),
                 slot: Some(slot),
                 node: format!("ip-{slot}"),
+                instance: format!("i-0ab{slot}"),
                 ..Default::default()
             });
         let past = PastReplacement { machine: "x-master-0-old".into(), ..Default::default() };
@@ -129,7 +179,15 @@ mod tests {
 
     #[test]
     fn a_whole_name_wins_and_a_part_must_fit_one_machine() {
-        for (wanted, slot) in [("x-master-0", 0), ("b7x", 2), ("2-con", 2), ("4", 4), ("node/ip-2", 2)] {
+        for (wanted, slot) in [
+            ("x-master-0", 0),
+            ("b7x", 2),
+            ("2-con", 2),
+            ("4", 4),
+            ("node/ip-2", 2),
+            ("i-0ab4", 4),
+            ("aws:///us-east-1a/i-0ab2", 2),
+        ] {
             assert_eq!(slot_of(wanted), Ok(slot), "{wanted}");
         }
         assert_eq!(

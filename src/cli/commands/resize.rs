@@ -13,8 +13,8 @@ use crate::{
         view::draw,
     },
     client::Resource,
-    model::Meta,
-    plan::preview,
+    model::{ControlPlane, Meta},
+    plan::{preview, steering},
     platform::{self, Dimensions},
 };
 
@@ -38,6 +38,9 @@ pub struct ResizeArgs {
     /// Shrink even if the masters' present use would overload the size
     #[arg(long)]
     allow_overload: bool,
+    /// Why, for the history
+    #[arg(long, value_name = "TEXT", value_parser = super::replace::reason)]
+    reason: Option<String>,
     #[command(flatten)]
     change: ChangeArgs,
 }
@@ -89,9 +92,21 @@ pub async fn resize(args: ResizeArgs, live: &Live) -> Result<Exit> {
         StrategyArg::OnDelete => Strategy::OnDelete,
     };
     let allowances = if args.allow_overload { allow_overload(live, &mut proposed) } else { Vec::new() };
-    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut { past_rollback: None });
+    let reason = args.reason.as_ref().map(|reason| {
+        let ControlPlane { metadata, spec, .. } = &mut proposed.control_plane;
+        let value = steering::reason_for(&spec.template, reason);
+        Edit::annotate(live, Resource::CONTROL_PLANES, metadata, names::REASON_ANNOTATION, Some(&value))
+    });
+    let DimensionArgs { cpu, memory, disk } = args.dimensions;
+    let fields = [
+        args.size.as_ref().and(Some("/template/instanceType")),
+        cpu.or(memory).or(disk).and(Some("/template/providerSpecPatch")),
+        Some("/rollout/strategy"),
+    ];
+    let fields: Vec<_> = fields.into_iter().flatten().collect();
+    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::RolledOut, &fields);
     // The annotations go first, so that the controller never sees the new size without them.
-    change.edits.splice(..0, allowances);
+    change.edits.splice(..0, allowances.into_iter().chain(reason));
     change.refuse(misfit);
     let spec = &proposed.control_plane.spec;
 

@@ -34,7 +34,13 @@ pub async fn scale(
     let mut proposed = current.clone();
     proposed.control_plane.spec.replicas = Some(replicas.into());
     let allowances = if insists { allow_overload(live, &mut proposed) } else { Vec::new() };
-    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::Scaled { count: replicas.into() });
+    let mut change = Change::of_opted_in(
+        live,
+        &current,
+        &proposed,
+        Goal::Scaled { count: replicas.into() },
+        &["/replicas"],
+    );
     change.edits.splice(..0, allowances);
     change.refuse_invalid_spec();
     change.refuse(change.plan.scaling.as_ref().and_then(|it| it.refusal.clone()));

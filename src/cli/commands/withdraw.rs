@@ -18,7 +18,8 @@ pub async fn undo(args: ChangeArgs, live: &Live) -> Result<Exit> {
     let earlier = steering::with_earlier_template(&current.control_plane)
         .map(|control_plane| ClusterState { control_plane, ..current.clone() });
     let proposed = earlier.as_ref().unwrap_or(&current);
-    let mut change = Change::of_opted_in(live, &current, proposed, Goal::RolledOut { past_rollback: None });
+    let mut change =
+        Change::of_opted_in(live, &current, proposed, Goal::RolledOut, &["/template", "/rollout/strategy"]);
     change.refuse_if(earlier.is_none(), NO_EARLIER_TEMPLATE);
     let mut machines = current.snapshot.machines.iter().flatten().map(|machine| &machine.metadata);
     change.refuse_if(
@@ -41,7 +42,13 @@ pub async fn cancel(args: ChangeArgs, live: &Live) -> Result<Exit> {
         proposed.machine_metadata().filter(|it| !it.is_deleting() && it.annotation(key).is_some());
     let edits: Vec<_> =
         requested.map(|meta| Edit::annotate(live, Resource::MACHINES, meta, key, None)).collect();
-    let mut change = Change::of_opted_in(live, &current, &proposed, Goal::Cancelled);
+    let mut change = Change::of_opted_in(
+        live,
+        &current,
+        &proposed,
+        Goal::Cancelled,
+        &["/template", "/rollout/strategy", "/rollout/after"],
+    );
     change.edits.extend(edits);
     let refusal = match change.plan.scaling {
         _ if rollout_goes_on => CANNOT_END_ROLLOUT,

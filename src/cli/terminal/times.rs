@@ -17,6 +17,15 @@ pub fn span(from: Time, to: Time) -> String {
     Duration::from_secs(u32::try_from((to - from).num_seconds()).unwrap_or_default()).to_string()
 }
 
+/// For a master, whose minutes do not matter.
+pub fn rough_age(since: Time, now: Time) -> String {
+    match (now - since).num_hours() {
+        ..1 => "<1h".into(),
+        hours @ 1..48 => format!("{hours}h"),
+        hours => format!("{}d", hours / 24),
+    }
+}
+
 /// In whole minutes, so that a watched screen does not change with every read.
 fn age(since: Time, now: Time) -> String {
     match (now - since).num_minutes() {

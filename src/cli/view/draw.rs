@@ -1,6 +1,8 @@
 //! Lays the reports out as screens.
 
-use quorate_api::{Party, Truth, WaitingFor, condition};
+use std::collections::BTreeMap;
+
+use quorate_api::{ChangeState, Party, Truth, WaitingFor, condition};
 use serde_json::Value;
 
 use super::{
@@ -13,7 +15,7 @@ use crate::plan::surge_preview::{Spare, SurgePreview};
 use crate::{
     cli::terminal::{
         Screen, Tone, columns,
-        times::{moment, with_age},
+        times::{moment, rough_age, with_age},
     },
     plan::{StepReason, preview},
     platform,
@@ -24,11 +26,17 @@ pub use super::incident::controller_warning;
 pub fn status(screen: &mut Screen, report: &StatusReport) {
     verdict(screen, report);
     incident::outlook(screen, report);
+    if let Some(change) = report.change.as_ref().filter(|it| it.state != ChangeState::Done) {
+        let reason = Some(&change.reason).filter(|it| **it != change.state.to_string());
+        let reason = reason.map(|it| format!(" ({it})")).unwrap_or_default();
+        screen.say(Tone::Plain, &format!("The change is {}{reason}.", change.state));
+    }
     report.autoscaling.iter().for_each(|it| screen.hang(Tone::Plain, "Autoscaling: ", it));
     machines(screen, report);
     incident::down(screen, report);
     incident::under_way(screen, report);
     incident::queued(screen, report);
+    incident::scheduled(screen, &report.scheduled);
     refusals(screen, report);
     waits(screen, waiting_heading(report), &report.waits, report);
     warnings(screen, report);
@@ -68,6 +76,10 @@ pub fn plan(screen: &mut Screen, report: &PlanReport) {
     report.steps.iter().for_each(|step| screen.hang(Tone::Plain, "  - ", &step.to_come));
     report.scaling.iter().for_each(|preview| scaling::draw(screen, preview));
     turns(screen, report);
+    if !report.staying.is_empty() {
+        screen.say(Tone::Plain, &format!("These are outdated, and stay: {}.", report.staying.join(", ")));
+    }
+    incident::scheduled(screen, &report.scheduled);
     if report.status.refusals.is_empty() {
         waits(screen, "That does not start yet:", report.not_starting.as_slice(), &report.status);
     }
@@ -102,7 +114,8 @@ fn machines(screen: &mut Screen, report: &StatusReport) {
     if report.machines.is_empty() {
         return;
     }
-    let titles = ["SLOT", "MACHINE", "NODE", "ZONE", "SIZE", "VOTER", "GUARD", "LBS"].map(String::from);
+    let titles =
+        ["SLOT", "MACHINE", "NODE", "ZONE", "SIZE", "VOTER", "GUARD", "LBS", "AGE"].map(String::from);
     let rows = report
         .machines
         .iter()
@@ -111,11 +124,8 @@ fn machines(screen: &mut Screen, report: &StatusReport) {
     let mut lines = columns(rows.clone());
     if !screen.fits(&lines) {
         lines = columns(rows.into_iter().flat_map(
-            |(tone, [slot, name, node, zone, size, voter, guard, pools])| {
-                [
-                    (tone, [slot, name, zone, voter, pools]),
-                    (tone, [String::new(), node, size, guard, String::new()]),
-                ]
+            |(tone, [slot, name, node, zone, size, voter, guard, pools, age])| {
+                [(tone, [slot, name, zone, voter, pools]), (tone, [String::new(), node, size, guard, age])]
             },
         ));
     }
@@ -124,6 +134,7 @@ fn machines(screen: &mut Screen, report: &StatusReport) {
     if report.machines.iter().any(is_outdated) {
         screen.say(Tone::Plain, "* outdated");
     }
+    boot_images(screen, &report.machines);
     for machine in &report.machines {
         for target in machine.load_balancers.iter().filter(|target| !target.state.serves()) {
             screen.say(Tone::Caution, &format!("{} is {} in {}.", machine.name, target.state, target.name));
@@ -131,7 +142,18 @@ fn machines(screen: &mut Screen, report: &StatusReport) {
     }
 }
 
-fn cells(machine: &MachineReport, report: &StatusReport) -> [String; 8] {
+fn boot_images(screen: &mut Screen, machines: &[MachineReport]) {
+    let mut by_image: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for machine in machines.iter().filter(|it| !it.boot_image.is_empty()) {
+        by_image.entry(&machine.boot_image).or_default().push(machine.name.as_str());
+    }
+    for (image, names) in by_image {
+        let whose = if names.len() == machines.len() { "every master".into() } else { names.join(", ") };
+        screen.say(Tone::Plain, &format!("Boot image {image}: {whose}."));
+    }
+}
+
+fn cells(machine: &MachineReport, report: &StatusReport) -> [String; 9] {
     let or_dash = |text: &str| if text.is_empty() { "-".to_owned() } else { text.to_owned() };
     let known = |text: &str| if report.voters > 0 { text.to_owned() } else { "?".into() };
     let slot = machine.slot.map_or("-".into(), |slot| slot.to_string());
@@ -152,6 +174,7 @@ fn cells(machine: &MachineReport, report: &StatusReport) -> [String; 8] {
             0 => "-".into(),
             all => format!("{serving}/{all}"),
         },
+        machine.created_at.map_or("-".into(), |time| rough_age(time, report.now)),
     ]
 }
 
@@ -240,7 +263,8 @@ fn turns(screen: &mut Screen, report: &PlanReport) {
         screen.gap();
         let is_repairing = report.steps.iter().any(|it| it.reason == StepReason::DeadMasterDeleted);
         let other = if report.status.replacements.is_empty() && !is_repairing { "" } else { "other " };
-        return screen.say(Tone::Plain, &format!("No {other}master is to be replaced."));
+        let yet = if report.scheduled.is_empty() { "" } else { " yet" };
+        return screen.say(Tone::Plain, &format!("No {other}master is to be replaced{yet}."));
     }
     let at_once = report.surge.as_ref().map_or(1, |it| it.at_once);
     let pace = if at_once == 1 { "one".into() } else { at_once.to_string() };

@@ -6,9 +6,9 @@ use super::report::{Controller, StatusReport};
 use crate::{
     cli::terminal::{
         Screen, Tone,
-        times::{span, with_age},
+        times::{moment, span, with_age},
     },
-    plan::preview::Turn,
+    plan::forecast::{Scheduled, Turn},
 };
 
 /// What can be counted on if a master dies. It promises nothing that takes a controller which is not there.
@@ -122,7 +122,21 @@ pub fn queued(screen: &mut Screen, report: &StatusReport) {
 
 pub fn describe(turn: &Turn) -> String {
     let slot = turn.slot.map(|slot| format!("slot {slot}, ")).unwrap_or_default();
-    format!("{} ({slot}{})", turn.machine, turn.cause)
+    let window = turn.not_before.map(|time| format!(", not before {}", moment(time))).unwrap_or_default();
+    format!("{} ({slot}{}{window})", turn.machine, turn.cause)
+}
+
+pub fn scheduled(screen: &mut Screen, masters: &[Scheduled]) {
+    if !masters.is_empty() {
+        screen.heading("Later, for their age:");
+    }
+    for it in masters {
+        let fate = match it.replaced_from {
+            Some(time) => format!("is replaced from {}", moment(time)),
+            None => format!("is outdated from {}, and stays until you replace it", moment(it.outdated_at)),
+        };
+        screen.hang(Tone::Plain, "  - ", &format!("{} {fate}.", it.machine));
+    }
 }
 
 /// Each step, with when it began and how long it took.

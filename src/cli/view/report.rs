@@ -2,7 +2,8 @@
 //! is renamed, removed or left out. Parts that are copied from status have the form that they have there.
 
 use quorate_api::{
-    ControlPlaneStatus, Party, Phase, Replacement, TargetStatus, Time, Truth, WaitingFor, Warning, condition,
+    ChangeStatus, ControlPlaneStatus, Party, Phase, Replacement, TargetStatus, Time, Truth, WaitingFor,
+    Warning, condition,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -13,7 +14,8 @@ use crate::{
     cli::cluster::{ClusterState, Identity, Origin},
     plan::{
         StepReason, Tense,
-        preview::{self, Turn},
+        forecast::{Scheduled, Turn},
+        preview,
         scale_preview::ScalePreview,
     },
     platform,
@@ -25,6 +27,8 @@ pub struct StatusReport {
     pub cluster: Identity,
     pub opted_in: bool,
     pub phase: Option<Phase>,
+    /// The verdict on the spec, once the cluster has opted in.
+    pub change: Option<ChangeStatus>,
     pub safety: Safety,
     pub voters: i32,
     pub healthy_voters: i32,
@@ -34,6 +38,8 @@ pub struct StatusReport {
     pub replacements: Vec<Replacement>,
     /// The masters whose replacement has yet to start, in order.
     pub queued: Vec<Turn>,
+    /// The masters that `rollout.after` or `rollout.maxAge` will make outdated.
+    pub scheduled: Vec<Scheduled>,
     /// What autoscaling does next.
     pub autoscaling: Option<String>,
     pub conditions: Vec<Condition>,
@@ -87,6 +93,10 @@ pub struct MachineReport {
     pub instance_type: String,
     /// The instance type or, where sizes have no names, the vCPUs and memory.
     pub size: String,
+    /// The last part of its providerID.
+    pub instance: String,
+    pub boot_image: String,
+    pub created_at: Option<Time>,
     pub node: String,
     pub voter: bool,
     pub guard_ready: bool,
@@ -116,6 +126,9 @@ pub struct PlanReport {
     pub scaling: Option<ScalePreview>,
     pub surge: Option<SurgePreview>,
     pub to_replace: Vec<Turn>,
+    /// The outdated masters that OnDelete or a rollback keeps meanwhile.
+    pub staying: Vec<String>,
+    pub scheduled: Vec<Scheduled>,
     pub not_starting: Option<WaitingFor>,
     pub waits: Vec<WaitingFor>,
     /// Whether the steps wait for a controller that does not seem to run.
@@ -141,27 +154,30 @@ impl StatusReport {
         let safety = safety(current, status);
         let is_joining = |name: &String| status.replacements().any(|it| it.new_machine == *name);
         let ailing = |name: &String| overview.ailing.get(name).filter(|_| !is_joining(name));
-        let size_of = |name: &String| {
-            let machine = current.snapshot.machines.iter().flatten().find(|it| it.metadata.name == *name)?;
-            platform::size_label(machine.provider_spec())
-        };
-        let machines = status.machines.iter().cloned().map(|machine| MachineReport {
+        let object_of =
+            |name: &String| current.snapshot.machines.iter().flatten().find(|it| it.metadata.name == *name);
+        let size_of = |name| platform::size_label(object_of(name)?.provider_spec());
+        let instance_of = |name| object_of(name)?.spec.provider_id.rsplit('/').next();
+        let machines = status.machines.iter().map(|machine| MachineReport {
             ailment: ailing(&machine.name).map(|(ailment, _)| *ailment),
             down_since: ailing(&machine.name).and_then(|(_, since)| *since),
             size: size_of(&machine.name).unwrap_or_default(),
+            instance: instance_of(&machine.name).unwrap_or_default().into(),
             guard_ready: overview.guarded.contains(&machine.name),
             has_guard: !overview.unguarded.contains(&machine.name),
-            name: machine.name,
+            name: machine.name.clone(),
             slot: machine.slot,
-            zone: machine.zone,
-            failure_domain: machine.failure_domain,
-            instance_type: machine.instance_type,
-            node: machine.node,
+            zone: machine.zone.clone(),
+            failure_domain: machine.failure_domain.clone(),
+            instance_type: machine.instance_type.clone(),
+            boot_image: machine.boot_image.clone(),
+            created_at: machine.created_at,
+            node: machine.node.clone(),
             voter: machine.voter,
             ready: machine.ready,
             up_to_date: machine.up_to_date,
-            load_balancers: machine.load_balancers,
-            waiting_for: machine.waiting_for.filter(|_| current.is_opted_in),
+            load_balancers: machine.load_balancers.clone(),
+            waiting_for: machine.waiting_for.clone().filter(|_| current.is_opted_in),
         });
         let conditions = (status.conditions.iter().filter(|_| current.is_opted_in).cloned()).map(|it| {
             Condition { type_: it.type_, status: it.status, reason: it.reason, message: it.message }
@@ -170,7 +186,10 @@ impl StatusReport {
         let is_under_way = |turn: &Turn| status.replacements().any(|it| it.machine == turn.machine);
         let mut report = Self {
             cluster: current.identity.clone(),
+            scheduled: overview.forecast.scheduled,
+            change: current.is_opted_in.then(|| status.change.clone()),
             queued: overview
+                .forecast
                 .turns
                 .into_iter()
                 .filter(|it| current.is_opted_in && !is_under_way(it))
@@ -231,7 +250,7 @@ impl PlanReport {
         };
         let invalid_spec = preview.invalid_spec;
         let not_starting =
-            preview.not_starting.filter(|_| !preview.turns.is_empty() || preview.scaling.is_some());
+            preview.not_starting.filter(|_| !preview.forecast.turns.is_empty() || preview.scaling.is_some());
 
         let is_guesswork = !status.refusals.is_empty() || !missing.is_empty();
         let said: Vec<_> =
@@ -254,8 +273,10 @@ impl PlanReport {
             machine_sets: preview.new_sets,
             autoscaling: autoscaling(&preview.status),
             scaling: preview.scaling,
-            surge: preview.surge.filter(|_| !preview.turns.is_empty()),
-            to_replace: preview.turns,
+            surge: preview.surge.filter(|_| !preview.forecast.turns.is_empty()),
+            to_replace: preview.forecast.turns,
+            staying: preview.forecast.staying,
+            scheduled: preview.forecast.scheduled,
             lacks_controller: matches!(status.controller, Controller::NotRunning | Controller::NoLease),
             judged_at,
             missing,

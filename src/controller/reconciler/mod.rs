@@ -294,6 +294,7 @@ fn source_of(kind: Kind) -> Source {
         Kind::ControlPlane => Source::ControlPlane,
         Kind::Machine => Source::Machines,
         Kind::MachineSet => Source::MachineSets,
+        Kind::ControlPlaneMachineSet => Source::ControlPlaneMachineSet,
         Kind::MachineHealthCheck => Source::HealthChecks,
         Kind::RepairTemplate => Source::RepairTemplate,
         Kind::Node => Source::Nodes,

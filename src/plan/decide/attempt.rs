@@ -205,7 +205,7 @@ pub fn is_outdated(slot: Slot, new: &Master) -> bool {
     let fits =
         [&slot.template.effective].into_iter().chain(slot.candidates()).any(|it| templates.fits(new, it));
     match slot.old_undeleted() {
-        Some(old) => (!fits || templates.is_too_old(new)) && (old.is_sound() || !new.has_had_a_node()),
+        Some(old) => (!fits || templates.ages.is_too_old(new)) && (old.is_sound() || !new.has_had_a_node()),
         None => !fits && !new.has_had_a_node(),
     }
 }

@@ -1,6 +1,6 @@
 //! What a slot's MachineSet holds.
 
-use quorate_api::names;
+use quorate_api::{Replacement, names};
 use serde_json::{Value, json};
 
 use crate::{
@@ -74,6 +74,34 @@ pub fn create_new(facts: &Facts, new: &NewSlot) -> Option<Step> {
     let (name, set) = new_set(facts, facts.adoption.cluster_id.as_ref()?, new.slot, &template, annotations);
     let deed = Deed::MachineSetCreated(CopiedFrom::Set(model.metadata.name.clone()));
     Some(Step::recorded_create(deed, Kind::MachineSet, &name, set))
+}
+
+/// The Machine that the slot's closed set would make, with a name that ends in the index that a ControlPlaneMachineSet
+/// is to read. The set adopts it. The name follows from the record, so that sending this twice makes one Machine.
+pub fn create_successor(facts: &Facts, record: &Replacement, old: &Master) -> Option<Step> {
+    let (index, set) = (old.successors_index()?, facts.roster.sets.get(&record.slot)?);
+    if !set.is_closed() || !facts.templates.is_in_force(&facts.roster, record.slot) {
+        return None;
+    }
+    let named = |salt: u8| {
+        let digest = crate::json::digest(&json!([record.started_at, record.new_machine, salt]));
+        format!("{}-{}-{index}", set.metadata.name, &digest[digest.len().saturating_sub(3)..])
+    };
+    let is_free = |name: &String| {
+        *name != record.new_machine && facts.roster.masters.iter().all(|it| it.name() != name)
+    };
+    let name = (0..u8::MAX).map(named).find(is_free)?;
+    let mut template = set.spec.template.clone();
+    set_closed(&mut template, false);
+    let mut machine = json!({"apiVersion": "machine.openshift.io/v1beta1", "kind": "Machine"});
+    json_patch::merge(&mut machine, &json!(template));
+    machine["metadata"]["name"] = json!(name);
+    Some(Step::recorded_create(
+        Deed::SuccessorCreated { old: old.name().into() },
+        Kind::Machine,
+        &name,
+        machine,
+    ))
 }
 
 /// It has no ownerReference: with one, deleting the owner would delete the master.

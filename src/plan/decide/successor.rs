@@ -8,6 +8,7 @@ use super::{
     awaited::Awaited,
     failure::Failure,
     progress::{Next, Transition, move_past_attempts, settle},
+    slot_sets,
 };
 use crate::plan::{
     evidence::Master,
@@ -88,7 +89,10 @@ pub fn advance<'a>(slot: Slot<'a>, record: &mut Replacement, stage: Stage<'a>) -
         Stage::AwaitingRemoval { early, blocker } => {
             Ok(Transition::Act(put_off(facts, record, early), blocker.into()))
         }
-        Stage::AwaitingMachine => Err(await_machine(slot, record)),
+        Stage::AwaitingMachine => {
+            let step = slot.old.and_then(|old| slot_sets::create_successor(facts, record, old));
+            Ok(Transition::Act(step, await_machine(slot, record)))
+        }
         Stage::Joining(new) => await_vote(facts, record, new),
         Stage::Superseded(new) => {
             record.step = ReplacementStep::Provisioning;

@@ -263,6 +263,13 @@ impl<'a> Master<'a> {
         self.has_had_a_node() && !self.node_is_ready() && !self.is_voter()
     }
 
+    /// The number that its successor's name is to end in. Once it is deleted, any successor will do.
+    pub fn successors_index(&self) -> Option<u8> {
+        let request =
+            self.machine.metadata.annotation(names::REPLACE_ANNOTATION).filter(|_| !self.is_deleting());
+        request?.strip_prefix(names::INDEX_PREFIX)?.parse().ok()
+    }
+
     pub fn is_asked_to_be_replaced(&self) -> bool {
         self.machine.metadata.annotation(names::REPLACE_ANNOTATION).is_some()
     }

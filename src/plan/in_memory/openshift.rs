@@ -18,7 +18,7 @@ pub trait OpenShift {
     fn all_machines(&self) -> impl Iterator<Item = &Machine>;
     fn find_set(&self, name: &str) -> Option<&MachineSet>;
     fn find_health_check(&self, name: &str) -> Option<&HealthCheck>;
-    /// Names the Machine after its set.
+    /// Names the Machine after its set, unless it has a name.
     fn store_new_machine(&mut self, set: &MachineSet, machine: Machine);
     fn update_machine(&mut self, name: &str, change: impl FnOnce(&mut Machine));
     /// A Node that is being deleted goes with its last finalizer.
@@ -34,6 +34,8 @@ pub trait OpenShift {
     /// Likewise.
     fn store_request(&mut self, name: &str, request: Option<Remediation>);
 
+    fn remove_control_plane_machine_set(&mut self) {}
+
     /// Takes a step whose precondition holds.
     fn take(&mut self, step: &Step) {
         let name = &step.name;
@@ -42,7 +44,18 @@ pub trait OpenShift {
                 self.update_control_plane(|meta| merge(meta, &patch["metadata"]))
             }
             (Kind::Node, Write::Patch { patch, .. }) => self.update_node(name, |it| merge(it, patch)),
-            (Kind::ControlPlane | Kind::Node, _) | (Kind::Machine, Write::Create(_)) => {}
+            (Kind::ControlPlane | Kind::Node, _) => {}
+            (Kind::ControlPlaneMachineSet, _) => {
+                self.remove_control_plane_machine_set();
+                self.disown_machines(|owner| owner.kind == "ControlPlaneMachineSet");
+            }
+            (Kind::Machine, Write::Create(machine)) => {
+                let is_new = self.all_machines().all(|it| it.metadata.name != *name);
+                let set = name.rsplitn(3, '-').last().and_then(|set| self.find_set(set)).cloned();
+                if let Some((set, machine)) = set.zip(created(machine)).filter(|_| is_new) {
+                    self.store_new_machine(&set, machine);
+                }
+            }
             (Kind::Machine, Write::Patch { patch, .. }) => self.update_machine(name, |it| merge(it, patch)),
             (Kind::Machine, Write::Delete { .. }) => self.delete_machine_named(name),
             (Kind::MachineSet, Write::Patch { patch, .. }) => self.update_set(name, |set| merge(set, patch)),

@@ -61,7 +61,9 @@ impl OpenShift for Projection {
     }
 
     fn store_new_machine(&mut self, set: &MachineSet, mut machine: Machine) {
-        machine.metadata.name = format!("{}-{}", set.metadata.name, self.writes);
+        if machine.metadata.name.is_empty() {
+            machine.metadata.name = format!("{}-{}", set.metadata.name, self.writes);
+        }
         self.stamp_new(&mut machine.metadata);
         self.snapshot.machines.iter_mut().for_each(|machines| machines.push(machine.clone()));
     }
@@ -95,6 +97,10 @@ impl OpenShift for Projection {
 
     fn store_health_check(&mut self, name: &str, check: Option<HealthCheck>) {
         store(&mut self.snapshot.health_checks, name, check);
+    }
+
+    fn remove_control_plane_machine_set(&mut self) {
+        self.snapshot.control_plane_machine_set = Ok(None);
     }
 
     fn store_repair_template(&mut self, template: Option<Remediation>) {

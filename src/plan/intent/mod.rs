@@ -1,6 +1,7 @@
 //! What the spec asks for: the slots, and each one's template, failure domain and size.
 
 pub mod adoption;
+mod ages;
 pub mod autoscaling;
 mod boot_image;
 mod candidates;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use chrono::SubsecRound;
-use quorate_api::{Rollback, Time};
+use quorate_api::Rollback;
 use serde_json::Value;
 
 use super::{
+    ages::Ages,
     boot_image::{Pin, Updates},
     candidates::Candidates,
     in_place::Edits,
@@ -62,8 +62,7 @@ pub struct Templates {
     edits: BTreeMap<String, Edits>,
     /// The failure domain that each Machine is in, by its name.
     domain_of: BTreeMap<String, String>,
-    /// `rollout.after`, once that time has come.
-    cutoff: Option<Time>,
+    pub ages: Ages,
 }
 
 impl Templates {
@@ -115,12 +114,7 @@ impl Templates {
             made_from: BTreeMap::new(),
             edits,
             domain_of: if is_opting_out { BTreeMap::new() } else { overlaid.domain_of },
-            // Creation times are whole seconds, so a finer cutoff would outdate a Machine made just after it.
-            cutoff: spec
-                .rollout
-                .after
-                .filter(|after| sources.clock.has_reached(*after))
-                .map(|it| it.trunc_subsecs(0)),
+            ages: Ages::of(&spec.rollout, roster, sources.clock),
         };
 
         let mut pin_digest = None;
@@ -253,14 +247,10 @@ impl Templates {
                 || self.edits.get(master.name()).is_some_and(fits_as_changed))
     }
 
-    pub fn is_too_old(&self, master: &Master) -> bool {
-        self.cutoff.is_some_and(|cutoff| master.created_at() < cutoff)
-    }
-
     /// Whether it differs from what the admin asks for.
     pub fn is_outdated(&self, master: &Master) -> bool {
         self.of(master)
-            .is_some_and(|template| self.is_too_old(master) || !self.fits(master, &template.desired))
+            .is_some_and(|template| self.ages.is_too_old(master) || !self.fits(master, &template.desired))
     }
 
     /// Whether the MachineSet controller would make the slot's next Machine from the right template.

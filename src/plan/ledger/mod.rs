@@ -127,6 +127,7 @@ impl<'a> Ledger<'a> {
             // The rest is report.
             observed_generation: _,
             phase: _,
+            change: _,
             replicas: _,
             ready_replicas: _,
             updated_replicas: _,
@@ -218,6 +219,9 @@ fn open_entry(entry: &MachineStatus) -> (Identity<'_>, Sighting<'_>) {
         zone: _,
         failure_domain: _,
         instance_type: _,
+        boot_image: _,
+        created_at: _,
+        outdated_at: _,
         up_to_date: _,
         waiting_for: _,
     } = entry;

@@ -16,9 +16,11 @@ impl Request {
     pub fn of(control_plane: &ControlPlane) -> Self {
         let (spec, retry) = (&control_plane.spec, control_plane.metadata.annotation(names::RETRY_ANNOTATION));
         let sizes = spec.autoscaling.as_ref().map(|autoscaling| &autoscaling.sizes);
-        let change = json!([spec.template, spec.failure_domains, spec.rollout.after, sizes]);
+        let mut change =
+            vec![json!(spec.template), json!(spec.failure_domains), json!(spec.rollout.after), json!(sizes)];
+        change.extend(spec.rollout.max_age.map(|age| json!(age)));
         Self {
-            digest: format!("{}.{}", json::digest(&change), json::digest(&json!(retry))),
+            digest: format!("{}.{}", json::digest(&change.into()), json::digest(&json!(retry))),
             has_retry: retry.is_some(),
         }
     }

@@ -1,10 +1,10 @@
 //! The conditions in status.
 
-use quorate_api::{Cause, Condition, Management, Party, Truth, WaitingFor, condition};
+use quorate_api::{Cause, ChangeStatus, Condition, Management, Party, Truth, WaitingFor, condition};
 
 use super::{
     account::Account,
-    notices,
+    notices, verdict,
     waits::Waits,
     words::{self, Wait, explain, explain_awaited, explain_refusal, explain_trouble},
 };
@@ -56,7 +56,7 @@ fn check_version<'a>(facts: &'a Facts) -> Check<'a> {
     if facts.ledger.is_understood() { Ok(()) } else { Err(Blocker::NewerVersion) }
 }
 
-pub fn judge(facts: &Facts, account: &Account, waits: &Waits) -> Vec<Condition> {
+pub fn judge(facts: &Facts, account: &Account, waits: &Waits) -> (Vec<Condition>, ChangeStatus) {
     let (run, decisions) = (account.run, &account.run.decisions);
     let verdicts = [
         (condition::ADOPTED, adopted(facts)),
@@ -82,7 +82,12 @@ pub fn judge(facts: &Facts, account: &Account, waits: &Waits) -> Vec<Condition> 
         }
     };
     let spread = (!facts.spec().failure_domains.is_empty()).then(|| (condition::SPREAD, spread(facts)));
-    verdicts.into_iter().chain(spread).map(to_condition).collect()
+    let mut conditions: Vec<_> = verdicts.into_iter().chain(spread).map(to_condition).collect();
+    let change = verdict::judge(facts, account, &conditions);
+    for (type_, holds, reason, message) in verdict::standard_conditions(&change, &conditions) {
+        conditions.push(to_condition((type_, Ok(Verdict::new(holds, reason, message)))));
+    }
+    (conditions, change)
 }
 
 fn degraded(waits: &Waits) -> Verdict {

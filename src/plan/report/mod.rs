@@ -10,6 +10,7 @@ mod notices;
 mod outer_limit;
 mod status;
 mod timeline;
+mod verdict;
 mod waits;
 mod warnings;
 pub mod words;

@@ -16,7 +16,7 @@ use crate::{
         facts::Facts,
         ledger::VERSION,
         safety::{Blocker, member_outage},
-        terms::{MemberStep, list, sentences},
+        terms::{MemberStep, clock, list, sentences},
     },
     platform,
 };
@@ -30,7 +30,7 @@ pub fn status(
 ) -> ControlPlaneStatus {
     let (ledger, stored, decisions) = (&facts.ledger, facts.ledger.last_report, &account.run.decisions);
     let (progress, now) = (&decisions.progress, facts.clock.timestamp());
-    let conditions = conditions::judge(facts, account, waits);
+    let (conditions, change) = conditions::judge(facts, account, waits);
     let describe = |master| machine_status(facts, master, waiting_for(facts, account, waits, master));
     let mut machines: Vec<_> = facts.roster.masters.iter().map(describe).collect();
     let updated =
@@ -55,6 +55,7 @@ pub fn status(
     ControlPlaneStatus {
         observed_generation: facts.control_plane.metadata.generation,
         phase: phase(facts, decisions, &conditions),
+        change,
         replicas,
         ready_replicas: count(facts.roster.healthy_voters()),
         updated_replicas,
@@ -155,6 +156,9 @@ fn machine_status(facts: &Facts, master: &Master, waiting_for: Option<WaitingFor
         zone: master.zone().unwrap_or_default().into(),
         failure_domain: facts.templates.domain_of(master).unwrap_or_default().into(),
         instance_type: platform::size(provider_spec).unwrap_or_default().into(),
+        boot_image: platform::boot_image_name(provider_spec),
+        created_at: Some(master.created_at()).filter(|time| *time != clock::LONG_AGO),
+        outdated_at: facts.templates.ages.coming_limit_of(master).filter(|_| master.is_attached()),
         addresses: master.addresses.iter().map(ToString::to_string).collect(),
         member: master.member().or(identity.map(|it| it.member)).unwrap_or_default().into(),
         instance: (platform::instance(master.machine))

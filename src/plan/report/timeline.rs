@@ -2,7 +2,7 @@
 //! happened while no controller ran is dated rightly too.
 
 use quorate_api::{
-    Cause, Duration, PastReplacement, Replacement, ReplacementResult, StepTime, Time, Timeline,
+    Cause, Duration, PastReplacement, Replacement, ReplacementResult, StepTime, Time, Timeline, names,
 };
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use crate::{
     plan::{
         evidence::{Master, majority},
         facts::Facts,
-        terms::{clock, excerpt, list, sentences},
+        terms::{clock, excerpt, list, marks, sentences},
     },
     platform::{self, essence},
 };
@@ -114,7 +114,10 @@ fn because(facts: &Facts, record: &Replacement, old: Option<&Master>) -> String 
         (Cause::Unhealthy, Some(old)) => {
             format!("{} {}.", old.name(), old.health().ailment().unwrap_or("was down"))
         }
-        (Cause::Requested, _) => "Someone asked for it.".into(),
+        (Cause::Requested, old) => {
+            let reason = old.and_then(|it| it.machine.metadata.annotation(names::REASON_ANNOTATION));
+            reason.map_or("Someone asked for it.".into(), |it| format!("Someone asked for it: {it}"))
+        }
         (Cause::Lost, _) => "It was marked as lost after a restore.".into(),
         (Cause::Retired, _) if facts.scaling.rollback().is_some() => {
             "The growth that added its slot failed.".into()
@@ -143,12 +146,17 @@ fn why_outdated(facts: &Facts, old: &Master) -> String {
         Some(before) if is_a_size(value) => format!("{path} from {before} to {value}"),
         _ => path,
     });
-    match (list(said), facts.spec().rollout.after.filter(|_| templates.is_too_old(old))) {
-        (fields, _) if !fields.is_empty() => {
-            sentences([format!("Its template changed {fields}.").as_str(), choice])
+    let reason =
+        marks::read_reason(facts.control_plane).map(|it| format!("Reason: {it}")).unwrap_or_default();
+    let ages = &templates.ages;
+    let cutoff = ages.cutoff_for(old).filter(|after| *after <= facts.clock.now());
+    match (list(said), cutoff, facts.spec().rollout.max_age.filter(|_| ages.is_too_old(old))) {
+        (fields, ..) if !fields.is_empty() => {
+            sentences([format!("Its template changed {fields}.").as_str(), choice, &reason])
         }
         _ if has_a_new_image => "Its template changed the boot image.".into(),
-        (_, Some(after)) => format!("It was older than spec.rollout.after, {}.", clock::show(after)),
+        (_, Some(after), _) => format!("It was older than spec.rollout.after, {}.", clock::show(after)),
+        (.., Some(age)) => format!("Its turn had come by spec.rollout.maxAge, {age}."),
         _ => "Its template lost a field.".into(),
     }
 }

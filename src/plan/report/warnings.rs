@@ -48,7 +48,7 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
     warnings.extend(staying().find_map(|master| blocks_upgrades(facts, master)));
     let drift = |master| words::describe_drift(facts, master).map(|(reason, message)| warn(reason, message));
     let of_masters = staying().flat_map(|master| drift(master).into_iter().chain(sizing(facts, master)));
-    for warning in of_masters.chain(shared_zone(facts)) {
+    for warning in of_masters.chain(zone_to_be_shared(facts).or_else(|| shared_zone(facts))) {
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
@@ -244,6 +244,29 @@ fn sizing(facts: &Facts, master: &Master) -> Vec<Warning> {
         warnings.push(warn(Reason::SmallDisk, message));
     }
     warnings
+}
+
+/// The same, where it is the spec that would bring that about.
+fn zone_to_be_shared(facts: &Facts) -> Option<Warning> {
+    let (templates, retired) = (&facts.templates, facts.slots_to_retire());
+    let staying = templates.slots.iter().filter(|(slot, _)| !retired.contains(slot)).map(|(_, it)| it);
+    let coming = staying.chain(templates.new_slots.iter().map(|new| &new.template));
+    let zones: Vec<_> = coming.map(|it| platform::zone(&it.desired)).collect::<Option<_>>()?;
+    let count = |zone: &str| zones.iter().filter(|it| **it == zone).count();
+    let zone = zones.iter().copied().find(|zone| zones.len() - count(zone) < majority(zones.len()))?;
+    let holders = facts
+        .roster
+        .slots()
+        .filter_map(|slot| facts.roster.undeleted_in(slot).min_by_key(|it| it.created_at()));
+    let (there, elsewhere): (Vec<_>, Vec<_>) =
+        holders.partition(|it| platform::zone(it.machine.provider_spec()) == Some(zone));
+    let is_so_already = elsewhere.len() < majority(there.len() + elsewhere.len());
+    let message = format!(
+        "The change puts {} of {} masters in zone {zone}, so losing that would cost quorum.",
+        count(zone),
+        zones.len()
+    );
+    (!is_so_already && !facts.is_opting_out()).then(|| warn(Reason::SharedZone, message))
 }
 
 /// Judged only at rest, since a replacement has two masters in one slot.

@@ -1,6 +1,6 @@
 //! Why a rule does not allow something. A new blocker does not compile until `report/words/blockers.rs` explains it.
 
-use quorate_api::{Rollback, Time};
+use quorate_api::{RequiredBackup, Rollback, Time};
 
 use crate::{
     model::{MachineSet, Unreadable},
@@ -49,6 +49,8 @@ pub enum Blocker<'a> {
     GrowthRolledBack(&'a Rollback),
     OnDelete(Who<'a>),
     OutsideWindow { opens_at: Option<Time> },
+    BackupJobMissing(&'a RequiredBackup),
+    BackupTooOld { required: &'a RequiredBackup, last: Option<Time> },
     Upgrading { upgrade: Upgrade, holds_repair: bool },
     BrokenTemplate(Who<'a>, Flaw),
     NameTooLong(&'a MachineSet),

@@ -67,9 +67,22 @@ pub fn check_repair_times<'a>(facts: &'a Facts) -> Check<'a> {
     forbid(validation::repair_time_fault(facts).map(|fault| Blocker::InvalidSpec(fault, Vec::new())))
 }
 
-/// Undoing a growth that failed belongs to the change that was let start, so it needs no window.
+/// That belongs to the change that was let start, so it needs no window and no backup.
+fn undoes_a_growth(facts: &Facts, operation: Operation) -> bool {
+    matches!(operation, Operation::Shrink | Operation::DeadShrink) && facts.scaling.rollback().is_some()
+}
+
+pub fn check_backup<'a>(facts: &'a Facts, operation: Operation) -> Check<'a> {
+    let required = facts.spec().rollout.require_backup.as_ref();
+    let Some(required) = required.filter(|_| !undoes_a_growth(facts, operation)) else { return Ok(()) };
+    let job = facts.snapshot.backup_job.as_ref()?.as_ref().ok_or(Blocker::BackupJobMissing(required))?;
+    let last = job.status.last_successful_time;
+    let is_recent = last.is_some_and(|time| !facts.clock.has_passed(time, required.max_age().as_delta()));
+    require(is_recent, Blocker::BackupTooOld { required, last })
+}
+
 pub fn check_window<'a>(facts: &'a Facts, operation: Operation) -> Check<'a> {
-    if matches!(operation, Operation::Shrink | Operation::DeadShrink) && facts.scaling.rollback().is_some() {
+    if undoes_a_growth(facts, operation) {
         return Ok(());
     }
     let windows = facts.windows.as_ref().map_err(|fault| Blocker::InvalidSpec(fault.clone(), Vec::new()))?;
@@ -112,8 +125,12 @@ pub fn check_next_template<'a>(facts: &Facts, slot: u8) -> Check<'a> {
     check_template_in_force(facts, slot)
 }
 
+/// Where quorate names the successor, the set must be closed too. It would otherwise make one of its own.
 pub fn check_its_template<'a>(facts: &Facts, master: Who<'a>) -> Check<'a> {
-    master.slot.map_or(Ok(()), |slot| check_template_in_force(facts, slot))
+    let Some(slot) = master.slot else { return Ok(()) };
+    let is_closed = facts.roster.sets.get(&slot).is_some_and(|set| set.is_closed());
+    require(is_closed || master.successors_index().is_none(), Blocker::TemplatePending(slot))?;
+    check_template_in_force(facts, slot)
 }
 
 /// Without that check, the etcd operator restarts members whether or not etcd can spare them.

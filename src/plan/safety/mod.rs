@@ -52,6 +52,7 @@ pub mod repair;
 pub mod shrink;
 mod standing_down;
 pub mod surge;
+pub mod takeover;
 pub mod turns;
 
 pub use blocker::{Blocker, Check, Stuck, Who};

@@ -63,6 +63,7 @@ pub const TABLE: &[Row] = {
     row("RivalsCanBeRead",      [X, X, X, X, X, X, X, O, O, O], Cluster(adoption::check_rivals_can_be_read)),
     row("AllAdopted",           [X, X, X, X, X, X, O, O, O, O], Cluster(adoption::check_all)),
     row("InAWindow",            [X, O, O, X, X, X, X, O, O, O], ByOperation(holds::check_window)),
+    row("BackupIsRecent",       [X, X, O, O, X, X, O, O, O, O], ByOperation(holds::check_backup)),
     row("NotStandingDown",      [O, O, O, O, O, O, O, O, X, X], Cluster(standing_down::check)),
     row("OneDownAtMost",        [O, O, O, O, O, O, O, O, X, X], Cluster(outages::check_one_down_at_most)),
     row("FailuresAreTrue",      [O, O, O, O, O, O, O, O, X, X], Cluster(outages::check_failures_are_true)),

@@ -11,6 +11,7 @@ use crate::model::TargetKey;
 #[strum_discriminants(name(StepReason), derive(Display, Serialize))]
 pub enum Deed {
     FinalizerAdded,
+    TakenOver,
     MachineLabelled { slot: u8 },
     HooksAdded,
     NodeProtected,
@@ -22,7 +23,7 @@ pub enum Deed {
     SpareUnmarked,
     MachineSetCreated(CopiedFrom),
     MachineSetRestored,
-    MachineSetClosed { dead: String },
+    MachineSetClosed(ClosedFor),
     MachineSetOpened,
     RepairPrepared { dead: String },
     TemplateUpdated(TemplateChange),
@@ -36,6 +37,7 @@ pub enum Deed {
     WindowsRestored,
     MachineDetached,
     MachineReattached,
+    SuccessorCreated { old: String },
     AttemptDiscarded(Discarded),
     SuccessorPutOff,
     OldMasterDeleted { successor: String },
@@ -78,6 +80,13 @@ pub enum Grounds {
     LeavingLearner,
     HungKubelet,
     DeadMember,
+}
+
+/// Each has a Machine's name.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClosedFor {
+    DeadVoter(String),
+    NamedSuccessorOf(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]

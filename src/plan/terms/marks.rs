@@ -70,3 +70,13 @@ pub fn read_time(annotations: &Labels, key: &str) -> Option<Time> {
 pub fn write_time(annotations: &mut Labels, key: &str, time: Time) {
     annotations.insert(key.into(), time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true));
 }
+
+/// The value of the ControlPlane's reason annotation. It names the template, so that it explains no later one.
+pub fn reason_for(template: &quorate_api::Template, reason: &str) -> String {
+    format!("{} {reason}", crate::json::digest(&serde_json::json!(template)))
+}
+
+pub fn read_reason(control_plane: &crate::model::ControlPlane) -> Option<&str> {
+    let stored = control_plane.metadata.annotation(quorate_api::names::REASON_ANNOTATION)?;
+    stored.strip_prefix(&reason_for(&control_plane.spec.template, ""))
+}

@@ -19,6 +19,8 @@ pub enum Kind {
     ControlPlane,
     Machine,
     MachineSet,
+    /// It is only deleted.
+    ControlPlaneMachineSet,
     MachineHealthCheck,
     /// It is only made, and goes with the ControlPlane.
     RepairTemplate,
@@ -74,7 +76,7 @@ pub enum Write {
         resource_version: String,
         patch: Value,
     },
-    /// A MachineSet is always deleted with orphan propagation.
+    /// A MachineSet or a ControlPlaneMachineSet is always deleted with orphan propagation.
     Delete {
         uid: String,
         resource_version: String,

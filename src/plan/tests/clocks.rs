@@ -8,9 +8,16 @@ use super::{cluster::Cluster, rollout::resizing};
 /// The times ahead of now, but for those that only tell the past, or that are worked out afresh.
 fn times_ahead(value: &Value, now: Time) -> Vec<String> {
     let is_only_told = |field: &str| {
-        ["/timeline/", "/deadline", "/lastTransitionTime", "/futureTimes/", "/replacement/startedAt"]
-            .iter()
-            .any(|it| field.contains(it))
+        [
+            "/timeline/",
+            "/deadline",
+            "/lastTransitionTime",
+            "/futureTimes/",
+            "/createdAt",
+            "/replacement/startedAt",
+        ]
+        .iter()
+        .any(|it| field.contains(it))
     };
     let is_ahead =
         |leaf: &Value| leaf.as_str().and_then(|it| it.parse::<Time>().ok()).is_some_and(|it| it > now);

@@ -368,7 +368,10 @@ fn the_preview_shows_the_resize_that_the_load_will_bring() {
     let mut cluster = running(SIZES[0]);
     cluster.measure(&[6.0], LITTLE_MEMORY);
     let preview = preview::preview(&cluster.snapshot, &cluster.control_plane);
-    assert_eq!((preview.turns.len(), &preview.turns[0].changes[0].to), (3, &json!(SIZES[1])));
+    assert_eq!(
+        (preview.forecast.turns.len(), &preview.forecast.turns[0].changes[0].to),
+        (3, &json!(SIZES[1]))
+    );
     assert!(preview.not_starting.unwrap().message.contains("if their load stays over 66%"));
 }
 

@@ -212,7 +212,7 @@ fn a_shrink_goes_before_a_rollout_whose_preview_leaves_the_retired_masters_out()
     let mut cluster = grown();
     cluster.set_spec(resize_to("m5.2xlarge"));
     cluster.control_plane.spec.replicas = Some(3);
-    let turns = crate::plan::preview::preview(&cluster.snapshot, &cluster.control_plane).turns;
+    let turns = crate::plan::preview::preview(&cluster.snapshot, &cluster.control_plane).forecast.turns;
     assert_eq!(turns.iter().map(|it| &it.machine).collect::<Vec<_>>(), ["m-0", "m-1", "m-2"]);
     cluster.settle();
     assert_eq!(cluster.see_all_off().len(), 2);

@@ -12,7 +12,7 @@ use super::process::Process;
 use super::tools::program;
 
 /// Every group costs an etcd client in the API server and watches in the garbage collector.
-const UNUSED_GROUPS: &str = "autoscaling/v1=false,autoscaling/v2=false,batch/v1=false,\
+const UNUSED_GROUPS: &str = "autoscaling/v1=false,autoscaling/v2=false,\
     certificates.k8s.io/v1=false,node.k8s.io/v1=false,scheduling.k8s.io/v1=false,storage.k8s.io/v1=false";
 const UNUSED_NEWER_GROUPS: &str = ",flowcontrol.apiserver.k8s.io/v1=false,resource.k8s.io/v1=false";
 
@@ -29,7 +29,7 @@ const FOR_OPENSHIFT: [&str; 5] = [
     "--client-ca-file=ca.crt",
     "--requestheader-client-ca-file=ca.crt",
     "--requestheader-allowed-names=aggregator",
-    "--runtime-config=batch/v1=true,storage.k8s.io/v1=true",
+    "--runtime-config=storage.k8s.io/v1=true",
 ];
 
 /// How long an API server that is told to stop fails `/readyz` and still serves. HAProxy needs a second.

@@ -6,6 +6,7 @@ mod faults;
 mod load;
 mod on_premises;
 mod ordinary_days;
+mod peer;
 mod practice;
 mod progress;
 pub mod quorate;

@@ -36,6 +36,9 @@ async fn the_manifests_pass_a_strict_apply_under_restricted_pod_security_and_del
     assert!(pod_spec["containers"][0]["image"].text().starts_with("registry.example.com/quorate:"));
     admit(pod_spec).await.success();
     sandbox.get(Kind::CONFIG_MAP.within(NAMESPACE), "quorate-dashboard").await;
+    let for_the_console =
+        sandbox.get(Kind::CONFIG_MAP.within("openshift-config-managed"), "quorate-dashboard").await;
+    assert_eq!(for_the_console.label("console.openshift.io/dashboard"), Some("true"));
 
     let kinds = async |folder: &str| -> Vec<String> {
         let objects = parse_yaml(&sandbox.kubectl(&["kustomize", folder]).await.success());

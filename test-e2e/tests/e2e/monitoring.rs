@@ -54,6 +54,22 @@ async fn promtool_accepts_every_query_and_each_alert_fires_when_it_should_and_no
     }
 }
 
+/// The console leaves out a panel of any other type, and fills in only these variables. Where no series has the label,
+/// `$cluster` is empty, and with `includeAll` it would be `.+`, which matches nothing.
+#[test]
+fn openshifts_console_can_draw_every_panel_and_each_query_keeps_to_the_chosen_cluster() {
+    let dashboard: Value = serde_json::from_str(DASHBOARD).unwrap();
+    for panel in dashboard["panels"].items() {
+        assert!(["graph", "singlestat"].contains(&panel["type"].text()) && panel["span"].is_u64(), "{panel}");
+    }
+    for query in panel_queries().iter().map(|it| it["expr"].text()) {
+        let scoped = query.matches(r#"{cluster=~"$cluster"}"#).count();
+        assert_eq!([query.matches("quorate_").count(), query.matches('$').count()], [scoped; 2], "{query}");
+    }
+    let variable = &dashboard["templating"]["list"][1];
+    assert!(variable["name"] == "cluster" && variable["type"] == "query" && variable["includeAll"].is_null());
+}
+
 #[test]
 fn every_alert_links_to_its_own_section_of_the_runbook() {
     assert_eq!(alerts().len(), RUNBOOK.matches("\n## Quorate").count());

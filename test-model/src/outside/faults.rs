@@ -17,6 +17,8 @@ pub enum Fault {
     Delete(Id),
     DeleteAll,
     AskToReplace(Id),
+    /// The same, with a successor that quorate makes itself, as for a ControlPlaneMachineSet.
+    AskToRename(Id),
     /// A rolling update to this size, or back to the sets' own.
     Resize(Option<&'static str>),
     /// Sets `rollout.maxSurge`.
@@ -114,6 +116,7 @@ impl Fault {
             Delete(_)
                 | DeleteAll
                 | AskToReplace(_)
+                | AskToRename(_)
                 | Scale(_)
                 | Surge(_)
                 | QuotaFor(_)
@@ -258,6 +261,10 @@ impl World {
             Fault::DeleteAll => self.hosts.clone().iter().for_each(|host| self.delete_machine(host.id)),
             Fault::AskToReplace(id) => self.edit_machine(id, |it| {
                 drop(it.metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), String::new()))
+            }),
+            Fault::AskToRename(id) => self.edit_machine(id, |it| {
+                let request = format!("{}0", names::INDEX_PREFIX);
+                drop(it.metadata.annotations.insert(names::REPLACE_ANNOTATION.into(), request))
             }),
             Fault::OnlyHas(size) => {
                 self.last_size = Some(size);

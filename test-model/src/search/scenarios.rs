@@ -138,6 +138,7 @@ pub const ALL: &[Scenario] = &[
     with_five_too(unaided("delete one", &[(at_once, Delete(A))])),
     with_five_too(unaided("delete all", &[(at_once, DeleteAll)])),
     unaided("replace one", &[(at_once, AskToReplace(A))]),
+    unaided("rename one", &[(at_once, AskToRename(A))]),
     with_five_too(unaided("resize", &[RESIZE])),
     with_five_too(unaided("one dies", &[A_DIES])),
     unaided("one dies with the operator", &[A_DIES, (at_once, OperatorRestarts)]),

@@ -107,15 +107,18 @@ impl Dump {
         let mut listings = Listings::new();
         for source in Source::ALL {
             let Some(query) = source.query(scope, &listings) else { continue };
-            let selected =
-                self.objects.iter().filter(|object| is_asked_for(object, &query)).filter(|object| {
-                    // Labels that are not text make the object malformed, which the plan then says.
-                    Option::<Labels>::deserialize(&object["metadata"]["labels"])
-                        .map_or(true, |labels| query.labels.matches(&labels.unwrap_or_default()))
-                });
-            listings.insert(*source, Listing::of(query.resource, selected.cloned(), ""));
+            listings.insert(*source, self.listing(&query));
         }
         listings
+    }
+
+    pub fn listing(&self, query: &Query) -> Listing {
+        let selected = self.objects.iter().filter(|object| is_asked_for(object, query)).filter(|object| {
+            // Labels that are not text make the object malformed, which the plan then says.
+            Option::<Labels>::deserialize(&object["metadata"]["labels"])
+                .map_or(true, |labels| query.labels.matches(&labels.unwrap_or_default()))
+        });
+        Listing::of(query.resource, selected.cloned(), "")
     }
 
     /// Files with no worker Node were probably dumped without them, so the count is unknown rather than 0.

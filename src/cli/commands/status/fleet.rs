@@ -2,25 +2,19 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::join_all;
+use quorate_api::ChangeState;
 use serde::Serialize;
-use tokio::{
-    sync::oneshot,
-    time::{Instant, timeout_at},
-};
+use tokio::time::{Instant, timeout_at};
 
-use crate::{
-    cli::{
-        cluster::{ClusterArgs, Identity, Live, Trouble, Unreachable, without_login},
-        terminal::{Exit, Output, Screen, Tone, columns, print, tell},
-        view::{
-            Safety, StatusReport,
-            check::{self, Checked},
-        },
+use crate::cli::{
+    cluster::{Identity, Live, Trouble, Unreachable, fleet::Member},
+    terminal::{Exit, Output, Screen, Tone, columns, print, tell},
+    view::{
+        Safety, StatusReport,
+        check::{self, Checked},
     },
-    client::Connection,
-    model::Scope,
 };
 
 /// Reading stops a little before the time-out, so that the row can say why it failed rather than just `TimedOut`.
@@ -39,32 +33,23 @@ struct Row {
     error: Option<Unreachable>,
 }
 
-type Reading = Result<Checked<StatusReport>, Unreachable>;
-
 pub async fn status(
-    cluster: &ClusterArgs,
+    contexts: Vec<Member>,
     timeout: Duration,
     is_checking: bool,
     output: Output,
 ) -> Result<Exit> {
-    let contexts = cluster.connection().each_context()?;
-    // A cluster is read over some twenty connections. If the limit stays, the rows that meet it say so.
-    drop(rlimit::increase_nofile_limit(u64::MAX));
     let clusters = contexts.len();
     if output.is_terminal() {
         tell(&format!("Reading {clusters} context(s), for {} s at most.", timeout.as_secs_f32()));
     }
     let start = Instant::now();
-    let rows = contexts.into_iter().map(async |(connection, server)| {
-        let (context, server) = (connection.context.clone(), server.as_deref().map(without_login));
-        let reading = read_apart(connection, cluster.scope(), start + timeout.mul_f64(SHARE_FOR_READING));
+    let rows = contexts.into_iter().map(async |member| {
+        let read = async |live: &Live| Ok(check::status(&live.read_state().await?));
+        let reading = member.visit(start + timeout.mul_f64(SHARE_FOR_READING), read);
         match timeout_at(start + timeout, reading).await.unwrap_or_else(|_| Err(timed_out())) {
             Ok(status) => Row { cluster: status.report.cluster.clone(), status: Some(status), error: None },
-            Err(error) => Row {
-                cluster: Identity { context, server, ..Identity::default() },
-                status: None,
-                error: Some(error),
-            },
+            Err(error) => Row { cluster: member.identity, status: None, error: Some(error) },
         }
     });
     let fleet = Fleet { contexts: join_all(rows).await };
@@ -78,28 +63,6 @@ pub async fn status(
     Ok(Exit::NotWell)
 }
 
-/// On a thread of its own, which nothing waits for: a kubeconfig's login plugin blocks the thread that runs it.
-async fn read_apart(connection: Connection, scope: Scope, deadline: Instant) -> Reading {
-    let (sender, reading) = oneshot::channel();
-    let run = move || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => drop(sender.send(runtime.block_on(read(&connection, scope, deadline)))),
-        Err(error) => drop(sender.send(Err(unreadable(error.into())))),
-    };
-    std::thread::Builder::new().spawn(run).context("cannot start a thread").map_err(unreadable)?;
-    reading.await.context("the reading was cut short").map_err(unreadable)?
-}
-
-async fn read(connection: &Connection, scope: Scope, deadline: Instant) -> Reading {
-    let live = Live::open(connection, scope).await.map_err(unreadable)?;
-    live.reach(deadline, || ()).await.map_err(|it| it.with_remedy(&live.identity))?;
-    let state = timeout_at(deadline, live.read_state()).await.map_err(|_| timed_out())?;
-    Ok(check::status(&state.map_err(unreadable)?))
-}
-
-fn unreadable(error: anyhow::Error) -> Unreachable {
-    Unreachable { reason: Trouble::Unreadable, message: format!("{error:#}") }
-}
-
 fn timed_out() -> Unreachable {
     let message = "The cluster or its login plugin is too slow. Pass a longer --timeout, or read it alone with --context.";
     Unreachable { reason: Trouble::TimedOut, message: message.into() }
@@ -110,34 +73,63 @@ impl Row {
         self.status.as_ref().is_some_and(|status| status.problems.is_empty())
     }
 
-    fn cells(&self) -> (Tone, [String; 7]) {
-        let or_dash = |text: Option<String>| text.filter(|it| !it.is_empty()).unwrap_or_else(|| "-".into());
-        let (status, cluster) = (self.status.as_ref().map(|it| &it.report), self.cluster.clone());
-        let problems = self.status.iter().flat_map(|it| &it.problems).map(|problem| problem.reason.clone());
-        let mut problems: Vec<_> =
-            problems.chain(self.error.iter().map(|it| format!("{:?}", it.reason))).collect();
-        problems.dedup();
+    /// The problem that matters most, or else what holds the change.
+    fn why(&self) -> Option<String> {
+        let Some(Checked { report, problems }) = &self.status else {
+            return self.error.as_ref().map(|error| format!("{:?}", error.reason));
+        };
+        let is_shown_anyway = |reason: &str| ["NotUpToDate", "Updating", "AtRisk"].contains(&reason);
+        let problem = problems.iter().map(|it| &it.reason).find(|reason| !is_shown_anyway(reason));
+        let change = report
+            .change
+            .iter()
+            .filter(|it| !matches!(it.state, ChangeState::Done | ChangeState::RolledBack));
+        problem.into_iter().chain(change.map(|it| &it.reason)).next().cloned()
+    }
+
+    fn cells(&self) -> (Tone, [String; 5]) {
+        let status = self.status.as_ref().map(|it| &it.report);
         let tone = match status.map(|it| it.safety) {
             None | Some(Safety::NoQuorum) => Tone::Bad,
             _ if self.is_well() => Tone::Plain,
             _ => Tone::Caution,
         };
+        let size = |status: &StatusReport| {
+            let size = &status.machines.first()?.size;
+            Some(if status.machines.iter().all(|it| it.size == *size) {
+                size.clone()
+            } else {
+                "mixed".into()
+            })
+        };
         let cells = [
-            cluster.context,
-            cluster.infrastructure_name,
-            status.map(|it| format!("{:?}", it.safety)),
-            status.map(|it| format!("{}/{}", it.healthy_voters, it.voters)),
-            status.and_then(|it| it.phase).map(|phase| phase.to_string()),
-            Some(problems.join(",")),
-            cluster.server,
+            self.cluster.context.clone(),
+            status.map(|it| format!("{:?} {}/{}", it.safety, it.healthy_voters, it.voters)),
+            status.and_then(size),
+            status.and_then(|it| it.change.as_ref()).map(|change| change.state.to_string()),
+            self.why(),
         ];
-        (tone, cells.map(or_dash))
+        (tone, cells.map(|cell| cell.filter(|it| !it.is_empty()).unwrap_or_else(|| "-".into())))
+    }
+}
+
+/// The names that `oc login` gives are long. Where they do not fit, each has a line of its own.
+fn table(screen: &mut Screen, rows: &[Row]) {
+    let titles = ["CONTEXT", "SAFETY", "SIZE", "CHANGE", "WHY"].map(String::from);
+    let rows: Vec<_> = [(Tone::Strong, titles)].into_iter().chain(rows.iter().map(Row::cells)).collect();
+    let lines = columns(rows.clone());
+    if screen.fits(&lines) {
+        return screen.lines(&lines);
+    }
+    let rest = rows.iter().cloned().map(|(tone, [_, rest @ ..])| (tone, rest));
+    for ((_, [context, ..]), (tone, line)) in rows.iter().zip(columns(rest)) {
+        screen.line(tone, context);
+        screen.line(tone, &format!("  {line}"));
     }
 }
 
 fn draw(screen: &mut Screen, Fleet { contexts: rows }: &Fleet) {
-    let titles = ["CONTEXT", "CLUSTER", "SAFETY", "VOTERS", "PHASE", "PROBLEMS", "SERVER"].map(String::from);
-    screen.lines(&columns([(Tone::Strong, titles)].into_iter().chain(rows.iter().map(Row::cells))));
+    table(screen, rows);
     let unread: Vec<_> =
         rows.iter().filter_map(|row| row.cluster.context.as_ref().zip(row.error.as_ref())).collect();
     if !unread.is_empty() {

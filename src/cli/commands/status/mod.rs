@@ -1,17 +1,14 @@
 mod fleet;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
+use tokio::time::{sleep, timeout};
 
 use crate::{
     cli::{
-        cluster::{ClusterArgs, Live},
+        cluster::{ClusterArgs, Live, fleet::FleetArgs},
         terminal::{Exit, Format, Output, print, printable, write},
         view::{
             StatusReport,
@@ -19,8 +16,7 @@ use crate::{
             draw,
         },
     },
-    observe::{Source, follow},
-    task::Task,
+    observe::{Changes, Source},
 };
 
 /// Between two reads of a cluster that keeps changing.
@@ -32,24 +28,23 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 #[derive(Args)]
 pub struct StatusArgs {
     /// Keep running, and show each change
-    #[arg(short, long)]
+    #[arg(short, long, conflicts_with = "fleet")]
     watch: bool,
     /// Exit with 6 unless all is well
     #[arg(long, conflicts_with = "watch")]
     check: bool,
-    /// Show a row for each context of the kubeconfig
-    #[arg(long, conflicts_with_all = ["watch", "context"])]
-    all_contexts: bool,
+    #[command(flatten)]
+    fleet: FleetArgs,
     /// How long each context has to answer
-    #[arg(long, value_name = "DURATION", default_value = "10s", requires = "all_contexts")]
+    #[arg(long, value_name = "DURATION", default_value = "10s", requires = "fleet")]
     timeout: quorate_api::Duration,
     #[command(flatten)]
     output: Output,
 }
 
 pub async fn status(args: StatusArgs, cluster: &ClusterArgs) -> Result<Exit> {
-    if args.all_contexts {
-        return fleet::status(cluster, args.timeout.as_delta().to_std()?, args.check, args.output).await;
+    if let Some(contexts) = args.fleet.contexts(cluster)? {
+        return fleet::status(contexts, args.timeout.as_delta().to_std()?, args.check, args.output).await;
     }
     let live = Live::connect(cluster).await?;
     let checked = check::status(&live.read_state().await?);
@@ -66,14 +61,10 @@ fn render(checked: &Checked<StatusReport>, output: Output) -> Result<String> {
 
 /// The watches only say when to read again, so that each screen is one consistent state.
 async fn keep_showing(first: Checked<StatusReport>, output: Output, live: &Live) -> Result<Exit> {
-    let (changed, listings) = (Arc::new(Notify::new()), live.listings().await);
+    let listings = live.listings().await;
     let queries =
         Source::ALL.iter().filter_map(|source| source.query(&live.scope, &listings)).chain([live.lease()]);
-    let watch = |query| {
-        let changed = changed.clone();
-        Task::spawn(follow(live.client.clone(), query, move |_| changed.notify_one()))
-    };
-    let _watches: Vec<_> = queries.map(watch).collect();
+    let changes = Changes::of(&live.client, queries);
     let (mut latest, mut shown) = (Ok::<_, anyhow::Error>(first), String::new());
     loop {
         let (text, is_error) = match latest {
@@ -95,7 +86,7 @@ async fn keep_showing(first: Checked<StatusReport>, output: Output, live: &Live)
             }
             shown = text;
         }
-        drop(timeout(LONGEST_PAUSE, changed.notified()).await);
+        drop(timeout(LONGEST_PAUSE, changes.next()).await);
         sleep(SHORTEST_PAUSE).await;
         latest = live.read_state().await.map(|state| check::status(&state));
     }

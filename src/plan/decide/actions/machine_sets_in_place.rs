@@ -15,7 +15,11 @@ use crate::{
         facts::Facts,
         intent::SlotTemplate,
         safety::dead_member,
-        terms::{Deed, Step, clock, deed::TemplateChange, marks},
+        terms::{
+            Deed, Step, clock,
+            deed::{ClosedFor, TemplateChange},
+            marks,
+        },
     },
     platform::same_essence,
 };
@@ -96,10 +100,10 @@ fn restore(facts: &Facts, set: &MachineSet, slot: u8, wanted: &SlotTemplate) -> 
 }
 
 fn open_or_close(facts: &Facts, set: &MachineSet, slot: u8) -> Option<Step> {
-    if let Some(dead) = dead_member::dead_voter_ahead(facts, slot) {
-        return Step::edit(Deed::MachineSetClosed { dead: dead.name().into() }, set, |it| {
-            set_closed(&mut it.spec.template, true)
-        });
+    let dead = dead_member::dead_voter_ahead(facts, slot).map(|it| ClosedFor::DeadVoter(it.name().into()));
+    let indexed = facts.roster.in_slot(slot).find(|master| master.successors_index().is_some());
+    if let Some(cause) = dead.or(indexed.map(|it| ClosedFor::NamedSuccessorOf(it.name().into()))) {
+        return Step::edit(Deed::MachineSetClosed(cause), set, |it| set_closed(&mut it.spec.template, true));
     }
     let mut attached = facts.roster.in_slot(slot).filter(|master| master.is_attached());
     if attached.any(|master| master.machine.metadata.controller().is_none()) {

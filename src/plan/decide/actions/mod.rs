@@ -17,6 +17,7 @@ mod replacements_finished;
 mod replacements_started;
 mod slots_as_asked;
 mod stuck_members_removed;
+mod taken_over;
 mod voters_healthy;
 mod windows_in_force;
 
@@ -43,6 +44,7 @@ pub const ALWAYS: &[Action] = &[
 
 pub const OPTED_IN: &[Action] = &[
     control_plane_protected::ACTION,
+    taken_over::ACTION,
     machines_protected::ACTION,
     machine_sets_in_place::ACTION,
     machines_adopted::ACTION,

@@ -5,7 +5,7 @@ use quorate_api::{
     names,
 };
 
-use super::prospects;
+use super::{backups, prospects};
 use super::{
     capacity::{add_one, await_place, describe_lack, kept_for_a_successor, spare_or_power_off},
     evidence::{SPLIT, explain_gap, explain_refusal, explain_trouble},
@@ -123,6 +123,8 @@ pub fn explain(facts: &Facts, blocker: &Blocker) -> Wait {
             let remedy = Remedy::quorate("Wait for it, or run this one change now:", &["start-now"]);
             OutsideWindow.says(message.unwrap_or("No window will open again.".into())).accepted(remedy)
         }
+        Blocker::BackupJobMissing(required) => backups::job_missing(required),
+        Blocker::BackupTooOld { required, last } => backups::too_old(required, last),
         Blocker::Upgrading { upgrade, holds_repair } => upgrading(facts, upgrade, holds_repair),
         Blocker::BrokenTemplate(master, ref flaw) => {
             let message = format!("The providerSpec for the successor of {master} {}.", flaw.problem);

@@ -8,6 +8,7 @@ use super::{
     remedy::Remedy,
     wait::{Subject, Wait},
 };
+use crate::plan::safety::takeover;
 use crate::{cpms, plan::terms::sentences};
 use crate::{
     model::{BalancerError, CLUSTER_LABEL, NO_QUORUM_CHECK},
@@ -149,11 +150,12 @@ pub fn explain_refusal(facts: &Facts, refusal: &Refusal) -> Wait {
         Refusal::TiedToNoVoter(name) => untied(name, "no etcd voter"),
         Refusal::ActiveControlPlaneMachineSet => {
             let subject = Subject::new("ControlPlaneMachineSet", "cluster");
-            let remedy = "Delete it with --cascade=orphan; the Inactive one that OpenShift then makes does \
-                          no harm.";
-            let problem = Reason::ForeignController
-    .about(subject, sentences(["ControlPlaneMachineSet cluster is Active.", &pending_change(facts)]));
-            in_a_takeover(facts, problem.needs_a_person(remedy))
+            let remedy = match takeover::is_asked_for(facts) {
+                true => "quorate deletes it once it reports every master as updated, and nothing else is in the way.",
+                false => "Delete it with --cascade=orphan; the Inactive one that OpenShift then makes does no harm.",
+            };
+            let message = sentences(["ControlPlaneMachineSet cluster is Active.", &pending_change(facts)]);
+            in_a_takeover(facts, Reason::ForeignController.about(subject, message).needs_a_person(remedy))
         }
         Refusal::OwnedByControlPlaneMachineSet(name, owner) => {
             in_a_takeover(facts, explain_refusal(facts, &Refusal::ForeignController(name, owner)))

@@ -2,6 +2,7 @@
 
 mod ailments;
 mod awaited;
+mod backups;
 mod blockers;
 mod capacity;
 mod deletions;

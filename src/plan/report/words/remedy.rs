@@ -46,6 +46,11 @@ impl Remedy {
         )
     }
 
+    pub fn run_cron_job(advice: &str, namespace: &str, cron_job: &str, job: &str) -> Self {
+        let from = format!("cronjob/{cron_job}");
+        Self::run(advice, shell_line(&["kubectl", "-n", namespace, "create", "job", job, "--from", &from]))
+    }
+
     pub fn etcd_operator() -> Self {
         Self::check_etcd_operator("Check the etcd operator.")
     }

@@ -6,7 +6,7 @@ use crate::{
     model::BalancerId,
     plan::terms::{
         BalancerStep, Deed, Grounds, MemberStep, Step,
-        deed::{CopiedFrom, Discarded, TemplateChange, TryEnded},
+        deed::{ClosedFor, CopiedFrom, Discarded, TemplateChange, TryEnded},
     },
 };
 
@@ -64,6 +64,13 @@ fn describe(deed: &Deed, it: &str, name: &str, tense: Tense) -> String {
             format!("{add} the finalizer that hands the masters back when the ControlPlane is deleted.")
         }
         Deed::MachineLabelled { slot } => format!("{give} {it} slot {slot} and the lifecycle hooks."),
+        Deed::TakenOver => {
+            format!("{delete} {it} and {keep} its masters, as the ControlPlane's annotation asks.")
+        }
+        Deed::SuccessorCreated { old } => format!("{make} {it}, to take the place of {old}."),
+        Deed::MachineSetClosed(ClosedFor::NamedSuccessorOf(old)) => {
+            format!("{close} {it}, so that quorate can name the successor of {old}.")
+        }
         Deed::HooksAdded => format!("{put} the lifecycle hooks on {it}."),
         Deed::NodeProtected => format!("{put} quorate's finalizer on {it}."),
         Deed::NodeUnprotected => format!("{take} quorate's finalizer off {it}."),
@@ -81,7 +88,7 @@ fn describe(deed: &Deed, it: &str, name: &str, tense: Tense) -> String {
         Deed::MachineSetRestored => {
             format!("{put} back the replicas, delete policy, hooks or lack of an owner of {it}.")
         }
-        Deed::MachineSetClosed { dead } => {
+        Deed::MachineSetClosed(ClosedFor::DeadVoter(dead)) => {
             format!("{close} {it}, so that no successor comes before the member of {dead} is out.")
         }
         Deed::MachineSetOpened => format!("{open} {it}, which may make a Machine from now on."),

@@ -11,19 +11,6 @@ async fn running(config: Config) -> Rig {
     rig
 }
 
-/// Runs the README's recipe for waiting, and says whether the rollout succeeded.
-async fn wait_as_the_readme_says(rig: &Rig) -> bool {
-    let readme = include_str!("../../../../README.md");
-    let recipe = &readme[readme.find("until kubectl").unwrap()..];
-    let kubectl = quorate_e2e::program("kubectl").unwrap();
-    let script = recipe.split("```").next().unwrap().replace("kubectl", kubectl.to_str().unwrap());
-    let mut shell = Session::start(
-        Command::new("sh").args(["-c", &format!("HOME={}; {script}", rig.folder().display())]),
-        Some(rig),
-    );
-    tokio::time::timeout(PATIENCE, shell.child.wait()).await.unwrap().unwrap().success()
-}
-
 /// A bundle plans as the cluster does, and names both versions.
 async fn assert_gathers(rig: &Rig, scratch: &Scratch, wish: &str, live: &Value) {
     let note = json!({"metadata": {"annotations": {"example.com/note": "hunter2"}}});
@@ -110,7 +97,9 @@ async fn a_cluster_is_looked_at_opted_in_resized_and_opted_out() {
     assert!(progress.contains("Slot 2: up to date\n") && !progress.contains('\x1b'), "{progress}");
     let mut timed = progress.lines().filter_map(|line| line.split_once(" Slot "));
     assert!(timed.any(|(time, _)| time.parse::<chrono::DateTime<chrono::Utc>>().is_ok()), "{progress}");
-    assert!(wait_as_the_readme_says(&rig).await);
+    let lines = progress.lines().filter(|line| line.starts_with("20")).count();
+    assert!(lines <= 18, "{lines} lines:\n{progress}");
+    run(&rig, "wait", 0).await;
     let masters = rig.list(Kind::MACHINE).await;
     assert!(
         masters.len() == 3 && masters.iter().all(|it| it.provider_spec()["instanceType"] == "m6i.2xlarge")
@@ -136,7 +125,7 @@ async fn exit_codes_tell_refused_rolled_back_timed_out_interrupted_and_done_apar
     assert!(flat(&failed.stderr).contains("no capacity \\u001b[2J") && !failed.stdout.contains('\x1b'));
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
     shows(&rig, "status", 0, "status-rolled-back").await;
-    assert!(!wait_as_the_readme_says(&rig).await);
+    run(&rig, "wait", 4).await;
     shows(&rig, "retry --dry-run", 0, "retry").await;
     run(&rig, "retry --yes --wait", 4).await;
     assert_eq!(rig.churn().0, 2, "the retry must not end on the rollback before it");
@@ -175,6 +164,8 @@ async fn edits_warn_of_git_and_resize_keeps_out_of_autoscalings_way() {
         flat(&run(&rig, "opt-out --dry-run", 0).await.stdout).contains("Flux tracks ControlPlane cluster")
     );
     assert_eq!(document(&rig, "replace 0 --dry-run").await["warnings"], json!([]));
+    let unseen = "Git leaves out /spec/rollout/paused of ControlPlane cluster, so Flux will neither see this nor undo it";
+    assert!(flat(&run(&rig, "pause --rollout --dry-run", 0).await.stdout).contains(unseen));
     assert!(run(&rig, "resize m6i.4xlarge --yes", 3).await.stderr.contains("--stop-autoscaling"));
     let by_hand = document(&rig, "resize m6i.4xlarge --stop-autoscaling --dry-run").await;
     let one_edit = json!({"autoscaling": null, "template": {"instanceType": "m6i.4xlarge"}});

@@ -129,9 +129,6 @@ async fn a_server_or_a_login_plugin_that_hangs_is_announced_and_costs_one_time_o
 
     let table =
         run_quorate(&["status", "--all-contexts", "--timeout", "1s", "--kubeconfig", &file]).await.success();
-    assert!(
-        flat(&table).contains(&format!("plugin - - - - TimedOut http://{server} silent\\u001b[2J -")),
-        "{table}"
-    );
+    assert!(flat(&table).contains("plugin - - - TimedOut silent\\u001b[2J -"), "{table}");
     assert!(table.ends_with("0 well, 0 with problems, 2 not read.\n") && !table.contains('\x1b'), "{table}");
 }

@@ -52,6 +52,10 @@ async fn a_dry_run_prints_what_kustomize_builds_for_the_clusters_version_and_kin
     assert_same_as_kustomize(&sandbox, "-o yaml --with dashboard,cloud-credentials,etcd-access", &all).await;
     set_version(&sandbox, "4.16.9").await;
     assert_same_as_kustomize(&sandbox, "-o json", &["monitoring", "before-4.17"]).await;
+    let printed = format!("{INSTALL} --dry-run -o yaml");
+    let with_no_cluster =
+        quorate_e2e::run_quorate(&words(&format!("{printed} --openshift 4.16"))).await.success();
+    assert_eq!(with_no_cluster, run(&sandbox, &printed, 0).await.stdout);
     set_version(&sandbox, "4.12.9").await;
     assert_same_as_kustomize(&sandbox, "-o yaml --without monitoring", &["before-4.17", "before-4.13"]).await;
     let old = run(&sandbox, &format!("{INSTALL} --dry-run -o yaml --with cloud-credentials"), 0).await.stdout;

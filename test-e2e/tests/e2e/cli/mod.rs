@@ -5,6 +5,7 @@ mod dist;
 mod dump;
 mod files;
 mod fleet;
+mod forecast;
 mod install;
 mod previews;
 mod recover;
@@ -12,6 +13,8 @@ mod samples;
 mod steering;
 mod takeover;
 mod terminal;
+mod verdicts;
+mod way_out;
 
 use std::{
     path::{Path, PathBuf},

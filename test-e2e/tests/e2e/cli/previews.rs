@@ -24,7 +24,7 @@ async fn a_new_tier_previews_as_a_resize_of_every_master_at_its_time() {
         assert_eq!(preview(&scratch, &objects, spec(4)).await["toReplace"], json!([]));
         let plan = preview(&scratch, &objects, spec(3)).await;
         let changes = json!([{"path": "/instanceType", "from": "m6i.xlarge", "to": "m6i.4xlarge"}]);
-        let turn = |slot| json!({"machine": format!("master-{slot}"), "slot": slot, "cause": "Outdated", "changes": changes});
+        let turn = |slot| json!({"machine": format!("master-{slot}"), "slot": slot, "cause": "Outdated", "changes": changes, "notBefore": null});
         assert_eq!(plan["toReplace"], (0..zones.len()).map(turn).collect::<Value>());
         assert!(
             plan["notStarting"]["message"].text().contains("m6i.4xlarge at 2027-01-04T12:15:00Z"),

@@ -59,9 +59,9 @@ impl Contender {
                 start(&quorate_binary()?, &kubeconfig(Some(sandbox.quorate_token())), &["run"])?
             }
             Self::Peer(binary) => {
-                add_what_the_peer_reads(sandbox).await;
+                let arguments = sandbox.prepare_for_the_peer().await;
                 sandbox.create(&machine_set_for(&sandbox.cluster())).await;
-                start(binary, &kubeconfig(None), PEER_ARGUMENTS)?
+                start(binary, &kubeconfig(None), &arguments)?
             }
         };
         let running = Running { contender: self, process };
@@ -124,33 +124,6 @@ impl Running<'_> {
         sandbox.try_wait_for("the masters to be handed back", is_free).await?;
         stop().await;
         Ok(())
-    }
-}
-
-/// With the TLS flags it reads no APIServer object.
-const PEER_ARGUMENTS: &[&str] = &[
-    "--webhook-port=0",
-    "--leader-elect-resource-namespace=openshift-machine-api",
-    "--tls-min-version=VersionTLS12",
-    "--tls-cipher-suites=TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
-];
-
-async fn add_what_the_peer_reads(sandbox: &Sandbox) {
-    // It looks for its gates under this version when it was not built as part of a release.
-    let gates = json!([{"version": "unknown", "enabled": [], "disabled": []}]);
-    let objects = [
-        (Kind::FEATURE_GATE, "cluster", json!({"featureGates": gates})),
-        (Kind::CLUSTER_OPERATOR, "control-plane-machine-set", json!({})),
-    ];
-    for (kind, name, status) in objects {
-        if sandbox.find(Kind::CRD, &kind.crd_name()).await.is_none() {
-            sandbox.install_openshift_crd(kind).await;
-            let metadata = json!({"name": name});
-            let object =
-                json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": {}});
-            sandbox.create(&object).await;
-            sandbox.patch_status(kind, name, status).await;
-        }
     }
 }
 
