@@ -262,9 +262,8 @@ fn no_smaller_size_is_chosen_in_an_outage() {
 fn no_rollout_starts_while_the_quorum_check_is_off() {
     let plan = Plan::of("quorum-check-left-off");
     assert!(plan.steps_on_machines().is_empty());
-    for pointer in ["/notStarting/command", "/status/warnings"] {
-        plan.assert_says(pointer, "useUnsupportedUnsafeNonHANonProductionUnstableEtcd");
-    }
+    plan.assert_says("/notStarting/command", "unsupportedConfigOverrides");
+    plan.assert_says("/status/warnings", "useUnsupportedUnsafeNonHANonProductionUnstableEtcd");
 }
 
 #[test]

@@ -17,15 +17,15 @@ mod examples;
 use std::{path::Path, process::ExitCode};
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use change::ChangeArgs;
-use cluster::{ClusterArgs, Live};
+use cluster::{ClusterArgs, Live, Unreachable};
 use commands::{
     gather, history, install, opt_in, opt_out, pause, plan, recover, replace, resize, retry, run, scale,
     status, uninstall, wait, withdraw,
 };
-use terminal::{Exit, print, printable, usage, write};
+use terminal::{Exit, Format, Output, print, printable, usage, write};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 3 refused, 4 rolled back or withdrawn, 5 timed out, 6 --check failed, 130 interrupted";
 
@@ -97,11 +97,19 @@ pub fn main() -> ExitCode {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
             let message = format!("error: {error:#}");
+            drop(print_as_document(error, &matches));
             let lines: String = message.lines().map(|line| printable(line) + "\n").collect();
             drop(write(std::io::stderr(), &lines));
             ExitCode::FAILURE
         }
     }
+}
+
+/// A script that asked for a document gets one with the reason. What `opt-in` and `install` print is meant to be applied.
+fn print_as_document(error: anyhow::Error, matches: &ArgMatches) -> Result<()> {
+    let own = matches.subcommand().filter(|(name, _)| !["opt-in", "install"].contains(name));
+    let format = own.and_then(|(_, own)| own.try_get_one::<Format>("format").ok()?.copied());
+    print(&Output { format }.render(&serde_json::json!({"error": Unreachable::from(error)}), |_| ())?)
 }
 
 /// kubectl and oc run a plugin by a name such as `kubectl-quorate`.

@@ -6,12 +6,16 @@ mod discovery;
 mod error;
 mod freshness;
 mod pacing;
+mod plugin;
+mod proxy;
 mod resource;
+mod token;
 mod tolerant;
 mod transport;
 
-pub use connect::Connection;
+pub use connect::{Connection, LoginFailed};
 pub use error::ApiError;
+pub use plugin::Terminal;
 pub use resource::{Query, Resource};
 
 use std::{
@@ -60,9 +64,11 @@ struct Shared {
 }
 
 impl Client {
-    pub async fn connect(connection: &Connection) -> anyhow::Result<Self> {
+    /// Sends no request. A login plugin has until the deadline.
+    pub async fn connect(connection: &Connection, deadline: Instant) -> anyhow::Result<Self> {
         let (pacing, freshness, absences, contact) = Default::default();
-        let shared = Shared { transport: connection.open().await?, pacing, freshness, absences, contact };
+        let shared =
+            Shared { transport: connection.open(deadline).await?, pacing, freshness, absences, contact };
         Ok(Self { shared: Arc::new(shared), is_dry_run: false })
     }
 
@@ -72,13 +78,13 @@ impl Client {
     }
 
     /// The API's URL, which can hold a password.
-    pub fn server(&self) -> &str {
-        &self.shared.transport.server
+    pub fn server(&self) -> String {
+        self.shared.transport.anonymous.cluster_url.to_string()
     }
 
-    /// The kubeconfig's context, unless this is a pod's own account.
-    pub fn context(&self) -> Option<&str> {
-        self.shared.transport.context.as_deref()
+    /// Without its login.
+    pub fn proxy(&self) -> Option<String> {
+        self.shared.transport.anonymous.proxy_url.as_ref().map(proxy::name_of)
     }
 
     /// The code and text of a path such as `/readyz`, if it is answered. A login could be what fails, so it sends none.

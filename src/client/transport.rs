@@ -1,15 +1,16 @@
 //! Sends one request once, with a time-out, and counts it.
 
-use std::{path::PathBuf, sync::Mutex, time::Duration};
+use std::time::Duration;
 
-use anyhow::Context;
-use http::{HeaderValue, Response, header};
+use futures::future::OptionFuture;
+use http::{Response, header};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
-use super::{ApiError, REQUEST_TIMEOUT, Resource, lock};
+use super::{ApiError, REQUEST_TIMEOUT, Resource, proxy, token::Token};
 use crate::metrics::METRICS;
 
 const MAX_HEALTH_BYTES: usize = 64 * 1024;
@@ -18,44 +19,11 @@ pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 pub struct Transport {
     pub client: kube::Client,
-    pub token: Option<TokenFile>,
-    pub server: String,
-    /// None for a pod's own account.
-    pub context: Option<String>,
+    pub token: Option<Token>,
+    /// Each request that is in flight takes a connection.
+    pub in_flight: Semaphore,
     /// The same server, with no login.
     pub anonymous: kube::Config,
-}
-
-/// Replaces kube's reader, which sends the file's final newline as part of the token, and times its next read by the
-/// wall clock, which can step back.
-pub struct TokenFile {
-    path: PathBuf,
-    last: Mutex<HeaderValue>,
-}
-
-impl TokenFile {
-    pub fn open(path: PathBuf) -> anyhow::Result<Self> {
-        let first =
-            Self::read(&path).with_context(|| format!("cannot read a token from {}", path.display()))?;
-        Ok(Self { path, last: Mutex::new(first) })
-    }
-
-    fn read(path: &PathBuf) -> anyhow::Result<HeaderValue> {
-        let token = std::fs::read_to_string(path)?;
-        anyhow::ensure!(!token.trim().is_empty(), "the file is empty");
-        let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim()))?;
-        value.set_sensitive(true);
-        Ok(value)
-    }
-
-    /// As with kubectl, the last token serves while the file cannot be read.
-    fn header(&self) -> HeaderValue {
-        let mut last = lock(&self.last);
-        if let Ok(value) = Self::read(&self.path) {
-            *last = value;
-        }
-        last.clone()
-    }
 }
 
 impl Transport {
@@ -84,21 +52,32 @@ impl Transport {
         built: Built,
         read: impl AsyncFnOnce(Body) -> anyhow::Result<T>,
     ) -> Result<T, ApiError> {
+        let _turn = self.in_flight.acquire().await;
         let call = async {
             let mut request = built?.map(Body::from);
-            request
-                .headers_mut()
-                .extend(self.token.as_ref().map(|token| (header::AUTHORIZATION, token.header())));
+            let token = OptionFuture::from(self.token.as_ref().map(Token::header)).await.transpose()?;
+            request.headers_mut().extend(token.clone().map(|token| (header::AUTHORIZATION, token)));
             let response = self.client.send(request).await?;
+            if let Some((token, sent)) = self.token.as_ref().zip(token).filter(|_| response.status() == 401) {
+                token.expire(&sent).await;
+            }
             anyhow::Ok(match response.status().is_success() {
                 true => Ok(read(response.into_body()).await?),
                 false => Err(refusal(verb, resource, response).await?),
             })
         };
+        let unanswered = |cause: String| {
+            let proxy = self
+                .anonymous
+                .proxy_url
+                .as_ref()
+                .map(|it| format!(", through the proxy {}", proxy::name_of(it)));
+            Err(ApiError::new(verb, resource, None, cause + &proxy.unwrap_or_default()))
+        };
         let result = match tokio::time::timeout(REQUEST_TIMEOUT, call).await {
             Ok(Ok(result)) => result,
-            Ok(Err(error)) => Err(ApiError::new(verb, resource, None, error.root_cause().to_string())),
-            Err(_) => Err(ApiError::new(verb, resource, None, "the API server did not answer in time")),
+            Ok(Err(error)) => unanswered(error.root_cause().to_string()),
+            Err(_) => unanswered("the API server did not answer in time".into()),
         };
         let code = match &result {
             Ok(_) => "2xx".into(),

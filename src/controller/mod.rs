@@ -36,7 +36,9 @@ pub struct Options {
 pub async fn run(options: Options) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for SIGINT")?;
-    let client = Client::connect(&options.connection).await?;
+    let client =
+        Client::connect(&options.connection, tokio::time::Instant::now() + crate::client::REQUEST_TIMEOUT)
+            .await?;
     let readiness = probes::serve(options.metrics_address, options.probe_address)?;
     let mut leadership = Leadership::new(&client, &options.scope.namespace, options.lease);
 

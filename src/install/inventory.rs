@@ -38,6 +38,15 @@ pub struct Entry {
     pub stored: Option<Value>,
 }
 
+impl Entry {
+    /// Whether someone else's object has the name. `quorate crd` prints no label, and nobody else has those kinds.
+    pub fn is_foreign(&self) -> bool {
+        let name = |object: &Value| object["metadata"]["labels"].get("app.kubernetes.io/name").cloned();
+        let (own, is_crd) = (name(&self.manifest.object), self.manifest.query.resource == kinds::CRDS);
+        !is_crd && own.is_some() && self.stored.as_ref().is_some_and(|stored| name(stored) != own)
+    }
+}
+
 impl Inventory {
     pub async fn read(client: &Client) -> Result<Self> {
         // Alone, so that a wrong address or an expired login costs one request.

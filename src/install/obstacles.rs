@@ -57,7 +57,14 @@ pub fn managed_service(inventory: &Inventory) -> Option<String> {
 
 /// What rules out applying them from here, now.
 pub fn why_not_now(inventory: &Inventory) -> Option<String> {
-    managed_by_olm(inventory).or_else(|| deletion_under_way(inventory))
+    managed_by_olm(inventory).or_else(|| deletion_under_way(inventory)).or_else(|| name_taken(inventory))
+}
+
+fn name_taken(inventory: &Inventory) -> Option<String> {
+    let title = kinds::title(&inventory.entries.iter().find(|entry| entry.is_foreign())?.manifest.query);
+    Some(format!(
+        "{title} is someone else's, since it lacks the label app.kubernetes.io/name=quorate. Rename it, or label it if it is quorate's."
+    ))
 }
 
 fn deletion_under_way(inventory: &Inventory) -> Option<String> {

@@ -23,6 +23,6 @@ pub(crate) use load::{Load, read_load};
 pub(crate) use poll::{Poll, Question};
 pub(crate) use source::Source;
 pub(crate) use source::{cron_job, master_nodes};
-pub(crate) use trim::{drop_bulk, unpack};
+pub(crate) use trim::{drop_bulk, trimmed, unpack};
 pub(crate) use watch::{Update, follow};
 pub(crate) use workers::{Readiness, WorkerCount, count_workers, worker_selector};

@@ -5,7 +5,10 @@ use chrono::{SecondsFormat, Utc};
 use serde_json::{Value, json};
 
 use crate::{
-    cli::cluster::{ClusterState, Live},
+    cli::{
+        cluster::{ClusterState, Live},
+        view::user_data,
+    },
     client::{Dependents, Query, Resource},
     execute::guarded,
     json,
@@ -69,7 +72,7 @@ impl Edit {
             Self::Create { object: body, .. } | Self::Patch { patch: body, .. } => Some(body),
             Self::Delete { .. } => None,
         };
-        json!({"verb": verb, "kind": query.resource.kind, "name": query.name, "body": body})
+        json!({"verb": verb, "kind": query.resource.kind, "name": query.name, "body": body.cloned().map(user_data::hidden_in)})
     }
 
     /// Fails if the object's spec is no longer the one that the plan was made from.

@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 use super::{
     cluster::{ClusterState, Identity, Live},
     terminal::{Exit, Output, Tone, print},
-    view::{PlanReport, draw},
+    view::{PlanReport, draw, user_data},
 };
 use crate::gitops;
 
@@ -214,14 +214,17 @@ impl Change {
                 Edit::Patch { patch, .. } => {
                     let mut patched = stored.clone();
                     json_patch::merge(&mut patched, patch);
-                    crate::json::changes(&stored, &patched)
+                    crate::json::changes(
+                        &user_data::hidden_in(stored.clone()),
+                        &user_data::hidden_in(patched),
+                    )
                 }
                 Edit::Create { .. } | Edit::Delete { .. } => Vec::new(),
             };
             screen.heading(&format!("This will {verb} {name}{}", if changes.is_empty() { "." } else { ":" }));
             draw::changes(&mut screen, "  ~ ", &changes);
             if let Edit::Create { object, .. } = edit {
-                let spec = serde_saphyr::to_string(&json!({"spec": object["spec"]}))?;
+                let spec = serde_saphyr::to_string(&user_data::hidden_in(json!({"spec": object["spec"]})))?;
                 spec.lines().for_each(|line| screen.line(Tone::Plain, &format!("  {line}")));
             }
             let pointers = match edit {

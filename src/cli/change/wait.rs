@@ -80,10 +80,12 @@ pub async fn until_clear(
 
 pub fn timeout_or_interrupt(timeout: Option<Duration>) -> Result<impl Future<Output = (Exit, &'static str)>> {
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
+    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     let timeout = timeout.and_then(|it| it.as_delta().to_std().ok());
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => (Exit::Interrupted, "Stopped waiting."),
+            _ = terminate.recv() => (Exit::Interrupted, "Stopped waiting."),
             () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => (Exit::TimedOut, "Timed out waiting."),
         }
     })

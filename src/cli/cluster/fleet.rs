@@ -1,17 +1,22 @@
 //! Many contexts of one kubeconfig at once.
 
-use anyhow::{Context, Result, ensure};
+use std::{pin::pin, time::Duration};
+
+use anyhow::{Result, ensure};
 use clap::Args;
-use tokio::{sync::oneshot, time::Instant};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, timeout},
+};
 use wildmatch::WildMatch;
 
-use super::{
-    args::ClusterArgs,
-    identity::{Identity, without_login},
-    reach::{Trouble, Unreachable},
-    state::Live,
-};
+use super::{args::ClusterArgs, identity::Identity, reach::Unreachable, state::Live};
 use crate::{client::Connection, model::Scope};
+
+/// How many clusters are read at once, which bounds the memory.
+static TURNS: Semaphore = Semaphore::const_new(128);
+/// A cluster that is silent for this long gives its turn up, so that dead ones do not hold the others back.
+const LONGEST_SILENT_TURN: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 #[group(id = "fleet", multiple = false)]
@@ -25,8 +30,6 @@ pub struct FleetArgs {
 }
 
 pub struct Member {
-    /// What the kubeconfig says of it.
-    pub identity: Identity,
     connection: Connection,
     scope: Scope,
 }
@@ -41,54 +44,37 @@ impl FleetArgs {
         let patterns: Vec<_> = self.contexts.iter().map(|pattern| WildMatch::new(pattern)).collect();
         let fits = |pattern: &WildMatch, it: &Connection| it.context.iter().any(|name| pattern.matches(name));
         for pattern in &patterns {
-            let has_one = all.iter().any(|(connection, _)| fits(pattern, connection));
+            let has_one = all.iter().any(|connection| fits(pattern, connection));
             ensure!(
                 has_one,
                 "no context fits {pattern}. See `kubectl config get-contexts`; * stands for any text"
             );
         }
-        all.retain(|(connection, _)| self.all_contexts || patterns.iter().any(|it| fits(it, connection)));
+        all.retain(|connection| self.all_contexts || patterns.iter().any(|it| fits(it, connection)));
         // Each cluster takes several connections. If the limit stays, the rows that meet it say so.
         drop(rlimit::increase_nofile_limit(u64::MAX));
-        let member = |(connection, server): (Connection, Option<String>)| {
-            let (context, server) = (connection.context.clone(), server.as_deref().map(without_login));
-            Member {
-                identity: Identity { context, server, ..Identity::default() },
-                connection,
-                scope: cluster.scope(),
-            }
-        };
-        Ok(Some(all.into_iter().map(member).collect()))
+        Ok(Some(all.into_iter().map(|connection| Member { connection, scope: cluster.scope() }).collect()))
     }
 }
 
 impl Member {
-    pub fn name(&self) -> &str {
-        self.identity.context.as_deref().unwrap_or_default()
+    pub fn identity(&self) -> Identity {
+        Identity::of(&self.connection)
     }
 
-    /// On a thread of its own, which nothing waits for: a kubeconfig's login plugin blocks the thread that runs it.
-    pub async fn visit<T: Send + 'static>(
+    /// Gives the cluster with a turn, to be held while it is read. `deadline` is asked once it is this one's turn.
+    pub async fn reach(
         &self,
-        reach_by: Instant,
-        work: impl AsyncFnOnce(&Live) -> Result<T> + Send + 'static,
-    ) -> Result<T, Unreachable> {
-        let ((sender, outcome), connection, scope) =
-            (oneshot::channel(), self.connection.clone(), self.scope.clone());
-        let visit = async move || {
-            let live = Live::open(&connection, scope).await.map_err(unreadable)?;
-            live.reach(reach_by, || ()).await.map_err(|it| it.with_remedy(&live.identity))?;
-            work(&live).await.map_err(unreadable)
-        };
-        let run = move || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-            Ok(runtime) => drop(sender.send(runtime.block_on(visit()))),
-            Err(error) => drop(sender.send(Err(unreadable(error.into())))),
-        };
-        std::thread::Builder::new().spawn(run).context("cannot start a thread").map_err(unreadable)?;
-        outcome.await.context("the reading was cut short").map_err(unreadable)?
+        deadline: impl Fn() -> Instant,
+    ) -> Result<(Live, Option<SemaphorePermit<'static>>), Unreachable> {
+        let turn = TURNS.acquire().await.ok();
+        let mut reaching =
+            pin!(Box::pin(Live::reach(&self.connection, self.scope.clone(), deadline(), || ())));
+        let with_remedy = |error: Unreachable| error.with_remedy(&self.identity());
+        if let Ok(reached) = timeout(LONGEST_SILENT_TURN, &mut reaching).await {
+            return Ok((reached.map_err(with_remedy)?, turn));
+        }
+        drop(turn);
+        Ok((reaching.await.map_err(with_remedy)?, TURNS.acquire().await.ok()))
     }
-}
-
-fn unreadable(error: anyhow::Error) -> Unreachable {
-    Unreachable { reason: Trouble::Unreadable, message: format!("{error:#}") }
 }

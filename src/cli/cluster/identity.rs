@@ -4,7 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::model::{CLUSTER_LABEL, Snapshot};
+use super::last_seen::LastSeen;
+use crate::{
+    client::Connection,
+    model::{CLUSTER_LABEL, Snapshot},
+};
 
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +24,22 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// What the kubeconfig says, with the name that was last seen there, if any.
+    pub fn of(connection: &Connection) -> Self {
+        let kubeconfig =
+            connection.kubeconfig.iter().map(|path| ["--kubeconfig".into(), path.display().to_string()]);
+        let context = connection.context.iter().map(|name| ["--context".into(), name.clone()]);
+        Self {
+            context: connection.context_name().map(Into::into),
+            server: connection.server().map(without_login),
+            infrastructure_name: LastSeen::load(connection)
+                .ok()
+                .map(|seen| seen.cluster)
+                .filter(|it| !it.is_empty()),
+            flags: kubeconfig.chain(context).flatten().collect(),
+        }
+    }
+
     /// The masters carry the name too, for when the Infrastructure cannot be read.
     pub fn named_by(self, snapshot: &Snapshot) -> Self {
         let own = snapshot.infrastructure.iter().flatten().map(|it| it.status.infrastructure_name.as_str());

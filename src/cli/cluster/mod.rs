@@ -12,4 +12,4 @@ pub use args::ClusterArgs;
 pub use identity::Identity;
 pub use last_seen::LastSeen;
 pub use reach::{PATIENCE, Trouble, Unreachable};
-pub use state::{ClusterState, Live, Origin};
+pub use state::{ClusterState, Live, Origin, lease_is_fresh};

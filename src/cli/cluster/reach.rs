@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::{identity::Identity, last_seen::LastSeen};
 use crate::{
     cli::terminal::times::moment,
-    client::{ApiError, Client, Query},
+    client::{ApiError, Client, Connection, LoginFailed, Query},
     observe,
 };
 
@@ -28,6 +28,8 @@ pub enum Trouble {
     /// No API server answers, and none ever has at this address, so the address may be wrong.
     NoServer,
     LoginRefused,
+    /// The login plugin failed or hung, so the cluster was not asked.
+    LoginFailed,
     TimedOut,
     /// Anything else, such as a broken kubeconfig entry or a missing permission.
     Unreadable,
@@ -39,17 +41,30 @@ pub struct Unreachable {
     pub message: String,
 }
 
+impl From<anyhow::Error> for Unreachable {
+    fn from(error: anyhow::Error) -> Self {
+        let known = error.downcast_ref::<Self>().map(|it| it.reason);
+        let of_login = error.downcast_ref::<LoginFailed>().map(|_| Trouble::LoginFailed);
+        Self { reason: known.or(of_login).unwrap_or(Trouble::Unreadable), message: format!("{error:#}") }
+    }
+}
+
 impl Unreachable {
     /// Adds what to do about a lost quorum, where that may be the cause. None of it needs the API.
     pub fn with_remedy(mut self, cluster: &Identity) -> Self {
         let recover = cluster.with_flags(match self.reason {
-            Trouble::EtcdDown | Trouble::ApiDown => "quorate recover",
-            Trouble::NoServer => "quorate recover --from MUST-GATHER",
+            // OpenShift's login server needs etcd too.
+            Trouble::EtcdDown | Trouble::ApiDown | Trouble::NoServer | Trouble::LoginFailed => {
+                "quorate recover"
+            }
             _ => return self,
         });
-        self.message += &format!(
-            " Power on any master that is off. If none can be, `{recover}` prints the steps that restore quorum."
-        );
+        self.message += &match self.reason {
+            Trouble::LoginFailed => format!(" If the cluster is down, see `{recover}`."),
+            _ => format!(
+                " Power on any master that is off. If none can be, `{recover}` prints the steps that restore quorum."
+            ),
+        };
         self
     }
 }
@@ -75,6 +90,7 @@ struct Signs {
 /// Ends by the deadline. Any answer about the objects themselves, a refusal included, counts as reached.
 pub async fn check(
     client: &Client,
+    connection: &Connection,
     query: &Query,
     deadline: Instant,
     when_slow: impl FnOnce(),
@@ -97,8 +113,14 @@ pub async fn check(
         }
     };
     let Ok((error, (version, readiness))) = outcome else { return Ok(()) };
-    let last_reached = LastSeen::load(client.server()).ok().and_then(|seen| seen.seen_at);
-    Err(diagnose(&Signs { error, version, readiness, last_reached }))
+    let last_reached = LastSeen::load(connection).ok().and_then(|seen| seen.seen_at);
+    let proxy = client
+        .proxy()
+        .filter(|_| error.is_none())
+        .map(|it| format!(" The requests went through the proxy {it}."));
+    let mut unreachable = diagnose(&Signs { error, version, readiness, last_reached });
+    unreachable.message.extend(proxy);
+    Err(unreachable)
 }
 
 struct Reached;

@@ -1,6 +1,6 @@
 //! The state of a cluster at one moment, live or from files.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use chrono::{TimeDelta, Utc};
 use quorate_api::{Time, Workers, names};
 use serde_json::Value;
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     cli::terminal::tell,
-    client::{Client, Connection, Query, Resource},
+    client::{Client, Connection, Query, Resource, Terminal},
     controller::LEASE_NAME,
     model::{ControlPlane, ControlPlaneMachineSet, Meta, Scope, Snapshot},
     observe::{self, Listing, Listings, OverdueEvents, Question, Source},
@@ -25,6 +25,7 @@ use crate::{
 
 pub struct Live {
     pub client: Client,
+    connection: Connection,
     pub scope: Scope,
     /// Its infrastructure name is the one that was last seen, if any.
     pub identity: Identity,
@@ -56,30 +57,38 @@ pub enum Origin {
 impl Live {
     /// Fails within seconds, and with the likely cause, if the cluster does not answer.
     pub async fn connect(cluster: &ClusterArgs) -> Result<Self> {
-        let live = Self::open(&cluster.connection(), cluster.scope()).await?;
-        live.reach_aloud()
-            .await
-            .map_err(|it| it.with_remedy(&live.identity))
-            .with_context(|| live.identity.to_string())?;
-        Ok(live)
+        let connection = cluster.connection().resolved()?;
+        let (identity, started) = (Identity::of(&connection), Instant::now());
+        let live = Self::reach_aloud(&connection, cluster.scope(), started + reach::PATIENCE).await;
+        live.map_err(|it| it.with_remedy(&identity)).with_context(|| identity.to_string())
     }
 
-    /// Sends no request.
-    pub async fn open(connection: &Connection, scope: Scope) -> Result<Self> {
-        let client = Client::connect(connection).await?;
-        let kubeconfig =
-            connection.kubeconfig.iter().map(|path| ["--kubeconfig".into(), path.display().to_string()]);
-        let context = connection.context.iter().map(|name| ["--context".into(), name.clone()]);
-        let identity = Identity {
-            context: client.context().map(Into::into),
-            server: Some(without_login(client.server())),
-            infrastructure_name: LastSeen::load(client.server())
-                .ok()
-                .map(|seen| seen.cluster)
-                .filter(|it| !it.is_empty()),
-            flags: kubeconfig.chain(context).flatten().collect(),
-        };
-        Ok(Self { client, scope, identity })
+    /// Says what it is trying, unless the answer comes at once.
+    pub async fn reach_aloud(
+        connection: &Connection,
+        scope: Scope,
+        deadline: Instant,
+    ) -> Result<Self, Unreachable> {
+        let seconds = reach::PATIENCE.as_secs();
+        let say = || tell(&format!("Waiting up to {seconds} s for an answer: {}", Identity::of(connection)));
+        Self::reach(connection, scope, deadline, say).await
+    }
+
+    /// The deadline covers the login too. Where a person may be asked for that, the cluster's time starts after it.
+    pub async fn reach(
+        connection: &Connection,
+        scope: Scope,
+        deadline: Instant,
+        when_slow: impl FnOnce(),
+    ) -> Result<Self, Unreachable> {
+        let patience = deadline - Instant::now();
+        let client = Client::connect(connection, deadline).await?;
+        let deadline =
+            if connection.terminal == Terminal::Lent { Instant::now() + patience } else { deadline };
+        let identity = Identity { server: Some(without_login(&client.server())), ..Identity::of(connection) };
+        let live = Self { client, connection: connection.clone(), scope, identity };
+        reach::check(&live.client, connection, &live.control_plane(), deadline, when_slow).await?;
+        Ok(live)
     }
 
     /// For a command that reads no state. If the name cannot be read, the command goes on without it.
@@ -89,17 +98,6 @@ impl Live {
         self.identity.infrastructure_name =
             infrastructure["status"]["infrastructureName"].as_str().map(Into::into);
         self
-    }
-
-    pub async fn reach(&self, deadline: Instant, when_slow: impl FnOnce()) -> Result<(), Unreachable> {
-        reach::check(&self.client, &self.control_plane(), deadline, when_slow).await
-    }
-
-    /// Says what it is trying, unless the answer comes at once.
-    pub async fn reach_aloud(&self) -> Result<(), Unreachable> {
-        let (identity, seconds) = (&self.identity, reach::PATIENCE.as_secs());
-        let say = || tell(&format!("Waiting up to {seconds} s for an answer: {identity}"));
-        self.reach(Instant::now() + reach::PATIENCE, say).await
     }
 
     pub fn query(&self, resource: Resource, name: &str) -> Query {
@@ -133,7 +131,7 @@ impl Live {
             observe::count_workers(&self.client, &every_worker),
             observe::read_load(&self.client)
         );
-        let has_fresh_lease = lease.resource_version().map(|_| lease.objects().any(is_fresh));
+        let has_fresh_lease = lease.resource_version().map(|_| lease.objects().any(lease_is_fresh));
         let mut state =
             ClusterState::of(&listings, &self.scope, Utc::now(), Origin::Live { has_fresh_lease })
                 .with_context(|| self.identity.to_string())?;
@@ -143,7 +141,14 @@ impl Live {
             self.count_workers(&mut state).await;
         }
         // It is only a help to `recover`, and a home folder that cannot be written must not fail a command.
-        drop(LastSeen::of(&state.snapshot).map(|seen| seen.save(self.client.server())));
+        drop(LastSeen::update(&state.snapshot, &self.connection));
+        let (namespace, usual) = (&self.scope.namespace, names::NAMESPACE);
+        ensure!(
+            namespace == usual
+                || state.is_opted_in
+                || !state.snapshot.machines.as_ref().is_ok_and(Vec::is_empty),
+            "namespace {namespace} has neither a master Machine nor a ControlPlane. Check -n, or leave it out for {usual}"
+        );
         let status = preview::overview(&state.as_controller_sees_it(), &state.control_plane).status;
         if let Some(events) = OverdueEvents::wanted(&self.scope, &status) {
             state.snapshot.events = events.ask(&self.client, None).await;
@@ -157,7 +162,7 @@ impl Live {
     }
 }
 
-fn is_fresh(lease: &Value) -> bool {
+pub fn lease_is_fresh(lease: &Value) -> bool {
     let spec = &lease["spec"];
     let renewed = spec["renewTime"].as_str().and_then(|time| time.parse::<Time>().ok());
     let duration = spec["leaseDurationSeconds"].as_i64().and_then(TimeDelta::try_seconds);

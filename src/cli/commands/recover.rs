@@ -1,25 +1,28 @@
 //! `recover`. With the API down it prints the steps that restore quorum, and with it back it marks the lost masters.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use chrono::Utc;
 use clap::Args;
 use quorate_api::{Time, names};
 use serde::Serialize;
+use tokio::time::{Instant, timeout};
 
 use crate::{
     cli::{
         change::{Change, ChangeArgs, Edit, Goal},
-        cluster::{ClusterArgs, ClusterState, Identity, LastSeen, Live, PATIENCE, files::Dump},
+        cluster::{ClusterArgs, ClusterState, Identity, LastSeen, Live, PATIENCE, Unreachable, files::Dump},
         terminal::{Exit, Output, Screen, Tone, print, times::moment},
         view::restore_steps::{self, RestoreStep, RunOn},
     },
-    client::Resource,
+    client::{Connection, Resource, Terminal},
     model::minor_release,
     observe,
     plan::preview,
 };
+
+const TIME_TO_PRINT: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub struct RecoverArgs {
@@ -49,17 +52,16 @@ struct Guide {
 
 pub async fn recover(args: RecoverArgs, cluster: &ClusterArgs) -> Result<Exit> {
     let (mut last_seen, api_error, identity) = if args.from.is_empty() {
-        let live = Live::open(&cluster.connection(), cluster.scope()).await?;
-        let error = match read(&live).await {
-            Ok(state) => return mark_the_lost(&state, args.change, &live).await,
+        let mut connection = cluster.connection();
+        // A login that asks a person would wait for a login server that is down with the cluster.
+        connection.terminal = Terminal::Kept;
+        let resolved = connection.resolved();
+        let connection = resolved.as_ref().unwrap_or(&connection).clone();
+        let error = match read(resolved, cluster).await {
+            Ok((state, live)) => return mark_the_lost(&state, args.change, &live).await,
             Err(error) => error,
         };
-        let advice = format!(
-            "{}: the API cannot be read. {error}\nNo earlier command has kept this cluster's hosts either, so pass a \
-             must-gather or a file with its Nodes to --from",
-            live.identity
-        );
-        (LastSeen::load(live.client.server()).context(advice)?, Some(error), live.identity)
+        (LastSeen::load(&connection).unwrap_or_default(), Some(error.message), Identity::of(&connection))
     } else {
         let (scope, dump) = (cluster.scope(), Dump::read(&args.from, &cluster.scope())?);
         let snapshot = observe::snapshot(&dump.listings(&scope), &scope, dump.time.unwrap_or_else(Utc::now));
@@ -85,25 +87,35 @@ pub async fn recover(args: RecoverArgs, cluster: &ClusterArgs) -> Result<Exit> {
     Ok(if was_meant_to_act { Exit::Refused } else { Exit::Done })
 }
 
-async fn read(live: &Live) -> Result<ClusterState, String> {
-    live.reach_aloud().await.map_err(|unreachable| unreachable.message)?;
-    match tokio::time::timeout(PATIENCE, live.read_state()).await {
-        Ok(state) => state.map_err(|error| error.root_cause().to_string()),
-        Err(_) => Err(format!("It gave no answer in {} s.", PATIENCE.as_secs())),
-    }
+async fn read(
+    connection: Result<Connection>,
+    cluster: &ClusterArgs,
+) -> Result<(ClusterState, Live), Unreachable> {
+    let deadline = Instant::now() + PATIENCE - TIME_TO_PRINT;
+    let live = Live::reach_aloud(&connection?, cluster.scope(), deadline).await?;
+    let state = timeout(PATIENCE, live.read_state()).await.context("It gave no answer in time")?;
+    Ok((state?, live))
 }
 
 fn draw(screen: &mut Screen, Guide { cluster, api_error, last_seen: seen, steps }: &Guide) {
-    screen.line(Tone::Strong, &cluster.to_string());
+    if cluster.server.is_some() || api_error.is_none() {
+        screen.line(Tone::Strong, &cluster.to_string());
+    }
     api_error.iter().for_each(|error| screen.say(Tone::Bad, &format!("The API cannot be read. {error}")));
     let or_unknown = |text: &str| if text.is_empty() { "unknown".to_owned() } else { text.to_owned() };
     screen.gap();
+    let hosts = match seen.seen_at.map_or("at an unknown time".into(), with_its_age) {
+        _ if seen.hosts.is_empty() => {
+            "No command has seen its hosts from here, so take their addresses from your \
+                                       cloud's console, or pass a must-gather to --from."
+                .into()
+        }
+        when => format!("The hosts are as they were {when}, so a master that was made since is missing."),
+    };
     let source = format!(
-        "These steps restore etcd's quorum in cluster {}, OpenShift version {}. The hosts are as they were {}, so a \
-         master that was made since is missing.",
+        "These steps restore etcd's quorum in cluster {}, OpenShift version {}. {hosts}",
         or_unknown(&seen.cluster),
         or_unknown(&seen.version),
-        seen.seen_at.map_or("at an unknown time".into(), with_its_age),
     );
     screen.say(Tone::Plain, &source);
     for (number, step) in (1..).zip(steps) {

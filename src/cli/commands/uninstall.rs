@@ -57,7 +57,9 @@ pub async fn uninstall(args: UninstallArgs, live: &Live) -> Result<Exit> {
     }
 
     // The Deployment goes before its permissions, and they go before the Lease, which a last pod could make again.
-    let (lease, mut to_delete) = (live.lease(), inventory.stored().collect::<Vec<_>>());
+    let own = inventory.entries.iter().filter(|entry| !entry.is_foreign());
+    let (lease, mut to_delete) =
+        (live.lease(), Vec::from_iter(own.filter_map(|it| Some((&it.manifest.query, it.stored.as_ref()?)))));
     to_delete.sort_by_key(|(query, _)| (query.resource != kinds::CRDS, query.resource != kinds::DEPLOYMENTS));
     let has_lease = client.find(&lease).await?.is_some();
     let queries = to_delete.iter().map(|(query, _)| *query).chain(has_lease.then_some(&lease));
@@ -136,9 +138,12 @@ fn why_it_blocks_uninstall(
 
 fn warnings(inventory: &Inventory) -> Vec<String> {
     let tool = inventory.stored().find_map(|(_, object)| gitops::tracker(object, ""));
-    Vec::from_iter(
-        tool.map(|tool| format!("{tool} tracks quorate, and may put it back. Take it out of Git as well.")),
-    )
+    let foreign = inventory.entries.iter().filter(|entry| entry.is_foreign());
+    let left = foreign
+        .map(|it| format!("{} stays, since it lacks quorate's label.", kinds::title(&it.manifest.query)));
+    let tracked =
+        tool.map(|tool| format!("{tool} tracks quorate, and may put it back. Take it out of Git as well."));
+    left.chain(tracked).collect()
 }
 
 const NOT_HANDED_BACK: &str = "The masters are still in quorate's MachineSets and have its hooks, as when a \

@@ -1,9 +1,6 @@
 //! `wait`: follows a change that someone else made, to its verdict. It writes nothing.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
@@ -17,7 +14,7 @@ use crate::cli::{
         wait::{self, Aim},
     },
     cluster::{
-        ClusterArgs, Identity, Live, PATIENCE, Unreachable, files,
+        ClusterArgs, Identity, Live, PATIENCE, files,
         fleet::{FleetArgs, Member},
     },
     terminal::{Exit, Output, print, tell},
@@ -78,26 +75,29 @@ async fn aim(live: &Live, from_file: Option<Wish>) -> Result<Option<Aim>> {
 async fn wait_for_all(contexts: Vec<Member>, wish: Option<Wish>, args: &WaitArgs) -> Result<Exit> {
     let (cut_short, output) = (wait::timeout_or_interrupt(args.timeout)?.shared(), args.output);
     let endings = contexts.into_iter().map(async |member| {
-        let hold = Arc::new(Mutex::new(String::new()));
-        let (wish, own_hold) = (wish.clone(), hold.clone());
-        let follow = async move |live: &Live| {
-            let Some(aim) = aim(live, wish).await? else { return Ok((Exit::Refused, NOT_OPTED_IN.into())) };
+        let mut hold = String::new();
+        let follow = async {
+            let (live, turn) = member.reach(|| Instant::now() + PATIENCE).await?;
+            let Some(aim) = aim(&live, wish.clone()).await? else {
+                return Ok((Exit::Refused, NOT_OPTED_IN.into()));
+            };
+            drop(turn);
             let note = |news: News| {
-                *own_hold.lock().unwrap_or_else(PoisonError::into_inner) = news.hold();
+                hold = news.hold();
                 Ok(())
             };
-            wait::follow_status(&aim, live, note).await
+            Box::pin(wait::follow_status(&aim, &live, note)).await
         };
-        let (result, message) = tokio::select! {
-            ending = member.visit(Instant::now() + PATIENCE, follow) => {
-                ending.unwrap_or_else(|Unreachable { message, .. }| (Exit::Failed, message))
-            }
-            (exit, words) = cut_short.clone() => {
-                (exit, format!("{words} {}", hold.lock().unwrap_or_else(PoisonError::into_inner)))
-            }
+        let ending = tokio::select! {
+            ending = follow => Ok(ending.unwrap_or_else(|error| (Exit::Failed, format!("{error:#}")))),
+            cut = cut_short.clone() => Err(cut),
         };
-        drop(output.log(&format!("{}: {result:?}. {message}", member.name())));
-        Outcome { cluster: member.identity, result, message }
+        let (result, message) = ending.unwrap_or_else(|(exit, words)| (exit, format!("{words} {hold}")));
+        let cluster = member.identity();
+        drop(
+            output.log(&format!("{}: {result:?}. {message}", cluster.context.as_deref().unwrap_or_default())),
+        );
+        Outcome { cluster, result, message }
     });
     let outcomes = join_all(endings).await;
     let worst = [Exit::Interrupted, Exit::RolledBack, Exit::Refused, Exit::Failed, Exit::TimedOut]

@@ -7,6 +7,7 @@ mod incident;
 mod report;
 pub mod restore_steps;
 mod scaling;
+pub mod user_data;
 
 pub use incident::timed_steps;
 pub use report::{MachineReport, PlanReport, Safety, StatusReport};

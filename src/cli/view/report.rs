@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::advice::{self, Advice, Standing};
+use super::user_data;
 use crate::plan::surge_preview::SurgePreview;
 use crate::{
     cli::cluster::{ClusterState, Identity, Origin},
@@ -149,7 +150,8 @@ pub struct StepReport {
 
 impl StatusReport {
     pub fn of(current: &ClusterState) -> Self {
-        let overview = preview::overview(&current.as_controller_sees_it(), &current.control_plane);
+        let mut overview = preview::overview(&current.as_controller_sees_it(), &current.control_plane);
+        user_data::hide_in_changes(overview.forecast.turns.iter_mut().flat_map(|turn| &mut turn.changes));
         let status = &overview.status;
         let safety = safety(current, status);
         let is_joining = |name: &String| status.replacements().any(|it| it.new_machine == *name);
@@ -234,7 +236,8 @@ impl StatusReport {
 impl PlanReport {
     /// `current` is the cluster as it is, and `proposed` as it would be after a change.
     pub fn of(current: &ClusterState, proposed: &ClusterState) -> Self {
-        let preview = preview::preview(&proposed.as_controller_sees_it(), &proposed.control_plane);
+        let mut preview = preview::preview(&proposed.as_controller_sees_it(), &proposed.control_plane);
+        user_data::hide_in_changes(preview.forecast.turns.iter_mut().flat_map(|turn| &mut turn.changes));
         let mut status = StatusReport::of(current);
         let overview = preview::overview(&proposed.as_controller_sees_it(), &proposed.control_plane);
         let is_opting_out = proposed.control_plane.metadata.is_deleting();
@@ -270,7 +273,7 @@ impl PlanReport {
                 waits_besides(&said, &preview.status)
             },
             steps: steps.collect(),
-            machine_sets: preview.new_sets,
+            machine_sets: preview.new_sets.into_iter().map(user_data::hidden_in).collect(),
             autoscaling: autoscaling(&preview.status),
             scaling: preview.scaling,
             surge: preview.surge.filter(|_| !preview.forecast.turns.is_empty()),

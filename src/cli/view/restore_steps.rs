@@ -50,29 +50,32 @@ fn log_in(seen: &LastSeen) -> RestoreStep {
     let text = "Open a shell on each master that still runs. Power on any that you can: once a majority runs, etcd \
                 recovers by itself, and nothing is lost.";
     // Any other name could pass for a flag, or for a second command.
-    let commands = seen.hosts.iter().filter_map(|host| match (host.address, is_object_name(&host.name)) {
-        (Some(address), true) => Some(format!("ssh core@{address}  # {}", host.name)),
-        (Some(address), false) => Some(format!("ssh core@{address}")),
-        (None, is_plain) => is_plain.then(|| format!("ssh core@{}", host.name)),
+    let commands = seen.hosts.iter().filter_map(|host| {
+        let name = Some(&host.name).filter(|name| is_object_name(name));
+        let doubt = if host.voter == Some(false) { ", was no voter: do not choose it" } else { "" };
+        let target = host.address.map(|it| it.to_string()).or(name.cloned())?;
+        Some(format!("ssh core@{target}  # {}{doubt}", name.map_or("a master", String::as_str)))
     });
-    RestoreStep { commands: commands.collect(), ..step(RunOn::Here, text, []) }
+    let placeholder = seen.hosts.is_empty().then(|| "ssh core@MASTER_ADDRESS  # for each master".into());
+    RestoreStep { commands: commands.chain(placeholder).collect(), ..step(RunOn::Here, text, []) }
 }
 
+/// The container's own endpoints are the voters, so on a learner's host they would show only other hosts.
 fn compare_hosts() -> RestoreStep {
     let text = "Ask etcd on each of them. If any member is a leader, quorum is not lost: stop here, and check the load \
                 balancer, the API servers and your login. Never restore twice: if you have just done so, wait for the API \
-                and run this command again. Otherwise choose the host with the highest RAFT TERM and, of those, the \
-                highest RAFT INDEX, which has the newest data. An etcd that has restarted since the loss does not answer, \
-                and has its index in its log as commit-index.";
-    let status =
-        r#"sudo crictl exec "$(sudo crictl ps -q --name '^etcdctl$')" etcdctl endpoint status -w table"#;
-    let log =
-        r#"sudo crictl logs "$(sudo crictl ps -a -q --latest --name '^etcd$')" 2>&1 | grep commit-index"#;
+                and run this command again. Otherwise leave out every host where IS LEARNER is true: it can have the \
+                newest data, and etcd crashes if it is restored there. Of the rest, choose the one with the highest RAFT \
+                TERM and then RAFT INDEX. If only a learner runs, restore a backup, as OpenShift's documentation says. An \
+                etcd that has restarted since the loss does not answer. Its log has its index as commit-index, and if its \
+                last configuration lists learners, leave out the newest master.";
+    let status = r#"sudo crictl exec "$(sudo crictl ps -q --name '^etcdctl$')" env ETCDCTL_ENDPOINTS=https://localhost:2379 etcdctl endpoint status -w table"#;
+    let log = r#"sudo crictl logs "$(sudo crictl ps -a -q --latest --name '^etcd$')" 2>&1 | grep -e commit-index -e 'switched to configuration'"#;
     step(RunOn::EveryHost, text, [status, log])
 }
 
 fn from_live_data() -> Vec<RestoreStep> {
-    let stop = "Stop etcd on every other host that runs, and keep the rest powered off. Members that are left running \
+    let stop = "Stop etcd on every other host that runs, a learner too, and keep the rest powered off. Members that are left running \
                 can keep a quorum of their own, and the cluster then has two histories.";
     let restore = "Restart the chosen host's etcd as the only member, from its own data. Writes that it never received \
                    are lost.";
@@ -135,9 +138,15 @@ fn replace_the_lost() -> RestoreStep {
 }
 
 fn switch_the_check_on() -> RestoreStep {
-    let text =
-        "When every master votes, switch the etcd operator's quorum check back on, if you switched it off.";
-    step(RunOn::Here, text, [&set_quorum_check(true)])
+    let text = "When every master votes, switch the etcd operator's quorum check back on. Overrides that are left empty \
+                block upgrades, so the second command removes them. It fails, and changes nothing, if you have others.";
+    let field = "/spec/unsupportedConfigOverrides";
+    let if_empty = json!([{"op": "test", "path": field, "value": {}}, {"op": "remove", "path": field}]);
+    step(
+        RunOn::Here,
+        text,
+        [&set_quorum_check(true), &format!("kubectl patch etcd/cluster --type json -p '{if_empty}'")],
+    )
 }
 
 fn set_quorum_check(is_on: bool) -> String {

@@ -16,6 +16,9 @@ use crate::{
 /// A sample has its kubelet's time.
 const CLOCKS_DIFFER_BY: TimeDelta = TimeDelta::minutes(1);
 
+/// In Nodes' capacities. A rate over a short window can overshoot one, and a counter's reset gives hundreds.
+const MOST_BELIEVED: f64 = 2.0;
+
 /// Amounts are in vCPUs and in GiB.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dimension {
@@ -61,6 +64,7 @@ pub enum LoadGap {
     Unreadable(Unreadable),
     NoFreshSample(String),
     NothingAllocatable(String),
+    Impossible(String),
     NoVoter,
 }
 
@@ -113,6 +117,9 @@ impl<'a> Gauge<'a> {
             .and_then(|node| dimension.among(&node.status.allocatable))
             .ok_or_else(|| NoLoad::Gap(LoadGap::NothingAllocatable(master.name().into())))?;
         let capacity = master.node.and_then(|node| dimension.of_node(node)).unwrap_or_default();
+        if used > capacity.max(allocatable) * MOST_BELIEVED {
+            return Err(NoLoad::Gap(LoadGap::Impossible(master.name().into())));
+        }
         Ok(Self { master: master.name(), used, allocatable, capacity: capacity.max(allocatable) })
     }
 

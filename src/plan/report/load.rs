@@ -34,6 +34,9 @@ pub fn warnings(facts: &Facts) -> Vec<Warning> {
                 LoadGap::NothingAllocatable(master) => {
                     &format!("The Node of {master} does not say what it can allocate.")
                 }
+                LoadGap::Impossible(master) => {
+                    &format!("The metrics have {master} use far more than its Node has.")
+                }
                 LoadGap::NoVoter => "No master is known to be a voter.",
             };
             vec![warn(

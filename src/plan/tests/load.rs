@@ -124,6 +124,13 @@ fn masters_whose_cpu_or_memory_stays_over_the_limit_go_up_one_size_and_status_sa
 }
 
 #[test]
+fn a_load_that_no_node_can_have_is_unknown_and_takes_nothing_up() {
+    let mut cluster = running(SIZES[0]);
+    cluster.under_load(&[8000.0], 4.0, 60);
+    assert_eq!((cluster.machines().len(), cluster.warnings()), (3, vec!["LoadUnknown".to_owned()]));
+}
+
+#[test]
 fn without_a_limit_the_load_is_not_read_and_takes_nothing_up() {
     let mut cluster = running(SIZES[0]);
     assert!(cluster.plan().wants_load);

@@ -186,7 +186,7 @@ fn a_person_who_turns_the_quorum_check_off_is_given_time_and_told_how_to_turn_it
     operator.spec = json!({"unsupportedConfigOverrides": {NO_QUORUM_CHECK: true}});
     (cluster.snapshot.budget, cluster.snapshot.guards) = (Ok(None), Ok(Vec::new()));
     cluster.assert_is_quiet_after(0);
-    assert!(cluster.commands().contains(NO_QUORUM_CHECK));
+    assert!(cluster.commands().contains(r#"{"unsupportedConfigOverrides":null}"#));
 }
 
 /// The operator's pod goes with a deleted Node.

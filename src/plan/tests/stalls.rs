@@ -489,4 +489,9 @@ fn no_rollout_starts_while_the_quorum_check_is_off() {
     cluster.set_spec(resize_to("m5.2xlarge"));
     assert_eq!(cluster.steps_after(0), NOTHING);
     assert_eq!(cluster.condition("Degraded"), "True QuorumCheckOff");
+    let command = |cluster: &Cluster| cluster.plan().status.waits.remove(0).command;
+    assert!(command(&cluster).contains(r#""unsupportedConfigOverrides":null"#), "{{}} blocks upgrades");
+    let operator = cluster.snapshot.etcd_operator.as_mut().unwrap().as_mut().unwrap();
+    operator.spec["unsupportedConfigOverrides"]["other"] = json!(1);
+    assert!(command(&cluster).contains(&format!(r#"{{"{NO_QUORUM_CHECK}":null}}"#)));
 }

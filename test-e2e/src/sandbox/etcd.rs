@@ -6,11 +6,10 @@ use serde_json::{Value, json};
 use super::Sandbox;
 use crate::host::api::Call;
 use crate::host::http::Endpoint;
-use crate::host::process::Signal;
-use crate::host::programs::Peers;
+
 use crate::objects::kind::{ETCD_NAMESPACE, Kind};
 use crate::objects::object::{Object, try_parse_yaml};
-use crate::state::instance::Etcd;
+
 use crate::world::membership::post;
 
 const ACCESS: &str = include_str!("../../../manifests/etcd-access/rbac.yaml");
@@ -92,27 +91,7 @@ impl Sandbox {
         .await;
     }
 
-    /// Stands in for `quorum-restore.sh`, which restarts the host's etcd with `--force-new-cluster`.
-    pub async fn restore_quorum_on(&self, machine: &str) {
-        // The script lets etcd end by itself. One that is killed has applied more than its log shows as committed, and
-        // the members that join it then get other data.
-        let Etcd::Answering(old) = self.must(self.world.change_instance(machine, |it| it.etcd.clone()))
-        else {
-            self.fail("the host's etcd does not run")
-        };
-        old.signal(Signal::TERM);
-        self.eventually("etcd to end", async || !old.is_running()).await;
-        let restart = self.world.change_instance(machine, |instance| {
-            instance.kill_etcd();
-            let process =
-                self.world.host.start_etcd(&instance.member_name(), instance.address, Peers::Abandoned)?;
-            instance.set_etcd(Etcd::Starting(process));
-            anyhow::Ok(())
-        });
-        self.must(restart.and_then(|started| started));
-    }
-
-    async fn ask_member(&self, machine: &str, call: &str, body: Value) -> Result<Value> {
+    pub(super) async fn ask_member(&self, machine: &str, call: &str, body: Value) -> Result<Value> {
         let address = self.cluster().instance(machine).context("no such instance")?.address;
         post(
             &Endpoint::plain((address, self.world.host.network.etcd_client_port)),

@@ -3,6 +3,7 @@
 mod crds;
 pub mod etcd;
 mod faults;
+mod host_shell;
 mod load;
 mod on_premises;
 mod ordinary_days;

@@ -90,7 +90,9 @@ pub async fn try_crds() -> Result<Vec<Value>> {
 
 impl Sandbox {
     pub(crate) async fn install_quorate_account(&self) -> Result<()> {
-        let install = async |object: Value| {
+        let install = async |mut object: Value| {
+            // As kustomize does.
+            object["metadata"]["labels"]["app.kubernetes.io/name"] = "quorate".into();
             let path = Kind::of(&object)?.path_of(&object) + "?fieldManager=kubectl";
             self.send_until_answered(Call::Apply(&object), &path).await?.into_result()
         };

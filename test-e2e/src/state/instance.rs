@@ -49,6 +49,8 @@ pub struct Instance {
     /// When its etcd last began or ceased to answer.
     pub(crate) etcd_changed_at: Instant,
     pub(crate) etcd_is_broken: bool,
+    /// A person has moved its manifest away, which the next revision puts back.
+    pub(crate) etcd_is_disabled: bool,
     pub(crate) etcd_is_isolated: bool,
     /// What ran when it lost power.
     pub(crate) frozen: Vec<Process>,

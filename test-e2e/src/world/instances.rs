@@ -66,6 +66,7 @@ impl World {
             was_ready_at_power_loss: [false; 4],
             etcd: Etcd::Stopped,
             etcd_changed_at: Instant::now(),
+            etcd_is_disabled: false,
             etcd_is_broken: fault == Some(&Provisioning::EtcdNeverStarts),
             etcd_is_isolated: false,
             frozen: Vec::new(),
@@ -95,7 +96,10 @@ impl World {
             instance.static_pods[operand as usize] =
                 Some(StaticPod { revision, starts_at: Instant::now() + restart });
             match operand {
-                Operand::Etcd => instance.stop_etcd(),
+                Operand::Etcd => {
+                    instance.etcd_is_disabled = false;
+                    instance.stop_etcd();
+                }
                 Operand::ApiServer => {
                     instance.etcd_servers = listed.collect();
                     instance.api_server_is_crashing = instance.api_server_crashes_in_next_revision;

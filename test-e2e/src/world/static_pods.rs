@@ -111,7 +111,7 @@ fn tend_etcd(
     peers: &[(String, Ipv4Addr)],
 ) -> Result<bool> {
     let is_restarting = instance.static_pod(Operand::Etcd).is_some_and(|pod| !pod.has_started());
-    let entry = entry.filter(|_| !instance.etcd_is_broken);
+    let entry = entry.filter(|_| !instance.etcd_is_broken && !instance.etcd_is_disabled);
     let has_ended = match &instance.etcd {
         Etcd::Stopped => true,
         Etcd::Simulated => false,

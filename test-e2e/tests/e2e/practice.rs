@@ -132,6 +132,18 @@ async fn by_the_banner_one_installs_opts_in_and_loses_a_master_with_the_controll
     terminal.expect(advised("sandbox stop quorate"), 0, "quorate is down").await;
     terminal.expect(advised("sandbox kill 2"), 0, "master-2 is down").await;
     terminal.expect("quorate status -o json", 0, r#""controller": "NotRunning""#).await;
+    let of_master = |field: &str, index| {
+        format!("$(kubectl get machine sandbox-k4x9t-master-{index} -o jsonpath={{.status.{field}}})")
+    };
+    let ssh = |index| format!("ssh core@{}", of_master("addresses[0].address", index));
+    terminal.expect(&ssh(2), 1, "no route to host").await;
+    terminal
+        .expect(&format!("echo 'ls /usr/local/bin/quorum-restore.sh' | {}", ssh(0)), 0, "restore.sh")
+        .await;
+    let in_pod =
+        format!("kubectl -n openshift-etcd exec etcd-{} -c etcdctl --", of_master("nodeRef.name", 0));
+    let removal = "etcdctl member list | grep master-2 | cut -d, -f1 | xargs -n1 etcdctl member remove";
+    terminal.expect(&format!("{in_pod} sh -c '{removal}'"), 0, "removed from cluster").await;
     terminal.expect("sandbox fail-size m6i.xlarge && sandbox mend-sizes", 0, "boots again").await;
     terminal.expect("sandbox start quorate", 0, "quorate is running").await;
     terminal.expect("kubectl wait --for=delete machine/sandbox-k4x9t-master-2 --timeout=2m", 0, "").await;

@@ -3,6 +3,7 @@
 mod manifest;
 mod parse;
 mod read;
+mod slim;
 mod walk;
 
 pub use manifest::{Manifest, read_manifest};

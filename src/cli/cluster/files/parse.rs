@@ -6,18 +6,20 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 use serde_saphyr::{Error, UserMessageFormatter, budget::BudgetBreach};
 
-const MAX_DEPTH: usize = 64;
-const MAX_VALUES: usize = 2_000_000;
+use super::slim::{MAX_DEPTH, MAX_VALUES, Slim, Usage};
+
 const MAX_ALIASED_VALUES: usize = 100_000;
 /// A list's kind and apiVersion are copied into every item.
 const MAX_INHERITED_BYTES: usize = 128;
 
 /// Lists are opened, and empty documents left out.
-pub fn objects(text: &str) -> Result<Vec<Value>> {
+pub fn objects(mut text: String) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
     // Files that were joined with cat have a byte-order mark at the start of each part.
-    let text = text.replace("\n\u{feff}", "\n");
-    documents(&without_fences(&text))?.into_iter().for_each(|document| collect(document, &mut objects));
+    if text.contains('\u{feff}') {
+        text = text.replace("\n\u{feff}", "\n");
+    }
+    documents(&without_fences(&text))?.into_iter().for_each(|Slim(document)| collect(document, &mut objects));
     Ok(objects)
 }
 
@@ -29,46 +31,32 @@ fn without_fences(text: &str) -> Cow<'_, str> {
     text.split_inclusive('\n').map(|line| if line.starts_with("```") { "---\n" } else { line }).collect()
 }
 
-fn documents(text: &str) -> Result<Vec<Value>> {
+fn documents(text: &str) -> Result<Vec<Slim>> {
     if !text.trim_start().starts_with(['{', '[']) {
         return yaml(text);
     }
-    check_json_limits(text)?;
     // YAML's flow style starts as JSON does, and YAML cannot read the JSON values in a row that jq writes.
-    let values = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
-    values.or_else(|error| yaml(text).map_err(|_| anyhow!("{error}. Correct the file, or dump it again")))
+    let (values, usage) =
+        Usage::of(|| serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>());
+    values.or_else(|error| match exceeded(usage) {
+        Some(limit) => Err(anyhow!("line {}: {limit}", error.line())),
+        None => yaml(text).map_err(|_| anyhow!("{error}. Correct the file, or dump it again")),
+    })
 }
 
-/// serde_json has no budget, so this counts before anything is built.
-fn check_json_limits(text: &str) -> Result<()> {
-    let (mut line, mut depth, mut values) = (1, 0_usize, 0);
-    let (mut is_quoted, mut is_escaped) = (false, false);
-    for byte in text.bytes() {
-        match byte {
-            b'\n' => (line, is_quoted) = (line + 1, false),
-            _ if is_escaped => is_escaped = false,
-            b'\\' => is_escaped = is_quoted,
-            b'"' => is_quoted = !is_quoted,
-            _ if is_quoted => {}
-            b'{' | b'[' => (depth, values) = (depth + 1, values + 1),
-            b'}' | b']' => depth = depth.saturating_sub(1),
-            b',' | b':' => values += 1,
-            _ => {}
-        }
-        if depth > MAX_DEPTH || values > MAX_VALUES {
-            return Err(anyhow!("line {line}: {}", if depth > MAX_DEPTH { too_deep() } else { too_many() }));
-        }
-    }
-    Ok(())
+fn exceeded(usage: Usage) -> Option<String> {
+    usage.is_too_deep().then(too_deep).or(usage.is_too_large().then(too_many))
 }
 
-fn yaml(text: &str) -> Result<Vec<Value>> {
+fn yaml(text: &str) -> Result<Vec<Slim>> {
     let mut options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
-            max_nodes: MAX_VALUES,
+            // The file's size bounds these, and `Slim` what is kept.
+            max_nodes: usize::MAX,
+            max_events: usize::MAX,
+            max_total_scalar_bytes: usize::MAX,
             max_documents: MAX_VALUES,
-            max_events: 4 * MAX_VALUES,
             enforce_alias_anchor_ratio: false,
         },
         // An Azure tag `y` or a country `no` is text, and kubectl quotes what it means as text anyway.
@@ -76,13 +64,14 @@ fn yaml(text: &str) -> Result<Vec<Value>> {
         with_snippet: false,
     };
     options.alias_limits.max_total_replayed_events = MAX_ALIASED_VALUES;
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+    let (documents, usage) = Usage::of(|| serde_saphyr::from_multiple_with_options(text, options));
+    documents.map_err(|error| {
         let line = error.location().map(|at| format!("line {}: ", at.line())).unwrap_or_default();
         let remedy = match text.lines().position(|line| line.contains('\u{a0}')) {
             Some(index) => format!("Line {} has a no-break space; make it a plain one", index + 1),
             None => "Correct the file, or dump it again".into(),
         };
-        match limit(&error) {
+        match exceeded(usage).or(limit(&error)) {
             Some(limit) => anyhow!("{line}{limit}"),
             None => anyhow!(
                 "{}. {remedy}",
@@ -96,7 +85,7 @@ fn limit(error: &Error) -> Option<String> {
     match error {
         Error::AliasError { error, .. } => limit(error),
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => Some(too_deep()),
-        Error::Budget { breach: BudgetBreach::Nodes { .. }, .. } => Some(too_many()),
+        Error::Budget { breach: BudgetBreach::Documents { .. }, .. } => Some(too_many()),
         Error::AliasReplayLimitExceeded { .. } => Some(format!(
             "aliases expand past the limit of {MAX_ALIASED_VALUES} values. Write the values out"
         )),
@@ -144,7 +133,7 @@ mod tests {
     fn a_lists_items_inherit_its_kind_and_no_bulk() {
         let list = |api_version: &str| {
             let text = format!(r#"{{"kind": "NodeList", "apiVersion": "{api_version}", "items": [{{}}]}}"#);
-            super::objects(&text).unwrap()[0].to_string()
+            super::objects(text).unwrap()[0].to_string()
         };
         assert_eq!(list("v1"), r#"{"apiVersion":"v1","kind":"Node"}"#);
         assert_eq!(list(&"v".repeat(100_000)), r#"{"apiVersion":null,"kind":"Node"}"#);

@@ -12,7 +12,8 @@ use serde_json::Value;
 
 use super::parse;
 
-const MAX_MIB: u64 = 64;
+/// The JSON of 5,000 workers takes about half of this.
+const MAX_MIB: u64 = 512;
 const NOT_TEXT: &str = "is neither UTF-8 nor UTF-16 with a byte-order mark. Save the file as UTF-8, or if it is an \
                         archive, unpack it and name the folder";
 
@@ -28,7 +29,7 @@ pub fn objects_in(path: &Path, is_worth_parsing: impl Fn(&str) -> bool) -> Resul
     let read = || {
         let text =
             if is_standard_input(path) { text_of(std::io::stdin())? } else { text_of(File::open(path)?)? };
-        if is_worth_parsing(&text) { parse::objects(&text) } else { Ok(Vec::new()) }
+        if is_worth_parsing(&text) { parse::objects(text) } else { Ok(Vec::new()) }
     };
     read().with_context(|| format!("cannot read {}", name_of(path)))
 }

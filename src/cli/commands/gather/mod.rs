@@ -4,7 +4,8 @@ mod redact;
 
 use std::{
     fs,
-    io::ErrorKind,
+    io::{ErrorKind, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
@@ -22,6 +23,8 @@ use crate::{
         terminal::{Exit, Output, Screen, Tone, print},
     },
     client::{Query, Resource},
+    json::items,
+    model::MASTER_NODE_LABEL,
     observe::{self, Listing, Listings, Source},
 };
 use redact::Redactor;
@@ -62,6 +65,10 @@ struct Part {
 pub async fn gather(GatherArgs { folder, output }: GatherArgs, live: &Live) -> Result<Exit> {
     check_is_free(&folder)?;
     let (about, parts) = read(live).await;
+    let is_empty = parts.iter().all(|part| part.listing.objects().next().is_none());
+    let cause =
+        about.unreadable.first().map_or("It has none of the kinds that quorate reads.", String::as_str);
+    ensure!(!is_empty, "nothing could be read of the cluster, so no bundle was written. {cause}");
     write(&folder, &about, parts)
         .with_context(|| format!("cannot write to {}; name another folder", folder.display()))?;
     print(&output.render(&about, |screen| draw(screen, &about, &folder))?)?;
@@ -84,7 +91,7 @@ async fn read(live: &Live) -> (About, Vec<Part>) {
     let pods = Query::all(Resource::PODS).within(&scope.namespace).labelled(ours);
     let (lease, events, every_worker) =
         (live.lease(), observe::all_events(scope), quorate_api::Workers::default());
-    let (listings, lease, pods, events, workers) = tokio::join!(
+    let (mut listings, lease, pods, events, workers) = tokio::join!(
         live.listings(),
         Listing::read(client, &lease),
         Listing::read(client, &pods),
@@ -113,7 +120,11 @@ async fn read(live: &Live) -> (About, Vec<Part>) {
         part("lease", Resource::LEASES, lease),
         part("controller", Resource::PODS, pods),
     ];
-    if !listings.contains_key(&Source::WorkerNodes) {
+    let filter = snapshot.control_plane.iter().flatten().find_map(|it| it.spec.autoscaling.as_ref());
+    if filter.is_some_and(|it| it.workers != every_worker) {
+        let has_addresses = listings.remove(&Source::WorkerNodes).is_some();
+        parts.push(part("workernodes", Resource::NODES, countable_workers(live, has_addresses).await));
+    } else if !listings.contains_key(&Source::WorkerNodes) {
         // Autoscaling needs their number, and nothing else about them.
         let nameless = (0..workers.unwrap_or(0).min(MAX_WORKERS))
             .map(|it| json!({"metadata": {"name": format!("worker-{it}")}}));
@@ -134,6 +145,25 @@ async fn read(live: &Live) -> (About, Vec<Part>) {
     (about, parts)
 }
 
+/// Each worker's name and labels, and whether it is Ready, which is all that `autoscaling.workers` can ask about.
+async fn countable_workers(live: &Live, has_addresses: bool) -> Listing {
+    let query = Query::all(Resource::NODES).labelled(Expression::DoesNotExist(MASTER_NODE_LABEL.into()));
+    let keep = |node: Value| {
+        let (metadata, status) = (&node["metadata"], &node["status"]);
+        let ready = Vec::from_iter(items(&status["conditions"]).iter().filter(|it| it["type"] == "Ready"));
+        let status = json!({"conditions": ready, "addresses": has_addresses.then(|| &status["addresses"])});
+        let kept =
+            json!({"metadata": {"name": metadata["name"], "labels": metadata["labels"]}, "status": status});
+        Some((metadata["name"].as_str()?.to_owned(), kept))
+    };
+    match live.client.list_keeping(&query, keep).await {
+        Ok((resource_version, kept)) => {
+            Listing::Objects { by_name: kept.into_iter().collect(), resource_version }
+        }
+        Err(error) => Listing::Failed(error.to_string()),
+    }
+}
+
 /// The Events of the masters, present and former, and of quorate's own objects.
 fn about_masters(mut events: Listing, listings: &Listings) -> Listing {
     let objects = |source| listings.get(&source).into_iter().flat_map(Listing::objects);
@@ -151,7 +181,15 @@ fn about_masters(mut events: Listing, listings: &Listings) -> Listing {
 }
 
 fn write(folder: &Path, about: &About, parts: Vec<Part>) -> Result<()> {
-    fs::create_dir_all(folder)?;
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let save = |name: &str, text: String| {
+        fs::File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(folder.join(name))?
+            .write_all(text.as_bytes())
+    };
     let mut redactor = Redactor::default();
     for Part { name, resource, listing } in parts {
         let mut items: Vec<Value> = listing.objects().map(observe::unpack).filter(Value::is_object).collect();
@@ -161,12 +199,12 @@ fn write(folder: &Path, about: &About, parts: Vec<Part>) -> Result<()> {
         }
         if !items.is_empty() {
             let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
-            fs::write(folder.join(name + ".json"), format!("{list:#}\n"))?;
+            save(&(name + ".json"), format!("{list:#}\n"))?;
         }
     }
     // In a must-gather's form, so that the files are judged as of now.
-    fs::write(folder.join("timestamp"), about.gathered_at.format("%F %T%.f %z\n").to_string())?;
-    Ok(fs::write(folder.join("about.json"), serde_json::to_string_pretty(about)? + "\n")?)
+    save("timestamp", about.gathered_at.format("%F %T%.f %z\n").to_string())?;
+    Ok(save("about.json", serde_json::to_string_pretty(about)? + "\n")?)
 }
 
 fn draw(screen: &mut Screen, about: &About, folder: &Path) {
@@ -180,7 +218,7 @@ fn draw(screen: &mut Screen, about: &About, folder: &Path) {
     screen.say(
         Tone::Good,
         &format!(
-            "Wrote {}. It has no Secret and no user data, but it does have names, addresses and cloud IDs: read it \
+            "Wrote {}. It has no Secret and no user data, but it does have names, addresses, cloud IDs and error messages: read it \
              before you share it. `quorate plan --from` reads it.",
             folder.display()
         ),

@@ -1,4 +1,4 @@
-//! `status --all-contexts`: every cluster of the kubeconfig at once, so that a dead one costs a row and not the run.
+//! The status of many clusters at once, so that a dead one costs a row and not the run.
 
 use std::time::Duration;
 
@@ -8,8 +8,10 @@ use quorate_api::ChangeState;
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 
+use super::glance::Glance;
 use crate::cli::{
-    cluster::{Identity, Live, Trouble, Unreachable, fleet::Member},
+    change::wait::timeout_or_interrupt,
+    cluster::{Identity, Trouble, Unreachable, fleet::Member},
     terminal::{Exit, Output, Screen, Tone, columns, print, tell},
     view::{
         Safety, StatusReport,
@@ -25,12 +27,14 @@ struct Fleet {
     contexts: Vec<Row>,
 }
 
-/// It has either `status` or `error`.
+/// It has either `error` or `glance`, and with that a `status` if the whole was asked for.
 #[derive(Serialize)]
 struct Row {
     cluster: Identity,
-    status: Option<Checked<StatusReport>>,
+    status: Option<Box<Checked<StatusReport>>>,
     error: Option<Unreachable>,
+    #[serde(skip)]
+    glance: Option<Glance>,
 }
 
 pub async fn status(
@@ -39,20 +43,25 @@ pub async fn status(
     is_checking: bool,
     output: Output,
 ) -> Result<Exit> {
-    let clusters = contexts.len();
     if output.is_terminal() {
-        tell(&format!("Reading {clusters} context(s), for {} s at most.", timeout.as_secs_f32()));
+        tell(&format!("Reading {} context(s), for {} s at most.", contexts.len(), timeout.as_secs_f32()));
     }
-    let start = Instant::now();
-    let rows = contexts.into_iter().map(async |member| {
-        let read = async |live: &Live| Ok(check::status(&live.read_state().await?));
-        let reading = member.visit(start + timeout.mul_f64(SHARE_FOR_READING), read);
-        match timeout_at(start + timeout, reading).await.unwrap_or_else(|_| Err(timed_out())) {
-            Ok(status) => Row { cluster: status.report.cluster.clone(), status: Some(status), error: None },
-            Err(error) => Row { cluster: member.identity, status: None, error: Some(error) },
-        }
+    let (start, is_whole) = (Instant::now(), is_checking || output.format.is_some());
+    let rows = contexts.iter().map(async |member| {
+        let reading = read(member, start + timeout.mul_f64(SHARE_FOR_READING), is_whole);
+        let row = timeout_at(start + timeout, reading).await.unwrap_or_else(|_| Err(timed_out()));
+        row.unwrap_or_else(|error| Row {
+            cluster: member.identity(),
+            status: None,
+            error: Some(error),
+            glance: None,
+        })
     });
-    let fleet = Fleet { contexts: join_all(rows).await };
+    // The login plugins are in sessions of their own, and end only when their futures are dropped.
+    let fleet = tokio::select! {
+        contexts = join_all(rows) => Fleet { contexts },
+        (exit, _) = timeout_or_interrupt(None)? => return Ok(exit),
+    };
     print(&output.render(&fleet, |screen| draw(screen, &fleet))?)?;
     let failed = fleet.contexts.iter().filter(|row| is_checking && !row.is_well());
     let failed: Vec<_> = failed.filter_map(|row| row.cluster.context.as_deref()).collect();
@@ -63,50 +72,55 @@ pub async fn status(
     Ok(Exit::NotWell)
 }
 
+async fn read(member: &Member, deadline: Instant, is_whole: bool) -> Result<Row, Unreachable> {
+    let (live, _turn) = member.reach(|| deadline).await?;
+    if !is_whole {
+        let glance = Some(Box::pin(Glance::read(&live)).await?);
+        return Ok(Row { cluster: live.identity, status: None, error: None, glance });
+    }
+    let status = Box::new(check::status(&Box::pin(live.read_state()).await?));
+    Ok(Row {
+        cluster: status.report.cluster.clone(),
+        glance: Some(Glance::of(&status)),
+        status: Some(status),
+        error: None,
+    })
+}
+
 fn timed_out() -> Unreachable {
-    let message = "The cluster or its login plugin is too slow. Pass a longer --timeout, or read it alone with --context.";
+    let message = "There was no answer in time. Pass a longer --timeout, or read it alone with --context.";
     Unreachable { reason: Trouble::TimedOut, message: message.into() }
 }
 
 impl Row {
     fn is_well(&self) -> bool {
-        self.status.as_ref().is_some_and(|status| status.problems.is_empty())
+        self.glance.as_ref().is_some_and(|it| it.problems.is_empty())
     }
 
     /// The problem that matters most, or else what holds the change.
     fn why(&self) -> Option<String> {
-        let Some(Checked { report, problems }) = &self.status else {
+        let Some(Glance { problems, change, .. }) = &self.glance else {
             return self.error.as_ref().map(|error| format!("{:?}", error.reason));
         };
-        let is_shown_anyway = |reason: &str| ["NotUpToDate", "Updating", "AtRisk"].contains(&reason);
-        let problem = problems.iter().map(|it| &it.reason).find(|reason| !is_shown_anyway(reason));
-        let change = report
-            .change
-            .iter()
-            .filter(|it| !matches!(it.state, ChangeState::Done | ChangeState::RolledBack));
+        let problem =
+            problems.iter().find(|it| !["NotUpToDate", "Updating", "AtRisk"].contains(&it.as_str()));
+        let change =
+            change.iter().filter(|it| !matches!(it.state, ChangeState::Done | ChangeState::RolledBack));
         problem.into_iter().chain(change.map(|it| &it.reason)).next().cloned()
     }
 
     fn cells(&self) -> (Tone, [String; 5]) {
-        let status = self.status.as_ref().map(|it| &it.report);
-        let tone = match status.map(|it| it.safety) {
+        let glance = self.glance.as_ref();
+        let tone = match glance.map(|it| it.safety) {
             None | Some(Safety::NoQuorum) => Tone::Bad,
             _ if self.is_well() => Tone::Plain,
             _ => Tone::Caution,
         };
-        let size = |status: &StatusReport| {
-            let size = &status.machines.first()?.size;
-            Some(if status.machines.iter().all(|it| it.size == *size) {
-                size.clone()
-            } else {
-                "mixed".into()
-            })
-        };
         let cells = [
             self.cluster.context.clone(),
-            status.map(|it| format!("{:?} {}/{}", it.safety, it.healthy_voters, it.voters)),
-            status.and_then(size),
-            status.and_then(|it| it.change.as_ref()).map(|change| change.state.to_string()),
+            glance.map(|it| format!("{:?} {}/{}", it.safety, it.voters.0, it.voters.1)),
+            glance.map(|it| if it.sizes.len() > 1 { "mixed".into() } else { it.sizes.concat() }),
+            glance.and_then(|it| it.change.as_ref()).map(|change| change.state.to_string()),
             self.why(),
         ];
         (tone, cells.map(|cell| cell.filter(|it| !it.is_empty()).unwrap_or_else(|| "-".into())))

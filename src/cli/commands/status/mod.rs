@@ -1,4 +1,5 @@
 mod fleet;
+mod glance;
 
 use std::time::Duration;
 
@@ -35,7 +36,7 @@ pub struct StatusArgs {
     check: bool,
     #[command(flatten)]
     fleet: FleetArgs,
-    /// How long each context has to answer
+    /// How long the contexts have to answer
     #[arg(long, value_name = "DURATION", default_value = "10s", requires = "fleet")]
     timeout: quorate_api::Duration,
     #[command(flatten)]

@@ -159,7 +159,8 @@ pub fn explain(facts: &Facts, blocker: &Blocker) -> Wait {
                 "Etcd cluster has the override {NO_QUORUM_CHECK}, which switches its operator's quorum \
                  check off, so no rollout starts."
             );
-            let remedy = Remedy::drop_etcd_override("Once the restore is over, remove it.", NO_QUORUM_CHECK);
+            let remedy =
+                Remedy::drop_etcd_override("Once the restore is over, remove it.", facts, NO_QUORUM_CHECK);
             QuorumCheckOff.about(etcd(), message).needs_a_person(remedy)
         }
         Blocker::Cordoned { node } => {

@@ -54,7 +54,7 @@ pub fn explain_gap(facts: &Facts, gap: Gap) -> Wait {
         )),
         Gap::BudgetOffWithQuorumCheck => {
             let advice = "The etcd operator's quorum check is off. When that work is done, turn it on.";
-            no_budget.waits_for(Party::Person, Remedy::drop_etcd_override(advice, NO_QUORUM_CHECK))
+            no_budget.waits_for(Party::Person, Remedy::drop_etcd_override(advice, facts, NO_QUORUM_CHECK))
         }
         Gap::BudgetOffInUpgrade => no_budget
             .waits_for(

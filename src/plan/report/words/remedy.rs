@@ -97,8 +97,13 @@ impl Remedy {
         Self::run(advice, shell_line(&words))
     }
 
-    pub fn drop_etcd_override(advice: impl Into<String>, name: &str) -> Self {
-        let patch = serde_json::json!({"spec": {"unsupportedConfigOverrides": {name: null}}}).to_string();
+    /// Overrides that are left empty block upgrades.
+    pub fn drop_etcd_override(advice: impl Into<String>, facts: &Facts, name: &str) -> Self {
+        let operator = facts.snapshot.etcd_operator.iter().flatten();
+        let mut overrides =
+            operator.filter_map(|it| it.spec["unsupportedConfigOverrides"].as_object()).flatten();
+        let kept = overrides.any(|(other, _)| other != name).then(|| serde_json::json!({name: null}));
+        let patch = serde_json::json!({"spec": {"unsupportedConfigOverrides": kept}}).to_string();
         Self::run(advice, shell_line(&["kubectl", "patch", "etcd/cluster", "--type", "merge", "-p", &patch]))
     }
 

@@ -1,6 +1,6 @@
 //! Gets a second terminal ready, and says what to try in it.
 
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -22,7 +22,14 @@ fn write_environment(sandbox: &Sandbox, quorate: Quorate) -> Result<PathBuf> {
     let (folder, file) = (sandbox.folder(), sandbox.folder().join("env"));
     let bin = folder.join("bin");
     std::fs::create_dir(&bin)?;
-    symlink(program("kubectl")?, bin.join("kubectl"))?;
+    std::fs::create_dir(folder.join("host-bin"))?;
+    symlink(program("kubectl")?, folder.join("kubectl"))?;
+    let remote = folder.join("remote");
+    std::fs::write(&remote, include_str!("remote"))?;
+    std::fs::set_permissions(&remote, std::fs::Permissions::from_mode(0o755))?;
+    for name in ["bin/kubectl", "bin/ssh", "host-bin/sudo", "host-bin/etcdctl", "host-bin/ls"] {
+        symlink(&remote, folder.join(name))?;
+    }
     symlink(std::env::current_exe()?, bin.join("sandbox"))?;
     if quorate != Quorate::Unwanted {
         symlink(std::path::absolute(quorate_binary()?)?, bin.join("quorate"))?;

@@ -40,6 +40,13 @@ pub enum Fault {
     },
     /// Lets Machines of every size boot again.
     MendSizes,
+    /// Runs a command on a master. The sandbox's `ssh` and `kubectl exec` call this.
+    #[command(hide = true)]
+    OnHost {
+        host: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<String>,
+    },
     /// Starts a revision, which restarts a program on one master after another.
     Revision {
         #[arg(default_value = "etcd")]
@@ -69,6 +76,9 @@ pub async fn cause(sandbox: &Sandbox, fault: Fault) -> Result<String> {
         Fault::MendSizes => {
             sandbox.fix_provisioning();
             Ok("Every size boots again. If a change was rolled back, `quorate retry` repeats it.".into())
+        }
+        Fault::OnHost { host, words } => {
+            sandbox.run_on_host(&host, &Vec::from_iter(words.iter().map(String::as_str))).await
         }
         Fault::Revision { program } => start_revision(sandbox, program).await,
     }

@@ -120,7 +120,7 @@ async fn a_file_that_is_broken_or_past_a_limit_is_refused_with_its_name_and_line
         ("[".repeat(100_000).into(), "limit of 64 levels"),
         (format!("a:\n{}x", "- ".repeat(100)).into(), "limit of 64 levels"),
         (aliases.into(), "aliases expand past the limit"),
-        (vec![b' '; (64 << 20) + 1], "limit of 64 MiB"),
+        ("{}".repeat(5 << 20).into(), "limit of 2000000 values"),
     ];
     for (content, cause) in cases {
         let path = scratch.write("dump.yaml", content);
@@ -128,6 +128,40 @@ async fn a_file_that_is_broken_or_past_a_limit_is_refused_with_its_name_and_line
         assert_eq!((output.status.code(), output.stdout.as_str()), (Some(1), ""), "{cause}");
         assert!(output.stderr.contains(&path) && output.stderr.contains(cause), "{cause}: {}", output.stderr);
     }
+}
+
+#[tokio::test]
+async fn a_file_that_never_ends_is_refused_at_the_limit() {
+    let line = format!("yes | '{}' plan --from -", quorate_binary().unwrap().display());
+    assert!(
+        Session::start(Command::new("sh").args(["-c", &line]), None)
+            .end(1)
+            .await
+            .contains("limit of 512 MiB")
+    );
+}
+
+#[tokio::test]
+async fn workers_count_towards_no_limit_on_values_and_are_still_counted() {
+    let (scratch, mut objects) = (Scratch::new("large"), cluster(&ZONES, 0));
+    let worker = |index| {
+        let mut node = object(
+            "v1",
+            "Node",
+            None,
+            &format!("worker-{index}"),
+            json!({"status": {"images": vec![0; 500]}}),
+        );
+        node["metadata"]["labels"] = json!({"pool": "a"});
+        node
+    };
+    objects.extend((0..5000).map(worker));
+    let sizes = json!([{"maxWorkers": 4999, "instanceType": "m6i.xlarge"}, {"instanceType": "m6i.4xlarge"}]);
+    objects.push(control_plane(
+        json!({"rollout": {"strategy": "RollingUpdate"}, "autoscaling": {"sizes": sizes}}),
+    ));
+    let dump = scratch.write("dump.json", json!({"kind": "List", "items": objects}).to_string());
+    assert_eq!(plan(&["--from", &dump]).await["toReplace"][0]["changes"][0]["to"], "m6i.4xlarge");
 }
 
 #[tokio::test]

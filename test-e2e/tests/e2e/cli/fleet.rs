@@ -48,6 +48,14 @@ fn is_open(connection: &TcpStream) -> bool {
     }
 }
 
+async fn until(condition: impl Fn() -> bool) {
+    let started = std::time::Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE);
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
 fn each<'a>(fleet: &'a Value, pointer: &str) -> Vec<&'a str> {
     fleet["contexts"].items().iter().filter_map(|row| row.pointer(pointer)?.as_str()).collect()
 }
@@ -57,6 +65,21 @@ async fn fifty_contexts_are_read_at_once_and_a_dead_one_costs_a_row() {
     let (rig, scratch) = (Rig::adopted(config(), json!({})).await, Scratch::new("fleet"));
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
     run(&rig, "status --all-contexts --check --timeout 1h", 0).await;
+    rig.quorate.signal(Signal::STOP);
+
+    assert!(
+        flat(&run(&rig, "status --all-contexts --timeout 1h", 0).await.stdout)
+            .contains("Safe 3/3 m6i.xlarge Done -")
+    );
+
+    let master = rig.first_masters::<3>()[0];
+    rig.set_guard_ready(master, false);
+    rig.eventually("the table to disbelieve a stored status", async || {
+        flat(&run(&rig, "status --all-contexts --timeout 1h", 0).await.stdout).contains("AtRisk 2/3")
+    })
+    .await;
+    rig.set_guard_ready(master, true);
+    rig.quorate.signal(Signal::CONT);
     let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(rig.kubeconfig()).unwrap()).unwrap();
     let context = kubeconfig["contexts"][0]["context"].clone();
     kubeconfig["contexts"] =
@@ -88,6 +111,7 @@ async fn fifty_contexts_are_read_at_once_and_a_dead_one_costs_a_row() {
     rig.first_masters::<3>()[..2].iter().for_each(|master| rig.set_guard_ready(master, false));
     rig.wait_for_condition("Available", "Unknown EvidenceDisagrees").await;
     let screen = run(&rig, "status", 0).await.stdout;
+    assert!(flat(&run(&rig, "status --all-contexts --timeout 1h", 0).await.stdout).contains("Unknown 1/3"));
     assert!(
         screen.contains("Unknown: ") && !screen.contains("recover") && !screen.contains("delete"),
         "{screen}"
@@ -109,8 +133,10 @@ async fn fifty_contexts_are_read_at_once_and_a_dead_one_costs_a_row() {
 async fn a_server_or_a_login_plugin_that_hangs_is_announced_and_costs_one_time_out() {
     let (scratch, silent) = (Scratch::new("hanging"), silent_port().await);
     let (server, mut kubeconfig) = (silent.local_addr().unwrap(), json!({}));
-    // It ends only when the command does.
-    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", "exec tail --pid=$PPID -f /dev/null"]});
+    // It prompts, and hangs in a child of its own.
+    let child = scratch.0.join("child");
+    let script = format!("echo Password: >/dev/tty; sleep 600 & echo $! >{}; wait", child.display());
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]});
     add_context(&mut kubeconfig, "plugin", server, json!({"exec": plugin}));
     add_context(&mut kubeconfig, "silent\x1b[2J", server, json!({}));
     kubeconfig["current-context"] = json!("silent\x1b[2J");
@@ -129,6 +155,19 @@ async fn a_server_or_a_login_plugin_that_hangs_is_announced_and_costs_one_time_o
 
     let table =
         run_quorate(&["status", "--all-contexts", "--timeout", "1s", "--kubeconfig", &file]).await.success();
-    assert!(flat(&table).contains("plugin - - - TimedOut silent\\u001b[2J -"), "{table}");
+    assert!(flat(&table).contains("plugin - - - LoginFailed silent\\u001b[2J -"), "{table}");
     assert!(table.ends_with("0 well, 0 with problems, 2 not read.\n") && !table.contains('\x1b'), "{table}");
+
+    std::fs::remove_file(&child).ok();
+    let line = format!(
+        "exec '{}' status --all-contexts --timeout 1h --kubeconfig {file}",
+        quorate_binary().unwrap().display()
+    );
+    let mut session = Session::start(Command::new("script").args(["-qec", &line, "/dev/null"]), None);
+    let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
+    until(|| read(&child).ends_with('\n')).await;
+    session.send("\x03").await;
+    assert!(!session.end(130).await.contains("Password"));
+    let status = PathBuf::from(format!("/proc/{}/status", read(&child).trim()));
+    until(|| !read(&status).contains("(sleeping)")).await;
 }

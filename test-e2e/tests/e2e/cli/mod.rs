@@ -1,11 +1,13 @@
 //! The command line, as its users run it.
 
 mod commands;
+mod connecting;
 mod dist;
 mod dump;
 mod files;
 mod fleet;
 mod forecast;
+mod incident;
 mod install;
 mod previews;
 mod recover;

@@ -46,6 +46,8 @@ async fn with_the_api_down_the_hosts_come_from_the_last_command_which_kept_no_mo
     );
     let folder = sandbox.folder().join(".cache/quorate/last-seen");
     let file = std::fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+    sandbox.proxy().refuse(403, |request| request.is("GET", quorate_e2e::Kind::CLUSTER_VERSION));
+    run(&sandbox, "status", 0).await;
     let kept: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
     assert!(kept.as_object().unwrap().keys().eq(["cluster", "hosts", "seenAt", "version"]), "{kept}");
 
@@ -58,6 +60,12 @@ async fn with_the_api_down_the_hosts_come_from_the_last_command_which_kept_no_mo
     run(&sandbox, "recover --yes", 3).await;
     run(&sandbox, "status", 1).await;
 
-    std::fs::write(file, "{").unwrap();
-    assert!(run(&sandbox, "recover", 1).await.stderr.contains("--from"));
+    let mut other: Value =
+        serde_json::from_slice(&std::fs::read(sandbox.proxy().kubeconfig(None)).unwrap()).unwrap();
+    other["clusters"][0]["name"] = "another-tunnel".into();
+    other["contexts"][0]["context"]["cluster"] = "another-tunnel".into();
+    let scratch = Scratch::new("tunnel");
+    let other = scratch.write("kubeconfig", other.to_string());
+    let screen = run(&sandbox, &format!("recover --kubeconfig {other}"), 0).await.stdout;
+    assert!(screen.contains("ssh core@MASTER_ADDRESS") && !screen.contains("4.19.10"), "{screen}");
 }

@@ -127,7 +127,8 @@ impl Scenario {
             }
             Self::Recovery => {
                 [b, c].into_iter().for_each(|name| rig.power_off(name));
-                rig.restore_quorum_on(a).await;
+                let host = rig.cluster().instance(a).unwrap().address.to_string();
+                rig.run_on_host(&host, &["/usr/local/bin/quorum-restore.sh"]).await.unwrap();
                 rig.wait_for("the dead Nodes to be missed", |cluster| {
                     let ready = cluster.master_nodes().into_iter().filter(|node| node.is("Ready"));
                     ready.count() == 1 && cluster.status()["voters"] == 1

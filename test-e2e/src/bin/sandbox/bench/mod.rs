@@ -1,5 +1,6 @@
 //! Measures quorate, and a peer if one is given, on one API server. `docs/performance.md` has the method.
 
+mod commands;
 mod contender;
 mod figures;
 mod gauges;
@@ -32,6 +33,11 @@ pub async fn run(options: Options) -> Result<()> {
     }
     let config = Config::light().quorate_crd().deadline(Duration::from_secs(300));
     let workers = options.workers.get();
+    let commands = commands::measure(config.clone(), &options).await?;
+    if options.commands_only {
+        println!("{commands}");
+        return judge(commands.missed().collect());
+    }
 
     let sandbox = Sandbox::start(config.clone()).await?;
     let without_workers = measure_each(&sandbox, &contenders, 0, &options).await?;
@@ -76,8 +82,11 @@ pub async fn run(options: Options) -> Result<()> {
         waits_among_pools,
         stacked,
     };
-    println!("{results}");
-    let missed = results.missed();
+    println!("{results}\n\n{commands}");
+    judge(results.missed().into_iter().chain(commands.missed()).collect())
+}
+
+fn judge(missed: Vec<String>) -> Result<()> {
     ensure!(missed.is_empty(), "these targets were missed: {}", missed.join("; "));
     Ok(())
 }

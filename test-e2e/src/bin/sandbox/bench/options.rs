@@ -28,4 +28,13 @@ pub struct Options {
     /// Leave out what needs an etcd member for each master: those removals, and memory with every feature on.
     #[arg(long)]
     pub light: bool,
+    /// The numbers of contexts in the fleets whose status is timed.
+    #[arg(long, value_delimiter = ',', default_value = "20,200,2000")]
+    pub fleets: Vec<usize>,
+    /// How often each command is run. The median counts.
+    #[arg(long, default_value = "5")]
+    pub runs: std::num::NonZeroUsize,
+    /// Measure only the command line.
+    #[arg(long)]
+    pub commands_only: bool,
 }
