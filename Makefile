@@ -28,11 +28,11 @@ demo: tools build
 sandbox: tools build
 	@$(TARGET)/debug/sandbox up $(ARGS)
 
-# Rewrites manifests/crd.yaml, manifests/rendered/ and bundle/. A test fails while they are out of date.
+# Rewrites manifests/crd.yaml, manifests/rendered/, bundle/ and docs/reasons.md. A test fails while they are out of date.
 generate: tools build
 	@$(TARGET)/debug/generate
 
-# For example: make bundle IMAGE=registry.example.com/quorate:0.2.0
+# For example: make bundle IMAGE=registry.example.com/quorate:0.3.0
 bundle: build
 	@$(TARGET)/debug/generate bundle "$(IMAGE)" $(TARGET)/bundle
 
@@ -49,11 +49,11 @@ dist: image
 test-dist: dist tools build
 	hack/check-dist
 
-# The real planner in a model of its surroundings. docs/safety.md has the bounds.
+# The real planner in a model of its surroundings. docs/contributing/checks.md has the bounds.
 model:
 	hack/check-model
 
-# The long runs. docs/safety.md says how long each part takes.
+# The long runs. docs/contributing/checks.md says how long each part takes.
 soak: soak-chaos soak-crashes soak-model
 
 soak-chaos: tools build
@@ -75,7 +75,7 @@ bench: tools build
 
 # Beside OpenShift's own programs. For example: make openshift PROGRAMS=path/to/folder ARGS="--pace fast resize"
 openshift: tools build
-	@$(TARGET)/debug/sandbox openshift --programs "$(or $(PROGRAMS),$(error set PROGRAMS to the folder that docs/openshift.md describes))" --traces $(TARGET)/traces $(ARGS)
+	@$(TARGET)/debug/sandbox openshift --programs "$(or $(PROGRAMS),$(error set PROGRAMS to the folder that docs/contributing/openshift.md describes))" --traces $(TARGET)/traces $(ARGS)
 
 # Replaces every master of the current kubeconfig's cluster, after asking. For example: make acceptance SIZE=m6i.2xlarge
 acceptance: build

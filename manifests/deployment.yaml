@@ -44,7 +44,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: quorate
-        image: quorate:0.2.0
+        image: quorate:0.3.0
         args:
         - run
         - --metrics-bind-address=:8080

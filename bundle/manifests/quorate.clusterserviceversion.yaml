@@ -5,11 +5,11 @@ metadata:
   annotations:
     alm-examples: "[{\"apiVersion\":\"machine.openshift.io/v1beta1\",\"kind\":\"ControlPlane\",\"metadata\":{\"name\":\"cluster\",\"namespace\":\"openshift-machine-api\"},\"spec\":{}}]"
     capabilities: Seamless Upgrades
-    containerImage: quorate:0.2.0
+    containerImage: quorate:0.3.0
     description: Replaces, repairs and resizes OpenShift masters without losing etcd quorum.
     operatorframework.io/suggested-namespace: openshift-machine-api
     operators.operatorframework.io/internal-objects: "[\"controlplaneremediations.machine.openshift.io\",\"controlplaneremediationtemplates.machine.openshift.io\"]"
-  name: quorate.v0.2.0
+  name: quorate.v0.3.0
 spec:
   customresourcedefinitions:
     owned:
@@ -595,7 +595,7 @@ spec:
                   valueFrom:
                     fieldRef:
                       fieldPath: spec.nodeName
-                image: quorate:0.2.0
+                image: quorate:0.3.0
                 livenessProbe:
                   httpGet:
                     path: /healthz
@@ -840,7 +840,7 @@ spec:
   provider:
     name: quorate
   relatedImages:
-  - image: quorate:0.2.0
+  - image: quorate:0.3.0
     name: quorate
-  replaces: quorate.v0.1.0
-  version: "0.2.0"
+  replaces: quorate.v0.2.0
+  version: "0.3.0"

@@ -2444,7 +2444,7 @@ object:
             valueFrom:
               fieldRef:
                 fieldPath: spec.nodeName
-          image: quorate:0.2.0
+          image: quorate:0.3.0
           livenessProbe:
             httpGet:
               path: /healthz

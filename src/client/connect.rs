@@ -1,6 +1,6 @@
 //! The one place that makes a client: from a kubeconfig's context, or from a pod's own account.
 
-use std::{collections::HashMap, path::PathBuf, time::Duration};
+use std::{collections::HashMap, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,19 +9,18 @@ use kube::{
     config::{AuthInfo, Cluster, Kubeconfig, KubeconfigError},
 };
 use rustls::pki_types::{CertificateDer, pem::PemObject};
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::{sync::Semaphore, time::Instant};
 
 use super::{
     plugin::{Plugin, Terminal},
     proxy,
+    stack::{self, Sockets},
     token::Token,
     transport::Transport,
 };
 
-/// API servers get replaced under us, and one that is powered off closes no connection.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const READ_TIMEOUT: Duration = Duration::from_secs(super::WATCH_SECONDS as u64 + 10);
-/// A handshake costs more than most reads, and a fleet has thousands of clusters.
+/// A fleet has thousands of clusters, and without HTTP/2 each request takes a socket.
 const REQUESTS_AT_ONCE_IN_A_FLEET: usize = 4;
 const UNUSABLE: &str = "the kubeconfig's credentials cannot be used; check its user and cluster entries";
 
@@ -31,6 +30,7 @@ pub struct Connection {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
     pub terminal: Terminal,
+    sockets: Sockets,
     /// Where the kubeconfig has been read already.
     entries: Option<Box<Entries>>,
 }
@@ -61,6 +61,10 @@ impl Connection {
         Self { kubeconfig, context, ..Self::default() }
     }
 
+    pub fn with_a_socket_per_request(self) -> Self {
+        Self { sockets: Sockets::OnePerRequest, ..self }
+    }
+
     /// One for each of the kubeconfig's contexts, by name. They are opened together, so no login plugin may ask.
     pub fn each_context(&self) -> Result<Vec<Self>> {
         ensure!(self.context.is_none(), "--context names one cluster. Leave it out to read several");
@@ -72,6 +76,7 @@ impl Connection {
             kubeconfig: self.kubeconfig.clone(),
             context: Some(entries.context.clone()),
             terminal: Terminal::Hidden,
+            sockets: self.sockets,
             entries: Some(entries.into()),
         };
         Ok(all.into_iter().map(own).collect())
@@ -122,17 +127,15 @@ impl Connection {
             Some(entries) => entries.config()?,
             None => Config::incluster()?,
         };
-        // A write that is sent again on its own could land after the plan that it came from is void.
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.read_timeout = Some(READ_TIMEOUT);
+
         let token = self.log_in(&mut config.auth_info, deadline).await?;
         let mut anonymous = config.clone();
         anonymous.auth_info = AuthInfo::default();
-        let client = kube::Client::try_from(config).map_err(|error| match error {
+        let client = stack::client(&config, self.sockets).map_err(|error| match error.downcast_ref() {
             // It can quote what an auth-provider's command printed.
-            kube::Error::Auth(_) => anyhow!(UNUSABLE),
-            other => anyhow!(other).context(UNUSABLE),
+            Some(kube::Error::Auth(_)) => anyhow!(UNUSABLE),
+            Some(_) => error.context(UNUSABLE),
+            None => error,
         })?;
         let at_once = if self.terminal == Terminal::Hidden {
             REQUESTS_AT_ONCE_IN_A_FLEET
@@ -185,12 +188,22 @@ fn entries_of(kubeconfig: &Kubeconfig, is_wanted: impl Fn(&String) -> bool) -> V
         let context = named.context.clone().unwrap_or_default();
         Entries {
             context: named.name.clone(),
-            cluster: clusters.get(&context.cluster).and_then(|it| (*it).clone()),
-            user: context.user.and_then(|name| (*users.get(&name)?).clone()).unwrap_or_default(),
+            cluster: clusters.get(&context.cluster).and_then(|it| it.as_ref().map(without_empty_fields)),
+            user: context
+                .user
+                .and_then(|name| users.get(&name)?.as_ref().map(without_empty_fields))
+                .unwrap_or_default(),
             cluster_name: context.cluster,
         }
     });
     entries.collect()
+}
+
+/// To kubectl, `token: ""` is no token.
+fn without_empty_fields<T: Clone + Serialize + DeserializeOwned>(entry: &T) -> T {
+    let mut fields = serde_json::json!(entry);
+    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| field != ""));
+    serde_json::from_value(fields).unwrap_or_else(|_| entry.clone())
 }
 
 impl Entries {

@@ -9,6 +9,7 @@ mod pacing;
 mod plugin;
 mod proxy;
 mod resource;
+mod stack;
 mod token;
 mod tolerant;
 mod transport;
@@ -40,7 +41,7 @@ use tokio::time::Instant;
 use transport::{Built, Transport};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
-/// A watch is renewed this often, which is also how soon one on a dead server is noticed. kube's client has no HTTP/2
+/// A watch is renewed this often, which is also how soon one on a dead server is noticed. The controller has no HTTP/2
 /// to ping with, and a load balancer would answer a TCP keep-alive on the dead server's behalf.
 pub const WATCH_SECONDS: u32 = 20;
 pub const FIELD_MANAGER: &str = "quorate";

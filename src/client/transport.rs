@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::{ApiError, REQUEST_TIMEOUT, Resource, proxy, token::Token};
+use super::{ApiError, REQUEST_TIMEOUT, Resource, proxy, stack, token::Token};
 use crate::metrics::METRICS;
 
 const MAX_HEALTH_BYTES: usize = 64 * 1024;
@@ -20,7 +20,7 @@ pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 pub struct Transport {
     pub client: kube::Client,
     pub token: Option<Token>,
-    /// Each request that is in flight takes a connection.
+
     pub in_flight: Semaphore,
     /// The same server, with no login.
     pub anonymous: kube::Config,
@@ -29,7 +29,8 @@ pub struct Transport {
 impl Transport {
     pub async fn get_anonymously(&self, path: &str) -> anyhow::Result<(u16, String)> {
         let request = http::Request::get(path).body(Body::empty())?;
-        let (head, body) = kube::Client::try_from(self.anonymous.clone())?.send(request).await?.into_parts();
+        let (head, body) =
+            stack::client(&self.anonymous, Default::default())?.send(request).await?.into_parts();
         let body = Limited::new(body, MAX_HEALTH_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
         Ok((head.status.as_u16(), String::from_utf8_lossy(&body.to_bytes()).into()))
     }

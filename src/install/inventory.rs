@@ -61,15 +61,22 @@ impl Inventory {
                 stored: found.and_then(|mut it| it.pop()),
             })
         };
-        let entries = try_join_all(manifests::build(Component::optional())?.into_iter().map(entry)).await?;
-        let masters = client.list(&master_nodes()).await.unwrap_or_default();
+        let (entries, nodes) =
+            (manifests::build(Component::optional())?.into_iter().map(entry), master_nodes());
+        let (entries, masters, control_planes, managed_service) = tokio::join!(
+            try_join_all(entries),
+            client.list(&nodes),
+            control_planes(client),
+            managed_service(client)
+        );
+        let (entries, masters) = (entries?, masters.unwrap_or_default());
         let labels =
             masters.iter().filter_map(|node| node["metadata"]["labels"][ARCHITECTURE_LABEL].as_str());
         Ok(Self {
             version,
-            control_planes: control_planes(client).await?,
+            control_planes: control_planes?,
             architectures: labels.map(str::to_owned).collect(),
-            managed_service: managed_service(client).await,
+            managed_service,
             entries,
         })
     }

@@ -1,8 +1,10 @@
 //! Bare-metal hosts, and the objects that give a vSphere Machine a fixed address. Each kind is optional.
 
+use std::net::IpAddr;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Machine, Meta, Node, ObjectRef, Observed};
+use super::{Meta, ObjectRef, Observed};
 
 /// Each list is empty where the masters have no use for it.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,9 +13,15 @@ pub struct OnPremises {
     pub serves_claims: bool,
     pub claims: Observed<Vec<AddressClaim>>,
     pub addresses: Observed<Vec<ClaimedAddress>>,
-    /// Only their names and addresses are kept.
-    pub worker_machines: Observed<Vec<Machine>>,
-    pub worker_nodes: Observed<Vec<Node>>,
+    pub worker_machines: Observed<Vec<Worker>>,
+    pub worker_nodes: Observed<Vec<Worker>>,
+}
+
+/// A Machine or a Node that is no master's, and whose addresses no master may get.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Worker {
+    pub name: Box<str>,
+    pub addresses: Box<[IpAddr]>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -63,7 +63,7 @@ impl Cache {
 
     /// Moves the cache up to a live read, so that status never steps back to what a slow watch shows.
     pub fn advance_to(&mut self, live: &Listings) {
-        for (source, fresh) in live {
+        for (source, fresh) in live.iter().filter(|(source, _)| !source.is_only_watched()) {
             let is_same_query = self.watches.get(source).map(|watch| &*watch.query)
                 == source.query(&self.scope, live).as_ref();
             match (self.listings.get_mut(source).filter(|_| is_same_query), fresh.resource_version()) {

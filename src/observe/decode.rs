@@ -10,8 +10,12 @@ use super::{
     source::{default_request_kind, request_kind},
     unpack,
 };
-use crate::model::{
-    ControlPlane, HealthCheck, Meta, Observed, OnPremises, Remediator, Scope, Snapshot, Unreadable,
+use crate::{
+    json::items,
+    model::{
+        ControlPlane, HealthCheck, Meta, Observed, OnPremises, Remediator, Scope, Snapshot, Unreadable,
+        Worker,
+    },
 };
 
 /// A source with no entry has no objects.
@@ -58,8 +62,8 @@ pub fn snapshot(listings: &Listings, scope: &Scope, now: Time) -> Snapshot {
             serves_claims: listings.get(&Source::AddressClaims) != Some(&Listing::NotServed),
             claims: decoder.all(Source::AddressClaims),
             addresses: decoder.all(Source::Addresses),
-            worker_machines: decoder.all(Source::WorkerMachines),
-            worker_nodes: decoder.all(Source::WorkerNodes),
+            worker_machines: decoder.workers(Source::WorkerMachines),
+            worker_nodes: decoder.workers(Source::WorkerNodes),
         },
         remediator: request_kind.map(|kind| Remediator {
             kind,
@@ -85,6 +89,15 @@ impl Decoder<'_> {
     /// One malformed object makes its whole kind unknown, since leaving it out would be a guess.
     fn all<T: DeserializeOwned>(&self, source: Source) -> Observed<Vec<T>> {
         self.objects(source)?.map(|object| self.decode(source, object)).collect()
+    }
+
+    fn workers(&self, source: Source) -> Observed<Vec<Worker>> {
+        let of = |object: Value| {
+            let addresses = items(&object["status"]["addresses"]).iter();
+            let addresses = addresses.filter_map(|it| it["address"].as_str()?.parse().ok()).collect();
+            Worker { name: name_of(&object).into(), addresses }
+        };
+        Ok(self.objects(source)?.map(unpack).map(of).collect())
     }
 
     /// Leaves out each check of someone else's that asks for a label which no master has, or will get from quorate.

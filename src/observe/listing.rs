@@ -1,9 +1,9 @@
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::trim::{LAST_WRITER, trimmed};
+use super::trim::{LAST_WRITER, kept};
 use crate::client::{ApiError, Client, Query, REQUEST_TIMEOUT, Resource, version_of};
 
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(250);
@@ -14,7 +14,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, PartialEq)]
 pub enum Listing {
     Objects {
-        by_name: BTreeMap<String, Value>,
+        /// Shared, since each pass copies every listing.
+        by_name: Arc<BTreeMap<String, Value>>,
         resource_version: String,
     },
     /// The cluster has no such kind, which is an answer and not a failure.
@@ -25,7 +26,7 @@ pub enum Listing {
 impl Listing {
     pub fn of(resource: Resource, objects: impl IntoIterator<Item = Value>, resource_version: &str) -> Self {
         let by_name = objects.into_iter().filter_map(|object| entry(resource, object)).collect();
-        Self::Objects { by_name, resource_version: resource_version.into() }
+        Self::Objects { by_name: Arc::new(by_name), resource_version: resource_version.into() }
     }
 
     pub async fn read(client: &Client, query: &Query) -> Self {
@@ -39,6 +40,14 @@ impl Listing {
     pub fn objects(&self) -> impl Iterator<Item = &Value> {
         let objects = match self {
             Self::Objects { by_name, .. } => Some(by_name.values()),
+            _ => None,
+        };
+        objects.into_iter().flatten()
+    }
+
+    pub fn objects_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let objects = match self {
+            Self::Objects { by_name, .. } => Some(Arc::make_mut(by_name).values_mut()),
             _ => None,
         };
         objects.into_iter().flatten()
@@ -71,15 +80,19 @@ impl Listing {
         let Self::Objects { by_name, resource_version } = self else { return false };
         *resource_version = version;
         let name = name_of(&object).to_owned();
-        let (before, after) = (by_name.remove(&name), trimmed(resource, object).filter(|_| !is_deleted));
-        let has_changed = before != after;
-        by_name.extend(after.map(|object| (name, object)));
+        let after = kept(resource, object).filter(|_| !is_deleted);
+        let has_changed = by_name.get(&name) != after.as_ref();
+        if has_changed {
+            let by_name = Arc::make_mut(by_name);
+            by_name.remove(&name);
+            by_name.extend(after.map(|object| (name, object)));
+        }
         has_changed
     }
 }
 
 fn entry(resource: Resource, object: Value) -> Option<(String, Value)> {
-    Some((name_of(&object).to_owned(), trimmed(resource, object)?))
+    Some((name_of(&object).to_owned(), kept(resource, object)?))
 }
 
 pub fn name_of(object: &Value) -> &str {
@@ -92,8 +105,11 @@ pub async fn list_with_patience(client: &Client, query: &Query) -> Result<Listin
     let (started, mut silences) = (Instant::now(), 0);
     loop {
         let error = match client.list_keeping(query, |object| entry(query.resource, object)).await {
-            Ok((resource_version, kept)) => {
-                return Ok(Listing::Objects { by_name: kept.into_iter().collect(), resource_version });
+            Ok((resource_version, entries)) => {
+                return Ok(Listing::Objects {
+                    by_name: Arc::new(entries.into_iter().collect()),
+                    resource_version,
+                });
             }
             Err(error) if error.is_transient() || error.is_conflict() => error,
             Err(error) => return Err(error),

@@ -65,6 +65,11 @@ impl Source {
             .chain([Query::all(Resource::CRON_JOBS)])
     }
 
+    /// No write is fenced by a worker, so a live read would narrow a race that it cannot close, at the cost of seconds.
+    pub fn is_only_watched(self) -> bool {
+        matches!(self, Self::WorkerMachines | Self::WorkerNodes)
+    }
+
     /// None where the cluster has no use for this source, which then costs no request.
     pub fn query(self, scope: &Scope, known: &Listings) -> Option<Query> {
         let is_needed = match self {

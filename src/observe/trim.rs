@@ -1,12 +1,16 @@
 //! What is kept of each object. A cluster can have thousands that are not quorate's own.
 
+use std::{collections::BTreeSet, net::IpAddr};
+
 use quorate_api::names;
 use serde_json::{Value, json};
 
 use super::listing::name_of;
 use crate::{
     client::{FIELD_MANAGER, Resource},
+    json::items,
     model::{MASTER_NODE_LABEL, ROLE_LABEL},
+    platform,
 };
 
 /// Where an object keeps the one name that is wanted from its managedFields.
@@ -24,14 +28,34 @@ pub fn drop_bulk(object: &mut Value) {
     }
 }
 
+fn is_a_worker(resource: Resource, object: &Value) -> bool {
+    let labels = &object["metadata"]["labels"];
+    match resource {
+        Resource::NODES => labels.get(MASTER_NODE_LABEL).is_none(),
+        Resource::MACHINES => labels[ROLE_LABEL] != "master",
+        _ => false,
+    }
+}
+
+/// What a listing holds. Of a worker that is its name and its IP addresses, reported or pinned, as text.
+pub fn kept(resource: Resource, object: Value) -> Option<Value> {
+    if !is_a_worker(resource, &object) {
+        return trimmed(resource, object);
+    }
+    let reported = items(&object["status"]["addresses"]).iter().filter_map(|it| it["address"].as_str());
+    let pinned = platform::pinned_addresses(&object["spec"]["providerSpec"]["value"]).map(|it| it.address);
+    let ips = reported.chain(pinned).filter_map(|it| it.split('/').next()?.parse::<IpAddr>().ok());
+    let addresses = Vec::from_iter(BTreeSet::from_iter(ips).iter().map(|ip| json!({"address": ip})));
+    Some(as_text(&json!({"metadata": {"name": name_of(&object)}, "status": {"addresses": addresses}})))
+}
+
 /// Workers and hosts are many, and change often in ways that must not wake the planner.
 pub fn trimmed(resource: Resource, mut object: Value) -> Option<Value> {
-    let labels = &object["metadata"]["labels"];
     let fields: &[&str] = match resource {
         Resource::MACHINE_SETS if names::slot_of_machine_set(name_of(&object)).is_none() => return None,
         Resource::HEALTH_CHECKS if name_of(&object) != names::HEALTH_CHECK => return Some(pack(&object)),
-        Resource::NODES if labels.get(MASTER_NODE_LABEL).is_none() => &["/status/addresses"],
-        Resource::MACHINES if labels[ROLE_LABEL] != "master" => {
+        Resource::NODES if is_a_worker(resource, &object) => &["/status/addresses"],
+        Resource::MACHINES if is_a_worker(resource, &object) => {
             &["/spec/providerSpec/value/kind", "/spec/providerSpec/value/network", "/status/addresses"]
         }
         Resource::CRON_JOBS => &["/metadata/namespace", "/status/lastSuccessfulTime"],
@@ -63,10 +87,14 @@ pub fn trimmed(resource: Resource, mut object: Value) -> Option<Value> {
     Some(kept)
 }
 
-/// Of someone else's health check, only the name and selector are kept. As text, they take a tenth of the memory.
+/// Of someone else's health check, only the name and selector are kept.
 fn pack(check: &Value) -> Value {
-    let kept = json!({"metadata": {"name": name_of(check)}, "spec": {"selector": check["spec"]["selector"]}});
-    kept.to_string().into()
+    as_text(&json!({"metadata": {"name": name_of(check)}, "spec": {"selector": check["spec"]["selector"]}}))
+}
+
+/// It takes a tenth of the memory.
+fn as_text(object: &Value) -> Value {
+    object.to_string().as_str().into()
 }
 
 /// The object that was kept, whether as text or not.

@@ -22,6 +22,13 @@ pub fn is_being_retried(control_plane: &ControlPlane) -> bool {
     control_plane.status.rollbacks().any(|rollback| request.is_a_retry_of(&rollback.change_digest))
 }
 
+/// The digests that status can hold of the spec and the providerSpecs, in an order that depends only on the slots.
+pub fn digests(snapshot: &Snapshot, control_plane: &ControlPlane) -> Vec<String> {
+    let facts = Facts::gather(snapshot, control_plane);
+    let of_slots = facts.templates.slots.values().flat_map(|it| [it.digest(), it.pin.digest()]);
+    of_slots.chain([Request::of(control_plane).digest]).collect()
+}
+
 /// Why a change would be held even inside a window, if a person chose that.
 pub fn hold_besides_windows(snapshot: &Snapshot, control_plane: &ControlPlane) -> Option<String> {
     use Blocker::{GrowthRolledBack, OnDelete, Paused, RolledBack, RolloutPaused};

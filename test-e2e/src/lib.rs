@@ -1,4 +1,4 @@
-//! A control plane on loopback to test quorate with. `docs/sandbox.md` is the manual.
+//! A control plane on loopback to test quorate with. `docs/contributing/sandbox.md` is the manual.
 //!
 //! The methods that tests call panic when they fail, since a panic is what keeps a sandbox's logs.
 //!

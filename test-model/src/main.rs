@@ -1,5 +1,5 @@
 //! Checks quorate's promises by running its real planner in a model of its surroundings.
-//! `docs/safety.md` says what the model covers.
+//! `docs/contributing/checks.md` says what the model covers.
 //!
 //! The modules are layers, lowest first: each imports only from those listed before it. The workspace's
 //! `tests/layers.rs` enforces that.

@@ -1,7 +1,8 @@
-//! Writes the files that follow from the API's types and from the manifests.
+//! Writes the files that follow from the API's types, the manifests and the planner's reasons.
 
 mod bundle;
 mod descriptors;
+mod reasons;
 mod render;
 
 use std::{fs, path::Path};
@@ -30,14 +31,20 @@ fn committed() -> Result<Files> {
     let bundle = bundle::files(&format!("quorate:{VERSION}"))?;
     let bundle = bundle.into_iter().map(|(path, text)| (format!("bundle/{path}"), text));
     let crds = serde_saphyr::to_string_multiple(&quorate_api::crds())?;
-    Ok(bundle.chain([("manifests/crd.yaml".into(), crds)]).collect())
+    let own = [("manifests/crd.yaml".into(), crds), ("docs/reasons.md".into(), reasons::page()?)];
+    Ok(bundle.chain(own).collect())
+}
+
+/// A page has a header of its own.
+fn with_header(path: &str, text: &str) -> String {
+    if path.ends_with(".md") { text.into() } else { format!("{HEADER}{text}") }
 }
 
 fn write(root: &Path, files: Files) -> Result<()> {
     for (path, text) in files {
-        let path = root.join(path);
+        let (text, path) = (with_header(&path, &text), root.join(path));
         (path.parent().map_or(Ok(()), fs::create_dir_all))
-            .and_then(|()| fs::write(&path, format!("{HEADER}{text}")))
+            .and_then(|()| fs::write(&path, text))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
@@ -51,7 +58,7 @@ mod tests {
     fn the_generated_files_are_up_to_date() {
         for (path, text) in [committed().unwrap(), render::files().unwrap()].concat() {
             let stored = fs::read_to_string(Path::new(ROOT).join(&path)).unwrap_or_default();
-            assert!(stored == format!("{HEADER}{text}"), "{path} is out of date; run `make generate`");
+            assert!(stored == with_header(&path, &text), "{path} is out of date; run `make generate`");
         }
     }
 

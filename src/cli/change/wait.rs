@@ -107,7 +107,9 @@ pub async fn follow_status(
             listings.insert(source, Listing::read(&live.client, query).await);
         }
         let snapshot = observe::snapshot(&listings, &live.scope, Utc::now());
-        let stored = match snapshot.control_plane {
+        // Without the Machines, a verdict from before a request would pass for its result.
+        let unread_masters = snapshot.machines.as_ref().err().filter(|_| !is_opting_out).cloned();
+        let stored = match unread_masters.map_or(snapshot.control_plane, Err) {
             // API servers come and go while masters are replaced.
             Err(unreadable) => {
                 tell(News::Unreadable(&unreadable.0))?;

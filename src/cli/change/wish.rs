@@ -17,10 +17,11 @@ impl Wish {
         Self(fields.iter().map(|it| (it.as_ref().into(), value_at(&spec, it.as_ref()).clone())).collect())
     }
 
-    /// What a manifest sets, and its template even if it has none. Git may leave the rest to others.
-    pub fn of_manifest(spec: &ControlPlaneSpec) -> Self {
-        let mut fields = vec!["/template".to_owned()];
-        for (name, value) in json!(spec).as_object().into_iter().flatten() {
+    /// What a manifest sets, even to a default, and what shapes the masters even if it sets none of that. Git may leave
+    /// the rest to others. `written` is the spec as the file has it.
+    pub fn of_manifest(spec: &ControlPlaneSpec, written: &Value) -> Self {
+        let mut fields = ["/template", "/failureDomains", "/autoscaling"].map(String::from).to_vec();
+        for (name, value) in written.as_object().into_iter().flatten() {
             match value.as_object() {
                 Some(inner) => fields.extend(inner.keys().map(|field| format!("/{name}/{field}"))),
                 None => fields.push(format!("/{name}")),
@@ -48,13 +49,16 @@ mod tests {
     #[test]
     fn a_manifest_is_met_whatever_others_add_but_not_while_a_template_that_it_dropped_is_there() {
         let spec = |value| serde_json::from_value::<ControlPlaneSpec>(value).unwrap();
-        let wish = Wish::of_manifest(&spec(json!({"rollout": {"strategy": "RollingUpdate"}})));
+        let written = json!({"rollout": {"strategy": "RollingUpdate"}, "paused": false});
+        let wish = Wish::of_manifest(&spec(written.clone()), &written);
         let unmet = |value| wish.unmet_in(&spec(value));
         assert_eq!(
             unmet(json!({"replicas": 5, "rollout": {"strategy": "RollingUpdate", "maxSurge": 2}})),
             None
         );
         assert_eq!(unmet(json!({})).unwrap(), "spec.rollout.strategy");
+        assert_eq!(unmet(json!({"paused": true, "rollout": written["rollout"]})).unwrap(), "spec.paused");
+        assert_eq!(unmet(json!({"failureDomains": [{"name": "a"}]})).unwrap(), "spec.failureDomains");
         assert_eq!(unmet(json!({"template": {"instanceType": "m6i.2xlarge"}})).unwrap(), "spec.template");
     }
 }

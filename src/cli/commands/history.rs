@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
+use chrono::Utc;
 use clap::Args;
 use quorate_api::{Cause, PastReplacement, Replacement, Time, Timeline};
 use serde::Serialize;
@@ -35,22 +36,23 @@ struct HistoryReport<'a> {
 }
 
 pub async fn history(HistoryArgs { from, output }: HistoryArgs, cluster: &ClusterArgs) -> Result<Exit> {
-    let state = match from.is_empty() {
-        true => Live::connect(cluster).await?.read_state().await?,
-        false => ClusterState::of_dump(&Dump::read(&from, &cluster.scope())?, &cluster.scope(), None)?,
+    let (identity, stored, now) = if from.is_empty() {
+        let live = Live::connect(cluster).await?.with_infrastructure_name().await;
+        let stored = live.read_control_plane().await.with_context(|| live.identity.to_string())?;
+        (live.identity, stored, Utc::now())
+    } else {
+        let state = ClusterState::of_dump(&Dump::read(&from, &cluster.scope())?, &cluster.scope(), None)?;
+        (state.identity, state.is_opted_in.then_some(state.control_plane), state.snapshot.now)
     };
-    ensure!(
-        state.is_opted_in,
-        "{}: there is no ControlPlane, whose status holds the history",
-        state.identity
-    );
-    let status = &state.control_plane.status;
+    let stored = stored
+        .with_context(|| format!("{identity}: there is no ControlPlane, whose status holds the history"))?;
+    let status = &stored.status;
     let report = HistoryReport {
-        cluster: &state.identity,
+        cluster: &identity,
         replacements: status.replacements().collect(),
         history: &status.history,
     };
-    print(&output.render(&report, |screen| draw(screen, &report, state.snapshot.now))?)?;
+    print(&output.render(&report, |screen| draw(screen, &report, now))?)?;
     Ok(Exit::Done)
 }
 

@@ -55,10 +55,17 @@ pub async fn recover(args: RecoverArgs, cluster: &ClusterArgs) -> Result<Exit> {
         let mut connection = cluster.connection();
         // A login that asks a person would wait for a login server that is down with the cluster.
         connection.terminal = Terminal::Kept;
-        let resolved = connection.resolved();
+        let resolved = match connection.resolved() {
+            // With no kubeconfig at all, the steps still help.
+            Err(error) if connection.context.is_some() => return Err(error),
+            resolved => resolved,
+        };
         let connection = resolved.as_ref().unwrap_or(&connection).clone();
         let error = match read(resolved, cluster).await {
-            Ok((state, live)) => return mark_the_lost(&state, args.change, &live).await,
+            Ok((state, live)) => {
+                let state = state.context("the API answers, so no steps to restore it are printed")?;
+                return mark_the_lost(&state, args.change, &live).await;
+            }
             Err(error) => error,
         };
         (LastSeen::load(&connection).unwrap_or_default(), Some(error.message), Identity::of(&connection))
@@ -87,14 +94,15 @@ pub async fn recover(args: RecoverArgs, cluster: &ClusterArgs) -> Result<Exit> {
     Ok(if was_meant_to_act { Exit::Refused } else { Exit::Done })
 }
 
+/// The outer error says that the API does not answer, and the inner one that it refuses.
 async fn read(
     connection: Result<Connection>,
     cluster: &ClusterArgs,
-) -> Result<(ClusterState, Live), Unreachable> {
+) -> Result<(Result<ClusterState>, Live), Unreachable> {
     let deadline = Instant::now() + PATIENCE - TIME_TO_PRINT;
     let live = Live::reach_aloud(&connection?, cluster.scope(), deadline).await?;
     let state = timeout(PATIENCE, live.read_state()).await.context("It gave no answer in time")?;
-    Ok((state?, live))
+    Ok((state, live))
 }
 
 fn draw(screen: &mut Screen, Guide { cluster, api_error, last_seen: seen, steps }: &Guide) {

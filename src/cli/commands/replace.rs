@@ -1,6 +1,6 @@
 //! `replace`: asks for one master to be replaced, or for all.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use chrono::SubsecRound;
 use clap::Args;
 use quorate_api::{ControlPlaneStatus, PastReplacement, ReplacementResult, Time, names};
@@ -37,10 +37,11 @@ pub(super) fn reason(text: &str) -> Result<String, &'static str> {
 
 pub async fn replace(args: ReplaceArgs, live: &Live) -> Result<Exit> {
     let current = live.read_state().await?;
+    current.snapshot.machines.as_ref().map_err(|unreadable| anyhow!(unreadable.0.clone()))?;
     let status = StatusReport::of(&current);
     let found = match &args.master {
         Some(wanted) => find_replaceable(&status, &current, wanted).map(|master| vec![master.name.clone()]),
-        None => Ok(all_but_successors(&status, &current)),
+        None => check_all_have_slots(&status).map(|()| all_but_successors(&status, &current)),
     };
     let (machines, mut proposed, mut edits) =
         (found.clone().unwrap_or_default(), current.clone(), Vec::new());
@@ -69,6 +70,15 @@ pub async fn replace(args: ReplaceArgs, live: &Live) -> Result<Exit> {
     change.carry_out(args.change, live).await
 }
 
+fn check_all_have_slots(status: &StatusReport) -> Result<(), String> {
+    status.machines.first().ok_or("There is no master Machine.")?;
+    status.machines.iter().find(|it| it.slot.is_none()).map_or(Ok(()), |master| Err(lacks_a_slot(master)))
+}
+
+fn lacks_a_slot(master: &MachineReport) -> String {
+    format!("{} has no slot, so nothing would make its successor. See `quorate status`.", master.name)
+}
+
 /// A command that is run again must not take the masters that it has made. They are younger than a request that stands.
 fn all_but_successors(status: &StatusReport, current: &ClusterState) -> Vec<String> {
     let requests = current.snapshot.machines.iter().flatten();
@@ -80,12 +90,7 @@ fn all_but_successors(status: &StatusReport, current: &ClusterState) -> Vec<Stri
         (was_made && asked_at.is_some_and(|time| master.created_at >= Some(time)))
             || status.replacements.iter().any(|it| it.new_machine == master.name)
     };
-    status
-        .machines
-        .iter()
-        .filter(|it| it.slot.is_some() && !is_successor(it))
-        .map(|it| it.name.clone())
-        .collect()
+    status.machines.iter().filter(|it| !is_successor(it)).map(|it| it.name.clone()).collect()
 }
 
 fn find_replaceable<'a>(
@@ -94,10 +99,7 @@ fn find_replaceable<'a>(
     wanted: &str,
 ) -> Result<&'a MachineReport, String> {
     match find(&status.machines, &current.control_plane.status, wanted)? {
-        master if master.slot.is_none() => Err(format!(
-            "{} has no slot, so nothing would make its successor. See `quorate status`.",
-            master.name
-        )),
+        master if master.slot.is_none() => Err(lacks_a_slot(master)),
         master if status.replacements.iter().any(|it| it.new_machine == master.name) => {
             Err(format!("{} is the new Machine of a replacement under way. Let that end first.", master.name))
         }

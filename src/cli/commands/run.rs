@@ -92,7 +92,7 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> Result<()> {
         LogFormat::Json => log.with(layer.json().flatten_event(true)).init(),
     }
     controller::run(Options {
-        connection: cluster.connection(),
+        connection: cluster.connection().with_a_socket_per_request(),
         scope: cluster.scope(),
         lease: args.leader_elect.then_some(timings),
         metrics_address: args.metrics_bind_address.0,

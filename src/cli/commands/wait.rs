@@ -46,7 +46,7 @@ const NOT_OPTED_IN: &str = "This cluster has not opted in, so there is no change
 pub async fn wait(args: WaitArgs, cluster: &ClusterArgs) -> Result<Exit> {
     let manifest =
         args.filename.as_ref().map(|path| files::read_manifest(path, &cluster.scope())).transpose()?;
-    let (wish, output) = (manifest.map(|it| Wish::of_manifest(&it.spec)), args.output);
+    let (wish, output) = (manifest.map(|it| Wish::of_manifest(&it.spec, &it.written_spec)), args.output);
     if let Some(contexts) = args.fleet.contexts(cluster)? {
         return wait_for_all(contexts, wish, &args).await;
     }

@@ -1,4 +1,4 @@
-//! The stages of a replacement: forward while that can succeed, back while that is safe. docs/architecture.md draws them.
+//! The stages of a replacement: forward while that can succeed, back while that is safe. docs/contributing/architecture.md draws them.
 
 use quorate_api::{Cause, Replacement, ReplacementResult, ReplacementStep, names};
 

@@ -106,6 +106,24 @@ impl Overlay<'_> {
         Ok(overlaid)
     }
 
+    /// Whether the masters, which have no sets yet, would be outdated once they had.
+    pub fn outdates_the_unadopted(&self) -> Result<bool, SpecFault> {
+        let own = self.roster.masters.iter().map(|it| platform::with_claims(it.machine.provider_spec()));
+        let bases: BTreeMap<u8, Value> = (0..=u8::MAX).zip(own).collect();
+        self.apply(&bases)?;
+        let listed = &self.spec.failure_domains;
+        let mut places = Vec::new();
+        for (&slot, base) in &bases {
+            if !same_essence(&self.sized(base, slot)?, base) {
+                return Ok(true);
+            }
+            let is_in = listed.iter().filter(|it| is_in(it, base)).map(|it| it.name.as_str()).collect();
+            places.push(SlotDomains { slot, is_in, was_given: None, is_healthy: true });
+        }
+        let given = domains::assign(&Vec::from_iter(listed.iter().map(|it| it.name.as_str())), &places);
+        Ok(places.iter().any(|place| given.get(&place.slot).is_some_and(|it| !place.is_in.contains(it))))
+    }
+
     fn sized(&self, base: &Value, slot: u8) -> Result<Value, SpecFault> {
         let template = &self.spec.template;
         let path = "spec.template.providerSpecPatch";
@@ -220,8 +238,10 @@ impl Overlay<'_> {
         // A size that has worked in this slot may be replaced like for like, however small. A new slot goes by all.
         let sets = &self.roster.sets;
         let own = sets.iter().filter(|(other, _)| **other == slot || !sets.contains_key(&slot));
-        let mut working =
-            own.filter_map(|(_, set)| marks::read_spec(&set.metadata.annotations, marks::LAST_WORKING));
+        let unadopted = self.roster.masters.iter().filter(|_| sets.is_empty());
+        let mut working = own
+            .filter_map(|(_, set)| marks::read_spec(&set.metadata.annotations, marks::LAST_WORKING))
+            .chain(unadopted.map(|it| it.machine.provider_spec().clone()));
         if working.all(|working| platform::too_small(&working).as_ref() != Some(&lack)) {
             let problem = format!("{path}: {lack}.");
             return Err(SpecFault::new(problem, "Choose a larger size."));

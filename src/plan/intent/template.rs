@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quorate_api::Rollback;
+use quorate_api::{Rollback, names};
 use serde_json::Value;
 
 use super::{
@@ -56,6 +56,8 @@ pub struct Templates {
     pub exempt_boot_image: String,
     /// Autoscaling has been removed, and a set has yet to take its size for its own.
     pub is_keeping_a_size: bool,
+    /// A takeover is asked for, and the spec would outdate a master that it adopted.
+    pub outdates_at_takeover: bool,
     /// What each Machine in a slot was made from, by its name.
     made_from: BTreeMap<String, Value>,
     /// What has since been changed in place.
@@ -99,7 +101,11 @@ impl Templates {
             Ok(overlaid)
         });
         let is_opting_out = control_plane.metadata.is_deleting();
-        let invalid = overlaid.as_ref().err().cloned();
+        // A takeover deletes the other controller, so the spec is judged before any set exists.
+        let is_taking_over = roster.sets.is_empty()
+            && control_plane.metadata.annotation(names::TAKE_OVER_ANNOTATION).is_some();
+        let at_takeover = if is_taking_over { overlay.outdates_the_unadopted() } else { Ok(false) };
+        let invalid = overlaid.as_ref().err().or(at_takeover.as_ref().err()).cloned();
         let mut overlaid = overlaid.ok().filter(|_| control_plane.spec_error.is_none()).unwrap_or_default();
         let mut templates = Self {
             slots: BTreeMap::new(),
@@ -111,6 +117,7 @@ impl Templates {
             candidates: BTreeMap::new(),
             exempt_boot_image: ledger.memory.exempt_boot_image.into(),
             is_keeping_a_size,
+            outdates_at_takeover: at_takeover.unwrap_or_default(),
             made_from: BTreeMap::new(),
             edits,
             domain_of: if is_opting_out { BTreeMap::new() } else { overlaid.domain_of },

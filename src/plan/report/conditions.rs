@@ -25,8 +25,13 @@ struct Verdict {
 }
 
 impl Verdict {
-    fn new(status: impl Into<Truth>, reason: impl ToString, message: impl Into<String>) -> Self {
-        Self { status: status.into(), reason: reason.to_string(), message: message.into() }
+    fn new(status: impl Into<Truth>, reason: Reason, message: impl Into<String>) -> Self {
+        Self::repeating(status, reason.to_string(), message)
+    }
+
+    /// With the reason of a wait or of another condition.
+    fn repeating(status: impl Into<Truth>, reason: String, message: impl Into<String>) -> Self {
+        Self { status: status.into(), reason, message: message.into() }
     }
 
     fn because(status: impl Into<Truth>, wait: &Wait) -> Self {
@@ -36,7 +41,7 @@ impl Verdict {
     /// The first wait's reason, with every one's message.
     fn because_of_all(status: impl Into<Truth>, waits: &[WaitingFor]) -> Option<Self> {
         let message = sentences(waits.iter().map(|wait| wait.message.as_str()));
-        Some(Self::new(status, &waits.first()?.reason, message))
+        Some(Self::repeating(status, waits.first()?.reason.clone(), message))
     }
 }
 
@@ -85,14 +90,14 @@ pub fn judge(facts: &Facts, account: &Account, waits: &Waits) -> (Vec<Condition>
     let mut conditions: Vec<_> = verdicts.into_iter().chain(spread).map(to_condition).collect();
     let change = verdict::judge(facts, account, &conditions);
     for (type_, holds, reason, message) in verdict::standard_conditions(&change, &conditions) {
-        conditions.push(to_condition((type_, Ok(Verdict::new(holds, reason, message)))));
+        conditions.push(to_condition((type_, Ok(Verdict::repeating(holds, reason, message)))));
     }
     (conditions, change)
 }
 
 fn degraded(waits: &Waits) -> Verdict {
     Verdict::because_of_all(true, &waits.overdue().cloned().collect::<Vec<_>>())
-        .unwrap_or_else(|| Verdict::new(false, "AsExpected", "Nothing needs attention."))
+        .unwrap_or_else(|| Verdict::new(false, Reason::AsExpected, "Nothing needs attention."))
 }
 
 fn adopted<'a>(facts: &'a Facts) -> Check<'a, Verdict> {
@@ -104,7 +109,7 @@ fn adopted<'a>(facts: &'a Facts) -> Check<'a, Verdict> {
         return Ok(refusal.into());
     }
     adoption::check_all(facts)?;
-    Ok(Verdict::new(true, "Adopted", "Every slot's MachineSet owns its master."))
+    Ok(Verdict::new(true, Reason::Adopted, "Every slot's MachineSet owns its master."))
 }
 
 fn not_adopted(facts: &Facts) -> Option<Verdict> {
@@ -119,10 +124,10 @@ fn spread<'a>(facts: &'a Facts) -> Check<'a, Verdict> {
     Ok(match notices::imbalance(facts) {
         Some(Imbalance::Misplaced(names)) => Verdict::new(
             false,
-            "Outdated",
+            Reason::Outdated,
             format!("Not yet in the failure domain of their slot: {}.", list(names)),
         ),
-        _ => Verdict::new(true, "Even", "The masters are spread evenly over the failure domains."),
+        _ => Verdict::new(true, Reason::Even, "The masters are spread evenly over the failure domains."),
     })
 }
 
@@ -138,11 +143,11 @@ fn available(facts: &Facts) -> Verdict {
     let in_doubt = roster.masters.iter().filter(|it| it.is_in_doubt() && it.guard_is_ready).count();
     let message = format!("{healthy} of {voters} etcd voters are healthy.");
     if healthy >= majority(voters) {
-        Verdict::new(true, "Quorum", message)
+        Verdict::new(true, Reason::Quorum, message)
     } else if healthy + unjudged >= majority(voters) {
         let message =
             format!("{unjudged} of {voters} etcd voters have no Machine, so their health is unknown.");
-        Verdict::new(Truth::Unknown, "VotersWithoutMachines", message)
+        Verdict::new(Truth::Unknown, Reason::VotersWithoutMachines, message)
     } else if healthy + unjudged + in_doubt >= majority(voters) {
         let message = format!(
             "The provider has just lost the instances of {in_doubt} of {voters} etcd voters, whose Nodes are still Ready."
@@ -152,9 +157,9 @@ fn available(facts: &Facts) -> Verdict {
         let message = format!(
             "The Nodes and guards show {healthy} of {voters} etcd voters as healthy, and yet etcd works."
         );
-        Verdict::new(Truth::Unknown, "EvidenceDisagrees", message)
+        Verdict::new(Truth::Unknown, Reason::EvidenceDisagrees, message)
     } else {
-        Verdict::new(false, "NoQuorum", message)
+        Verdict::new(false, Reason::NoQuorum, message)
     }
 }
 
@@ -187,11 +192,13 @@ fn up_to_date<'a>(facts: &'a Facts, decisions: &Decisions) -> Check<'a, Verdict>
         .map(|master| master.name())
         .collect();
     Ok(match &progress.rollback {
-        _ if outdated.is_empty() => Verdict::new(true, "UpToDate", "Every master matches its template."),
+        _ if outdated.is_empty() => {
+            Verdict::new(true, Reason::UpToDate, "Every master matches its template.")
+        }
         Some(rollback) if facts.to_ask_again.is_none() => {
             Verdict::new(false, Reason::RolledBack, &rollback.message)
         }
-        _ => Verdict::new(false, "Outdated", format!("Still to be replaced: {}.", list(outdated))),
+        _ => Verdict::new(false, Reason::Outdated, format!("Still to be replaced: {}.", list(outdated))),
     })
 }
 
@@ -210,14 +217,14 @@ fn progressing(facts: &Facts, account: &Account, waits: &Waits) -> Verdict {
         account.not_starting.clone().or(holds::check_spec(facts).err().map(|it| explain(facts, &it)))
     {
         let wait = waits.shown(&wait);
-        return Verdict::new(is_between_two_slots(facts, &wait), wait.reason, wait.message);
+        return Verdict::repeating(is_between_two_slots(facts, &wait), wait.reason, wait.message);
     }
     match notices::standstill(facts, decisions) {
         _ if decisions.is_deleting_first || facts.to_ask_again.is_some() => {
             Verdict::new(true, Reason::Replacing, "A replacement is starting.")
         }
         Some(wait) => Verdict::because(false, &wait),
-        None => Verdict::new(false, "Done", "No master is waiting to be replaced."),
+        None => Verdict::new(false, Reason::Done, "No master is waiting to be replaced."),
     }
 }
 
@@ -235,7 +242,7 @@ fn is_between_two_slots(facts: &Facts, wait: &WaitingFor) -> bool {
 
 fn repair_allowed<'a>(facts: &'a Facts) -> Check<'a, Verdict> {
     if !facts.adoption.refusals.is_empty() {
-        return Ok(Verdict::new(false, "NotAdopted", "Repair begins once the masters are adopted."));
+        return Ok(Verdict::new(false, Reason::NotAdopted, "Repair begins once the masters are adopted."));
     }
     repair::check_allowed(facts)?;
     check_version(facts)?;
@@ -272,14 +279,14 @@ fn repair_allowed<'a>(facts: &'a Facts) -> Check<'a, Verdict> {
             let host = next_host.as_ref().map(|it| it.message.as_str());
             Verdict::new(
                 true,
-                "Armed",
+                Reason::Armed,
                 sentences(["One dead master at a time is replaced."].into_iter().chain(host)),
             )
         }
         true if first_try::is_available(facts) => {
             let message = "A dead master gets a first try. If that fails, a person is asked, since \
                            spec.repair.wipeHosts is not set.";
-            Verdict::new(true, "Armed", message)
+            Verdict::new(true, Reason::Armed, message)
         }
         true => {
             let message = "A person is asked about a dead master, since spec.repair.wipeHosts is not set, and no \
@@ -293,7 +300,7 @@ fn load_balancers<'a>(facts: &'a Facts, run: &Run) -> Check<'a, Verdict> {
     let balancers = &facts.balancers;
     if facts.spec().load_balancers.management == Management::Unmanaged {
         let message = "spec.loadBalancers.management is Unmanaged, so quorate calls no balancer.";
-        return Ok(Verdict::new(Truth::Unknown, "Unmanaged", message));
+        return Ok(Verdict::new(Truth::Unknown, Reason::Unmanaged, message));
     }
     facts.roster.masters.iter().try_for_each(|master| prospects::check_was_balanced(facts, master))?;
     if facts.roster.masters.iter().any(|master| prospects::check_would_be_balanced(facts, master).is_err()) {
@@ -307,7 +314,7 @@ fn load_balancers<'a>(facts: &'a Facts, run: &Run) -> Check<'a, Verdict> {
         facts.snapshot.machines.as_ref()?;
         return Ok(Verdict::new(
             true,
-            "NoLoadBalancers",
+            Reason::NoLoadBalancers,
             "quorate manages no load balancer in this cluster.",
         ));
     }
@@ -317,7 +324,8 @@ fn load_balancers<'a>(facts: &'a Facts, run: &Run) -> Check<'a, Verdict> {
     if let Err(unanswered) = balancers.check_reachable() {
         let stored = (facts.ledger.last_report.condition(condition::LOAD_BALANCERS_SYNCED))
             .filter(|stored| stored.observed_generation == facts.control_plane.metadata.generation);
-        let as_stored = stored.map(|stored| Verdict::new(stored.status, &stored.reason, &stored.message));
+        let as_stored =
+            stored.map(|stored| Verdict::repeating(stored.status, stored.reason.clone(), &stored.message));
         return Ok(
             as_stored.unwrap_or_else(|| Verdict::because(Truth::Unknown, &explain_trouble(unanswered)))
         );
@@ -340,5 +348,5 @@ fn load_balancers<'a>(facts: &'a Facts, run: &Run) -> Check<'a, Verdict> {
         balancers.caveats.iter().map(|(balancer, it)| format!("Load balancer {balancer}: {it}.")).collect();
     let in_step = "Every balancer holds the live masters, and none that is gone.";
     let message = sentences([in_step].into_iter().chain(caveats.iter().map(String::as_str)));
-    Ok(Verdict::new(true, "InStep", message))
+    Ok(Verdict::new(true, Reason::InStep, message))
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::plan::{facts::Facts, terms::Grounds};
 
-/// The first hook, by the table in docs/architecture.md. The first row that fits decides.
+/// The first hook, by the table in docs/contributing/architecture.md. The first row that fits decides.
 pub fn check_release<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a, Grounds> {
     if never_joined(facts, master)? {
         return Ok(Grounds::NeverHadANode);

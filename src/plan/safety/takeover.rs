@@ -1,6 +1,6 @@
 //! When quorate may delete the Active ControlPlaneMachineSet that a person has asked it to take over from.
 
-use quorate_api::names;
+use quorate_api::{Strategy, names};
 
 use super::holds;
 use crate::{
@@ -25,8 +25,16 @@ pub fn set_to_delete<'a>(facts: &Facts<'a>) -> Option<&'a ControlPlaneMachineSet
     let may_go = is_asked_for(facts)
         && is_all_in_the_way
         && holds::check_spec(facts).is_ok()
+        && !would_change_masters(facts)
         && is_at_rest(facts, set);
     (may_go && set.is_active() && !set.metadata.is_deleting()).then_some(set)
+}
+
+/// A takeover replaces no master. A manifest that would may be from before a resize, or for another cluster.
+pub fn would_change_masters(facts: &Facts) -> bool {
+    let spec = facts.spec();
+    (facts.templates.outdates_at_takeover && spec.rollout.strategy == Strategy::RollingUpdate)
+        || spec.replicas.is_some_and(|wanted| usize::try_from(wanted) != Ok(facts.roster.masters.len()))
 }
 
 /// It is replacing no master, and any change that it has yet to roll out is in the ControlPlane too.

@@ -4,6 +4,10 @@ use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Spoil, from_json};
 use crate::{
+    client::Resource,
+    observe::{self, Listing, Source},
+};
+use crate::{
     model::Unreadable,
     plan::safety::{Blocker, capacity},
     platform,
@@ -188,15 +192,20 @@ fn each_device_and_family_gets_its_own_and_none_is_bound_until_all_can_be() {
 #[test]
 fn a_spare_that_cannot_be_used_is_refused_by_name_and_the_others_still_serve() {
     let worker = |cluster: &mut Cluster| {
-        let own = &mut cluster.snapshot.on_premises;
         let at = |address| json!([{"type": "ExternalIP", "address": address}]);
         let pinned = json!({"kind": "VSphereMachineProviderSpec", "network": {"devices": one_device(62)}});
-        own.worker_nodes =
-            Ok(from_json(json!([{"metadata": {"name": "w-0"}, "status": {"addresses": at("10.0.0.60")}}])));
-        own.worker_machines = Ok(from_json(json!([
-            {"metadata": {"name": "w-1"}, "status": {"addresses": at("10.0.0.61")}},
-            {"metadata": {"name": "w-2"}, "spec": {"providerSpec": {"value": pinned}}},
-        ])));
+        let nodes = [json!({"metadata": {"name": "w-0"}, "status": {"addresses": at("10.0.0.60")}})];
+        let machines = [
+            json!({"metadata": {"name": "w-1"}, "status": {"addresses": at("10.0.0.61")}}),
+            json!({"metadata": {"name": "w-2"}, "spec": {"providerSpec": {"value": pinned}}}),
+        ];
+        let listings = observe::Listings::from([
+            (Source::WorkerNodes, Listing::of(Resource::NODES, nodes, "")),
+            (Source::WorkerMachines, Listing::of(Resource::MACHINES, machines, "")),
+        ]);
+        let read = observe::snapshot(&listings, &cluster.snapshot.scope, cluster.snapshot.now).on_premises;
+        let own = &mut cluster.snapshot.on_premises;
+        (own.worker_nodes, own.worker_machines) = (read.worker_nodes, read.worker_machines);
         let (claim, pool) =
             (json!({"name": "w-3-claim-0-0"}), json!({"apiGroup": platform::INSTALLER_GROUP}));
         own.claims = Ok(from_json(json!([{"metadata": claim}])));

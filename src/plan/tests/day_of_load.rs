@@ -1,11 +1,11 @@
-//! Plays the day in docs/autoscaling.md, with the spec at the top of that page.
+//! Plays the day in docs/contributing/autoscaling.md, with the spec at the top of that page.
 
 use quorate_api::{Truth, condition};
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 
-const PAGE: &str = include_str!("../../../docs/autoscaling.md");
+const PAGE: &str = include_str!("../../../docs/contributing/autoscaling.md");
 const MINUTES_PER_REPLACEMENT: i64 = 20;
 const GIB_IN_USE: f64 = 12.0;
 

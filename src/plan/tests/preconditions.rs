@@ -16,7 +16,7 @@ const OPERATIONS: [Operation; 10] =
 
 #[test]
 fn the_docs_show_the_table_of_preconditions_with_no_empty_cell() {
-    let page = include_str!("../../../docs/architecture.md");
+    let page = include_str!("../../../docs/contributing/architecture.md");
     let lines = page
         .lines()
         .skip_while(|line| !line.starts_with("| Precondition |"))

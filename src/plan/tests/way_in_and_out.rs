@@ -72,6 +72,32 @@ fn a_set_stays_unless_it_is_asked_for_and_at_rest_and_all_that_is_in_the_way() {
 }
 
 #[test]
+fn a_spec_that_is_invalid_or_would_change_the_masters_takes_nothing_over() {
+    let rolling =
+        |size: &str| json!({"template": {"instanceType": size}, "rollout": {"strategy": "RollingUpdate"}});
+    let in_zones = |zones: &[&str]| {
+        let patch = |zone| json!([{"op": "add", "path": "/placement", "value": {"availabilityZone": zone}}]);
+        let domains =
+            Vec::from_iter(zones.iter().map(|it| json!({"name": it, "providerSpecPatch": patch(it)})));
+        json!({"failureDomains": domains, "rollout": {"strategy": "RollingUpdate"}})
+    };
+    for (spec, goes) in [
+        (rolling("m5.xlarge"), true),
+        (in_zones(&["m-2", "m-0", "m-1"]), true),
+        (json!({"template": {"instanceType": "m5.2xlarge"}, "replicas": 3}), true),
+        (json!({"template": {"instanceType": "m5.2xlarg"}}), false),
+        (json!({"template": {"instanceType": "m5.large"}}), false),
+        (rolling("m5.2xlarge"), false),
+        (in_zones(&["m-0", "m-1", "elsewhere"]), false),
+        (json!({"replicas": 5}), false),
+    ] {
+        let mut cluster = taking_over();
+        cluster.set_spec(spec.clone());
+        assert_eq!(is_taken_over(&mut cluster), goes, "{spec}");
+    }
+}
+
+#[test]
 fn a_change_that_the_set_has_yet_to_make_must_be_in_the_control_plane_and_not_under_way() {
     for (strategy, is_carried, goes) in
         [("OnDelete", true, true), ("OnDelete", false, false), ("RollingUpdate", true, false)]

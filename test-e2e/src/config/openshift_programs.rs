@@ -16,7 +16,7 @@ pub struct Programs(PathBuf);
 impl Programs {
     /// Fails with the names of all that is missing.
     pub fn find(folder: &Path, needs_peer: bool) -> Result<Self> {
-        let remedy = "docs/openshift.md lists what the folder must hold";
+        let remedy = "docs/contributing/openshift.md lists what the folder must hold";
         let folder = folder.canonicalize().with_context(|| format!("open {}; {remedy}", folder.display()))?;
         let needed = [ETCD_OPERATOR, MACHINE_SETS, HEALTH_CHECKS, NODE_LINK, "crds/", "manifests/"];
         let missing: Vec<_> = needed

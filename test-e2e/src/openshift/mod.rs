@@ -1,4 +1,4 @@
-//! The mode that runs OpenShift's own programs. `docs/openshift.md` is its manual.
+//! The mode that runs OpenShift's own programs. `docs/contributing/openshift.md` is its manual.
 //!
 //! The sandbox supplies the kubelet and the cloud. A [`Lab`] gives each cluster namespaces of its own, in which the
 //! process that calls [`crate::Config::openshift`] is the first.

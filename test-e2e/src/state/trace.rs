@@ -1,4 +1,4 @@
-//! Records a run as a small text of states and times, which `model replay` reads. `docs/safety.md` has the form.
+//! Records a run as a small text of states and times, which `model replay` reads. `docs/contributing/checks.md` has the form.
 //!
 //! A real run is slow and cannot be repeated, so this keeps more than the replay reads. It keeps no message of
 //! any program, and no name but the masters' letters.

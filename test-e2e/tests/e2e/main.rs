@@ -18,6 +18,7 @@ mod leadership;
 mod load;
 mod machine_sets;
 mod manifests;
+mod manual;
 mod misbehaving;
 mod monitoring;
 mod oldest;

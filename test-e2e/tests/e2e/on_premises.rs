@@ -26,8 +26,12 @@ async fn pinned_masters_are_adopted_one_waits_for_a_spare_and_all_keep_their_add
         message.contains(&format!("{in_use} in spec.spareAddresses is in use by Machine {b}")),
         "{message}"
     );
+    rig.proxy().forget_requests();
     rig.edit(json!({"spareAddresses": [spare(&rig)]})).await;
     let cluster = rig.wait_until_replaced(&[a], 3).await;
+    let lists_workers =
+        |it: &quorate_e2e::Request| it.is("GET", Kind::NODE) && it.is_list() && it.query.contains("%21");
+    assert!(!rig.proxy().requests().iter().any(lists_workers), "the workers are only watched");
     let past = &cluster.status()["history"][0];
     assert!(past["attempts"] == 1 && past["lastError"].is_null(), "{past}");
 

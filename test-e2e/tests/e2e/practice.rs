@@ -92,19 +92,6 @@ async fn the_tutorials_commands_succeed_and_print_what_it_shows() {
     assert_eq!(last, "quorate uninstall --yes");
 }
 
-/// kubectl walks a map in a random order.
-#[test]
-fn no_jsonpath_in_the_docs_walks_a_map() {
-    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|page| page.unwrap().path());
-    for page in pages.chain([root.join("README.md")]).filter(|page| page.is_file()) {
-        let text = std::fs::read_to_string(&page).unwrap().replace("\\\n", "");
-        for (_, path) in text.lines().filter_map(|line| line.split_once("jsonpath=")) {
-            assert!(!path.contains("..") && !path.contains(".*"), "{}: {path}", page.display());
-        }
-    }
-}
-
 #[tokio::test]
 async fn by_the_banner_one_installs_opts_in_and_loses_a_master_with_the_controller_down() {
     let _place = Config::light().masters(0).start().await;

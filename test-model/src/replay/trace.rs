@@ -1,4 +1,4 @@
-//! Reads what the sandbox's recorder wrote. `docs/safety.md` has the form.
+//! Reads what the sandbox's recorder wrote. `docs/contributing/checks.md` has the form.
 
 use std::{collections::BTreeMap, path::Path};
 

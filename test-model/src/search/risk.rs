@@ -37,7 +37,7 @@ pub enum Risk {
     ByItself,
 }
 
-/// A decision that raised the risk, and that quorate had no way to make better. docs/safety.md has the traces.
+/// A decision that raised the risk, and that quorate had no way to make better. docs/contributing/checks.md has the traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hole {
     /// A master has died or its etcd has failed, and its guard is still Ready.

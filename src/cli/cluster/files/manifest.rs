@@ -15,6 +15,8 @@ use crate::{
 #[derive(Default)]
 pub struct Manifest {
     pub spec: ControlPlaneSpec,
+    /// With the fields that are set to their defaults.
+    pub written_spec: Value,
     pub labels: Labels,
     pub annotations: Labels,
 }
@@ -53,6 +55,7 @@ fn check(object: &Value, scope: &Scope) -> Result<Manifest> {
     };
     Ok(Manifest {
         spec: spec.unwrap_or_default(),
+        written_spec: object["spec"].clone(),
         labels: entries("labels")?,
         annotations: entries("annotations")?,
     })

@@ -39,6 +39,8 @@ fn documents(text: &str) -> Result<Vec<Slim>> {
     let (values, usage) =
         Usage::of(|| serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>());
     values.or_else(|error| match exceeded(usage) {
+        // A bare number has no position.
+        Some(limit) if error.line() == 0 => Err(anyhow!(limit)),
         Some(limit) => Err(anyhow!("line {}: {limit}", error.line())),
         None => yaml(text).map_err(|_| anyhow!("{error}. Correct the file, or dump it again")),
     })

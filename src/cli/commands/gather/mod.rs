@@ -7,6 +7,7 @@ use std::{
     io::{ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -130,12 +131,12 @@ async fn read(live: &Live) -> (About, Vec<Part>) {
             .map(|it| json!({"metadata": {"name": format!("worker-{it}")}}));
         parts.push(part("workernodes", Resource::NODES, Listing::of(Resource::NODES, nameless, "")));
     }
-    for (source, listing) in &listings {
-        parts.extend(
-            source
-                .query(scope, &listings)
-                .map(|it| part(&format!("{source:?}"), it.resource, listing.clone())),
-        );
+    let resources = listings.keys().filter_map(|it| Some((*it, it.query(scope, &listings)?.resource)));
+    let (resources, mut redactor) = (Vec::from_iter(resources), Redactor::default());
+    redactor.listings(&mut listings, scope);
+    parts.iter_mut().for_each(|part| redactor.listing(part.resource, &mut part.listing));
+    for (source, resource) in resources {
+        parts.extend(listings.remove(&source).map(|it| part(&format!("{source:?}"), resource, it)));
     }
     for part in &parts {
         if let Listing::Failed(why) = &part.listing {
@@ -158,7 +159,7 @@ async fn countable_workers(live: &Live, has_addresses: bool) -> Listing {
     };
     match live.client.list_keeping(&query, keep).await {
         Ok((resource_version, kept)) => {
-            Listing::Objects { by_name: kept.into_iter().collect(), resource_version }
+            Listing::Objects { by_name: Arc::new(kept.into_iter().collect()), resource_version }
         }
         Err(error) => Listing::Failed(error.to_string()),
     }
@@ -175,7 +176,7 @@ fn about_masters(mut events: Listing, listings: &Listings) -> Listing {
         .chain([&health_check])
         .collect();
     if let Listing::Objects { by_name, .. } = &mut events {
-        by_name.retain(|_, event| subjects.contains(&&event["involvedObject"]["name"]));
+        Arc::make_mut(by_name).retain(|_, event| subjects.contains(&&event["involvedObject"]["name"]));
     }
     events
 }
@@ -190,13 +191,8 @@ fn write(folder: &Path, about: &About, parts: Vec<Part>) -> Result<()> {
             .open(folder.join(name))?
             .write_all(text.as_bytes())
     };
-    let mut redactor = Redactor::default();
-    for Part { name, resource, listing } in parts {
-        let mut items: Vec<Value> = listing.objects().map(observe::unpack).filter(Value::is_object).collect();
-        for item in &mut items {
-            (item["apiVersion"], item["kind"]) = (json!(resource.api_version()), json!(resource.kind));
-            redactor.object(item);
-        }
+    for Part { name, listing, .. } in parts {
+        let items: Vec<_> = listing.objects().filter(|it| it.is_object()).collect();
         if !items.is_empty() {
             let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
             save(&(name + ".json"), format!("{list:#}\n"))?;

@@ -2,8 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use quorate_api::names;
+use quorate_api::{Time, names};
 use serde_json::{Value, json};
+
+use crate::{
+    client::Resource,
+    model::Scope,
+    observe::{self, Listing, Listings, Source},
+    plan::steering,
+};
 
 const KEPT: &str = include_str!("kept.txt");
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -28,8 +35,45 @@ fn below(pointer: &str, name: &str) -> String {
     format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
 }
 
+/// The fields that hold sentences, which can quote anything.
+const PROSE: [&str; 4] = ["/message", "/errorMessage", "/lastError", "/because"];
+
+fn digests(listings: &Listings, scope: &Scope) -> Vec<String> {
+    let snapshot = observe::snapshot(listings, scope, Time::default());
+    snapshot.control_plane.iter().flatten().flat_map(|it| steering::digests(&snapshot, it)).collect()
+}
+
 impl Redactor {
-    pub fn object(&mut self, object: &mut Value) {
+    /// Status knows a change that has failed, or is under way, by a digest. That must fit the redacted spec.
+    pub fn listings(&mut self, listings: &mut Listings, scope: &Scope) {
+        let before = digests(listings, scope);
+        let resources = listings.keys().map(|it| it.query(scope, listings).map(|query| query.resource));
+        for (resource, listing) in Vec::from_iter(resources).into_iter().zip(listings.values_mut()) {
+            match resource {
+                Some(resource) => self.listing(resource, listing),
+                None => *listing = Listing::NotServed,
+            }
+        }
+        let renewals = Vec::from_iter(before.into_iter().zip(digests(listings, scope)));
+        for control_plane in
+            listings.get_mut(&Source::ControlPlane).into_iter().flat_map(Listing::objects_mut)
+        {
+            control_plane.get_mut("status").into_iter().for_each(|status| renew(status, &renewals));
+        }
+    }
+
+    pub fn listing(&mut self, resource: Resource, listing: &mut Listing) {
+        for object in listing.objects_mut() {
+            *object = observe::unpack(object);
+            if object.is_object() {
+                (object["apiVersion"], object["kind"]) =
+                    (json!(resource.api_version()), json!(resource.kind));
+                self.object(object);
+            }
+        }
+    }
+
+    fn object(&mut self, object: &mut Value) {
         if object["kind"] == "Pod" {
             object["spec"] = json!({"nodeName": object["spec"]["nodeName"]});
             object["status"] = json!({"conditions": object["status"]["conditions"]});
@@ -43,7 +87,12 @@ impl Redactor {
     fn visit(&mut self, value: &mut Value, pointer: &str, kept: &[&str]) {
         match value {
             Value::String(text) if kept.iter().any(|pattern| covers(pattern, pointer)) => {
-                *text = with_only_hosts(text)
+                *text = match PROSE.iter().any(|field| pointer.ends_with(field)) {
+                    true => text.split_inclusive(char::is_whitespace).map(harmless_part).collect(),
+                    // A provider ID has the form of a URL too, and is a name.
+                    false if text.to_lowercase().starts_with("http") => harmless_part(text),
+                    false => return,
+                }
             }
             Value::String(text) if !text.is_empty() => {
                 let next = self.0.len() + 1;
@@ -100,15 +149,30 @@ impl Redactor {
     }
 }
 
-/// A message can quote a URL, whose login, path or query can be a credential.
-fn with_only_hosts(text: &str) -> String {
-    let shortened = |word: &str| {
-        let start = word.find("http://").or(word.find("https://"))?;
-        let (scheme, rest) = word[start..].split_once("://")?;
-        let host = rest.trim_end().split(['/', '?', '#']).next()?.rsplit('@').next()?;
-        Some(format!("{}{scheme}://{host}{}", &word[..start], &word[word.trim_end().len()..]))
-    };
-    text.split_inclusive(char::is_whitespace).map(|word| shortened(word).unwrap_or(word.into())).collect()
+fn renew(value: &mut Value, renewals: &[(String, String)]) {
+    match value {
+        Value::String(text) if let Some((_, new)) = renewals.iter().find(|(old, _)| old == text) => {
+            text.clone_from(new)
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| renew(item, renewals)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| renew(field, renewals)),
+        _ => {}
+    }
+}
+
+/// A URL's login, path or query can be a credential, and so can what follows `=`.
+fn harmless_part(word: &str) -> String {
+    let (word, space) = word.split_at(word.trim_end().len());
+    match (word.split_once("://"), word.split_once('=')) {
+        (Some((scheme, rest)), _) if !scheme.contains('=') => {
+            let (authority, path) = rest.split_once(['/', '?', '#']).unwrap_or((rest, ""));
+            // What seems a host may be the start of a password that has a slash in it.
+            let host = authority.rsplit('@').next().filter(|_| !path.contains('@'));
+            format!("{scheme}://{}{space}", host.unwrap_or("redacted"))
+        }
+        (_, Some((name, _))) => format!("{name}=redacted{space}"),
+        _ => format!("{word}{space}"),
+    }
 }
 
 #[cfg(test)]
@@ -116,13 +180,7 @@ mod tests {
     use std::path::PathBuf;
 
     use super::*;
-    use crate::{
-        cli::cluster::files::Dump,
-        json::leaves,
-        model::Scope,
-        observe::{self, Listing, Listings},
-        plan::preview::preview,
-    };
+    use crate::{cli::cluster::files::Dump, json::leaves, plan::preview::preview};
 
     const MARKER: &str = "hunter2";
 
@@ -136,11 +194,7 @@ mod tests {
     }
 
     fn objects(listings: &mut Listings) -> impl Iterator<Item = &mut Value> {
-        let each = listings.values_mut().filter_map(|listing| match listing {
-            Listing::Objects { by_name, .. } => Some(by_name.values_mut()),
-            _ => None,
-        });
-        each.flatten().filter(|object| object["kind"].is_string())
+        listings.values_mut().flat_map(Listing::objects_mut).filter(|object| object["kind"].is_string())
     }
 
     /// Adds text under new names too, since a cluster has fields that no case does.
@@ -222,6 +276,14 @@ mod tests {
                 "Node",
                 json!({"metadata": {"annotations": {LAST_APPLIED: MARKER, "openshift.io/note": "run --token=hunter2"}}}),
             ),
+            (
+                "Event",
+                json!({"message": "redfish://root:hunter2@bmc s3://b/k?sig=hunter2 HTTPS://h/hunter2"}),
+            ),
+            (
+                "Event",
+                json!({"message": "run --token=hunter2 --url=https://h/hunter2 https://me:hunter2/x@h/"}),
+            ),
             ("ControlPlane", json!({"spec": {"failureDomains": [{"providerSpecPatch": patch}]}})),
             ("ControlPlane", json!({"status": {"templates": {"previous": provider_spec.to_string()}}})),
             ("ClusterVersion", json!({"spec": {"upstream": "https://example.com/graph?sig=hunter2"}})),
@@ -231,6 +293,27 @@ mod tests {
             Redactor::default().object(&mut object);
             assert!(!object.to_string().contains(MARKER), "{object}");
         }
+    }
+
+    #[test]
+    fn a_change_that_was_rolled_back_still_is_though_its_patch_is_redacted() {
+        let (scope, has_opted_in) =
+            (Scope::default(), |it: &Listings| it[&Source::ControlPlane].objects().count() == 1);
+        let mut listings = cases().map(|(_, it)| it).find(has_opted_in).unwrap();
+        let edit = |listings: &mut Listings, patch: Value| {
+            let control_plane =
+                listings.get_mut(&Source::ControlPlane).unwrap().objects_mut().next().unwrap();
+            json_patch::merge(control_plane, &patch);
+            control_plane["status"]["rollback"]["changeDigest"].clone()
+        };
+        let patch = json!([{"op": "add", "path": "/managedIdentity", "value": MARKER}]);
+        edit(&mut listings, json!({"spec": {"template": {"providerSpecPatch": patch}}}));
+        let before = digests(&listings, &scope).pop().unwrap();
+        edit(&mut listings, json!({"status": {"rollback": {"changeDigest": before}}}));
+
+        Redactor::default().listings(&mut listings, &scope);
+        let after = digests(&listings, &scope).pop().unwrap();
+        assert!(after != before && edit(&mut listings, json!({})) == after);
     }
 
     #[test]
@@ -255,8 +338,8 @@ mod tests {
                 .collect::<Vec<_>>()
         };
         for (path, mut listings) in cases() {
-            let (before, mut redactor) = (gist(&listings), Redactor::default());
-            objects(&mut listings).for_each(|object| redactor.object(object));
+            let before = gist(&listings);
+            Redactor::default().listings(&mut listings, &Scope::default());
             assert_eq!(gist(&listings), before, "{}", path.display());
         }
     }

@@ -101,8 +101,8 @@ impl<'a> Records<'a> {
     /// The worker or the other IPAM that has it.
     pub(super) fn stranger_at(self, ip: IpAddr, last_master: &str, roster: &Roster) -> Option<String> {
         let own = &self.0.on_premises;
-        let machine = own.worker_machines.iter().flatten().find(|it| uses(it, ip));
-        let node = || own.worker_nodes.iter().flatten().find(|it| reports(&it.status.addresses, ip));
+        let machine = own.worker_machines.iter().flatten().find(|it| it.addresses.contains(&ip));
+        let node = || own.worker_nodes.iter().flatten().find(|it| it.addresses.contains(&ip));
         // Nothing deletes the installer's IPAddresses.
         let is_left_over = |address: &ClaimedAddress| {
             let is_in_force = |claim: &AddressClaim| {
@@ -120,8 +120,8 @@ impl<'a> Records<'a> {
             self.objects_at(ip)
                 .find(|it| !is_ours(it) && !is_left_over(it) && master_of(it, roster).is_none())
         };
-        (machine.map(|it| format!("Machine {}", it.metadata.name)))
-            .or_else(|| Some(format!("Node {}", node()?.metadata.name)))
+        (machine.map(|it| format!("Machine {}", it.name)))
+            .or_else(|| Some(format!("Node {}", node()?.name)))
             .or_else(|| Some(format!("IPAddress {}", object()?.metadata.name)))
     }
 

@@ -151,7 +151,10 @@ pub fn explain_refusal(facts: &Facts, refusal: &Refusal) -> Wait {
         Refusal::ActiveControlPlaneMachineSet => {
             let subject = Subject::new("ControlPlaneMachineSet", "cluster");
             let remedy = match takeover::is_asked_for(facts) {
-                true => "quorate deletes it once it reports every master as updated, and nothing else is in the way.",
+                true if takeover::would_change_masters(facts) => {
+                    "A takeover changes no master, and this spec would. Make it match them, and change it afterwards."
+                }
+true => "quorate deletes it once it reports every master as updated, and nothing else is in the way.",
                 false => "Delete it with --cascade=orphan; the Inactive one that OpenShift then makes does no harm.",
             };
             let message = sentences(["ControlPlaneMachineSet cluster is Active.", &pending_change(facts)]);

@@ -9,6 +9,7 @@ mod faults;
 mod openshift;
 mod up;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -31,6 +32,13 @@ enum Command {
     OpenshiftScenarios,
     #[command(hide = true)]
     OpenshiftCluster(openshift::ClusterOptions),
+    #[command(hide = true)]
+    Measure {
+        output: PathBuf,
+        program: PathBuf,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     #[command(flatten)]
     Fault(faults::Fault),
 }
@@ -57,6 +65,9 @@ async fn perform(command: Command) -> Result<()> {
                 Ok(())
             }
             Command::OpenshiftCluster(options) => openshift::run_cluster(options).await,
+            Command::Measure { output, program, arguments } => {
+                bench::commands::measure_one(&output, &program, &arguments)
+            }
             Command::Fault(_) => control::send().await,
         }
     };

@@ -1,6 +1,9 @@
 //! Login plugins and proxies, beside kubectl.
 
-use std::net::SocketAddr;
+use std::{
+    net::SocketAddr,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use quorate_e2e::program;
 use serde_json::json;
@@ -14,7 +17,7 @@ fn kubeconfig_of(sandbox: &Sandbox) -> Value {
 
 fn plugin(script: &str) -> Value {
     let version = "client.authentication.k8s.io/v1";
-    json!({"exec": {"apiVersion": version, "interactiveMode": "IfAvailable", "command": "sh", "args": ["-c", script]}})
+    json!({"token": "", "client-key-data": "", "exec": {"apiVersion": version, "interactiveMode": "IfAvailable", "command": "sh", "args": ["-c", script]}})
 }
 
 fn start(program: PathBuf, environment: &[&str], line: &str) -> Session {
@@ -54,14 +57,21 @@ async fn a_plugin_logs_in_and_is_asked_again_for_a_stale_token_and_nothing_that_
 }
 
 /// Takes HTTP's CONNECT or SOCKS5, and leads to the one server whatever is asked for.
-async fn serve_as_a_proxy(listener: TcpListener, server: SocketAddr) {
+async fn serve_as_a_proxy(listener: TcpListener, server: SocketAddr, logins: &'static AtomicUsize) {
     let relay = move |mut client: TcpStream| async move {
         let mut request = [0; 1024];
         let count = client.read(&mut request).await?;
         if request[..count].starts_with(b"CONNECT ") {
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
         } else {
-            client.write_all(&[5, 0]).await?;
+            // It asks for a login if one is offered, and takes only the right one.
+            let method = if request[2..count].contains(&2) { 2 } else { 0 };
+            client.write_all(&[5, method]).await?;
+            if method == 2 {
+                let count = client.read(&mut request).await?;
+                client.write_all(&[1, u8::from(!request[..count].ends_with(b"\x02me\x03a@b"))]).await?;
+                logins.fetch_add(1, Ordering::Relaxed);
+            }
             client.read(&mut request).await.map(drop)?;
             client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]).await?;
         }
@@ -79,7 +89,8 @@ async fn each_kind_of_proxy_that_takes_kubectl_to_the_cluster_takes_quorate_ther
     let (mut kubeconfig, proxy) = (kubeconfig_of(&sandbox), listener.local_addr().unwrap());
     let cluster = &mut kubeconfig["clusters"][0]["cluster"];
     let server: SocketAddr = cluster["server"].text().trim_start_matches("https://").parse().unwrap();
-    let serving = tokio::spawn(serve_as_a_proxy(listener, server));
+    static LOGINS: AtomicUsize = AtomicUsize::new(0);
+    let serving = tokio::spawn(serve_as_a_proxy(listener, server, &LOGINS));
     // Not loopback by its name, so it gets the proxy. Without one it would be this machine's port 1.
     (cluster["server"], cluster["tls-server-name"]) =
         ("https://0.0.0.0:1".into(), server.ip().to_string().into());
@@ -92,6 +103,7 @@ async fn each_kind_of_proxy_that_takes_kubectl_to_the_cluster_takes_quorate_ther
         (format!("https_proxy=http://me:hunter2@{proxy}"), String::new()),
         ("NO_PROXY=*".into(), format!("http://{proxy}")),
         ("HTTPS_PROXY=127.0.0.1:1".into(), format!("socks5://{proxy}")),
+        ("NO_PROXY=".into(), format!("socks5://me:a%40b@{proxy}")),
     ] {
         let (file, environment) = (with(url), words(&environment));
         start(program("kubectl").unwrap(), &environment, &format!("get --raw /version --kubeconfig {file}"))
@@ -99,6 +111,7 @@ async fn each_kind_of_proxy_that_takes_kubectl_to_the_cluster_takes_quorate_ther
             .await;
         start(quorate_binary().unwrap(), &environment, &format!("status --kubeconfig {file}")).end(0).await;
     }
+    assert!(LOGINS.load(Ordering::Relaxed) >= 2, "both log in");
     serving.abort();
     let line = format!("status --kubeconfig {}", with("http://me:hunter2@127.0.0.1:1".into()));
     let said = start(quorate_binary().unwrap(), &[], &line).end(1).await;

@@ -120,7 +120,7 @@ async fn a_file_that_is_broken_or_past_a_limit_is_refused_with_its_name_and_line
         ("[".repeat(100_000).into(), "limit of 64 levels"),
         (format!("a:\n{}x", "- ".repeat(100)).into(), "limit of 64 levels"),
         (aliases.into(), "aliases expand past the limit"),
-        ("{}".repeat(5 << 20).into(), "limit of 2000000 values"),
+        (format!("{{}}{}", " 1".repeat(5 << 20)).into(), "limit of 2000000 values"),
     ];
     for (content, cause) in cases {
         let path = scratch.write("dump.yaml", content);

@@ -10,7 +10,7 @@ use crate::support::rig::*;
 
 #[tokio::test]
 async fn a_failure_names_its_cause_and_a_script_gets_it_as_a_document() {
-    let (sandbox, scratch) = (config().start().await, Scratch::new("causes"));
+    let (sandbox, scratch) = (config().quorate_crd().start().await, Scratch::new("causes"));
     for (line, code, cause) in [
         ("status --context prdo", 1, "has no context prdo"),
         (
@@ -18,11 +18,15 @@ async fn a_failure_names_its_cause_and_a_script_gets_it_as_a_document() {
             1,
             "namespace openshift-machine-pai has neither",
         ),
+        ("recover --context prdo", 1, "has no context prdo"),
+        ("recover -n openshift-machine-pai", 1, "the API answers, so no steps"),
         ("opt-in --from-cpms --dry-run", 3, "No ControlPlaneMachineSet is Active"),
     ] {
         let said = flat(&run(&sandbox, line, code).await.stderr);
         assert!(said.contains(cause), "{line}: {said}");
     }
+    sandbox.apply_control_plane(json!({})).await;
+    assert!(flat(&run(&sandbox, "replace --all --yes", 3).await.stderr).contains("has no slot"));
     sandbox.proxy().refuse(403, |_| true);
     let folder = scratch.0.join("bundle");
     assert!(

@@ -51,7 +51,7 @@ async fn with_the_api_down_the_hosts_come_from_the_last_command_which_kept_no_mo
     let kept: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
     assert!(kept.as_object().unwrap().keys().eq(["cluster", "hosts", "seenAt", "version"]), "{kept}");
 
-    sandbox.proxy().refuse(403, |_| true);
+    sandbox.proxy().refuse(503, |_| true);
     let screen = run(&sandbox, "recover", 0).await.stdout;
     assert!(screen.contains("4.19.10") && screen.contains("minute(s)"), "{screen}");
     for host in &sandbox.cluster().instances {

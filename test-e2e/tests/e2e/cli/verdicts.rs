@@ -250,5 +250,8 @@ async fn a_command_that_waits_ends_as_soon_as_its_request_is_taken_back_even_wit
         rig.cluster().masters()[2]["spec"]["providerID"].text().rsplit('/').next().unwrap().to_owned();
     run(&rig, &format!("replace {instance} --yes"), 0).await;
     run(&rig, "wait --timeout 1s", 5).await;
+    rig.proxy().refuse(403, |request| request.is("GET", Kind::MACHINE));
+    run(&rig, "wait --timeout 1s", 5).await;
+    run(&rig, "replace --all --yes --wait", 1).await;
     assert_eq!(rig.churn(), (0, vec![]));
 }

@@ -147,17 +147,30 @@ fn median(options: &Options, measure: impl Fn() -> Result<Cost>) -> Result<Cost>
 fn run(sandbox: &Sandbox, program: &Path, kubeconfig: &Path, line: &str) -> Result<(Cost, String)> {
     let (folder, output) = (sandbox.folder(), sandbox.folder().join("output"));
     drop(std::fs::remove_dir_all(folder.join("BUNDLE")));
-    let mut command = Command::new(std::path::absolute(program)?);
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg("measure").arg(&output).arg(std::path::absolute(program)?);
     command
         .env_clear()
         .env("HOME", folder)
         .env("KUBECONFIG", kubeconfig)
         .current_dir(folder)
         .args(line.split(' '));
-    command.stdin(Stdio::null()).stdout(std::fs::File::create(&output)?).stderr(Stdio::null());
+    let measured = tokio::task::block_in_place(|| command.output())?;
+    ensure!(measured.status.success(), "`{line}`: {}", String::from_utf8_lossy(&measured.stderr));
+    let (micros, bytes): (u64, f64) = serde_json::from_slice(&measured.stdout)?;
+    Ok((
+        Cost { time: Duration::from_micros(micros), mib: bytes / f64::from(1 << 20) },
+        std::fs::read_to_string(output)?,
+    ))
+}
+
+/// A child's peak memory starts at its parent's, so each command is started by a fresh, small process.
+pub fn measure_one(output: &Path, program: &Path, arguments: &[String]) -> Result<()> {
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null()).stdout(std::fs::File::create(output)?).stderr(Stdio::null());
     let started = Instant::now();
-    let ended = tokio::task::block_in_place(|| command.spawn()?.wait4())?;
-    let cost = Cost { time: started.elapsed(), mib: ended.rusage.maxrss as f64 / f64::from(1 << 20) };
-    ensure!(ended.status.success(), "`{line}` ended with {}", ended.status);
-    Ok((cost, std::fs::read_to_string(output)?))
+    let ended = command.spawn()?.wait4()?;
+    println!("[{}, {}]", started.elapsed().as_micros(), ended.rusage.maxrss);
+    ensure!(ended.status.success(), "it ended with {}", ended.status);
+    Ok(())
 }

@@ -1,6 +1,6 @@
-//! Measures quorate, and a peer if one is given, on one API server. `docs/performance.md` has the method.
+//! Measures quorate, and a peer if one is given, on one API server. `docs/contributing/benchmark.md` has the method.
 
-mod commands;
+pub mod commands;
 mod contender;
 mod figures;
 mod gauges;
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures::{FutureExt, TryFutureExt};
-use quorate_e2e::{Cluster, Config, Kind, Object, Request, Sandbox, StandIn, now};
+use quorate_e2e::{Addressing, Cluster, Config, Kind, Object, Request, Sandbox, StandIn, now};
 use serde_json::json;
 
 use contender::{Contender, Running};
@@ -50,7 +50,7 @@ pub async fn run(options: Options) -> Result<()> {
     drop(sandbox);
 
     eprintln!("Replacing {} masters", options.replacements);
-    let sandbox = Sandbox::start(config).await?;
+    let sandbox = Sandbox::start(config.clone()).await?;
     let quorate = Contender::Quorate.take_charge(&sandbox).await?;
     let mut waits = replacements::added_waits(&sandbox, 1).await?;
     let without_pools = gauges::memory(&quorate.process)?;
@@ -64,6 +64,9 @@ pub async fn run(options: Options) -> Result<()> {
     let waits_among_pools = replacements::added_waits(&sandbox, 1).await?;
     let with_pools = gauges::memory(&quorate.process)?;
     drop(sandbox);
+
+    eprintln!("Replacing a master with fixed addresses, beside {workers} workers");
+    let (with_addresses, waits_with_addresses) = measure_with_fixed_addresses(config, workers).await?;
 
     let stacked = match options.light {
         true => None,
@@ -80,10 +83,26 @@ pub async fn run(options: Options) -> Result<()> {
         waits,
         waits_among_workers,
         waits_among_pools,
+        with_addresses,
+        waits_with_addresses,
         stacked,
     };
     println!("{results}\n\n{commands}");
     judge(results.missed().into_iter().chain(commands.missed()).collect())
+}
+
+/// quorate then watches every worker, so as to give no master a worker's address.
+async fn measure_with_fixed_addresses(
+    config: Config,
+    workers: usize,
+) -> Result<(gauges::Memory, Vec<Duration>)> {
+    let sandbox = Sandbox::start(config.vsphere(Addressing::Claims)).await?;
+    sandbox.add_workers(0..workers).await;
+    let (quorate, spare) = (Contender::Quorate.take_charge(&sandbox).await?, sandbox.spare_address(0));
+    let spec = json!({"spareAddresses": [{"address": spare.to_string(), "gateway": spare.gateway}]});
+    sandbox.patch(Kind::CONTROL_PLANE, "cluster", json!({"spec": spec})).await;
+    let waits = replacements::added_waits(&sandbox, 1).await?;
+    Ok((gauges::memory(&quorate.process)?, waits))
 }
 
 fn judge(missed: Vec<String>) -> Result<()> {

@@ -18,8 +18,10 @@ pub async fn added_waits(sandbox: &Sandbox, replacements: usize) -> Result<Vec<D
         let follow = |cluster: &Cluster| {
             let now = Instant::now();
             waited += waiting_since.map_or(Duration::ZERO, |since| now - since);
+            let is_its_move = cluster.machine(&old).is_some_and(|old| is_quorates_move(cluster, old));
+            let is_unbound = |claim: &Value| claim["status"]["addressRef"].is_null();
             waiting_since =
-                cluster.machine(&old).is_some_and(|old| is_quorates_move(cluster, old)).then_some(now);
+                (is_its_move || cluster.all(Kind::ADDRESS_CLAIM).into_iter().any(is_unbound)).then_some(now);
             let control_plane = cluster.control_plane();
             cluster.machine(&old).is_none()
                 && cluster.is_steady(3)

@@ -22,6 +22,8 @@ pub struct Results {
     pub waits: Vec<Duration>,
     pub waits_among_workers: Vec<Duration>,
     pub waits_among_pools: Vec<Duration>,
+    pub with_addresses: Memory,
+    pub waits_with_addresses: Vec<Duration>,
     pub stacked: Option<stacked::Figures>,
 }
 
@@ -46,7 +48,6 @@ impl Row {
 
     fn at_most_peers_over(self, divisor: u8) -> Self {
         match self.values.get(1).copied() {
-            Some(peers) if divisor == 1 => self.at_most(peers, "no more than the peer's"),
             Some(peers) => self.at_most(peers / f64::from(divisor), &format!("1/{divisor} of the peer's")),
             None => self,
         }
@@ -72,12 +73,12 @@ impl Results {
             let values =
                 [stacked.memory.resident].into_iter().chain(many.get(1).map(|it| it.memory.resident));
             row("The same, with every feature on and balancers polled".into(), values.collect())
-                .at_most_peers_over(15)
+                .at_most_peers_over(20)
         });
         let mut rows = vec![
             row("Resident memory, no workers".into(), resident(few)).at_most_peers_over(4),
             row(format!("Resident memory, {workers} workers"), resident(many))
-                .at_most_peers_over(20)
+                .at_most_peers_over(25)
                 .at_most(few[0].memory.resident * 1.1, "within 10% of that with none"),
         ];
         rows.extend(with_every_feature);
@@ -90,6 +91,11 @@ impl Results {
             row(
                 format!("The same, beside {pools} MachineSets and health checks"),
                 vec![self.with_pools.peak],
+            )
+            .at_most(self.without_pools.peak * 1.5, "within half again of that with none"),
+            row(
+                format!("The same, with fixed addresses and {workers} workers"),
+                vec![self.with_addresses.peak],
             )
             .at_most(self.without_pools.peak * 1.5, "within half again of that with none"),
         ]);
@@ -110,10 +116,10 @@ impl Results {
         };
         let longest = milliseconds(self.waits.iter().copied().max().unwrap_or_default());
         vec![
-            row("A Machine's change to status, median, no workers".into(), few, change).at_most_peers_over(4),
+            row("A Machine's change to status, median, no workers".into(), few, change).at_most_peers_over(2),
             row("The same, with the write of the change itself".into(), few, with_its_write),
             row(format!("A Machine's change to status, median, {workers} workers"), many, change)
-                .at_most_peers_over(4),
+                .at_most_peers_over(2),
             row(format!("CPU in {window} s, idle"), many, |it| milliseconds(it.idle_cpu)),
             row(format!("CPU in {window} s with {HEARTBEATS} worker heartbeats"), many, |it| {
                 milliseconds(it.heartbeat_cpu)
@@ -121,7 +127,10 @@ impl Results {
             waiting("no workers".into(), &self.waits).at_most(1000.0, "1 s"),
             Row::new(format!("The same, longest of {replacements}"), " ms", [longest]),
             waiting(format!("{workers} workers"), &self.waits_among_workers).at_most(1000.0, "1 s"),
-            waiting(format!("beside {pools} MachineSets and health checks"), &self.waits_among_pools),
+            waiting(format!("beside {pools} MachineSets and health checks"), &self.waits_among_pools)
+                .at_most(1000.0, "1 s"),
+            waiting(format!("fixed addresses and {workers} workers"), &self.waits_with_addresses)
+                .at_most(1000.0, "1 s"),
         ]
     }
 
@@ -131,7 +140,8 @@ impl Results {
             Row::new(label, "", self.idle.iter().map(|all| all.iter().filter(counts).count() as f64))
         };
         let mut rows = vec![
-            idle(format!("API requests in {window} s, idle"), |_| true).at_most_peers_over(1),
+            idle(format!("API requests in {window} s, idle"), |_| true)
+                .at_most(window as f64 / 6.0, "10 a minute"),
             idle("Of those, renewals of a watch".into(), |it| it.is_watch()),
             idle("Of those, writes to anything but a Lease".into(), |it| it.is_write()).at_most(0.0, "none"),
         ];

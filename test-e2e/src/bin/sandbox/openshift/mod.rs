@@ -1,4 +1,4 @@
-//! Plays scenarios beside OpenShift's own programs, several at a time. `docs/openshift.md` is the manual.
+//! Plays scenarios beside OpenShift's own programs, several at a time. `docs/contributing/openshift.md` is the manual.
 
 mod alarms;
 mod cluster;
