@@ -11,7 +11,7 @@ use super::{identity::Identity, last_seen::LastSeen};
 use crate::{
     cli::terminal::times::moment,
     client::{ApiError, Client, Connection, LoginFailed, Query},
-    observe,
+    observe::{self, Listing},
 };
 
 /// An API server without etcd takes the connection, and then hangs.
@@ -87,32 +87,35 @@ struct Signs {
     last_reached: Option<Time>,
 }
 
-/// Ends by the deadline. Any answer about the objects themselves, a refusal included, counts as reached.
+/// Ends by the deadline. Any answer about the objects themselves counts as reached, and is given unless it is a refusal.
 pub async fn check(
     client: &Client,
     connection: &Connection,
     query: &Query,
     deadline: Instant,
     when_slow: impl FnOnce(),
-) -> Result<(), Unreachable> {
+) -> Result<Option<Listing>, Unreachable> {
     let mut failure = pin!(async {
         match timeout_at(deadline, observe::list_with_patience(client, query)).await {
             Ok(Err(error)) if matches!(error.code, None | Some(401 | 500..)) => Ok(Some(error)),
             Err(_) => Ok(None),
-            Ok(_) => Err(Reached),
+            Ok(answer) => Err(Reached(answer.ok())),
         }
     });
     let ask = async |path| timeout_at(deadline, client.get_anonymously(path)).await.ok().flatten();
     let health = async { Ok(tokio::join!(ask("/version"), ask("/readyz"))) };
     let outcome = match timeout(QUICK_ANSWER, &mut failure).await {
-        Ok(Err(Reached)) => return Ok(()),
+        Ok(Err(Reached(answer))) => return Ok(answer),
         Ok(early) => try_join(async { early }, health).await,
         Err(_) => {
             when_slow();
             try_join(failure, health).await
         }
     };
-    let Ok((error, (version, readiness))) = outcome else { return Ok(()) };
+    let (error, (version, readiness)) = match outcome {
+        Ok(signs) => signs,
+        Err(Reached(answer)) => return Ok(answer),
+    };
     let last_reached = LastSeen::load(connection).ok().and_then(|seen| seen.seen_at);
     let proxy = client
         .proxy()
@@ -123,7 +126,7 @@ pub async fn check(
     Err(unreachable)
 }
 
-struct Reached;
+struct Reached(Option<Listing>);
 
 fn diagnose(signs: &Signs) -> Unreachable {
     let code = signs.error.as_ref().and_then(|error| error.code);

@@ -24,6 +24,8 @@ use crate::{
 };
 
 pub struct Live {
+    /// The ControlPlane as it was when the cluster was reached.
+    first_answer: Option<Listing>,
     pub client: Client,
     connection: Connection,
     pub scope: Scope,
@@ -86,8 +88,9 @@ impl Live {
         let deadline =
             if connection.terminal == Terminal::Lent { Instant::now() + patience } else { deadline };
         let identity = Identity { server: Some(without_login(&client.server())), ..Identity::of(connection) };
-        let live = Self { client, connection: connection.clone(), scope, identity };
-        reach::check(&live.client, connection, &live.control_plane(), deadline, when_slow).await?;
+        let mut live = Self { client, connection: connection.clone(), scope, identity, first_answer: None };
+        live.first_answer =
+            reach::check(&live.client, connection, &live.control_plane(), deadline, when_slow).await?;
         Ok(live)
     }
 
@@ -116,8 +119,19 @@ impl Live {
         observe::read_live(&self.client, &self.scope, &Listings::new()).await
     }
 
+    /// As the command found it, which usually takes no further request.
+    pub async fn control_plane_at_first(&self) -> Result<Option<ControlPlane>> {
+        match self.first_answer.clone() {
+            Some(listing) => self.decode_control_plane(listing),
+            None => self.read_control_plane().await,
+        }
+    }
+
     pub async fn read_control_plane(&self) -> Result<Option<ControlPlane>> {
-        let listing = Listing::read(&self.client, &self.control_plane()).await;
+        self.decode_control_plane(Listing::read(&self.client, &self.control_plane()).await)
+    }
+
+    fn decode_control_plane(&self, listing: Listing) -> Result<Option<ControlPlane>> {
         let snapshot =
             observe::snapshot(&Listings::from([(Source::ControlPlane, listing)]), &self.scope, Utc::now());
         snapshot.control_plane.map_err(|unreadable| anyhow!(unreadable.0))

@@ -38,7 +38,7 @@ struct HistoryReport<'a> {
 pub async fn history(HistoryArgs { from, output }: HistoryArgs, cluster: &ClusterArgs) -> Result<Exit> {
     let (identity, stored, now) = if from.is_empty() {
         let live = Live::connect(cluster).await?.with_infrastructure_name().await;
-        let stored = live.read_control_plane().await.with_context(|| live.identity.to_string())?;
+        let stored = live.control_plane_at_first().await.with_context(|| live.identity.to_string())?;
         (live.identity, stored, Utc::now())
     } else {
         let state = ClusterState::of_dump(&Dump::read(&from, &cluster.scope())?, &cluster.scope(), None)?;

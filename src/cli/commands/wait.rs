@@ -64,7 +64,7 @@ pub async fn wait(args: WaitArgs, cluster: &ClusterArgs) -> Result<Exit> {
 
 /// With no file, the change is what the spec asks for now.
 async fn aim(live: &Live, from_file: Option<Wish>) -> Result<Option<Aim>> {
-    let stored = live.read_control_plane().await?;
+    let stored = live.control_plane_at_first().await?;
     Ok(stored.map(|stored| Aim {
         goal: Goal::Verdict,
         is_stored: from_file.is_none(),

@@ -49,7 +49,7 @@ impl Glance {
     /// The stored status is believed only if it says that all is well, a controller runs, and etcd's budget agrees. A
     /// Lease looks fresh for minutes after its holder has died with its master.
     async fn if_all_is_well(live: &Live) -> Option<Self> {
-        let stored = live.read_control_plane().await.ok()??;
+        let stored = live.control_plane_at_first().await.ok()??;
         let (status, change) = (&stored.status, &stored.status.change);
         let reads = |type_| status.condition(type_).map(|it| it.status);
         let is_well = change.generation == stored.metadata.generation
