@@ -137,12 +137,16 @@ impl Connection {
             Some(_) => error.context(UNUSABLE),
             None => error,
         })?;
+        let for_watches = match self.sockets {
+            Sockets::Shared => client.clone(),
+            Sockets::OnePerRequest => stack::client(&config, Sockets::Shared)?,
+        };
         let at_once = if self.terminal == Terminal::Hidden {
             REQUESTS_AT_ONCE_IN_A_FLEET
         } else {
             Semaphore::MAX_PERMITS
         };
-        Ok(Transport { client, token, anonymous, in_flight: Semaphore::new(at_once) })
+        Ok(Transport { client, for_watches, token, anonymous, in_flight: Semaphore::new(at_once) })
     }
 
     /// Takes out of `user` what kube must not handle. As with kubectl, a token or a certificate goes before a plugin.

@@ -3,7 +3,7 @@
 //! The API is down for ten minutes, and master A's Node is then not Ready. Its kubelet may only have been unable to
 //! report, so repair counts A's time down from when the API came back.
 
-use std::sync::Mutex;
+use std::{sync::Mutex, time::Duration};
 
 use chrono::TimeDelta;
 use quorate_api::Time;
@@ -12,8 +12,9 @@ use super::{ApiError, Resource, lock};
 
 /// Shorter failures are no outage: when one master dies, requests fail only until they reach another API server.
 const LONGEST_FAILURE: TimeDelta = TimeDelta::seconds(10);
-/// Watches are renewed every 20 s, so a minute without any answer is an outage. It is measured by the wall clock, so
-/// that it also counts time in which this process was frozen.
+/// A watch that stands counts as an answer this often.
+pub const PULSE: Duration = Duration::from_secs(20);
+/// It is measured by the wall clock, so that it also counts time in which this process was frozen.
 const LONGEST_SILENCE: TimeDelta = TimeDelta::seconds(60);
 
 /// Other kinds can fail alone, behind a webhook or an aggregated server.

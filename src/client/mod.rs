@@ -29,7 +29,7 @@ use chrono::Utc;
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream::BoxStream};
 use http_body_util::BodyExt;
 use kube::{
-    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent, WatchParams},
+    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent},
     client::Body,
     core::Request,
 };
@@ -41,9 +41,6 @@ use tokio::time::Instant;
 use transport::{Built, Transport};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
-/// A watch is renewed this often, which is also how soon one on a dead server is noticed. The controller has no HTTP/2
-/// to ping with, and a load balancer would answer a TCP keep-alive on the dead server's behalf.
-pub const WATCH_SECONDS: u32 = 20;
 pub const FIELD_MANAGER: &str = "quorate";
 /// A MachineSet takes about 5 kB, and a Node up to 20 kB.
 const OBJECTS_PER_PAGE: u32 = 100;
@@ -177,28 +174,36 @@ impl Client {
         self.send("list", query, list(&request(query), &page(query, limit, after))).await
     }
 
+    /// It lasts until the server ends it, which that does within two hours, or stops answering pings.
     pub async fn watch(
         &self,
         query: &Query,
         from: &str,
     ) -> Result<BoxStream<'static, io::Result<WatchEvent<tolerant::Object>>>, ApiError> {
-        let params = WatchParams {
-            label_selector: query.label_selector(),
-            field_selector: query.field_selector(),
-            timeout: Some(WATCH_SECONDS),
-            ..Default::default()
-        };
+        // kube's own request asks the server to end the watch within five minutes.
+        let selectors =
+            [("labelSelector", query.label_selector()), ("fieldSelector", query.field_selector())];
+        let parameters = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("watch", "true"), ("allowWatchBookmarks", "true"), ("resourceVersion", from)])
+            .extend_pairs(selectors.into_iter().filter_map(|(name, selector)| Some((name, selector?))))
+            .finish();
+        let built = http::Request::get(format!("{}?{parameters}", request(query).url_path)).body(Vec::new());
         let (Shared { transport, pacing, .. }, resource) = (&*self.shared, query.resource);
         let events = async |body: Body| {
             let lines = body.into_data_stream().map_err(io::Error::other).into_async_read().lines();
             Ok(lines.map(|line| Ok(serde_json::from_str(&line?)?)).boxed())
         };
         pacing.admit("watch", resource).await?;
-        self.note(
-            "watch",
-            resource,
-            transport.exchange("watch", resource, request(query).watch(&params, from), events).await,
-        )
+        let built = built.map_err(kube::core::request::Error::BuildRequest);
+        self.note("watch", resource, transport.exchange("watch", resource, built, events).await)
+    }
+
+    /// Runs beside a watch, and never ends. While a watch stands its server answers, though no request is sent.
+    pub async fn keep_contact(&self, resource: Resource) {
+        loop {
+            tokio::time::sleep(contact::PULSE).await;
+            self.shared.contact.note("watch", resource, None, Utc::now());
+        }
     }
 
     /// No list of that kind may be older than this from now on.

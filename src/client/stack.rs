@@ -25,13 +25,15 @@ use tower::{BoxError, Service, ServiceBuilder};
 
 /// API servers get replaced under us, and one that is powered off closes no connection.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const READ_TIMEOUT: Duration = Duration::from_secs(super::WATCH_SECONDS as u64 + 10);
+/// Without HTTP/2, this is what ends a watch on a dead server.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// A load balancer would answer a TCP keep-alive on a dead server's behalf. It passes a ping on.
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const UNKNOWN_PROXY: &str = "the proxy's URL must start with http://, https:// or socks5://";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Sockets {
-    /// HTTP/2 where the server has it, so that a command costs one handshake.
+    /// HTTP/2 where the server has it, so that a command costs one handshake, and a watch has pings.
     #[default]
     Shared,
     /// A server that dies then takes only its own requests with it, and the Lease can be renewed through another.

@@ -19,8 +19,8 @@ pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 pub struct Transport {
     pub client: kube::Client,
+    pub for_watches: kube::Client,
     pub token: Option<Token>,
-
     pub in_flight: Semaphore,
     /// The same server, with no login.
     pub anonymous: kube::Config,
@@ -58,7 +58,8 @@ impl Transport {
             let mut request = built?.map(Body::from);
             let token = OptionFuture::from(self.token.as_ref().map(Token::header)).await.transpose()?;
             request.headers_mut().extend(token.clone().map(|token| (header::AUTHORIZATION, token)));
-            let response = self.client.send(request).await?;
+            let client = if verb == "watch" { &self.for_watches } else { &self.client };
+            let response = client.send(request).await?;
             if let Some((token, sent)) = self.token.as_ref().zip(token).filter(|_| response.status() == 401) {
                 token.expire(&sent).await;
             }

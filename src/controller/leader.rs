@@ -28,7 +28,7 @@ use crate::{
     execute::guarded,
     metrics::{self, METRICS},
     model::{Conditions, is_object_name},
-    observe::{Listing, follow},
+    observe::{Listing, Update, follow},
     task::Task,
 };
 
@@ -160,8 +160,14 @@ impl Candidate {
     async fn campaign(self, mandate: watch::Sender<Option<Instant>>) {
         let change = Arc::new(Notify::new());
         let notifier = change.clone();
+        let identity = self.identity.clone();
         let _watch =
-            Task::spawn(follow(self.client.clone(), self.lease.clone(), move |_| notifier.notify_one()));
+            Task::spawn(follow(self.client.clone(), self.lease.clone(), move |update| match update {
+                // Its own renewal is no news.
+                Update::Changed { object, is_deleted: false }
+                    if holder(&object["spec"]) == Some(&identity) => {}
+                _ => notifier.notify_one(),
+            }));
         let mut sighting = Sighting { spec: Value::Null, at: Instant::now() };
         loop {
             let next_look = match Listing::read(&self.client, &self.lease).await {

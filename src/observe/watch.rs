@@ -13,14 +13,14 @@ use tokio::time::{Instant, sleep, timeout};
 use super::listing::Listing;
 use crate::{
     back_off::{BackOff, with_jitter},
-    client::{ApiError, Client, Query, Resource, WATCH_SECONDS, version_of},
+    client::{ApiError, Client, Query, Resource},
 };
 
 const RETRY: BackOff = BackOff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };
 /// Most clusters never get the optional kinds, and the live reading before each step asks for them too.
 const RETRY_OF_ABSENT_KIND: BackOff = BackOff { longest: Duration::from_secs(60), ..RETRY };
-const WATCH_LENGTH: Duration = Duration::from_secs(WATCH_SECONDS as u64);
-const WATCH_GRACE: Duration = Duration::from_secs(3);
+/// A server sends a bookmark about once a minute, so a watch that is quiet for this long may be stuck.
+const LONGEST_QUIET: Duration = Duration::from_secs(600);
 
 pub enum Update {
     Listed(Listing),
@@ -34,7 +34,7 @@ pub async fn follow(client: Client, query: Query, mut publish: impl FnMut(Update
         let started = Instant::now();
         let listing = Listing::read(&client, &query).await;
         let instead = match listing.resource_version().map(str::to_owned) {
-            Some(version) => watch(&client, &query, listing, version, &mut publish).await,
+            Some(version) => watch(&client, &query, listing, &version, &mut publish).await,
             None => Some(listing),
         };
         let failure = if let Some(Listing::Failed(cause)) = &instead { Some(cause.clone()) } else { None };
@@ -50,47 +50,38 @@ pub async fn follow(client: Client, query: Query, mut publish: impl FnMut(Update
     }
 }
 
-/// Returns when it is time to list again, with what to publish meanwhile if the watch is refused.
+/// Returns when it is time to list again, with what to publish meanwhile if the watch is refused. A watch is never
+/// resumed, since etcd may have been restored after it ended.
 async fn watch(
     client: &Client,
     query: &Query,
     listing: Listing,
-    mut version: String,
+    version: &str,
     publish: &mut impl FnMut(Update),
 ) -> Option<Listing> {
+    let mut events = match client.watch(query, version).await {
+        Ok(events) => events,
+        Err(error @ ApiError { code: Some(401 | 403), .. }) => {
+            return Some(Listing::Failed(error.to_string()));
+        }
+        Err(_) => return Some(listing),
+    };
     // Published only once the watch stands, because a list that nothing follows would go stale unnoticed.
-    let mut listing = Some(listing);
-    loop {
-        let started = Instant::now();
-        let mut events = match client.watch(query, &version).await {
-            Ok(events) => events,
-            Err(error @ ApiError { code: Some(401 | 403), .. }) => {
-                return Some(Listing::Failed(error.to_string()));
-            }
-            Err(_) => return listing,
-        };
-        listing.take().into_iter().for_each(|listing| publish(Update::Listed(listing)));
-        while let Some(event) =
-            timeout((WATCH_LENGTH + WATCH_GRACE).saturating_sub(started.elapsed()), events.next())
-                .await
-                .ok()?
-        {
-            let (object, is_deleted) = match event.ok()? {
+    publish(Update::Listed(listing));
+    let changes = async {
+        while let Ok(Some(Ok(event))) = timeout(LONGEST_QUIET, events.next()).await {
+            let (object, is_deleted) = match event {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => (object.0, false),
                 WatchEvent::Deleted(object) => (object.0, true),
-                WatchEvent::Bookmark(bookmark) => {
-                    version = bookmark.metadata.resource_version;
-                    continue;
-                }
-                WatchEvent::Error(_) => return None,
+                WatchEvent::Bookmark(_) => continue,
+                WatchEvent::Error(_) => return,
             };
-            version = version_of(&object).to_owned();
             client.note_version(query.resource, &object);
             publish(Update::Changed { object, is_deleted });
         }
-        // A watch that ends early has lost its server or its kind, and etcd may have been restored since.
-        if started.elapsed() + WATCH_GRACE < WATCH_LENGTH {
-            return None;
-        }
+    };
+    tokio::select! {
+        () = changes => None,
+        () = client.keep_contact(query.resource) => None,
     }
 }

@@ -33,7 +33,7 @@ pub struct PlanArgs {
 }
 
 enum Input {
-    Cluster(Live),
+    Cluster(Box<Live>),
     Files(Dump),
 }
 
@@ -43,7 +43,7 @@ pub async fn plan(args: PlanArgs, cluster: &ClusterArgs) -> Result<Exit> {
     let scope = cluster.scope();
     let manifest = args.filename.map(|path| files::read_manifest(&path, &scope)).transpose()?;
     let input = match args.from.is_empty() {
-        true => Input::Cluster(Live::connect(cluster).await?),
+        true => Input::Cluster(Live::connect(cluster).await?.into()),
         false => Input::Files(Dump::read(&args.from, &scope)?),
     };
     let current = match &input {

@@ -57,6 +57,7 @@ impl Proxy {
             deadline,
             state: Mutex::default(),
             cuts: watch::Sender::default(),
+            silences: watch::Sender::default(),
         });
         host.spawn(server::serve(shared.clone(), listen(address)?));
         Ok(Self(shared))
@@ -155,6 +156,11 @@ impl Proxy {
     /// Closes every open connection, watches included.
     pub fn cut_connections(&self) {
         self.0.cuts.send_replace(());
+    }
+
+    /// Leaves every open connection open and unanswered for ever, as a server that loses power does.
+    pub fn silence_connections(&self) {
+        self.0.silences.send_replace(());
     }
 
     /// Closes every connection, open or new, for this long or until [`Proxy::clear_faults`].

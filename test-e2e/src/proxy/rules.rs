@@ -18,6 +18,7 @@ pub struct Shared {
     pub deadline: Duration,
     pub state: Mutex<State>,
     pub cuts: watch::Sender<()>,
+    pub silences: watch::Sender<()>,
 }
 
 #[derive(Default)]

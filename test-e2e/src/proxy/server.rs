@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, bail};
 use http::{Response, StatusCode, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Bytes, Incoming};
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot};
+use tokio_rustls::TlsAcceptor;
 
 use super::request::Request;
 use super::rules::{Effect, RequestFault, Shared, State};
@@ -25,32 +26,40 @@ type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 const TIMEOUT: Duration = Duration::from_secs(70);
 
 pub async fn serve(proxy: Arc<Shared>, listener: TcpListener) {
+    // An API server offers HTTP/2.
+    let mut tls = proxy.host.pki.acceptor.config().as_ref().clone();
+    tls.alpn_protocols = vec!["h2".into(), "http/1.1".into()];
+    let acceptor = TlsAcceptor::from(Arc::new(tls));
     while let Ok((stream, _)) = listener.accept().await {
-        let mut cuts = proxy.cuts.subscribe();
+        let (mut cuts, mut silences) = (proxy.cuts.subscribe(), proxy.silences.subscribe());
         if lock(&proxy.state).outage.is_some_and(|(since, duration)| since.elapsed() < duration) {
             continue;
         }
-        let connection = converse(proxy.clone(), stream);
+        let mut connection = Box::pin(converse(proxy.clone(), acceptor.clone(), stream));
         proxy.host.spawn(async move {
             tokio::select! {
                 biased;
                 _ = cuts.changed() => {}
-                _ = connection => {}
+                _ = silences.changed() => std::future::pending().await,
+                _ = &mut connection => {}
             }
         });
     }
 }
 
-async fn converse(proxy: Arc<Shared>, stream: TcpStream) -> Result<()> {
+async fn converse(proxy: Arc<Shared>, acceptor: TlsAcceptor, stream: TcpStream) -> Result<()> {
     stream.set_nodelay(true)?;
-    let stream = proxy.host.pki.acceptor.accept(stream).await?;
-    let service = service_fn(|request| answer(proxy.clone(), request));
-    Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
+    let stream = acceptor.accept(stream).await?;
+    let service = service_fn(move |request| answer(proxy.clone(), request));
+    let server = auto::Builder::new(TokioExecutor::new());
+    server.serve_connection(TokioIo::new(stream), service).await.map_err(Error::from_boxed)
 }
 
-/// An error closes the connection with no reply.
+/// An error closes the connection, or its stream, with no reply.
 async fn answer(proxy: Arc<Shared>, request: http::Request<Incoming>) -> Result<Response<Body>> {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
+    head.version = http::Version::HTTP_11;
+    head.uri = head.uri.path_and_query().cloned().map(Into::into).unwrap_or_default();
     let request = http::Request::from_parts(head, body.collect().await?.to_bytes());
     // In a task of its own, since a request that has been sent goes on when its sender dies.
     let (reply, replied) = oneshot::channel();

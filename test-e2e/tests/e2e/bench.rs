@@ -15,6 +15,6 @@ async fn a_small_benchmark_gives_a_figure_in_every_row_and_fails_only_on_a_miss(
     assert_eq!(output.status.success(), !table.contains("missed"), "{table}{errors}");
 
     let figure = |row: &str| row.split('|').nth(2)?.split_whitespace().next()?.parse::<f64>().ok();
-    assert_eq!(table.lines().skip(2).filter_map(figure).count(), 19 + 22, "{table}");
+    assert_eq!(table.lines().skip(2).filter_map(figure).count(), 20 + 22, "{table}");
     assert!(table.lines().filter(|row| row.contains("memory")).all(|row| figure(row) > Some(1.0)), "{table}");
 }

@@ -73,6 +73,21 @@ async fn optional_kinds_may_be_absent_and_watches_follow_their_crds() {
 }
 
 #[tokio::test]
+async fn a_server_that_falls_silent_is_left_for_another() {
+    let rig = Rig::adopted(Config::light(), json!({})).await;
+    rig.wait_for_condition("RepairAllowed", "True Armed").await;
+    rig.proxy().wait_until_quiet(A_WHILE).await;
+    let watches = Vec::from_iter(rig.proxy().requests().into_iter().filter(|it| it.is_watch()));
+    let never_ends = |it: &quorate_e2e::Request| !it.query.contains("timeoutSeconds");
+    assert!(!watches.is_empty() && watches.iter().all(never_ends), "{watches:?}");
+
+    rig.proxy().silence_connections();
+    let updating = json!({"conditions": [{"type": "Updating", "status": "True"}]});
+    rig.patch_status(Kind::MACHINE_CONFIG_POOL, "master", updating).await;
+    rig.wait_for_condition("RepairAllowed", "False Upgrading").await;
+}
+
+#[tokio::test]
 async fn a_kind_that_cannot_be_read_is_not_taken_for_one_that_is_absent() {
     let rig = Rig::running(Config::light()).await;
     rig.proxy().refuse(500, |request| request.resource == "controlplanemachinesets");

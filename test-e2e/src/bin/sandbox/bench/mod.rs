@@ -12,8 +12,8 @@ mod stacked;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use futures::{FutureExt, TryFutureExt};
-use quorate_e2e::{Addressing, Cluster, Config, Kind, Object, Request, Sandbox, StandIn, now};
+use futures::{FutureExt, TryFutureExt, future::OptionFuture};
+use quorate_e2e::{Addressing, Cluster, Config, Kind, Object, Request, Sandbox, Signal, StandIn, now};
 use serde_json::json;
 
 use contender::{Contender, Running};
@@ -42,6 +42,9 @@ pub async fn run(options: Options) -> Result<()> {
     let sandbox = Sandbox::start(config.clone()).await?;
     let without_workers = measure_each(&sandbox, &contenders, 0, &options).await?;
     let idle = count_idle_requests(&sandbox, &contenders, &options).await?;
+    let floor = time_bare_writes(&sandbox, options.changes).await?;
+    let silence =
+        OptionFuture::from((options.window > 0).then(|| time_silence(&sandbox))).await.transpose()?;
     eprintln!("Adding {workers} workers");
     sandbox.add_workers(0..workers).await;
     let with_workers = measure_each(&sandbox, &contenders, workers, &options).await?;
@@ -77,6 +80,8 @@ pub async fn run(options: Options) -> Result<()> {
         without_workers,
         with_workers,
         idle,
+        floor,
+        silence,
         memory_after_replacements,
         without_pools,
         with_pools,
@@ -121,13 +126,47 @@ async fn count_idle_requests(
         eprintln!("Counting the requests of {} while it idles", contender.name());
         let proxy = sandbox.new_proxy();
         let running = contender.take_charge_through(sandbox, Some(&proxy)).await?;
-        proxy.wait_until_quiet(Duration::from_secs(1)).await;
+        // A new process still asks often for the kinds that the cluster lacks.
+        proxy.wait_until_quiet(Duration::from_secs(options.window.max(1))).await;
         proxy.forget_requests();
         tokio::time::sleep(Duration::from_secs(options.window)).await;
         requests.push(proxy.requests());
         running.stand_back(sandbox).await?;
     }
     Ok(requests)
+}
+
+/// The floor under a change to status: quorate's status is written by a client that has nothing to work out.
+async fn time_bare_writes(sandbox: &Sandbox, changes: u16) -> Result<Vec<Duration>> {
+    let running = Contender::Quorate.take_charge(sandbox).await?;
+    running.process.signal(Signal::STOP);
+    let mut times = Vec::new();
+    for ready in [2, 3].repeat(changes.div_ceil(2).into()) {
+        let sent = Instant::now();
+        let (reported, _) = tokio::join!(
+            running.wait_until_ready(sandbox, ready).map_ok(|()| sent.elapsed()),
+            sandbox.patch_status(Kind::CONTROL_PLANE, "cluster", json!({"readyReplicas": ready})),
+        );
+        times.push(reported?);
+        tokio::time::sleep(GAP_BETWEEN_CHANGES).await;
+    }
+    running.process.signal(Signal::CONT);
+    running.stand_back(sandbox).await?;
+    Ok(times)
+}
+
+/// How long quorate takes to turn to another server, once its own answers nothing and closes nothing.
+async fn time_silence(sandbox: &Sandbox) -> Result<Duration> {
+    let proxy = sandbox.new_proxy();
+    let running = Contender::Quorate.take_charge_through(sandbox, Some(&proxy)).await?;
+    proxy.wait_until_quiet(Duration::from_secs(1)).await;
+    proxy.silence_connections();
+    let since = Instant::now();
+    let is_renewed = |it: &Request| it.at > since && it.is_watch() && it.is("GET", Kind::NODE);
+    sandbox.eventually("a new watch of the Nodes", async || proxy.requests().iter().any(is_renewed)).await;
+    let time = since.elapsed();
+    running.stand_back(sandbox).await?;
+    Ok(time)
 }
 
 /// One at a time, since each must own the masters, and neither may take the processor from the other.

@@ -16,6 +16,9 @@ pub struct Results {
     pub without_workers: Vec<Figures>,
     pub with_workers: Vec<Figures>,
     pub idle: Vec<Vec<Request>>,
+    pub floor: Vec<Duration>,
+    /// Not taken with a window of 0.
+    pub silence: Option<Duration>,
     pub memory_after_replacements: Memory,
     pub without_pools: Memory,
     pub with_pools: Memory,
@@ -118,6 +121,7 @@ impl Results {
         vec![
             row("A Machine's change to status, median, no workers".into(), few, change).at_most_peers_over(2),
             row("The same, with the write of the change itself".into(), few, with_its_write),
+            Row::new("The floor: a bare write of status".into(), " ms", [median(self.floor.iter().copied())]),
             row(format!("A Machine's change to status, median, {workers} workers"), many, change)
                 .at_most_peers_over(2),
             row(format!("CPU in {window} s, idle"), many, |it| milliseconds(it.idle_cpu)),
@@ -145,6 +149,10 @@ impl Results {
             idle("Of those, renewals of a watch".into(), |it| it.is_watch()),
             idle("Of those, writes to anything but a Lease".into(), |it| it.is_write()).at_most(0.0, "none"),
         ];
+        rows.extend(self.silence.map(|time| {
+            Row::new("Time to leave a silent API server".into(), " s", [time.as_secs_f64()])
+                .at_most(45.0, "45 s")
+        }));
         if let Some([without, with]) = self.stacked.as_ref().map(|it| it.failed_writes) {
             let label = format!("A client's failed writes in {removals} removals of etcd's leader");
             rows.push(Row::new(label, "", [without as f64]));
