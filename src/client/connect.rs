@@ -71,7 +71,6 @@ impl Connection {
         let mut all = entries_of(&self.read()?, |_| true);
         all.sort_by(|one, other| one.context.cmp(&other.context));
         all.dedup_by(|one, other| one.context == other.context);
-        ensure!(!all.is_empty(), "the kubeconfig has no context. Log in to a cluster, or pass --kubeconfig");
         let own = |entries: Entries| Self {
             kubeconfig: self.kubeconfig.clone(),
             context: Some(entries.context.clone()),
@@ -170,14 +169,19 @@ impl Connection {
     }
 
     fn read(&self) -> Result<Kubeconfig> {
-        match &self.kubeconfig {
+        let kubeconfig = match &self.kubeconfig {
             Some(path) => Kubeconfig::read_from(path).map_err(without_contents).with_context(|| {
                 format!("cannot read the kubeconfig {}; check --kubeconfig", path.display())
             }),
             None => Kubeconfig::read().map_err(without_contents).context(
                 "found no usable kubeconfig, and this is not a pod; pass --kubeconfig or set KUBECONFIG",
             ),
-        }
+        }?;
+        ensure!(
+            !kubeconfig.contexts.is_empty(),
+            "the kubeconfig names no usable cluster. Log in to one, or pass --kubeconfig"
+        );
+        Ok(kubeconfig)
     }
 }
 

@@ -92,7 +92,7 @@ impl Reconciler {
 
     /// Plans and acts once. Says how soon to do so again if nothing changes.
     async fn pass(&mut self) -> Option<Duration> {
-        let started = Instant::now();
+        let mut started = Instant::now();
         self.cache.catch_up();
         let listings = self.cache.listings();
         let is_failed = |listing: &Listing| matches!(listing, Listing::Failed(_));
@@ -109,10 +109,15 @@ impl Reconciler {
         // The cache is good enough to report from, and to say when something was seen. Anything more is planned again
         // from live reads.
         if !self.has_work(&plan) {
-            plan.steps.clear();
-            plan.balancer_steps.clear();
-            (plan.leadership_move, plan.removal) = (None, None);
+            plan = report_alone(plan);
         } else {
+            // A death is news that must not wait for a live read, which the same death can slow.
+            let (old, new) = (&control_plane.status, &plan.status);
+            let is_news = old.ready_replicas != new.ready_replicas || old.voters != new.voters;
+            if is_news && !plan.changes_memory && !self.failures.is_pending(STATUS_KEY) {
+                self.act(&control_plane, &mut report_alone(plan), started).await;
+                started = Instant::now();
+            }
             let reading = observe::read_live(&self.client, &self.scope, &listings);
             let (live, ()) = futures::future::join(reading, self.members.ask_now()).await;
             self.cache.catch_up();
@@ -287,6 +292,10 @@ impl Supervisor for Pass<'_> {
             events.step(&reason, &step.message(Tense::Done), Some(&error.to_string()));
         }
     }
+}
+
+fn report_alone(plan: Plan) -> Plan {
+    Plan { steps: Vec::new(), balancer_steps: Vec::new(), leadership_move: None, removal: None, ..plan }
 }
 
 fn source_of(kind: Kind) -> Source {

@@ -31,6 +31,21 @@ fn control_plane_machine_set(state: &str, size: &str) -> Value {
 }
 
 #[tokio::test]
+async fn before_quorate_is_installed_a_takeover_can_be_previewed_and_says_what_is_missing() {
+    let sandbox = config().start().await;
+    sandbox.create(&control_plane_machine_set("Active", "m6i.xlarge")).await;
+    for (flag, code) in [("--dry-run", 0), ("--yes", 3)] {
+        let output = run(&sandbox, &format!("opt-in --from-cpms {flag}"), code).await;
+        let said = flat(&(output.stdout + &output.stderr));
+        assert!(
+            said.contains("The cluster lacks quorate's CRD") && said.contains("quorate install"),
+            "{said}"
+        );
+    }
+    assert_eq!(sandbox.proxy().writes().len(), 0);
+}
+
+#[tokio::test]
 async fn the_masters_go_from_a_control_plane_machine_set_and_back_and_none_is_replaced() {
     let rig = Rig::running(config()).await;
     rig.eventually("the Lease", async || rig.find(Kind::LEASE, "quorate").await.is_some()).await;
