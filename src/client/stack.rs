@@ -90,6 +90,8 @@ where
         .pool_timer(TokioTimer::new())
         .http2_keep_alive_interval(PING_INTERVAL)
         .http2_keep_alive_timeout(CONNECT_TIMEOUT)
+        // hyper takes a connection that has left the pool with one watch on it for idle.
+        .http2_keep_alive_while_idle(true)
         .build(connector);
     // There is no layer that retries: a write that is sent again could land after its plan is void.
     let service = ServiceBuilder::new()

@@ -1,14 +1,17 @@
 //! Wakes a reader that keeps no cache.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::timeout};
 
 use super::watch::follow;
 use crate::{
     client::{Client, Query},
     task::Task,
 };
+
+/// A watch can be stuck, and time alone changes the verdict on a Lease or a window.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
 pub struct Changes {
     changed: Arc<Notify>,
@@ -25,8 +28,8 @@ impl Changes {
         Self { _watches: queries.map(watch).collect(), changed }
     }
 
-    /// Ends at once if anything has changed since it last did.
+    /// Ends at once if anything has changed since it last did, and otherwise after a while.
     pub async fn next(&self) {
-        self.changed.notified().await;
+        drop(timeout(LONGEST_PAUSE, self.changed.notified()).await);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::{
     cli::{
@@ -22,8 +22,6 @@ use crate::{
 
 /// Between two reads of a cluster that keeps changing.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
-/// Time alone changes the verdict on a Lease, a window or a time-out.
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(Args)]
@@ -87,7 +85,7 @@ async fn keep_showing(first: Checked<StatusReport>, output: Output, live: &Live)
             }
             shown = text;
         }
-        drop(timeout(LONGEST_PAUSE, changes.next()).await);
+        changes.next().await;
         sleep(SHORTEST_PAUSE).await;
         latest = live.read_state().await.map(|state| check::status(&state));
     }

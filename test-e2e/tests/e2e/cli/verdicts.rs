@@ -208,6 +208,17 @@ async fn the_manuals_script_stops_at_a_canary_that_rolls_back_is_reverted_or_is_
 }
 
 #[tokio::test]
+async fn a_command_that_waits_outlasts_a_watch_that_is_stuck() {
+    let rig = Rig::adopted(config(), json!({"rollout": {"paused": true}})).await;
+    let mut session = Session::piped(&rig, "scale 5 --yes --wait");
+    session.expect("Z spec.rollout.paused is set").await;
+    rig.quorate.kill();
+    rig.proxy().delay_watch(Kind::CONTROL_PLANE, std::time::Duration::MAX);
+    rig.edit(json!({"replicas": null})).await;
+    session.end(4).await;
+}
+
+#[tokio::test]
 async fn a_command_that_waits_ends_as_soon_as_its_request_is_taken_back_even_with_no_controller() {
     let (rig, scratch) =
         (Rig::adopted(config(), json!({"rollout": {"paused": true}})).await, Scratch::new("withdrawn"));
