@@ -214,6 +214,9 @@ async fn a_command_that_waits_outlasts_a_watch_that_is_stuck() {
     session.expect("Z spec.rollout.paused is set").await;
     rig.quorate.kill();
     rig.proxy().delay_watch(Kind::CONTROL_PLANE, std::time::Duration::MAX);
+    let has_stopped_reading =
+        async || rig.proxy().requests().last().is_some_and(|it| it.at.elapsed() > A_WHILE);
+    rig.eventually("the command to wait for its watch", has_stopped_reading).await;
     rig.edit(json!({"replicas": null})).await;
     session.end(4).await;
 }
