@@ -210,7 +210,8 @@ async fn the_manuals_script_stops_at_a_canary_that_rolls_back_is_reverted_or_is_
 #[tokio::test]
 async fn a_command_that_waits_outlasts_a_watch_that_is_stuck() {
     let rig = Rig::adopted(config(), json!({"rollout": {"paused": true}})).await;
-    let mut session = Session::piped(&rig, "scale 5 --yes --wait");
+    let line = format!("scale 5 --yes --wait --kubeconfig {}", rig.proxy().kubeconfig(None).display());
+    let mut session = Session::piped(&rig, &line);
     session.expect("Z spec.rollout.paused is set").await;
     rig.quorate.kill();
     rig.proxy().delay_watch(Kind::CONTROL_PLANE, std::time::Duration::MAX);
