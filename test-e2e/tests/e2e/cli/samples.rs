@@ -32,6 +32,12 @@ async fn each_sample_gets_its_sets_and_every_reason_for_a_refusal() {
         assert_eq!(column(&plan["status"]["refusals"], "reason"), words(reasons), "{file}");
         let mut machines = quorate_e2e::parse_yaml(&std::fs::read_to_string(sample(file)).unwrap());
         machines.truncate(masters);
+        // A preview shows no user data.
+        let free_text =
+            machines.iter_mut().filter_map(|it| it.pointer_mut("/spec/providerSpec/value/serverMetadata"));
+        for value in free_text.filter_map(Value::as_object_mut).flat_map(|it| it.values_mut()) {
+            *value = "(hidden)".into();
+        }
         let made: Vec<_> = plan["machineSets"].items().iter().map(Object::provider_spec).collect();
         assert_eq!(made, machines.iter().map(Object::provider_spec).collect::<Vec<_>>(), "{file}");
         assert_eq!((plan["steps"].items(), plan["toReplace"].items()), (&[][..], &[][..]), "{file}");
