@@ -26,7 +26,7 @@ pub fn next_among<'a>(facts: &'a Facts, is_free: impl Fn(&Master) -> bool) -> Op
         (
             !goes_first(facts, master, *cause),
             *cause != Cause::Requested,
-            master.is_healthy_voter(),
+            master.is_sound(),
             facts.installers.stuck_on(master).next().is_none(),
             master.slot,
         )

@@ -8,6 +8,7 @@ use super::{
     preflight::ask_to_replace,
     rollout::{resize_to, resizing},
 };
+use crate::plan::safety::turns;
 
 const NOTHING: [&str; 0] = [];
 
@@ -64,6 +65,16 @@ fn a_guard_that_fails_with_no_revision_under_way_is_degraded_after_unhealthy_aft
     let mut cluster = calm_cluster();
     cluster.set_guard("m-1", false);
     assert_eq!(super::stalls::overdue_after(&mut cluster, 300).reason, "MasterUnhealthy");
+}
+
+#[test]
+fn a_restart_does_not_change_the_order_in_which_masters_are_replaced() {
+    let mut cluster = calm_cluster();
+    restart(&mut cluster, "m-2");
+    cluster.set_spec(resize_to("m5.2xlarge"));
+    let next =
+        cluster.ask("m-0", |facts, _| turns::next_to_replace(facts).map(|(it, _)| it.name().to_owned()));
+    assert_eq!(next.as_deref(), Some("m-0"));
 }
 
 #[test]
