@@ -95,6 +95,10 @@ impl Sandbox {
         // It lets etcd end by itself. One that is killed has applied more than its log shows as committed, and the members
         // that join it then get other data.
         let Etcd::Answering(old) = &instance.etcd else { bail!("this host runs no etcd to restore") };
+        // etcd waits for ever on a peer that is frozen, whose kernel still answers. Calls to a dead host time out.
+        for other in &self.cluster().instances {
+            self.world.change_instance(&other.machine, |it| it.frozen.drain(..).for_each(|it| it.kill()))?;
+        }
         old.signal(Signal::TERM);
         self.eventually("etcd to end", async || !old.is_running()).await;
         self.world.change_instance(&instance.machine, |instance| {
