@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::{
     client::{ApiError, Client, Dependents, Query, Resource, version_of},
     json::merge_patch,
-    model::{ControlPlane, RequestKind},
+    model::ControlPlane,
     plan::{Kind, Plan, Step, StepReason, Write},
 };
 
@@ -167,11 +167,11 @@ fn resource_of(kind: Kind) -> Resource {
         Kind::MachineSet => Resource::MACHINE_SETS,
         Kind::ControlPlaneMachineSet => Resource::CONTROL_PLANE_MACHINE_SETS,
         Kind::MachineHealthCheck => Resource::HEALTH_CHECKS,
-        Kind::RepairTemplate => RequestKind::REPAIR_TEMPLATE.into(),
+        Kind::RepairTemplate => Resource::REPAIR_TEMPLATES,
         Kind::Node => Resource::NODES,
         Kind::IPAddressClaim => Resource::ADDRESS_CLAIMS,
         Kind::IPAddress => Resource::ADDRESSES,
-        Kind::Remediation(request) => request.into(),
+        Kind::Remediation(request) => request,
     }
 }
 

@@ -8,7 +8,7 @@ mod freshness;
 mod pacing;
 mod plugin;
 mod proxy;
-mod resource;
+mod query;
 mod stack;
 mod token;
 mod tolerant;
@@ -17,7 +17,9 @@ mod transport;
 pub use connect::{Connection, LoginFailed};
 pub use error::ApiError;
 pub use plugin::Terminal;
-pub use resource::{Query, Resource};
+pub use query::Query;
+
+pub use crate::model::Resource;
 
 use std::{
     io,
@@ -36,7 +38,7 @@ use kube::{
 use quorate_api::Time;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::time::Instant;
+use tokio::{sync::Notify, time::Instant};
 
 use transport::{Built, Transport};
 
@@ -59,14 +61,15 @@ struct Shared {
     freshness: freshness::Freshness,
     absences: discovery::Absences,
     contact: contact::Contact,
+    end_of_watches: Notify,
 }
 
 impl Client {
     /// Sends no request. A login plugin has until the deadline.
     pub async fn connect(connection: &Connection, deadline: Instant) -> anyhow::Result<Self> {
-        let (pacing, freshness, absences, contact) = Default::default();
-        let shared =
-            Shared { transport: connection.open(deadline).await?, pacing, freshness, absences, contact };
+        let transport = connection.open(deadline).await?;
+        let (pacing, freshness, absences, contact, end_of_watches) = Default::default();
+        let shared = Shared { transport, pacing, freshness, absences, contact, end_of_watches };
         Ok(Self { shared: Arc::new(shared), is_dry_run: false })
     }
 
@@ -198,12 +201,17 @@ impl Client {
         self.note("watch", resource, transport.exchange("watch", resource, built, events).await)
     }
 
-    /// Runs beside a watch, and never ends. While a watch stands its server answers, though no request is sent.
+    /// Runs beside a watch, until `end_watches`. While a watch stands its server answers, though no request is sent.
     pub async fn keep_contact(&self, resource: Resource) {
-        loop {
-            tokio::time::sleep(contact::PULSE).await;
+        let mut end = std::pin::pin!(self.shared.end_of_watches.notified());
+        while tokio::time::timeout(contact::PULSE, &mut end).await.is_err() {
             self.shared.contact.note("watch", resource, None, Utc::now());
         }
+    }
+
+    /// Has every kind listed and watched afresh.
+    pub fn end_watches(&self) {
+        self.shared.end_of_watches.notify_waiters();
     }
 
     /// No list of that kind may be older than this from now on.

@@ -34,6 +34,8 @@ use crate::{
 
 pub const LEASE_NAME: &str = "quorate";
 const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// How late a renewal may come back on the watch.
+const LONGEST_ECHO: Duration = Duration::from_secs(13);
 const HAND_OVER_RETRY: Duration = Duration::from_millis(200);
 /// Outlasts one request to a server that is gone, and ends within a pod's 30 s of grace.
 const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -159,15 +161,7 @@ impl Candidate {
     /// The watch only says when to look. A slow one must not keep a leader from renewing.
     async fn campaign(self, mandate: watch::Sender<Option<Instant>>) {
         let change = Arc::new(Notify::new());
-        let notifier = change.clone();
-        let identity = self.identity.clone();
-        let _watch =
-            Task::spawn(follow(self.client.clone(), self.lease.clone(), move |update| match update {
-                // Its own renewal is no news.
-                Update::Changed { object, is_deleted: false }
-                    if holder(&object["spec"]) == Some(&identity) => {}
-                _ => notifier.notify_one(),
-            }));
+        let _watch = Task::spawn(self.clone().watch(change.clone()));
         let mut sighting = Sighting { spec: Value::Null, at: Instant::now() };
         loop {
             let next_look = match Listing::read(&self.client, &self.lease).await {
@@ -182,6 +176,28 @@ impl Candidate {
                 () = sleep_until(next_look) => {}
             }
         }
+    }
+
+    /// A server can answer pings and send no events, which would hide a master's death. The Lease changes at every
+    /// renewal, so its watch shows that at no cost in requests.
+    async fn watch(self, change: Arc<Notify>) {
+        let heard = Notify::new();
+        let watching = follow(self.client.clone(), self.lease.clone(), |update| {
+            heard.notify_one();
+            // Its own renewal is no news.
+            if !matches!(update, Update::Changed { object, is_deleted: false } if self.holds(&object)) {
+                change.notify_one();
+            }
+        });
+        let listening = async {
+            loop {
+                if timeout(self.timings.retry_period + LONGEST_ECHO, heard.notified()).await.is_err() {
+                    tracing::info!("no renewal of the Lease has come on its watch; listing every kind again");
+                    self.client.end_watches();
+                }
+            }
+        };
+        tokio::join!(watching, listening);
     }
 
     /// Takes or renews the Lease if that is due, and says when to look again.

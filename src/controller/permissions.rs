@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::leader::LEASE_NAME;
 use crate::{
     client::{ApiError, Client, Query, Resource},
-    model::{RequestKind, Scope},
+    model::Scope,
     observe::{Listing, Listings, Source},
 };
 
@@ -35,7 +35,7 @@ pub fn needed(scope: &Scope, elects_leader: bool) -> Vec<Permission> {
         (&["create", "patch", "delete"], own(Resource::MACHINE_SETS)),
         (&["create"], own(Resource::HEALTH_CHECKS)),
         (&["patch", "delete"], own(Resource::HEALTH_CHECKS).named(quorate_api::names::HEALTH_CHECK)),
-        (&["create"], own(RequestKind::REPAIR_TEMPLATE.into())),
+        (&["create"], own(Resource::REPAIR_TEMPLATES)),
         (&["create"], own(Resource::EVENTS)),
     ]);
     if elects_leader {

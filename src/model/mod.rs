@@ -11,6 +11,7 @@ mod meta;
 mod on_premises;
 mod openshift;
 mod remediation;
+mod resource;
 mod snapshot;
 mod static_pods;
 
@@ -24,5 +25,6 @@ pub use meta::*;
 pub use on_premises::*;
 pub use openshift::*;
 pub use remediation::*;
+pub use resource::*;
 pub use snapshot::*;
 pub use static_pods::*;

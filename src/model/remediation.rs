@@ -5,11 +5,11 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use quorate_api::{RemediationTemplate, names};
+use quorate_api::RemediationTemplate;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Meta, Observed, is_object_name};
+use super::{Meta, Observed, Resource, is_object_name};
 
 /// The remediators whose group and version may be left out.
 pub const KNOWN_REMEDIATORS: [(&str, &str); 3] = [
@@ -21,7 +21,7 @@ pub const KNOWN_REMEDIATORS: [(&str, &str); 3] = [
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remediator {
     /// That of a first try which is open, or else the one that the spec asks for, or on bare metal Metal3's.
-    pub kind: RequestKind,
+    pub kind: Resource,
     pub template: Observed<Option<Remediation>>,
     pub requests: Observed<Vec<Remediation>>,
 }
@@ -34,15 +34,6 @@ pub struct Remediation {
     pub spec: Value,
 }
 
-/// Every part is fit to stand in a URL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RequestKind {
-    pub group: &'static str,
-    pub version: &'static str,
-    pub kind: &'static str,
-    pub plural: &'static str,
-}
-
 /// Each name is kept once, and for good, like those of the built-in kinds. They come from the spec, so there are few.
 fn keep(name: &str) -> &'static str {
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
@@ -52,26 +43,9 @@ fn keep(name: &str) -> &'static str {
     kept
 }
 
-impl RequestKind {
-    pub const REPAIR: Self = Self {
-        group: "machine.openshift.io",
-        version: "v1beta1",
-        kind: names::REPAIR_REQUEST_KIND,
-        plural: "controlplaneremediations",
-    };
-    pub const REPAIR_TEMPLATE: Self = Self {
-        kind: names::REPAIR_TEMPLATE_KIND,
-        plural: "controlplaneremediationtemplates",
-        ..Self::REPAIR
-    };
-    pub const METAL3: Self = Self {
-        group: "infrastructure.cluster.x-k8s.io",
-        version: "v1beta1",
-        kind: "Metal3Remediation",
-        plural: "metal3remediations",
-    };
-
-    pub fn new(api_version: &str, kind: &str) -> Option<Self> {
+impl Resource {
+    /// None for names that no kind can have.
+    pub fn of_requests(api_version: &str, kind: &str) -> Option<Self> {
         let (group, version) = api_version.split_once('/')?;
         let is_word = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
         (is_object_name(group) && is_word(version) && is_word(kind))
@@ -87,11 +61,10 @@ impl RequestKind {
         let kind = template.kind.strip_suffix("Template").filter(|_| is_object_name(&template.name))?;
         let known =
             || KNOWN_REMEDIATORS.iter().find(|(_, known)| *known == kind).map(|(version, _)| *version);
-        Self::new(Some(template.api_version.as_str()).filter(|it| !it.is_empty()).or_else(known)?, kind)
-    }
-
-    pub fn api_version(&self) -> String {
-        format!("{}/{}", self.group, self.version)
+        Self::of_requests(
+            Some(template.api_version.as_str()).filter(|it| !it.is_empty()).or_else(known)?,
+            kind,
+        )
     }
 
     pub fn of_its_template(&self) -> Self {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Listing, Listings};
 use crate::{
     client::{Query, Resource},
-    model::{KNOWN_REMEDIATORS, MASTER_NODE_LABEL, ROLE_LABEL, RequestKind, Scope, is_object_name},
+    model::{KNOWN_REMEDIATORS, MASTER_NODE_LABEL, ROLE_LABEL, Scope, is_object_name},
     platform::{self, Platform},
 };
 
@@ -46,7 +46,7 @@ sources! {
     MachineConfiguration,
     ControlPlaneMachineSet,
     BackupJob,
-Hosts,
+    Hosts,
     AddressClaims,
     Addresses,
     WorkerMachines,
@@ -58,8 +58,9 @@ Hosts,
 impl Source {
     /// Every kind that some cluster is asked for, with the remediators that quorate knows.
     pub fn all_queries(scope: &Scope) -> impl Iterator<Item = Query> {
-        let known = KNOWN_REMEDIATORS.iter().filter_map(|(version, kind)| RequestKind::new(version, kind));
-        let remediators = known.flat_map(|kind| [kind.of_its_template().into(), kind.into()]);
+        let known =
+            KNOWN_REMEDIATORS.iter().filter_map(|(version, kind)| Resource::of_requests(version, kind));
+        let remediators = known.flat_map(|kind| [kind.of_its_template(), kind]);
         (Self::ALL.iter().filter_map(|source| source.query_if_any(scope, &Listings::new())))
             .chain(remediators.map(|resource| Query::all(resource).within(&scope.namespace)))
             .chain([Query::all(Resource::CRON_JOBS)])
@@ -92,10 +93,8 @@ impl Source {
                 .labelled(Expression::Equal(ROLE_LABEL.into(), "master".into())),
             Self::MachineSets => in_namespace(Resource::MACHINE_SETS),
             Self::HealthChecks => in_namespace(Resource::HEALTH_CHECKS),
-            Self::RepairTemplate => {
-                in_namespace(RequestKind::REPAIR_TEMPLATE.into()).named(names::HEALTH_CHECK)
-            }
-            Self::RepairRequests => in_namespace(RequestKind::REPAIR.into()),
+            Self::RepairTemplate => in_namespace(Resource::REPAIR_TEMPLATES).named(names::HEALTH_CHECK),
+            Self::RepairRequests => in_namespace(Resource::REPAIR_REQUESTS),
             Self::NodeHealthChecks => Query::all(Resource::NODE_HEALTH_CHECKS),
             Self::Nodes => master_nodes(),
             Self::Budget => {
@@ -132,12 +131,9 @@ impl Source {
             }
             Self::RemediationTemplate => {
                 let template = remediation_template(known)?;
-                in_namespace(RequestKind::made_from(&template)?.of_its_template().into())
-                    .named(&template.name)
+                in_namespace(Resource::made_from(&template)?.of_its_template()).named(&template.name)
             }
-            Self::Remediations => {
-                in_namespace(request_kind(known).or_else(|| default_request_kind(known))?.into())
-            }
+            Self::Remediations => in_namespace(request_kind(known).or_else(|| default_request_kind(known))?),
         })
     }
 }
@@ -166,8 +162,8 @@ fn is_bare_metal(known: &Listings) -> bool {
     provider_specs(known).any(|spec| Platform::of(spec) == Platform::BareMetal)
 }
 
-pub(super) fn default_request_kind(known: &Listings) -> Option<RequestKind> {
-    is_bare_metal(known).then_some(RequestKind::METAL3)
+pub(super) fn default_request_kind(known: &Listings) -> Option<Resource> {
+    is_bare_metal(known).then_some(Resource::METAL3_REQUESTS)
 }
 
 fn remediation_template(known: &Listings) -> Option<RemediationTemplate> {
@@ -176,11 +172,13 @@ fn remediation_template(known: &Listings) -> Option<RemediationTemplate> {
 }
 
 /// A request must still be withdrawn when the spec has moved on to another kind, or to none.
-pub(super) fn request_kind(known: &Listings) -> Option<RequestKind> {
+pub(super) fn request_kind(known: &Listings) -> Option<Resource> {
     let tries = objects_of(Source::ControlPlane, known).next()?["status"]["firstTries"].as_array();
     let mut tries = tries.into_iter().flatten().filter_map(|it| FirstTryStatus::deserialize(it).ok());
-    (tries.find(FirstTryStatus::is_open).and_then(|open| RequestKind::new(&open.api_version, &open.kind)))
-        .or_else(|| RequestKind::made_from(&remediation_template(known)?))
+    (tries
+        .find(FirstTryStatus::is_open)
+        .and_then(|open| Resource::of_requests(&open.api_version, &open.kind)))
+    .or_else(|| Resource::made_from(&remediation_template(known)?))
 }
 
 /// The budget's own selector. While there is no budget, the stock one keeps status informed; the gate

@@ -19,7 +19,7 @@ use crate::{
 const RETRY: BackOff = BackOff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };
 /// Most clusters never get the optional kinds, and the live reading before each step asks for them too.
 const RETRY_OF_ABSENT_KIND: BackOff = BackOff { longest: Duration::from_secs(60), ..RETRY };
-/// A server sends a bookmark about once a minute, so a watch that is quiet for this long may be stuck.
+/// A server sends a bookmark each minute in which its cache has moved on. One kind's watch can be stuck alone.
 const LONGEST_QUIET: Duration = Duration::from_secs(600);
 
 pub enum Update {

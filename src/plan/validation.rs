@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::{facts::Facts, intent::scaling, terms::SpecFault};
-use crate::model::RequestKind;
+use crate::model::Resource;
 
 pub fn spec_faults(facts: &Facts) -> Vec<SpecFault> {
     let unreadable = facts.control_plane.spec_error.as_ref().map(|error| {
@@ -53,7 +53,7 @@ fn max_age_fault(facts: &Facts) -> Option<SpecFault> {
 
 fn remediation_template_fault(facts: &Facts) -> Option<SpecFault> {
     let template = facts.spec().repair.first_try.as_ref().map(|it| &it.remediation_template);
-    let template = template.filter(|it| RequestKind::made_from(it).is_none())?;
+    let template = template.filter(|it| Resource::made_from(it).is_none())?;
     let problem = format!(
         "spec.repair.firstTry.remediationTemplate ({} {}) names no template, so nothing is tried first.",
         template.kind, template.name

@@ -4,7 +4,7 @@ use quorate_api::{Duration, FirstTryStatus, Repair};
 use serde_json::json;
 
 use crate::{
-    model::{Meta, Observed, Remediation, Remediator, RequestKind, Snapshot},
+    model::{Meta, Observed, Remediation, Remediator, Resource, Snapshot},
     plan::{ledger::Ledger, terms::marks},
 };
 
@@ -14,7 +14,7 @@ pub struct FirstTries<'a> {
     pub stored: &'a [FirstTryStatus],
     pub remediator: Option<&'a Remediator>,
     /// The kind of request that a dead master gets, by the spec or by default.
-    pub kind: Option<RequestKind>,
+    pub kind: Option<Resource>,
     pub template: Observed<Option<Remediation>>,
     pub timeout: Duration,
 }
@@ -24,12 +24,12 @@ impl<'a> FirstTries<'a> {
         let (stored, remediator) = (ledger.memory.first_tries, snapshot.remediator.as_ref());
         let (kind, template, timeout) = match &repair.first_try {
             Some(asked_for) => (
-                RequestKind::made_from(&asked_for.remediation_template),
+                Resource::made_from(&asked_for.remediation_template),
                 remediator.map_or(Ok(None), |it| it.template.clone()),
                 asked_for.timeout(),
             ),
             None => (
-                remediator.map(|it| it.kind).filter(|kind| *kind == RequestKind::METAL3),
+                remediator.map(|it| it.kind).filter(|kind| *kind == Resource::METAL3_REQUESTS),
                 Ok(Some(one_reboot())),
                 DEFAULT_REBOOT_TIMEOUT,
             ),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::master::Master;
 use crate::{
-    model::{HealthCheck, RequestKind, Snapshot},
+    model::{HealthCheck, Resource, Snapshot},
     plan::terms::marks,
 };
 
@@ -39,7 +39,7 @@ pub fn was_made_by_set(snapshot: &Snapshot, master: &Master) -> bool {
 
 /// What the check's `remediationTemplate` must be, for it to ask quorate and delete nothing.
 pub fn repair_template_reference() -> Value {
-    let kind = RequestKind::REPAIR_TEMPLATE;
+    let kind = Resource::REPAIR_TEMPLATES;
     json!({"apiVersion": kind.api_version(), "kind": kind.kind, "name": names::HEALTH_CHECK})
 }
 

@@ -9,7 +9,7 @@ use super::deed::{Deed, StepReason};
 use crate::{
     json::merge_patch,
     model::{
-        BalancerId, ClaimedAddress, HealthCheck, Machine, MachineSet, Meta, Node, RequestKind, TargetChange,
+        BalancerId, ClaimedAddress, HealthCheck, Machine, MachineSet, Meta, Node, Resource, TargetChange,
     },
 };
 
@@ -30,7 +30,7 @@ pub enum Kind {
     IPAddressClaim,
     IPAddress,
     /// A request to a remediator.
-    Remediation(RequestKind),
+    Remediation(Resource),
 }
 
 /// As kubectl names it.

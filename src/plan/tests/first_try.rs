@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::cluster::{Cluster, Spoil, from_json};
 use crate::{
-    model::{MAINTENANCE_LABEL, Remediation, Remediator, RequestKind, Unreadable},
+    model::{MAINTENANCE_LABEL, Remediation, Remediator, Resource, Unreadable},
     plan::{
         Write,
         safety::{death, first_try},
@@ -28,7 +28,7 @@ fn armed_with(masters: u8) -> Cluster {
     let object =
         json!({"metadata": {"name": "reboot"}, "spec": {"template": {"spec": {"agent": "fence_ipmilan"}}}});
     cluster.snapshot.remediator = Some(Remediator {
-        kind: RequestKind::made_from(&from_json(template)).unwrap(),
+        kind: Resource::made_from(&from_json(template)).unwrap(),
         template: Ok(Some(from_json(object))),
         requests: Ok(Vec::new()),
     });

@@ -11,7 +11,7 @@ use super::{
     stalls::{STUCK_AFTER, start_upgrade},
 };
 use crate::{
-    model::{MAINTENANCE_LABEL, NO_QUORUM_CHECK, Remediator, RequestKind},
+    model::{MAINTENANCE_LABEL, NO_QUORUM_CHECK, Remediator, Resource},
     plan::Write,
 };
 
@@ -382,7 +382,7 @@ fn short_outages_add_up_unless_they_are_planned_and_are_forgotten_after_a_day() 
 fn bare_metal_with_metal3() -> Cluster {
     let mut cluster = adopted_with_the_defaults();
     cluster.snapshot.remediator =
-        Some(Remediator { kind: RequestKind::METAL3, template: Ok(None), requests: Ok(Vec::new()) });
+        Some(Remediator { kind: Resource::METAL3_REQUESTS, template: Ok(None), requests: Ok(Vec::new()) });
     cluster
 }
 

@@ -1,6 +1,6 @@
 //! What quorate watches, and when.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use quorate_e2e::{Config, Kind, Object, Operand, quorate_crds};
 use serde_json::json;
@@ -85,6 +85,21 @@ async fn a_server_that_falls_silent_is_left_for_another() {
     let updating = json!({"conditions": [{"type": "Updating", "status": "True"}]});
     rig.patch_status(Kind::MACHINE_CONFIG_POOL, "master", updating).await;
     rig.wait_for_condition("RepairAllowed", "False Upgrading").await;
+}
+
+#[tokio::test]
+async fn a_server_that_answers_pings_and_sends_no_events_hides_no_change() {
+    let rig = Rig::adopted(Config::light().deadline(Duration::from_secs(120)), json!({})).await;
+    rig.wait_for_condition("RepairAllowed", "True Armed").await;
+    // The live read before a write would show the change too.
+    rig.proxy().wait_until_quiet(A_WHILE).await;
+    for kind in [Kind::LEASE, Kind::MACHINE_CONFIG_POOL] {
+        rig.proxy().delay_watch(kind, Duration::MAX);
+    }
+    let updating = json!({"conditions": [{"type": "Updating", "status": "True"}]});
+    rig.patch_status(Kind::MACHINE_CONFIG_POOL, "master", updating).await;
+    rig.wait_for_condition("RepairAllowed", "False Upgrading").await;
+    assert!(rig.quorate.log().contains("listing every kind again"));
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! The remediators that a first try asks, and medik8s's check of the workers.
 
-use quorate::model::{NodeHealthCheck, Remediation, Remediator, RequestKind, Snapshot};
+use quorate::model::{NodeHealthCheck, Remediation, Remediator, Resource, Snapshot};
 use quorate_api::FirstTry;
 use serde_json::json;
 
@@ -107,12 +107,10 @@ impl World {
         let first_try = self.control_plane.as_ref().and_then(|it| it.spec.repair.first_try.as_ref());
         let requests = self.hosts.iter().filter_map(|host| Some(host.shown_request()?.clone()));
         snapshot.remediator =
-            first_try.and_then(|it| RequestKind::made_from(&it.remediation_template)).map(|kind| {
-                Remediator {
-                    kind,
-                    template: Ok(Some(from_json(json!({"metadata": {"name": "reboot"}})))),
-                    requests: Ok(requests.map(|it| Remediation::clone(&it)).collect()),
-                }
+            first_try.and_then(|it| Resource::made_from(&it.remediation_template)).map(|kind| Remediator {
+                kind,
+                template: Ok(Some(from_json(json!({"metadata": {"name": "reboot"}})))),
+                requests: Ok(requests.map(|it| Remediation::clone(&it)).collect()),
             });
     }
 }

@@ -5,7 +5,7 @@ use quorate_api::{FirstTryState, FirstTryStatus};
 use serde_json::json;
 
 use crate::{
-    model::{Remediation, RequestKind},
+    model::{Remediation, Resource},
     plan::{
         decide::{
             Awaited,
@@ -91,7 +91,7 @@ fn advance<'a>(
     }
     let unreadable = facts.first_tries.remediator.and_then(|it| it.requests.as_ref().err());
     let is_same_kind =
-        |kind: &RequestKind| (kind.api_version().as_str(), kind.kind) == (&record.api_version, &record.kind);
+        |kind: &Resource| (kind.api_version().as_str(), kind.kind) == (&record.api_version, &record.kind);
     let why_it_ends = match (master, facts.first_tries.kind.filter(is_same_kind)) {
         _ if is_back => TryEnded::NodeIsReady,
         (_, None) => TryEnded::SpecChanged,
@@ -148,7 +148,7 @@ fn start<'a>(
     facts: &'a Facts,
     record: &mut FirstTryStatus,
     master: &'a Master,
-    kind: RequestKind,
+    kind: Resource,
 ) -> Decided<'a, Option<Step>> {
     let (name, template) = (master.name(), facts.first_tries.template.as_ref()?.as_ref());
     let Some(template) = template.filter(|_| first_try::is_called_for(facts, master)) else {
@@ -164,7 +164,7 @@ fn start<'a>(
 }
 
 /// As the health check would make it: named after the Machine, and owned by it.
-fn request(master: &Master, kind: RequestKind, template: &Remediation) -> Step {
+fn request(master: &Master, kind: Resource, template: &Remediation) -> Step {
     let name = master.name();
     let spec = template.spec.pointer("/template/spec").filter(|it| it.is_object());
     let object = json!({

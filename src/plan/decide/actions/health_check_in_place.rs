@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::control_plane_protected;
 use crate::{
-    model::{HealthCheck, ROLE_LABEL, RequestKind},
+    model::{HealthCheck, ROLE_LABEL, Resource},
     plan::{
         decide::{
             Awaited,
@@ -94,7 +94,7 @@ pub fn create(facts: &Facts) -> Step {
 pub fn create_template(facts: &Facts) -> Step {
     let (kind, name) = (Kind::RepairTemplate, names::HEALTH_CHECK);
     let template = json!({
-        "apiVersion": RequestKind::REPAIR_TEMPLATE.api_version(),
+        "apiVersion": Resource::REPAIR_TEMPLATES.api_version(),
         "kind": kind.to_string(),
         "metadata": metadata(facts),
         "spec": {"template": {"spec": {}}},

@@ -1,9 +1,9 @@
-use serde::Serialize;
-use serde_json::{Value, json};
+//! The kinds of object that quorate reads or writes.
 
-use crate::model::RequestKind;
+use quorate_api::names;
 
-/// A kind, and where the API server keeps it.
+/// A kind, and where the API server keeps it. Every part is fit to stand in a URL. kube's `ApiResource` owns its
+/// strings, so it could be neither a constant nor a pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Resource {
     pub group: &'static str,
@@ -32,6 +32,16 @@ impl Resource {
         Self::new("machine.openshift.io", "v1", "ControlPlaneMachineSet", "controlplanemachinesets");
     pub const NODE_HEALTH_CHECKS: Self =
         Self::new("remediation.medik8s.io", "v1alpha1", "NodeHealthCheck", "nodehealthchecks");
+    pub const REPAIR_REQUESTS: Self =
+        Self::new("machine.openshift.io", "v1beta1", names::REPAIR_REQUEST_KIND, "controlplaneremediations");
+    pub const REPAIR_TEMPLATES: Self = Self::new(
+        "machine.openshift.io",
+        "v1beta1",
+        names::REPAIR_TEMPLATE_KIND,
+        "controlplaneremediationtemplates",
+    );
+    pub const METAL3_REQUESTS: Self =
+        Self::new("infrastructure.cluster.x-k8s.io", "v1beta1", "Metal3Remediation", "metal3remediations");
     pub const NODES: Self = Self::new("", "v1", "Node", "nodes");
     pub const NODE_METRICS: Self = Self::new("metrics.k8s.io", "v1beta1", "NodeMetrics", "nodes");
     pub const PODS: Self = Self::new("", "v1", "Pod", "pods");
@@ -68,19 +78,13 @@ impl Resource {
         if self.group.is_empty() { self.version.into() } else { format!("{}/{}", self.group, self.version) }
     }
 
-    pub(super) fn group_path(&self) -> String {
+    pub fn group_path(&self) -> String {
         format!("{}/{}", if self.group.is_empty() { "/api" } else { "/apis" }, self.api_version())
     }
 
-    pub(super) fn path(&self, namespace: Option<&str>) -> String {
+    pub fn path(&self, namespace: Option<&str>) -> String {
         let namespace = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
         format!("{}{namespace}/{}", self.group_path(), self.plural)
-    }
-}
-
-impl From<RequestKind> for Resource {
-    fn from(RequestKind { group, version, kind, plural }: RequestKind) -> Self {
-        Self::new(group, version, kind, plural)
     }
 }
 
@@ -91,56 +95,5 @@ impl std::fmt::Display for Resource {
             "" => f.write_str(self.plural),
             group => write!(f, "{}.{group}", self.plural),
         }
-    }
-}
-
-/// The objects of one kind that the server is asked for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Query {
-    pub resource: Resource,
-    pub namespace: Option<String>,
-    pub name: Option<String>,
-    pub labels: kube::core::Selector,
-    /// For Events: the kind and name of what they are about.
-    about: Option<(String, String)>,
-}
-
-impl Query {
-    pub fn all(resource: Resource) -> Self {
-        Self { resource, namespace: None, name: None, labels: Default::default(), about: None }
-    }
-
-    pub fn within(self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.into()), ..self }
-    }
-
-    pub fn named(self, name: &str) -> Self {
-        Self { name: Some(name.into()), ..self }
-    }
-
-    pub fn labelled(self, labels: impl Into<kube::core::Selector>) -> Self {
-        Self { labels: labels.into(), ..self }
-    }
-
-    /// The object to create under this name.
-    pub fn object_with(&self, spec: impl Serialize) -> Value {
-        let metadata = json!({"name": self.name, "namespace": self.namespace});
-        json!({"apiVersion": self.resource.api_version(), "kind": self.resource.kind, "metadata": metadata, "spec": spec})
-    }
-
-    pub fn about(self, kind: &str, name: &str) -> Self {
-        Self { about: Some((kind.into(), name.into())), ..self }
-    }
-
-    pub(super) fn field_selector(&self) -> Option<String> {
-        let about = self
-            .about
-            .as_ref()
-            .map(|(kind, name)| format!("involvedObject.kind={kind},involvedObject.name={name}"));
-        self.name.as_ref().map(|name| format!("metadata.name={name}")).or(about)
-    }
-
-    pub(super) fn label_selector(&self) -> Option<String> {
-        (!self.labels.selects_all()).then(|| self.labels.to_string())
     }
 }
