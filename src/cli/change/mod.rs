@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 use super::{
     cluster::{ClusterState, Identity, Live},
     terminal::{Exit, Output, Tone, print},
-    view::{PlanReport, draw, user_data},
+    view::{PlanReport, advice, draw, user_data},
 };
 use crate::gitops;
 
@@ -88,7 +88,10 @@ struct ChangeReport<'a> {
 impl Change {
     pub fn new(current: &ClusterState, proposed: &ClusterState, goal: Goal) -> Self {
         let plan = PlanReport::of(current, proposed);
-        let warnings = Vec::from_iter(draw::controller_warning(&plan.status).map(Into::into));
+        let warnings = match current.has_crd {
+            true => Vec::from_iter(draw::controller_warning(&plan.status).map(Into::into)),
+            false => vec![advice::lacks_crd()],
+        };
         Self {
             plan,
             edits: Vec::new(),

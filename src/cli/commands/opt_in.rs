@@ -47,10 +47,6 @@ pub async fn opt_in(args: OptInArgs, live: &Live) -> Result<Exit> {
     let not_carried = predecessor.map(|set| take_over(set, &mut proposed)).transpose()?;
 
     let mut change = Change::new(&current, &proposed, Goal::Adopted);
-    if !current.has_crd {
-        // That is why no controller runs.
-        change.warnings = vec![lacks_crd()];
-    }
     change
         .warnings
         .extend(not_carried.into_iter().flatten().map(|it| format!("{} cluster: {it}", cpms::KIND)));
@@ -127,11 +123,7 @@ fn refuse_obstacles(change: &mut Change, current: &ClusterState, args: &OptInArg
         "This cluster has opted in. Preview the file with `quorate plan -f`, and apply it with kubectl.",
     );
     // A dry run is allowed without the CRD, so that the object can be printed for Git first.
-    change.refuse_if(!current.has_crd && !args.change.dry_run, lacks_crd());
-}
-
-fn lacks_crd() -> String {
-    format!("The cluster lacks quorate's CRD. Install it: `{}`.", advice::INSTALL_CRD)
+    change.refuse_if(!current.has_crd && !args.change.dry_run, advice::lacks_crd());
 }
 
 /// A takeover replaces no master, so the set must have nothing left to do.

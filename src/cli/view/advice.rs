@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::{cli::cluster::ClusterState, plan::Reason};
 
-pub const INSTALL_CRD: &str = "quorate install --image REF";
+const INSTALL_CRD: &str = "quorate install --image REF";
 
 #[derive(Default, Serialize)]
 pub struct Advice {
@@ -69,6 +69,10 @@ pub fn next(state: &ClusterState, standing: &Standing) -> Advice {
         message: message.into(),
         command: (!command.is_empty()).then(|| state.identity.with_flags(command)),
     }
+}
+
+pub fn lacks_crd() -> String {
+    format!("The cluster lacks quorate's CRD. Install it: `{INSTALL_CRD}`.")
 }
 
 fn remedy_of(wait: &WaitingFor) -> (&str, &str) {

@@ -97,7 +97,7 @@ impl Sandbox {
         let Etcd::Answering(old) = &instance.etcd else { bail!("this host runs no etcd to restore") };
         // etcd waits for ever on a peer that is frozen, whose kernel still answers. Calls to a dead host time out.
         for other in &self.cluster().instances {
-            self.world.change_instance(&other.machine, |it| it.frozen.drain(..).for_each(|it| it.kill()))?;
+            self.world.change_instance(&other.machine, Instance::kill_frozen_programs)?;
         }
         old.signal(Signal::TERM);
         self.eventually("etcd to end", async || !old.is_running()).await;

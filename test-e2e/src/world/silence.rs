@@ -21,6 +21,10 @@ impl Instance {
             self.frozen.push(process);
         }
     }
+
+    pub(crate) fn kill_frozen_programs(&mut self) {
+        self.frozen.drain(..).for_each(|process| process.kill());
+    }
 }
 
 impl World {
@@ -38,7 +42,7 @@ impl World {
                 && cluster.machine(&instance.machine).is_none()
                 && cluster.member_of(&instance.machine).is_none();
             if instance.power == Power::On || is_superseded || is_forgotten {
-                instance.frozen.drain(..).for_each(|process| process.kill());
+                instance.kill_frozen_programs();
             }
         }
     }

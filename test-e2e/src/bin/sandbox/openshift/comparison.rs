@@ -13,12 +13,13 @@ pub struct Figures {
 
 type Target = (&'static str, &'static str, &'static str, fn(&Figures) -> f64, f64);
 
-const TARGETS: [Target; 5] = [
+const TARGETS: [Target; 6] = [
     ("timed-resize", "peer-resize", "time", |it| it.seconds, 1.0),
     ("timed-resize", "peer-resize", "etcd restarts", |it| it.restarts, 1.0),
     ("timed-surge", "peer-resize", "time", |it| it.seconds, 0.5),
     ("timed-surge", "peer-resize", "etcd restarts", |it| it.restarts, 0.5),
     ("timed-repair", "peer-repair", "time with no voter to spare", |it| it.seconds_without_a_spare, 1.0),
+    ("timed-repair-operator", "peer-repair-operator", "the same", |it| it.seconds_without_a_spare, 1.0),
 ];
 
 /// `runs` has the figures of each run that ended, by its scenario. It takes the mean of a scenario's runs, and leaves

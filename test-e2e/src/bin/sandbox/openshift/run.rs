@@ -72,7 +72,9 @@ impl<'a> Run<'a> {
                 () = person::stand_by(&self.play, &mut help) => Ok(self.play.elapsed()),
             }
         };
-        let limit = Duration::from_secs(60 * if self.play.pace == Tempo::Real { 180 } else { 90 });
+        // Nobody helps the peer, and its repair can need help.
+        let minutes = if is_the_peers { 20 * *self.case.scenario.replaces.start() as u64 } else { 90 };
+        let limit = Duration::from_secs(60 * minutes * if self.play.pace == Tempo::Real { 2 } else { 1 });
         let outcome = tokio::select! {
             outcome = tokio::time::timeout(limit, scenario) => outcome.context("it did not end").flatten(),
             never = watch => never,

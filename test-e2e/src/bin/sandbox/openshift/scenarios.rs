@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::future::LocalBoxFuture;
 use quorate_e2e::{Cluster, Kind, Object, Operand, Provisioning};
 use serde_json::{Value, json};
@@ -111,8 +111,10 @@ static TIMED: &[Scenario] = scenarios! {
     "timed-resize": resize, replaces: 3..=3, is_timed: true;
     "peer-resize": resize_with_the_peer, replaces: 3..=3, is_timed: true, is_the_peers: true, needs_peer: true;
     "timed-surge": surge, replaces: 3..=3, is_timed: true;
-    "timed-repair": power_off, is_timed: true;
-    "peer-repair": power_off, is_timed: true, is_the_peers: true, needs_peer: true;
+    "timed-repair": power_off_another_master, is_timed: true;
+    "peer-repair": power_off_another_master, is_timed: true, is_the_peers: true, needs_peer: true;
+    "timed-repair-operator": power_off_the_operators_master, is_timed: true;
+    "peer-repair-operator": power_off_the_operators_master, is_timed: true, is_the_peers: true, needs_peer: true;
 };
 
 /// A line for each scenario: its name, its ending by default, and its ending with `manageMembers`.
@@ -249,12 +251,21 @@ async fn power_off_two(play: &Play<'_>) -> Result<()> {
 }
 
 async fn power_off_the_operators_master(play: &Play<'_>) -> Result<()> {
+    let master = play.masters.iter().find(|it| runs_the_etcd_operator(play, it));
+    play.power_off(master.context("no master runs the etcd operator")?);
+    Ok(())
+}
+
+async fn power_off_another_master(play: &Play<'_>) -> Result<()> {
+    let master = play.masters.iter().find(|it| !runs_the_etcd_operator(play, it));
+    play.power_off(master.context("every master runs the etcd operator")?);
+    Ok(())
+}
+
+fn runs_the_etcd_operator(play: &Play, master: &str) -> bool {
     let cluster = play.sandbox.cluster();
     let pods = cluster.all(Kind::POD.within("openshift-etcd-operator"));
-    let hosts =
-        cluster.instances.iter().filter(|it| pods.iter().any(|pod| pod["spec"]["nodeName"] == it.node));
-    hosts.for_each(|instance| play.power_off(&instance.machine));
-    Ok(())
+    cluster.instance(master).is_some_and(|it| pods.iter().any(|pod| pod["spec"]["nodeName"] == it.node))
 }
 
 async fn terminate(play: &Play<'_>) -> Result<()> {
