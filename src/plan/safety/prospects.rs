@@ -96,8 +96,7 @@ pub fn check_was_balanced<'a>(facts: &'a Facts, new: Who<'a>) -> Check<'a> {
 /// Fails while a master that still runs may serve what its successor does not: the successor's API server, controller
 /// manager or scheduler fails, or it is outside the load balancer.
 pub(super) fn check_successor_serves<'a>(facts: &'a Facts, old: Who<'a>) -> Check<'a> {
-    let is_its_successor =
-        |new: &Who| new.slot == old.slot && new.is_attached() && new.created_at() >= old.created_at();
+    let is_its_successor = |new: &Who| new.slot == old.slot && new.is_attached();
     let Some(new) = facts.roster.masters.iter().find(is_its_successor).filter(|_| old.node_is_ready()) else {
         return Ok(());
     };

@@ -111,3 +111,13 @@ fn an_earlier_attempt_holds_a_discard_only_while_it_has_a_node_and_the_next_has_
     cluster.drop_node(&first);
     assert_eq!(cluster.verdict(&second, Discard), "Allowed");
 }
+
+#[test]
+fn a_dead_voter_is_not_deleted_while_the_revisions_are_unknown_though_quorate_could_remove_its_member() {
+    let mut cluster = Cluster::adopted(5);
+    cluster.manage_members();
+    cluster.power("m-0", false);
+    assert_eq!(cluster.verdict("m-0", DeleteUnhealthy), "Allowed");
+    cluster.snapshot.etcd_operator = Err(crate::model::Unreadable("forbidden".into()));
+    assert_eq!(cluster.verdict("m-0", DeleteUnhealthy), "Unreadable");
+}

@@ -45,6 +45,27 @@ fn an_etcd_operator_that_cannot_be_read_is_not_said_to_be_rolling_out() {
     let mut cluster = Cluster::adopted(3);
     cluster.snapshot.etcd_operator = Err(Unreadable("forbidden".into()));
     assert_eq!(cluster.verdict_on_start("m-0", Request), "Unreadable");
+    assert!(
+        cluster.ask("m-0", |facts, _| matches!(calm::check_at_latest(facts, None), Err(Blocker::Unknown(_))))
+    );
+}
+
+#[test]
+fn a_growth_goes_on_during_its_own_revisions_and_a_shrink_does_not() {
+    let (mut cluster, _) = super::rollout::resizing();
+    cluster.calm_down();
+    cluster.start_revision_on("m-1");
+    let may = |operation| cluster.ask("m-0", |facts, _| calm::check_all_at_latest(facts, operation).is_ok());
+    assert_eq!([Grow, Shrink].map(may), [true, false]);
+}
+
+#[test]
+fn a_slot_that_has_a_master_waits_for_a_template_that_its_set_refuses() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.set_spec(super::rollout::resize_to("m5.2xlarge"));
+    let write = "TemplateUpdated MachineSet/c-master-0-controlplane";
+    cluster.snapshot.failed_steps.insert(write.into(), "denied".into());
+    assert!(cluster.ask("m-0", |facts, _| holds::check_next_template(facts, 0).is_err()));
 }
 
 #[test]

@@ -56,6 +56,7 @@ mod stalls;
 mod static_pods;
 mod steering;
 mod surge;
+mod surge_rules;
 mod tier_patches;
 mod timeline;
 mod undo;

@@ -7,7 +7,10 @@ use super::{
     cluster::{Cluster, Spoil, from_json},
     rollout::{resize_to, resizing},
 };
-use crate::model::{CLUSTER_LABEL, Unreadable};
+use crate::{
+    model::{CLUSTER_LABEL, Unreadable},
+    plan::{in_memory::OpenShift, safety::prospects},
+};
 
 fn installed_with(fields: Value) -> Cluster {
     let mut cluster = Cluster::installed(3);
@@ -62,6 +65,16 @@ fn an_error_about_a_deleted_master_does_not_disarm_repair() {
     fail_lookup(&mut cluster, "m-1");
     cluster.delete("m-1");
     assert_ne!(cluster.condition("RepairAllowed"), "False ProviderFails");
+}
+
+#[test]
+fn an_error_about_a_master_whose_failure_domain_is_gone_holds_nothing() {
+    for (zone, is_held) in [("m-0", true), ("new", false)] {
+        let mut cluster = Cluster::adopted(3);
+        cluster.set_spec(super::domains::spec(&[zone, "m-1", "m-2"]));
+        fail_lookup(&mut cluster, "m-0");
+        assert_eq!(cluster.ask("m-0", |facts, _| prospects::check_provider_answers(facts).is_err()), is_held);
+    }
 }
 
 #[test]
@@ -170,6 +183,21 @@ fn there_a_person_is_told_a_new_masters_address_and_a_live_predecessor_stays_unt
     }
 }
 
+#[test]
+fn nobody_is_told_to_balance_a_master_that_has_no_node_yet_or_is_deleted() {
+    let mut cluster = behind_an_admins_balancer();
+    cluster.delete("m-0");
+    cluster.settle();
+    let new = cluster.newest(0);
+    let is_told =
+        |it: &Cluster| it.ask(&new, |facts, new| prospects::check_was_balanced(facts, new).is_err());
+    assert!(!is_told(&cluster));
+    cluster.boot(&new);
+    assert!(is_told(&cluster));
+    cluster.delete(&new);
+    assert!(!is_told(&cluster));
+}
+
 /// m-0's successor votes, and every static pod is at its latest revision.
 fn on_trial(start: Spoil) -> (Cluster, String) {
     let mut cluster = Cluster::adopted(3);
@@ -269,6 +297,27 @@ fn the_gate_holds_a_deleted_master_that_runs_while_its_successors_api_server_fai
         complain(&mut cluster, 0, &[]);
         assert_eq!(cluster.gate("m-0"), "Released");
     }
+}
+
+#[test]
+fn the_gate_does_not_hold_a_master_for_a_pod_that_it_never_had_itself() {
+    let (mut cluster, new) = on_trial(|it| it.delete("m-0"));
+    complain(&mut cluster, 0, &[format!("kube-apiserver-node-{new}")]);
+    cluster.api_server().node_statuses.retain(|it| it.node_name != "node-m-0");
+    assert_eq!(cluster.gate("m-0"), "Released");
+}
+
+#[test]
+fn the_gate_does_not_hold_a_discarded_attempt_for_a_pod_that_fails_on_the_next() {
+    let (mut cluster, first) = resizing();
+    cluster.boot(&first);
+    cluster.delete(&first);
+    cluster.live_sets().iter().for_each(|set| cluster.reconcile(set));
+    let second = cluster.newest(0);
+    cluster.boot(&second);
+    cluster.calm_down();
+    complain(&mut cluster, 0, &[format!("kube-apiserver-node-{second}")]);
+    assert_eq!(cluster.gate(&first), "Released");
 }
 
 #[test]

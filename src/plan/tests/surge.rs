@@ -15,7 +15,7 @@ fn only(step: &str, steps: Vec<String>) -> Vec<String> {
     steps.iter().filter_map(|it| Some(it.strip_prefix(step)?.trim().into())).collect()
 }
 
-fn surge_of(masters: u8, max_surge: i32) -> Cluster {
+pub fn surge_of(masters: u8, max_surge: i32) -> Cluster {
     let mut cluster = Cluster::adopted(masters);
     cluster.calm_down();
     cluster.set_spec(resize_to("m5.2xlarge"));
@@ -24,7 +24,7 @@ fn surge_of(masters: u8, max_surge: i32) -> Cluster {
 }
 
 /// Gives the three successors too.
-fn surging() -> (Cluster, [String; 3]) {
+pub fn surging() -> (Cluster, [String; 3]) {
     let mut cluster = surge_of(3, 3);
     cluster.settle();
     let successors = [0, 1, 2].map(|slot| cluster.newest(slot));

@@ -99,10 +99,15 @@ fn a_spec_that_is_invalid_or_would_change_the_masters_takes_nothing_over() {
 
 #[test]
 fn a_change_that_the_set_has_yet_to_make_must_be_in_the_control_plane_and_not_under_way() {
-    for (strategy, is_carried, goes) in
-        [("OnDelete", true, true), ("OnDelete", false, false), ("RollingUpdate", true, false)]
-    {
+    for (strategy, size, is_carried, goes) in [
+        ("OnDelete", "m5.2xlarge", true, true),
+        ("OnDelete", "m5.2xlarge", false, false),
+        ("RollingUpdate", "m5.2xlarge", true, false),
+        ("RollingUpdate", "m5.xlarge", true, false),
+    ] {
         let mut cluster = taking_over();
+        let template = &mut set(&mut cluster).spec["template"][crate::cpms::TEMPLATE];
+        template["spec"]["providerSpec"]["value"]["instanceType"] = json!(size);
         (set(&mut cluster).spec["strategy"], set(&mut cluster).status["updatedReplicas"]) =
             (json!({"type": strategy}), json!(0));
         if is_carried {
@@ -113,7 +118,7 @@ fn a_change_that_the_set_has_yet_to_make_must_be_in_the_control_plane_and_not_un
             )
             .unwrap();
         }
-        assert_eq!(is_taken_over(&mut cluster), goes, "{strategy} {is_carried}");
+        assert_eq!(is_taken_over(&mut cluster), goes, "{strategy} {size} {is_carried}");
     }
 }
 
