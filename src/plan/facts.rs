@@ -67,7 +67,7 @@ impl<'a> Facts<'a> {
         let watch = outages::watch(snapshot, &spec.repair, ledger.seen.watch).filter(|_| someone_ails);
         for master in &mut roster.masters {
             master.watched_since = watch.map(|it| it.since);
-            master.outlives_its_machine =
+            master.is_wrongly_failed =
                 master.failure_in_doubt_until().is_some_and(|it| clock.has_reached(it));
             master.is_restarting = installers.explains_guard_of(master, &clock);
         }

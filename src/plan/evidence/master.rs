@@ -59,7 +59,7 @@ pub struct Master<'a> {
     /// Whether a revision explains that its guard is unready.
     pub is_restarting: bool,
     /// Whether its Machine is Failed, and its Node shows that the instance runs all the same.
-    pub outlives_its_machine: bool,
+    pub is_wrongly_failed: bool,
 }
 
 impl fmt::Display for Master<'_> {
@@ -112,7 +112,7 @@ impl<'a> Master<'a> {
 
     /// Whether it is too early to tell if the provider or the Node is right.
     pub fn is_in_doubt(&self) -> bool {
-        self.failure_in_doubt_until().is_some() && !self.outlives_its_machine
+        self.failure_in_doubt_until().is_some() && !self.is_wrongly_failed
     }
 
     /// Whether its Machine is Failed, and its Node has not shown that to be wrong. The cloud deletes the Node of an
@@ -122,7 +122,7 @@ impl<'a> Master<'a> {
             self.node_changed_at > Some(clock::after(lost_at, DEATH_SHOWS_WITHIN))
                 && self.node.is_some_and(|node| !node.is_ready() && !node.metadata.is_deleting())
         };
-        self.machine.has_failed() && !self.outlives_its_machine && !self.instance_lost_at.is_some_and(ran_on)
+        self.machine.has_failed() && !self.is_wrongly_failed && !self.instance_lost_at.is_some_and(ran_on)
     }
 
     pub fn is_on_a_host(&self) -> bool {

@@ -79,7 +79,7 @@ pub fn master_of<'a>(
         voter_address: None,
         members: Vec::new(),
         is_restarting: false,
-        outlives_its_machine: false,
+        is_wrongly_failed: false,
     };
     master.outage = outages::outage_of(&master, stored, snapshot);
     master

@@ -2,7 +2,7 @@
 //!
 //! A master is down while its Node is not Ready or is gone, counting only the time that quorate has watched. It has
 //! `unhealthyAfter` to return, or `upgradeTimeout` if it was cordoned or the cluster is upgrading. One whose instance
-//! the provider cannot find has no time.
+//! the provider cannot find is due at once.
 
 use quorate_api::{Duration, FirstTryState, MemberState, Time};
 

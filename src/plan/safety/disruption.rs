@@ -1,6 +1,7 @@
-//! May this master be disrupted in this way, now? Whatever can cost etcd a member asks `check`.
+//! May this master be disrupted in this way, now? Every step on a Machine or a Node that can cost etcd a member
+//! asks `check`. `members` has the rule for removing a member by a call to etcd.
 //!
-//! It answers for etcd alone. Whether the step is wanted, and whether the admin allows it, is for `preconditions`.
+//! It answers for etcd and the API. Whether the step is wanted, and whether the admin allows it, is for `preconditions`.
 //!
 //! One race remains: an etcd can fail before its guard shows it. If B's fails just as A is released, both are down.
 
@@ -116,7 +117,8 @@ fn check_can_go_first<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
     if is_stuck { Ok(()) } else { installer::check_successor_may_come(facts, master) }
 }
 
-/// A request to reboot a master is withdrawn before that master is deleted, and before any other is put at stake.
+/// A request to reboot a master is withdrawn before that master is deleted, and before any healthy one is
+/// replaced. The gate does not ask, since it counts a rebooting master as down.
 fn check_no_remediator_is_in_the_way<'a>(
     facts: &'a Facts,
     master: Who<'a>,

@@ -43,8 +43,8 @@ impl<'a> Shrink<'a> {
         })
     }
 
-    /// For the first of two that go. Once it has, four are no place to rest. Three masters share the requests of five,
-    /// which for each is like having three fifths of its CPU. Much of the memory is caches, which do not grow.
+    /// Only for the first of the two that go, since a shrink must not stop at four. Three masters share the requests of
+    /// five, which for each is like having three fifths of its CPU. Much of the memory is caches, which do not grow.
     fn to_three(facts: &'a Facts) -> Option<Self> {
         let [first, _] = facts.slots_to_retire()[..] else { return None };
         let master = facts.roster.holder_of(first).filter(|_| facts.scaling.rollback().is_none())?;

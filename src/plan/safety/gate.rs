@@ -20,7 +20,7 @@ pub fn check_release<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a, Grounds
         check_is_no_member(facts, master)?;
         require(facts.roster.voters_with_no_ready_guard().next().is_none(), Blocker::GuardsNotReady(master))?;
         check_nobody_else_leaves(facts, master)?;
-        check_is_not_missed(facts, master)?;
+        check_successor_serves_if_replaced(facts, master)?;
         return Ok(Grounds::NotAVoter);
     }
     // The etcd operator removes the member once it is unhealthy or a successor votes, and then lifts its own hook.
@@ -36,7 +36,7 @@ pub fn check_release<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a, Grounds
     quorum::check_voters_besides(facts, Some(master))?;
     quorum::check_slots_filled_without(facts, master)?;
     quorum::check_budget_without(facts, master)?;
-    check_is_not_missed(facts, master)?;
+    check_successor_serves_if_replaced(facts, master)?;
     Ok(Grounds::EverySlotHasAnother)
 }
 
@@ -59,7 +59,7 @@ pub fn check_termination<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
 }
 
 /// A master whose member is out still has its API server. An attempt that never voted is held for nothing of the kind.
-fn check_is_not_missed<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
+fn check_successor_serves_if_replaced<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
     if is_replaced(facts, master) { prospects::check_successor_serves(facts, master) } else { Ok(()) }
 }
 

@@ -67,7 +67,7 @@ pub fn check_repair_times<'a>(facts: &'a Facts) -> Check<'a> {
     forbid(validation::repair_time_fault(facts).map(|fault| Blocker::InvalidSpec(fault, Vec::new())))
 }
 
-/// That belongs to the change that was let start, so it needs no window and no backup.
+/// Undoing a failed growth is part of that growth, so it needs no window and no backup of its own.
 fn undoes_a_growth(facts: &Facts, operation: Operation) -> bool {
     matches!(operation, Operation::Shrink | Operation::DeadShrink) && facts.scaling.rollback().is_some()
 }
@@ -115,9 +115,10 @@ pub fn check_template_in_force<'a>(facts: &Facts, slot: u8) -> Check<'a> {
     require(facts.templates.is_in_force(&facts.roster, slot), Blocker::TemplatePending(slot))
 }
 
-/// The same, before a deletion that has the set make a Machine. A slot with no master does not wait for a candidate
-/// that its set refuses.
+/// The same, before a deletion that has the set make a Machine. If the slot has no master and the write of its template
+/// is being refused, any Machine is better than none.
 pub fn check_next_template<'a>(facts: &Facts, slot: u8) -> Check<'a> {
+    // Only a slot with no master has candidates.
     let has_no_master = facts.templates.candidates.get(&slot).is_some_and(|it| !it.all.is_empty());
     if has_no_master && facts.set_refuses(slot, StepReason::TemplateUpdated) {
         return Ok(());

@@ -96,10 +96,10 @@ fn installer_will_stall_on(facts: &Facts, revisions: &Revisions, other: &Master)
     let stays = !other.is_deleting() && !other.is_marked_lost() && other.node.is_some_and(is_kept);
     // A learner that catches up is promoted at once, but not beside an unhealthy member.
     let is_dead_learner = |it: &Master| it.may_be_a_learner() && it.down_since().is_some() && !it.is(other);
-    let is_promoted = || {
+    let would_be_promoted = || {
         quorum::check_voters_besides(facts, None).is_ok() && !facts.roster.masters.iter().any(is_dead_learner)
     };
-    let adds_a_voter = || other.is_voter() || !other.has_guard || is_promoted();
+    let adds_a_voter = || other.is_voter() || !other.has_guard || would_be_promoted();
     is_behind && stays && !other.is_healthy_voter() && adds_a_voter()
 }
 
@@ -115,6 +115,7 @@ fn check_installer_is_on_no_voter<'a>(
     forbid(target.map(|voter| Blocker::InstallerIsOnAVoter { master, voter, for_its_node }))
 }
 
+/// Fails until the operator's cache of member health must have caught up with the latest failure.
 fn check_operator_knows_of_the_loss<'a>(facts: &'a Facts, master: Who<'a>, lost_by: Time) -> Check<'a> {
     check_operator_counts_no_learner(facts, master)?;
     let voters =
@@ -128,7 +129,7 @@ fn check_operator_counts_no_learner<'a>(facts: &'a Facts, master: Who<'a>) -> Ch
     let roster = &facts.roster;
     let learners = roster.masters.iter().filter(|it| it.may_be_a_learner() && it.node_is_ready()).count();
     let healthy = roster.voters_besides(master).filter(|voter| roster.is_healthy(voter)).count();
-    // Beside no unhealthy voter, a learner is promoted at once.
+    // It is this master's dead vote that keeps a learner from being promoted.
     if learners == 0
         || !master.is_voter()
         || healthy + learners <= majority(roster.voters.as_ref()?.len() + learners)

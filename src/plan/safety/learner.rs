@@ -52,8 +52,9 @@ fn check_could_not_catch_up<'a>(facts: &'a Facts, new: Who<'a>) -> Check<'a> {
     require(is_removed_straight_away(facts, new), Blocker::LearnerCouldCatchUp { new, failed_at: None })
 }
 
-/// For a successor whose attempt is held up, and so never times out. What holds it up may itself be waiting for this
-/// one's vote: a Node that is kept for the installer, or a voter list that is frozen.
+/// Fails for a learner whose etcd has been down for `stuckAfter`, and that cannot safely be deleted, so that a person
+/// hears of it. Its `startupTimeout` stands still while an old Node is kept or the voter list is frozen, and either
+/// may itself be waiting for this one's vote.
 pub fn check_has_not_failed<'a>(facts: &'a Facts, new: Who<'a>) -> Check<'a> {
     // etcd takes no second member at one address.
     let is_shut_out = facts.roster.voters.iter().flatten().any(|it| new.addresses.contains(&it.address));

@@ -21,7 +21,10 @@
 //! of its own. A *revision* restarts every member in turn, and the etcd operator's *installer* rolls it out. A Node is
 //! *behind* until it has the latest. The *budget* is the guards' PodDisruptionBudget. A *stray* is a voter or a master
 //! Node that has no Machine. A *closed* set makes no Machine. A master is *in doubt* while its Machine is Failed and it
-//! is too early for its Node to show a death.
+//! is too early for its Node to show a death. A master is *attached* while its set counts it, and *detached* once it is
+//! taken out so that the set makes a successor. It is *down* since its Node failed, and *ailing* since its Node or its
+//! guard did. `facts.members` is etcd's own word, and is empty without `manageMembers`. What is missing or cannot be
+//! read is an `Err` in `facts`, so `?` on it fails the rule.
 
 pub mod adoption;
 mod blocker;

@@ -36,7 +36,7 @@ fn is_replacing(facts: &Facts) -> bool {
 /// A provider that calls several live masters Failed could not make a new one either.
 pub fn check_failures_are_true<'a>(facts: &'a Facts) -> Check<'a> {
     let staying = || facts.roster.masters.iter().filter(|master| !master.is_deleting());
-    let all: Vec<_> = staying().filter(|master| master.outlives_its_machine).collect();
+    let all: Vec<_> = staying().filter(|master| master.is_wrongly_failed).collect();
     let Some(&first) = all.first() else { return Ok(()) };
     let down = staying().filter(|it| it.is_voter() && it.down_since().is_some()).count();
     require(all.len() + down == 1, Blocker::WronglyFailed { first, all })

@@ -1,7 +1,7 @@
 //! What each operation needs before it starts. docs/contributing/architecture.md shows the same table.
 //!
-//! The rows are tried from the top, and the first that fails is the one that status shows. So what a person chose comes
-//! first: outside a window nothing is due, and nothing below that row can be overdue.
+//! The rows are tried from the top, and the first that fails is the one that status shows. So pauses and windows come
+//! early: outside a window nothing is due, and nothing below that row can be overdue.
 
 use super::{
     adoption,

@@ -98,7 +98,7 @@ pub fn check_none_is_left_behind<'a>(facts: &'a Facts, new: Who<'a>) -> Check<'a
     }))
 }
 
-/// Fails, unless the master is no voter.
+/// For a voter, fails with the advice to remove its member, or with why the rest could not do without it.
 pub(super) fn ask_for_removal<'a>(facts: &'a Facts, master: Who<'a>, why: Stuck) -> Check<'a> {
     if !master.is_voter() {
         return Ok(());

@@ -77,8 +77,9 @@ pub fn check_may_delete<'a>(facts: &'a Facts, master: Who<'a>, is_replacing: boo
     master.slot.filter(|_| is_changing).map_or(Ok(()), |slot| holds::check_next_template(facts, slot))
 }
 
-/// Fails until the health check has asked, wherever it can. It stops at a second unhealthy Machine, as in any
-/// replacement. It goes by the Node alone, and starts its clock again when that goes from NotReady to Unknown.
+/// Fails until the MachineHealthCheck has made its request, unless it cannot make one in time. It makes none beside a
+/// second unhealthy Machine, as in any replacement, or for a Ready Node. It also starts its clock again when a Node
+/// goes from NotReady to Unknown.
 fn check_is_asked_for<'a>(facts: &'a Facts, master: Who<'a>, is_replacing: bool) -> Check<'a> {
     let cannot_ask = is_replacing
         || (facts.workers_check.is_some() && our_health_check(facts.snapshot).is_none())

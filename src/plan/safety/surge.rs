@@ -17,7 +17,7 @@ use crate::{
     platform,
 };
 
-/// The replacements in other slots that began with a successor, and still have their old master.
+/// This slot's *fellows*: the replacements in other slots that began with a successor, and still have their old master.
 pub fn fellows<'a>(facts: &'a Facts, slot: u8) -> impl Iterator<Item = &'a Replacement> {
     facts.ledger.records().filter(move |it| {
         it.slot != slot

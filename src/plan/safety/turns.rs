@@ -24,7 +24,7 @@ pub fn next_among<'a>(facts: &'a Facts, is_free: impl Fn(&Master) -> bool) -> Op
     .filter_map(|master| Some((master, cause_to_replace(facts, master)?)))
     .min_by_key(|(master, cause)| {
         (
-            !goes_first(facts, master, *cause),
+            !is_deleted_first(facts, master, *cause),
             *cause != Cause::Requested,
             master.is_sound(),
             facts.installers.stuck_on(master).next().is_none(),
@@ -39,7 +39,7 @@ pub fn cause_to_replace(facts: &Facts, master: &Master) -> Option<Cause> {
 }
 
 pub fn operation_for(facts: &Facts, master: &Master, cause: Cause) -> Operation {
-    match (cause, goes_first(facts, master, cause)) {
+    match (cause, is_deleted_first(facts, master, cause)) {
         (Cause::Requested, true) => Operation::DeadRequest,
         (Cause::Requested, false) => Operation::Request,
         (_, true) => Operation::Move,
@@ -49,7 +49,7 @@ pub fn operation_for(facts: &Facts, master: &Master, cause: Cause) -> Operation 
 
 /// The etcd operator adds no member beside an unhealthy one, so an unhealthy master has to go first. An
 /// outdated one is left to repair, unless it is dead in a failure domain that is gone, which may hold two.
-fn goes_first(facts: &Facts, master: &Master, cause: Cause) -> bool {
+fn is_deleted_first(facts: &Facts, master: &Master, cause: Cause) -> bool {
     if cause != Cause::Requested {
         let is_dead = || death::is_due(facts, master) && death::check_may_give_up(facts, master).is_ok();
         return master.down_since().is_some() && facts.templates.is_displaced(master) && is_dead();

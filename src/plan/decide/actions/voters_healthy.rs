@@ -71,7 +71,7 @@ fn alarm<'a>(
         // Where there are several, the hold says so for them all.
         let is_told = matches!(hold, Some(Blocker::WronglyFailed { .. }))
             || progress.active().any(|it| it.machine == master.name());
-        return (master.outlives_its_machine && !is_told).then_some(Awaited::WronglyFailed(master));
+        return (master.is_wrongly_failed && !is_told).then_some(Awaited::WronglyFailed(master));
     }
     let is_explained = facts.roster.voters.is_err()
         || may_rejoin(facts, master)
