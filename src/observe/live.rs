@@ -1,21 +1,26 @@
 use futures::future::join_all;
+use kube::core::Expression;
+use quorate_api::names;
 
-use super::{Listing, Listings, Source};
-use crate::{client::Client, model::Scope};
+use super::{Listing, Listings, Source, listing::name_of};
+use crate::{
+    client::{Client, Query},
+    model::Scope,
+};
 
 /// Reads from the API server itself. `known` helps to guess the queries that depend on other objects, and gives the
 /// workers if it has them.
 pub async fn read_live(client: &Client, scope: &Scope, known: &Listings) -> Listings {
     let read = |source: Source, known: &Listings| {
         let query = source.query(scope, known)?;
-        let watched =
-            known.get(&source).filter(|it| source.is_only_watched() && it.resource_version().is_some());
-        let watched = watched.cloned();
+        let watched = known.get(&source).filter(|it| it.resource_version().is_some()).cloned();
         Some(async move {
-            match watched {
-                Some(listing) => (source, listing),
-                None => (source, Listing::read(client, &query).await),
-            }
+            let listing = match watched {
+                Some(watched) if source.is_only_watched() => watched,
+                Some(watched) if source == Source::MachineSets => read_sets(client, query, &watched).await,
+                _ => Listing::read(client, &query).await,
+            };
+            (source, listing)
         })
     };
     // The ControlPlane goes first, so that the Machines are at least as new as any claim in its status.
@@ -30,4 +35,17 @@ pub async fn read_live(client: &Client, scope: &Scope, known: &Listings) -> List
         }
     }
     listings
+}
+
+/// There can be thousands of workers' sets, so it asks for quorate's by their label. Their names are what makes them
+/// quorate's, though. One that has lost the label must not pass for deleted, so on any surprise it lists them all.
+async fn read_sets(client: &Client, all: Query, watched: &Listing) -> Listing {
+    let labelled = all.clone().labelled(Expression::Exists(names::SLOT_LABEL.into()));
+    let listing = Listing::read(client, &labelled).await;
+    let is_as_watched = listing.objects().map(name_of).eq(watched.objects().map(name_of));
+    if is_as_watched || listing.resource_version().is_none() {
+        listing
+    } else {
+        Listing::read(client, &all).await
+    }
 }

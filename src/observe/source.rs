@@ -84,7 +84,7 @@ impl Source {
     }
 
     /// Filtered on the server, so that workers cost nothing. Sets and health checks are the exception:
-    /// a rival among them carries no label of ours.
+    /// one of quorate's sets can lose its label, and a rival check has none.
     fn query_if_any(self, scope: &Scope, known: &Listings) -> Option<Query> {
         let in_namespace = |resource| Query::all(resource).within(&scope.namespace);
         Some(match self {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use quorate_e2e::{Config, Kind, Object, Operand, quorate_crds};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::rig::*;
 
@@ -156,4 +156,32 @@ async fn long_lists_come_in_pages_and_a_rival_on_the_last_one_is_found() {
     }
     rig.delete(kind, "zz").await;
     rig.wait_for_condition("Adopted", "True Adopted").await;
+}
+
+#[tokio::test]
+async fn a_live_read_leaves_out_the_workers_sets_and_still_finds_one_that_has_lost_its_label() {
+    let rig = Rig::adopted(Config::light(), json!({})).await;
+    let lists_of_sets = async |size: &str| {
+        rig.proxy().wait_until_quiet(A_WHILE).await;
+        rig.proxy().forget_requests();
+        rig.patch(Kind::CONTROL_PLANE, "cluster", json!({"spec": {"template": {"instanceType": size}}}))
+            .await;
+        let has_the_size =
+            |set: &&Value| set["spec"]["template"]["spec"]["providerSpec"]["value"]["instanceType"] == size;
+        rig.wait_for("the templates", |cluster| cluster.all(Kind::MACHINE_SET).iter().all(has_the_size))
+            .await;
+        assert!(!rig.proxy().writes().iter().any(|it| it.is("POST", Kind::MACHINE_SET)));
+        let lists =
+            rig.proxy().requests().into_iter().filter(|it| it.is("GET", Kind::MACHINE_SET) && it.is_list());
+        Vec::from_iter(lists.map(|it| it.query.contains("labelSelector")))
+    };
+    let are_filtered = lists_of_sets("m6i.2xlarge").await;
+    assert!(!are_filtered.is_empty() && !are_filtered.contains(&false), "{are_filtered:?}");
+
+    rig.proxy().wait_until_quiet(A_WHILE).await;
+    rig.proxy().delay_watch(Kind::MACHINE_SET, Duration::MAX);
+    let name = rig.cluster().all(Kind::MACHINE_SET)[0].name().to_owned();
+    let unlabelled = json!({"metadata": {"labels": {"controlplane.machine.openshift.io/slot": null}}});
+    rig.patch(Kind::MACHINE_SET, &name, unlabelled).await;
+    assert!(lists_of_sets("m6i.4xlarge").await.contains(&false));
 }
