@@ -70,8 +70,10 @@ mutants:
 	cargo run --locked --package mutants -- $(ARGS)
 
 # For example: make bench ARGS="--peer path/to/control-plane-machine-set-operator"
+# It runs a copy, as a node does. The kernel maps more of a file that the linker has just written.
 bench: tools build
-	folder=$$(hack/build-static quorate) && QUORATE_BIN=$$folder/quorate $(TARGET)/debug/sandbox bench $(ARGS)
+	folder=$$(hack/build-static quorate) && install -D $$folder/quorate $(TARGET)/bench/quorate
+	QUORATE_BIN=$(abspath $(TARGET))/bench/quorate $(TARGET)/debug/sandbox bench $(ARGS)
 
 # Beside OpenShift's own programs. For example: make openshift PROGRAMS=path/to/folder ARGS="--pace fast resize"
 openshift: tools build

@@ -59,8 +59,9 @@ impl Findings {
     }
 
     /// None if it did not end.
+    /// A run of the peer's that did not end counts as far as it got, which can only flatter the peer.
     pub fn figures(&self) -> Option<Figures> {
-        self.ending.map(|_| Figures {
+        (self.ending.is_some() || self.case.scenario.is_the_peers).then(|| Figures {
             seconds: self.time.as_secs_f64(),
             restarts: self.observations.restarted(Operand::Etcd).len() as f64,
             seconds_without_a_spare: self.observations.without_a_spare.as_secs_f64(),
