@@ -53,7 +53,8 @@ impl Forecast {
         }
         let (mut going, mut held) = (Vec::<Turn>::new(), Vec::<Turn>::new());
         while let Some((master, cause)) = turns::next_among(&facts, |master| {
-            going.iter().chain(&held).all(|it| it.machine != master.name())
+            !facts.ledger.is_being_discarded(master.name())
+                && going.iter().chain(&held).all(|it| it.machine != master.name())
         }) {
             let operation = turns::operation_for(&facts, master, cause);
             let hold = preconditions::check(&facts, operation, Some(master));

@@ -39,6 +39,8 @@ pub struct Overview {
     pub guarded: BTreeSet<String>,
     /// The Machines that have no guard at all.
     pub unguarded: BTreeSet<String>,
+    /// A master whose slot has no template yet is neither outdated nor up to date.
+    pub outdated: BTreeSet<String>,
     /// The Machines that may be marked as lost.
     pub lost: BTreeSet<String>,
     /// What ails each master that has not been released, and since when if that is known.
@@ -73,7 +75,9 @@ pub fn overview(snapshot: &Snapshot, control_plane: &ControlPlane) -> Overview {
         let since = [of_node, master.instance_lost_at, of_guard].into_iter().flatten().min();
         Some((master.name().into(), (master.health().ailment()?, since)))
     });
+    let outdated = facts.roster.masters.iter().filter(|master| facts.templates.is_outdated(master));
     Overview {
+        outdated: outdated.map(|master| master.name().into()).collect(),
         ailing: ailing.collect(),
         lost: lost.map(|master| master.name().into()).collect(),
         status: plan(&facts).status,

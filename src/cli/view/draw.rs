@@ -131,7 +131,7 @@ fn machines(screen: &mut Screen, report: &StatusReport) {
     }
     screen.gap();
     screen.lines(&lines);
-    if report.machines.iter().any(is_outdated) {
+    if report.machines.iter().any(|it| it.is_outdated) {
         screen.say(Tone::Plain, "* outdated");
     }
     boot_images(screen, &report.machines);
@@ -159,7 +159,7 @@ fn cells(machine: &MachineReport, report: &StatusReport) -> [String; 9] {
     let slot = machine.slot.map_or("-".into(), |slot| slot.to_string());
     let serving = machine.load_balancers.iter().filter(|target| target.state.serves()).count();
     [
-        if is_outdated(machine) { slot + "*" } else { slot },
+        if machine.is_outdated { slot + "*" } else { slot },
         machine.name.clone(),
         or_dash(&machine.node),
         or_dash(&machine.zone),
@@ -176,10 +176,6 @@ fn cells(machine: &MachineReport, report: &StatusReport) -> [String; 9] {
         },
         machine.created_at.map_or("-".into(), |time| rough_age(time, report.now)),
     ]
-}
-
-fn is_outdated(machine: &MachineReport) -> bool {
-    machine.slot.is_some() && !machine.up_to_date
 }
 
 fn refusals(screen: &mut Screen, report: &StatusReport) {

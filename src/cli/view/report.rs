@@ -107,6 +107,8 @@ pub struct MachineReport {
     pub ailment: Option<&'static str>,
     pub down_since: Option<Time>,
     pub up_to_date: bool,
+    #[serde(skip)]
+    pub is_outdated: bool,
     pub load_balancers: Vec<TargetStatus>,
     pub waiting_for: Option<WaitingFor>,
 }
@@ -178,6 +180,7 @@ impl StatusReport {
             voter: machine.voter,
             ready: machine.ready,
             up_to_date: machine.up_to_date,
+            is_outdated: overview.outdated.contains(&machine.name),
             load_balancers: machine.load_balancers.clone(),
             waiting_for: machine.waiting_for.clone().filter(|_| current.is_opted_in),
         });

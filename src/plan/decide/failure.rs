@@ -1,6 +1,6 @@
 //! Why an attempt at a successor failed. Status stores that as text, which is why this file alone has sentences.
 
-use quorate_api::{Replacement, Rollback, names};
+use quorate_api::{Replacement, Rollback};
 
 use crate::plan::{
     facts::Facts,
@@ -62,9 +62,8 @@ impl Failure<'_> {
         let (change, slot) = (if is_a_growth { "growth to five masters" } else { "change" }, record.slot);
         let message = format!(
             "The {change} was rolled back in slot {slot} after {} attempt(s). To try again, change the \
-             template, or give the annotation {} a new value. The cause: {}",
+             template, or run `quorate retry`. The cause: {}",
             record.attempt,
-            names::RETRY_ANNOTATION,
             self.text(facts)
         );
         let change_digest = Request::of(facts.control_plane).digest;

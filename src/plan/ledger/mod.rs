@@ -191,6 +191,11 @@ impl<'a> Ledger<'a> {
         self.records().any(|record| record.new_machine == machine)
     }
 
+    /// Whether it is the successor in a replacement that is being undone.
+    pub fn is_being_discarded(&self, machine: &str) -> bool {
+        self.records().any(|record| record.new_machine == machine && record.undo_result.is_some())
+    }
+
     pub fn identity_of(&self, machine: &str) -> Option<&Identity<'a>> {
         self.memory.identities.iter().find(|it| it.name == machine)
     }

@@ -19,7 +19,8 @@ use crate::{
 };
 
 pub fn all(facts: &Facts) -> Vec<Warning> {
-    let staying = || facts.roster.masters.iter().filter(|master| !master.is_deleting());
+    let stays = |master: &&Master| !master.is_deleting() && !facts.ledger.is_being_discarded(master.name());
+    let staying = || facts.roster.masters.iter().filter(stays);
     let mut warnings: Vec<_> = facts.installers.kube.iter().filter_map(stuck_revision).collect();
     let check_is_off = holds::check_quorum_check_is_on(facts).err().map(|it| explain(facts, &it));
     warnings.extend(check_is_off.map(|wait| warn(wait.reason, wait.message)));

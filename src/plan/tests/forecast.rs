@@ -8,7 +8,7 @@ use super::{
     rollout::{finish, resize_to, resizing},
 };
 use crate::{
-    plan::preview::{Preview, preview},
+    plan::preview::{Preview, overview, preview},
     platform,
 };
 
@@ -142,4 +142,29 @@ fn the_history_has_the_reason_that_was_given_for_a_request_or_for_this_very_temp
         cluster.set_spec(resize_to(size));
         assert_eq!(because(&mut cluster).ends_with("Reason: sale day"), has_it);
     }
+}
+
+#[test]
+fn a_successor_that_a_cancel_discards_is_not_said_to_stay_or_to_shrink() {
+    let (mut cluster, new) = resizing();
+    cluster.boot(&new);
+    cluster.settle();
+    cluster.set_spec(json!({}));
+    let preview = preview_of(&cluster);
+    assert_eq!((preview.forecast.staying, preview.forecast.turns.len()), (vec![], 0));
+    assert!(preview.status.warnings.iter().all(|it| it.reason != "SmallerSize"));
+}
+
+#[test]
+fn no_master_is_called_outdated_at_any_moment_of_an_adoption() {
+    let mut cluster = Cluster::installed(3);
+    let outdated = |it: &Cluster| overview(&it.snapshot, &it.control_plane).outdated.len();
+    for _ in 0..10 {
+        assert_eq!(outdated(&cluster), 0);
+        cluster.pass_alone();
+        cluster.pass_time(1);
+    }
+    let mut cluster = cluster.adopt();
+    cluster.set_spec(resize_to("m5.2xlarge"));
+    assert_eq!(outdated(&cluster), 3);
 }
