@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use futures::future::join_all;
 use kube::core::Expression;
 use quorate_api::names;
@@ -7,6 +9,9 @@ use crate::{
     client::{Client, Query},
     model::Scope,
 };
+
+/// Beyond this, listing the health checks takes longer than all the rest.
+const MOST_CHECKS: usize = 100;
 
 /// Reads from the API server itself. `known` helps to guess the queries that depend on other objects, and gives the
 /// workers if it has them.
@@ -18,6 +23,11 @@ pub async fn read_live(client: &Client, scope: &Scope, known: &Listings) -> List
             let listing = match watched {
                 Some(watched) if source.is_only_watched() => watched,
                 Some(watched) if source == Source::MachineSets => read_sets(client, query, &watched).await,
+                Some(watched)
+                    if source == Source::HealthChecks && watched.objects().count() > MOST_CHECKS =>
+                {
+                    read_own_check(client, query, watched).await
+                }
                 _ => Listing::read(client, &query).await,
             };
             (source, listing)
@@ -47,5 +57,19 @@ async fn read_sets(client: &Client, all: Query, watched: &Listing) -> Listing {
         listing
     } else {
         Listing::read(client, &all).await
+    }
+}
+
+/// The others are as the watch has them, since no write is fenced by a rival. So is the version, which keeps the cache
+/// from skipping their changes.
+async fn read_own_check(client: &Client, all: Query, mut watched: Listing) -> Listing {
+    match (Listing::read(client, &all.named(names::HEALTH_CHECK)).await, &mut watched) {
+        (Listing::Objects { by_name: own, .. }, Listing::Objects { by_name, .. }) => {
+            let checks = Arc::make_mut(by_name);
+            checks.remove(names::HEALTH_CHECK);
+            checks.extend(Arc::unwrap_or_clone(own));
+            watched
+        }
+        (unread, _) => unread,
     }
 }

@@ -156,6 +156,18 @@ async fn long_lists_come_in_pages_and_a_rival_on_the_last_one_is_found() {
     }
     rig.delete(kind, "zz").await;
     rig.wait_for_condition("Adopted", "True Adopted").await;
+    rig.wait_for_condition("RepairAllowed", "True Armed").await;
+
+    // With so many, a live read asks for quorate's own check alone, and sees what the watch has yet to.
+    rig.proxy().wait_until_quiet(A_WHILE).await;
+    rig.proxy().delay_watch(kind, Duration::MAX);
+    rig.proxy().forget_requests();
+    rig.delete(kind, "control-plane").await;
+    rig.patch(Kind::CONTROL_PLANE, "cluster", json!({"spec": {"template": {"instanceType": "m6i.2xlarge"}}}))
+        .await;
+    rig.wait_for("the check to be made again", |cluster| cluster.find(kind, "control-plane").is_some()).await;
+    let mut lists = rig.proxy().requests().into_iter().filter(|it| it.is("GET", kind) && it.is_list());
+    assert!(lists.all(|it| it.query.contains("fieldSelector")));
 }
 
 #[tokio::test]
