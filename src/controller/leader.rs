@@ -161,7 +161,7 @@ impl Candidate {
     /// The watch only says when to look. A slow one must not keep a leader from renewing.
     async fn campaign(self, mandate: watch::Sender<Option<Instant>>) {
         let change = Arc::new(Notify::new());
-        let _watch = Task::spawn(self.clone().watch(change.clone()));
+        let _watch = Task::spawn(self.clone().watch(change.clone(), mandate.subscribe()));
         let mut sighting = Sighting { spec: Value::Null, at: Instant::now() };
         loop {
             let next_look = match Listing::read(&self.client, &self.lease).await {
@@ -178,21 +178,25 @@ impl Candidate {
         }
     }
 
-    /// A server can answer pings and send no events, which would hide a master's death. The Lease changes at every
-    /// renewal, so its watch shows that at no cost in requests.
-    async fn watch(self, change: Arc<Notify>) {
-        let heard = Notify::new();
+    /// A server can answer pings and send no events, which would hide a master's death. Each of this replica's
+    /// renewals must come back on the Lease's watch, which shows that at no cost in requests.
+    async fn watch(self, change: Arc<Notify>, mut mandate: watch::Receiver<Option<Instant>>) {
+        let (heard, mut last_heard) = watch::channel(Instant::now());
         let watching = follow(self.client.clone(), self.lease.clone(), |update| {
-            heard.notify_one();
+            heard.send_replace(Instant::now());
             // Its own renewal is no news.
             if !matches!(update, Update::Changed { object, is_deleted: false } if self.holds(&object)) {
                 change.notify_one();
             }
         });
         let listening = async {
-            loop {
-                if timeout(self.timings.retry_period + LONGEST_ECHO, heard.notified()).await.is_err() {
-                    tracing::info!("no renewal of the Lease has come on its watch; listing every kind again");
+            while mandate.changed().await.is_ok() {
+                let Some(until) = *mandate.borrow_and_update() else { continue };
+                let sent = until - self.timings.renew_deadline;
+                if timeout(LONGEST_ECHO, last_heard.wait_for(|at| *at > sent)).await.is_err() {
+                    tracing::info!(
+                        "a renewal of the Lease did not come on its watch; listing every kind again"
+                    );
                     self.client.end_watches();
                 }
             }

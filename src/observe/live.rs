@@ -1,10 +1,8 @@
-use std::sync::Arc;
-
 use futures::future::join_all;
 use kube::core::Expression;
 use quorate_api::names;
 
-use super::{Listing, Listings, Source, listing::name_of};
+use super::{Listing, Listings, Source};
 use crate::{
     client::{Client, Query},
     model::Scope,
@@ -22,11 +20,14 @@ pub async fn read_live(client: &Client, scope: &Scope, known: &Listings) -> List
         Some(async move {
             let listing = match watched {
                 Some(watched) if source.is_only_watched() => watched,
-                Some(watched) if source == Source::MachineSets => read_sets(client, query, &watched).await,
+                Some(watched) if source == Source::MachineSets => {
+                    let own = query.clone().labelled(Expression::Exists(names::SLOT_LABEL.into()));
+                    read_own_first(client, own, &query, watched).await
+                }
                 Some(watched)
                     if source == Source::HealthChecks && watched.objects().count() > MOST_CHECKS =>
                 {
-                    read_own_check(client, query, watched).await
+                    read_own_first(client, query.clone().named(names::HEALTH_CHECK), &query, watched).await
                 }
                 _ => Listing::read(client, &query).await,
             };
@@ -47,29 +48,16 @@ pub async fn read_live(client: &Client, scope: &Scope, known: &Listings) -> List
     listings
 }
 
-/// There can be thousands of workers' sets, so it asks for quorate's by their label. Their names are what makes them
-/// quorate's, though. One that has lost the label must not pass for deleted, so on any surprise it lists them all.
-async fn read_sets(client: &Client, all: Query, watched: &Listing) -> Listing {
-    let labelled = all.clone().labelled(Expression::Exists(names::SLOT_LABEL.into()));
-    let listing = Listing::read(client, &labelled).await;
-    let is_as_watched = listing.objects().map(name_of).eq(watched.objects().map(name_of));
-    if is_as_watched || listing.resource_version().is_none() {
-        listing
-    } else {
-        Listing::read(client, &all).await
-    }
-}
-
-/// The others are as the watch has them, since no write is fenced by a rival. So is the version, which keeps the cache
-/// from skipping their changes.
-async fn read_own_check(client: &Client, all: Query, mut watched: Listing) -> Listing {
-    match (Listing::read(client, &all.named(names::HEALTH_CHECK)).await, &mut watched) {
-        (Listing::Objects { by_name: own, .. }, Listing::Objects { by_name, .. }) => {
-            let checks = Arc::make_mut(by_name);
-            checks.remove(names::HEALTH_CHECK);
-            checks.extend(Arc::unwrap_or_clone(own));
-            watched
-        }
-        (unread, _) => unread,
+/// There can be thousands of workers' sets and checks. So it asks for quorate's own, and if those are just as the watch
+/// has them, takes the watch's word for the rest: no write is fenced by those. Otherwise it lists them all, since a set
+/// that has lost its label must not pass for deleted, and only a whole list may move the cache on.
+async fn read_own_first(client: &Client, own: Query, all: &Query, watched: Listing) -> Listing {
+    let listing = Listing::read(client, &own).await;
+    // Other people's checks are kept as text, and their sets not at all.
+    let watched_own = watched.objects().filter(|it| it.is_object());
+    match listing.resource_version() {
+        None => listing,
+        Some(_) if listing.objects().eq(watched_own) => watched,
+        Some(_) => Listing::read(client, all).await,
     }
 }

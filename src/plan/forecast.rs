@@ -62,8 +62,11 @@ impl Forecast {
             if is_held { &mut held } else { &mut going }
                 .push(turn(&facts, master, cause, operation, is_held));
         }
-        let is_kept =
-            |master: &&Master| master.is_attached() && turns::cause_to_replace(&facts, master).is_none();
+        let is_kept = |master: &&Master| {
+            master.is_attached()
+                && !facts.ledger.is_being_discarded(master.name())
+                && turns::cause_to_replace(&facts, master).is_none()
+        };
         let mut scheduled: Vec<_> =
             facts.roster.masters.iter().filter(is_kept).filter_map(|it| schedule(&facts, it)).collect();
         scheduled.sort_by_key(|it| (it.outdated_at, it.slot));

@@ -158,7 +158,7 @@ async fn long_lists_come_in_pages_and_a_rival_on_the_last_one_is_found() {
     rig.wait_for_condition("Adopted", "True Adopted").await;
     rig.wait_for_condition("RepairAllowed", "True Armed").await;
 
-    // With so many, a live read asks for quorate's own check alone, and sees what the watch has yet to.
+    // With so many, a live read asks for quorate's own check first, and still sees what the watch has yet to.
     rig.proxy().wait_until_quiet(A_WHILE).await;
     rig.proxy().delay_watch(kind, Duration::MAX);
     rig.proxy().forget_requests();
@@ -167,7 +167,7 @@ async fn long_lists_come_in_pages_and_a_rival_on_the_last_one_is_found() {
         .await;
     rig.wait_for("the check to be made again", |cluster| cluster.find(kind, "control-plane").is_some()).await;
     let mut lists = rig.proxy().requests().into_iter().filter(|it| it.is("GET", kind) && it.is_list());
-    assert!(lists.all(|it| it.query.contains("fieldSelector")));
+    assert!(lists.next().unwrap().query.contains("fieldSelector"));
 }
 
 #[tokio::test]
@@ -183,8 +183,9 @@ async fn a_live_read_leaves_out_the_workers_sets_and_still_finds_one_that_has_lo
         rig.wait_for("the templates", |cluster| cluster.all(Kind::MACHINE_SET).iter().all(has_the_size))
             .await;
         assert!(!rig.proxy().writes().iter().any(|it| it.is("POST", Kind::MACHINE_SET)));
-        let lists =
-            rig.proxy().requests().into_iter().filter(|it| it.is("GET", Kind::MACHINE_SET) && it.is_list());
+        // A later read may find a write that the watch has yet to show, and then lists them all.
+        let before = rig.proxy().requests().into_iter().take_while(|it| !it.is("PATCH", Kind::MACHINE_SET));
+        let lists = before.filter(|it| it.is("GET", Kind::MACHINE_SET) && it.is_list());
         Vec::from_iter(lists.map(|it| it.query.contains("labelSelector")))
     };
     let are_filtered = lists_of_sets("m6i.2xlarge").await;

@@ -58,8 +58,7 @@ impl Findings {
         .join(" | ")
     }
 
-    /// None if it did not end.
-    /// A run of the peer's that did not end counts as far as it got, which can only flatter the peer.
+    /// None if it did not end. A run of the peer's counts as far as it got, which can only flatter the peer.
     pub fn figures(&self) -> Option<Figures> {
         (self.ending.is_some() || self.case.scenario.is_the_peers).then(|| Figures {
             seconds: self.time.as_secs_f64(),
