@@ -31,7 +31,7 @@ fn every_link_leads_to_a_file_and_to_its_heading() {
             links += 1;
         }
     }
-    assert!(links > 100, "{links}");
+    assert!(links > 500, "{links}");
 }
 
 /// kubectl walks a map in a random order.
