@@ -20,14 +20,8 @@ pub async fn read_live(client: &Client, scope: &Scope, known: &Listings) -> List
         Some(async move {
             let listing = match watched {
                 Some(watched) if source.is_only_watched() => watched,
-                Some(watched) if source == Source::MachineSets => {
-                    let own = query.clone().labelled(Expression::Exists(names::SLOT_LABEL.into()));
+                Some(watched) if let Some(own) = narrowed(source, &query, &watched) => {
                     read_own_first(client, own, &query, watched).await
-                }
-                Some(watched)
-                    if source == Source::HealthChecks && watched.objects().count() > MOST_CHECKS =>
-                {
-                    read_own_first(client, query.clone().named(names::HEALTH_CHECK), &query, watched).await
                 }
                 _ => Listing::read(client, &query).await,
             };
@@ -48,9 +42,20 @@ pub async fn read_live(client: &Client, scope: &Scope, known: &Listings) -> List
     listings
 }
 
-/// There can be thousands of workers' sets and checks. So it asks for quorate's own, and if those are just as the watch
-/// has them, takes the watch's word for the rest: no write is fenced by those. Otherwise it lists them all, since a set
-/// that has lost its label must not pass for deleted, and only a whole list may move the cache on.
+/// The query for quorate's own objects, among the thousands that the workers can have.
+fn narrowed(source: Source, all: &Query, watched: &Listing) -> Option<Query> {
+    match source {
+        Source::MachineSets => Some(all.clone().labelled(Expression::Exists(names::SLOT_LABEL.into()))),
+        Source::HealthChecks if watched.objects().count() > MOST_CHECKS => {
+            Some(all.clone().named(names::HEALTH_CHECK))
+        }
+        _ => None,
+    }
+}
+
+/// If quorate's own objects are just as the watch has them, it takes the watch's word for the rest: no write is fenced
+/// by those. Otherwise it lists them all, since a set that has lost its label must not pass for deleted, and only a
+/// whole list may move the cache on.
 async fn read_own_first(client: &Client, own: Query, all: &Query, watched: Listing) -> Listing {
     let listing = Listing::read(client, &own).await;
     // Other people's checks are kept as text, and their sets not at all.

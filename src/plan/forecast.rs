@@ -47,14 +47,18 @@ impl Forecast {
         if facts.is_opting_out() {
             return Self::default();
         }
-        let retired = facts.slots_to_retire();
-        if shrink::check_is_possible(&facts).is_ok() {
-            facts.roster.masters.retain(|master| master.slot.is_none_or(|slot| !retired.contains(&slot)));
+        let mut retired = facts.slots_to_retire();
+        if shrink::check_is_possible(&facts).is_err() {
+            retired.clear();
         }
+        // These go without a turn.
+        facts.roster.masters.retain(|master| {
+            master.slot.is_none_or(|slot| !retired.contains(&slot))
+                && !facts.ledger.is_being_discarded(master.name())
+        });
         let (mut going, mut held) = (Vec::<Turn>::new(), Vec::<Turn>::new());
         while let Some((master, cause)) = turns::next_among(&facts, |master| {
-            !facts.ledger.is_being_discarded(master.name())
-                && going.iter().chain(&held).all(|it| it.machine != master.name())
+            going.iter().chain(&held).all(|it| it.machine != master.name())
         }) {
             let operation = turns::operation_for(&facts, master, cause);
             let hold = preconditions::check(&facts, operation, Some(master));
@@ -62,11 +66,8 @@ impl Forecast {
             if is_held { &mut held } else { &mut going }
                 .push(turn(&facts, master, cause, operation, is_held));
         }
-        let is_kept = |master: &&Master| {
-            master.is_attached()
-                && !facts.ledger.is_being_discarded(master.name())
-                && turns::cause_to_replace(&facts, master).is_none()
-        };
+        let is_kept =
+            |master: &&Master| master.is_attached() && turns::cause_to_replace(&facts, master).is_none();
         let mut scheduled: Vec<_> =
             facts.roster.masters.iter().filter(is_kept).filter_map(|it| schedule(&facts, it)).collect();
         scheduled.sort_by_key(|it| (it.outdated_at, it.slot));

@@ -5,8 +5,13 @@ use std::collections::BTreeSet;
 use quorate_api::{Cause, ControlPlaneStatus, Strategy};
 
 use super::{
-    decide::procedure, evidence::Master, facts::Facts, ledger::Request, preview::overview,
-    report::words::explain, safety::Blocker,
+    decide::procedure,
+    evidence::Master,
+    facts::Facts,
+    ledger::Request,
+    preview::{Overview, overview},
+    report::words::explain,
+    safety::Blocker,
 };
 use crate::model::{ControlPlane, Snapshot};
 
@@ -83,13 +88,14 @@ pub fn without_rollout(snapshot: &Snapshot, control_plane: &ControlPlane) -> Opt
 
 /// The outdated masters, but for those that go anyway: one that is deleting, and a successor that can be undone.
 fn outdated_to_replace(snapshot: &Snapshot, control_plane: &ControlPlane) -> BTreeSet<String> {
-    let (facts, status) = (Facts::gather(snapshot, control_plane), overview(snapshot, control_plane).status);
+    let facts = Facts::gather(snapshot, control_plane);
+    let Overview { status, mut outdated, .. } = overview(snapshot, control_plane);
     let is = |name: &str, test: &dyn Fn(&Master) -> bool| {
         facts.roster.masters.iter().any(|it| it.name() == name && test(it))
     };
     let can_be_undone = |name: &str| {
         status.replacements().any(|it| it.new_machine == name && is(&it.machine, &|old| old.can_be_kept()))
     };
-    let outdated = status.machines.iter().filter(|it| it.slot.is_some() && !it.up_to_date).map(|it| &it.name);
-    outdated.filter(|name| !is(name, &|it| it.is_deleting()) && !can_be_undone(name)).cloned().collect()
+    outdated.retain(|name| !is(name, &|it| it.is_deleting()) && !can_be_undone(name));
+    outdated
 }

@@ -156,6 +156,16 @@ fn a_successor_that_a_cancel_discards_is_not_said_to_stay_or_to_shrink() {
 }
 
 #[test]
+fn a_successor_that_is_being_discarded_gets_no_date_for_its_rotation() {
+    let (mut cluster, new) = resizing();
+    cluster.boot(&new);
+    cluster.settle();
+    cluster.set_spec(json!({"rollout": {"after": "2028-01-01T00:00:00Z"}}));
+    let scheduled = preview_of(&cluster).forecast.scheduled;
+    assert_eq!(Vec::from_iter(scheduled.iter().map(|it| &it.machine)), ["m-1", "m-2"], "{new} is going");
+}
+
+#[test]
 fn no_master_is_called_outdated_at_any_moment_of_an_adoption() {
     let mut cluster = Cluster::installed(3);
     let outdated = |it: &Cluster| overview(&it.snapshot, &it.control_plane).outdated.len();
