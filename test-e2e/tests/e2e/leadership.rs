@@ -109,8 +109,9 @@ async fn a_standby_takes_over_from_a_silent_leader_as_soon_as_its_node_is_not_re
 
     rig.quorate.kill();
     let looks = || proxy.requests().iter().filter(|it| it.is("GET", Kind::NODE) && it.is_list()).count();
-    rig.eventually("the standby to find that Node Ready twice", async || looks() > 2).await;
-    assert!(!leads(&standby).await);
+    // For longer than a leader waits for its own renewal. A silent leader says nothing of the standby's watches.
+    rig.eventually("the standby to find that Node Ready for 16 s", async || looks() > 16).await;
+    assert!(!leads(&standby).await && !standby.log().contains("listing every kind again"));
     // The Lease would last for longer than any wait here.
     rig.set_node_ready(&master, false);
     wait_until_it_leads(&rig, &standby).await;

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use quorate_e2e::{Config, Kind, Object, Operand, quorate_crds};
+use quorate_e2e::{Cluster, Config, Kind, Object, Operand, QuorateOptions, quorate_crds};
 use serde_json::{Value, json};
 
 use crate::support::rig::*;
@@ -103,6 +103,32 @@ async fn a_server_that_answers_pings_and_sends_no_events_hides_no_change() {
 }
 
 #[tokio::test]
+async fn a_quiet_minute_with_no_lease_to_renew_is_no_outage() {
+    let sandbox = Config::light().quorate_crd().start().await;
+    let rig =
+        Rig::around(sandbox, QuorateOptions { arguments: &["--leader-elect=false"], ..Default::default() });
+    rig.opt_in(json!({})).await;
+    let [a, _, _] = rig.first_masters();
+    rig.set_guard_ready(a, false);
+    let ailing = rig.wait_for("the clock to start", |cluster| cluster.status()["watch"].is_object()).await;
+    let is_unbroken = |cluster: &Cluster| cluster.status()["watch"] == ailing.status()["watch"];
+    rig.holds_for("the clock to run on", Duration::from_secs(65), is_unbroken).await;
+    rig.stays("the clock to run on", is_unbroken).await;
+}
+
+#[tokio::test]
+async fn a_death_shows_in_status_before_the_live_read_that_it_may_slow() {
+    let rig = Rig::adopted(Config::light(), json!({})).await;
+    rig.wait_for_condition("RepairAllowed", "True Armed").await;
+    rig.wait_until_idle().await;
+    let mut read = rig.proxy().hold_next(|it| it.is("GET", Kind::CONTROL_PLANE) && it.is_list());
+    let [a, _, _] = rig.first_masters();
+    rig.fail_wrongly(a).await;
+    read.arrived().await;
+    assert_eq!(rig.get(Kind::CONTROL_PLANE, "cluster").await["status"]["readyReplicas"], 2);
+}
+
+#[tokio::test]
 async fn a_kind_that_cannot_be_read_is_not_taken_for_one_that_is_absent() {
     let rig = Rig::running(Config::light()).await;
     rig.proxy().refuse(500, |request| request.resource == "controlplanemachinesets");
@@ -166,8 +192,8 @@ async fn long_lists_come_in_pages_and_a_rival_on_the_last_one_is_found() {
     rig.patch(Kind::CONTROL_PLANE, "cluster", json!({"spec": {"template": {"instanceType": "m6i.2xlarge"}}}))
         .await;
     rig.wait_for("the check to be made again", |cluster| cluster.find(kind, "control-plane").is_some()).await;
-    let mut lists = rig.proxy().requests().into_iter().filter(|it| it.is("GET", kind) && it.is_list());
-    assert!(lists.next().unwrap().query.contains("fieldSelector"));
+    let lists = rig.proxy().requests().into_iter().filter(|it| it.is("GET", kind) && it.is_list());
+    assert_eq!(Vec::from_iter(lists.take(2).map(|it| it.query.contains("fieldSelector"))), [true, false]);
 }
 
 #[tokio::test]
@@ -194,6 +220,11 @@ async fn a_live_read_leaves_out_the_workers_sets_and_still_finds_one_that_has_lo
     rig.proxy().wait_until_quiet(A_WHILE).await;
     rig.proxy().delay_watch(Kind::MACHINE_SET, Duration::MAX);
     let name = rig.cluster().all(Kind::MACHINE_SET)[0].name().to_owned();
+    // Only a whole list may move the cache past what the watch has yet to show.
+    rig.patch(Kind::MACHINE_SET, &name, json!({"metadata": {"annotations": {"note": "unseen"}}})).await;
+    assert!(lists_of_sets("m6i.8xlarge").await.contains(&false));
+
+    rig.proxy().wait_until_quiet(A_WHILE).await;
     let unlabelled = json!({"metadata": {"labels": {"controlplane.machine.openshift.io/slot": null}}});
     rig.patch(Kind::MACHINE_SET, &name, unlabelled).await;
     assert!(lists_of_sets("m6i.4xlarge").await.contains(&false));
