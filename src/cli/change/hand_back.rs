@@ -69,8 +69,13 @@ pub async fn rename_first(
         renaming.request.send(live).await.context(TO_FINISH)?;
     }
     let goal = Goal::Replaced { machines: renamings.iter().map(|it| it.machine.clone()).collect(), past };
-    let (exit, message) =
-        wait::until(&Aim { goal, wish: Wish::default(), is_stored: true }, timeout, output, live).await?;
+    let (exit, message) = wait::until(
+        &Aim { goal, wish: Wish::default(), is_stored: true, earlier: None },
+        timeout,
+        output,
+        live,
+    )
+    .await?;
     if exit != Exit::Done {
         return Ok(Some((exit, format!("{message} {TO_FINISH}"))));
     }

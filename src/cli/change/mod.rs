@@ -19,6 +19,7 @@ pub use wish::{MASTERS, Wish};
 
 use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
+use quorate_api::ChangeStatus;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -63,6 +64,8 @@ pub struct Change {
     pub goal: Goal,
     /// The wait ends if the spec loses this.
     pub wish: Wish,
+    /// The stored verdict that the plan was made beside.
+    earlier: ChangeStatus,
     /// What `-o` prints in place of the report, unless the change is refused.
     pub document: Option<Value>,
     /// Saved before the first edit.
@@ -100,6 +103,7 @@ impl Change {
             suggestion: None,
             goal,
             wish: Wish::default(),
+            earlier: current.control_plane.status.change.clone(),
             document: None,
             backup: None,
             hand_back: None,
@@ -272,7 +276,8 @@ impl Change {
         if self.hand_back.is_some() && !self.plan.status.opted_in {
             return hand_back::finish(live).await;
         }
-        let aim = wait::Aim { goal: self.goal.clone(), wish: self.wish.clone(), is_stored: true };
+        let earlier = Some(self.earlier.clone()).filter(|_| !self.edits.is_empty());
+        let aim = wait::Aim { goal: self.goal.clone(), wish: self.wish.clone(), is_stored: true, earlier };
         if self.hand_back.is_some() {
             return match wait::until(&aim, args.timeout, args.output, live).await? {
                 (Exit::Done, _) => hand_back::finish(live).await,

@@ -7,7 +7,8 @@ use anyhow::Result;
 use chrono::Utc;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use quorate_api::{
-    ChangeState, ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Truth, condition,
+    ChangeState, ChangeStatus, ControlPlaneStatus, Party, ReplacementResult, ReplacementStep, Truth,
+    condition,
 };
 
 use super::goal::Goal;
@@ -44,6 +45,7 @@ impl News<'_> {
 pub struct Progress<'a> {
     output: Output,
     goal: &'a Goal,
+    earlier: Option<&'a ChangeStatus>,
     slots: Stages,
     hold: String,
     /// What has had its line.
@@ -95,11 +97,19 @@ fn line(slot: u8, words: &str) -> String {
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(output: Output, goal: &'a Goal) -> Result<Self> {
+    pub fn new(output: Output, goal: &'a Goal, earlier: Option<&'a ChangeStatus>) -> Result<Self> {
         // Opting out with --force prints its steps in between.
         let has_bars = output.can_redraw() && !matches!(goal, Goal::OptedOut { .. });
         let bars = has_bars.then(|| Bars::new(output)).transpose()?;
-        Ok(Self { output, goal, slots: Stages::new(), hold: String::new(), said: BTreeSet::new(), bars })
+        Ok(Self {
+            output,
+            goal,
+            earlier,
+            slots: Stages::new(),
+            hold: String::new(),
+            said: BTreeSet::new(),
+            bars,
+        })
     }
 
     pub fn hold(&self) -> &str {
@@ -120,7 +130,10 @@ impl<'a> Progress<'a> {
                 let slots = status.machines.iter().filter_map(|machine| machine.slot);
                 self.slots = slots.filter_map(|slot| Some((slot, self.stage(status, slot)?))).collect();
                 let first_wait = status.waits.iter().find(|wait| wait.party != Party::Quorate);
-                (first_wait.map(|wait| wait.message.clone()).unwrap_or_default(), remarks_on(status))
+                (
+                    first_wait.map(|wait| wait.message.clone()).unwrap_or_default(),
+                    remarks_on(status, self.earlier),
+                )
             }
         };
         if let Some(bars) = &mut self.bars {
@@ -174,8 +187,8 @@ impl<'a> Progress<'a> {
 }
 
 /// What holds the change back, what is overdue, and each attempt that failed.
-fn remarks_on(status: &ControlPlaneStatus) -> Vec<(String, String)> {
-    let pending = Some(&status.change).filter(|it| it.state == ChangeState::Pending);
+fn remarks_on(status: &ControlPlaneStatus, earlier: Option<&ChangeStatus>) -> Vec<(String, String)> {
+    let pending = Some(&status.change).filter(|it| it.state == ChangeState::Pending && Some(*it) != earlier);
     let pending = pending.map(|it| (it.reason.clone(), it.message.clone()));
     let overdue = status.waits.iter().filter(|wait| wait.overdue && wait.behind.is_empty());
     let overdue =

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use chrono::Utc;
-use quorate_api::Duration;
+use quorate_api::{ChangeStatus, Duration};
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::sleep,
@@ -29,6 +29,8 @@ pub struct Aim {
     pub wish: Wish,
     /// Whether the spec has had the wish. If not, someone else is yet to write it.
     pub is_stored: bool,
+    /// The verdict from before the command. A request by annotation leaves it there until the controller has looked.
+    pub earlier: Option<ChangeStatus>,
 }
 
 const BETWEEN_CHECKS: std::time::Duration = std::time::Duration::from_millis(500);
@@ -37,7 +39,8 @@ const INSTALL_TIMEOUT: Duration = Duration::from_secs(300);
 /// Follows the status that the controller stores, until it shows how the change has ended.
 pub async fn until(aim: &Aim, timeout: Option<Duration>, output: Output, live: &Live) -> Result<Ending> {
     let is_forced = matches!(aim.goal, Goal::OptedOut { is_forced: true });
-    let (cut_short, mut progress) = (timeout_or_interrupt(timeout)?, Progress::new(output, &aim.goal)?);
+    let (cut_short, mut progress) =
+        (timeout_or_interrupt(timeout)?, Progress::new(output, &aim.goal, aim.earlier.as_ref())?);
     let (exit, words) = tokio::select! {
         ending = follow_status(aim, live, |news| progress.show(news)) => return ending,
         error = forced_opt_out::run(live, output), if is_forced => return Err(error),

@@ -68,6 +68,7 @@ async fn aim(live: &Live, from_file: Option<Wish>) -> Result<Option<Aim>> {
     Ok(stored.map(|stored| Aim {
         goal: Goal::Verdict,
         is_stored: from_file.is_none(),
+        earlier: None,
         wish: from_file.unwrap_or_else(|| Wish::of(&stored.spec, MASTERS)),
     }))
 }

@@ -12,7 +12,7 @@ use crate::{
     plan::{
         evidence::{Installer, Master, boot_images, majority, outages},
         facts::Facts,
-        safety::{holds, repair, turns},
+        safety::{Blocker, Operation, holds, repair, turns},
         terms::{Reason, clock, list},
     },
     platform,
@@ -22,8 +22,9 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
     let stays = |master: &&Master| !master.is_deleting() && !facts.ledger.is_being_discarded(master.name());
     let staying = || facts.roster.masters.iter().filter(stays);
     let mut warnings: Vec<_> = facts.installers.kube.iter().filter_map(stuck_revision).collect();
-    let check_is_off = holds::check_quorum_check_is_on(facts).err().map(|it| explain(facts, &it));
-    warnings.extend(check_is_off.map(|wait| warn(wait.reason, wait.message)));
+    let holds_ahead =
+        holds::check_quorum_check_is_on(facts).err().into_iter().chain(missing_backup_job(facts));
+    warnings.extend(holds_ahead.map(|it| explain(facts, &it)).map(|wait| warn(wait.reason, wait.message)));
     warnings.extend(of_etcd(facts));
     warnings.extend(staying().filter_map(|master| flapping(facts, master)));
     warnings.extend(before_adoption(facts));
@@ -59,6 +60,12 @@ pub fn all(facts: &Facts) -> Vec<Warning> {
 
 fn warn(reason: Reason, message: impl Into<String>) -> Warning {
     Warning { reason: reason.to_string(), message: message.into() }
+}
+
+/// Said at rest, or a typo would first show as a page when a window opens. Before adoption, nobody has looked for it.
+fn missing_backup_job<'a>(facts: &'a Facts) -> Option<Blocker<'a>> {
+    let hold = holds::check_backup(facts, Operation::Rollout).err();
+    hold.filter(|it| matches!(it, Blocker::BackupJobMissing(_)) && facts.roster.adoption_has_begun())
 }
 
 fn of_etcd(facts: &Facts) -> Vec<Warning> {
@@ -153,7 +160,18 @@ fn next_host(facts: &Facts) -> Option<Warning> {
     let next = turns::next_to_replace(facts).map(|(master, _)| master);
     let host = words::next_host(facts, next.or(facts.roster.masters.first())?)?;
     let is_news = host.may_be_a_workers || next.is_some() || !facts.roster.adoption_has_begun();
-    (is_news && !facts.is_opting_out()).then(|| warn(Reason::NextHost, host.message))
+    (is_news && !facts.is_opting_out())
+        .then(|| warn(Reason::NextHost, host.message + &hosts_to_be_wiped(facts)))
+}
+
+fn hosts_to_be_wiped(facts: &Facts) -> String {
+    let due = facts.roster.masters.iter().filter(|master| turns::cause_to_replace(facts, master).is_some());
+    let hosts = due.filter_map(|master| facts.places.hosts.of(master));
+    let wiped = hosts.filter(|host| !host.is_out_of_reach() && !host.spec.externally_provisioned);
+    match list(wiped.map(|host| &host.metadata.name)) {
+        names if names.is_empty() => names,
+        names => format!(" Replacing a master wipes every disk of its host: {names}."),
+    }
 }
 
 fn no_first_try(facts: &Facts) -> Option<Warning> {

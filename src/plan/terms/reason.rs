@@ -372,7 +372,7 @@ pub enum Reason {
     EtcdUnreachable,
     /// etcd has a NOSPACE or CORRUPT alarm, which starts no repair. It stops writes, so it may show only in the log.
     EtcdAlarm,
-    /// A new master would take one of the named hosts.
+    /// A new master would take one of the named hosts. It also names those that are to be wiped.
     /// Do: To keep it off the workers' spares, set a [`hostSelector`](on-premises.md#bare-metal).
     NextHost,
     /// The template for `firstTry` is missing or unreadable.

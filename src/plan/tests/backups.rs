@@ -52,6 +52,15 @@ fn a_job_that_is_missing_or_has_not_succeeded_lately_holds_a_resize_and_is_named
 }
 
 #[test]
+fn a_missing_job_is_a_warning_before_any_change_is_due() {
+    let mut cluster = guarded(json!({}));
+    let warnings = |it: &Cluster| Vec::from_iter(it.plan().status.warnings.into_iter().map(|it| it.reason));
+    assert_eq!(warnings(&cluster), ["BackupJobMissing"]);
+    backed_up(&mut cluster, None);
+    assert_eq!(warnings(&cluster), NOTHING);
+}
+
+#[test]
 fn it_holds_a_request_and_a_growth_and_never_a_repair() {
     let mut cluster = guarded(json!({}));
     assert_eq!((cluster.steps_after(0), cluster.change().as_str()), (Vec::new(), "Done UpToDate: Ready"));

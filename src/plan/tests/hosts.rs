@@ -110,7 +110,7 @@ fn the_host_is_named_beforehand_and_a_workers_spare_stays_a_warning() {
     let mut cluster = cluster.adopt();
     assert_eq!(next_host(&cluster), None);
     cluster.ask_to_replace("m-2");
-    assert!(next_host(&cluster).is_some());
+    assert!(next_host(&cluster).unwrap().message.ends_with("wipes every disk of its host: h-m-2."));
 
     let mut cluster = installed(json!({})).adopt();
     cluster.add_host("spare", "master");
@@ -128,7 +128,7 @@ fn a_healthy_master_is_replaced_only_once_a_host_is_free() {
     cluster.ask_to_replace("m-1");
     assert_eq!(cluster.steps_after(0), NOTHING);
     assert_eq!(cluster.condition("Degraded"), "True SpareNeeded");
-    assert!(cluster.message("Degraded").contains("power off BareMetalHost h-m-1"));
+    assert!(cluster.message("Degraded").contains("power off BareMetalHost h-m-1 and delete its Machine"));
 
     cluster.add_host("spare", "master");
     cluster.give_host("spare", None, "inspecting");

@@ -4,6 +4,7 @@ use quorate_api::{Party, Time, names::DEPARTURE_HOOK};
 
 use super::{
     remedy::Remedy,
+    voters::with_cost_of_deletion,
     wait::{Queue, Wait},
 };
 use crate::{
@@ -69,13 +70,13 @@ pub fn spare_or_power_off(facts: &Facts, need: Need, old: &Master) -> String {
         || format!("the instance of {}", old.name()),
         |host| format!("BareMetalHost {}", host.metadata.name),
     );
-    let spec = facts.spec();
-    let is_left_to_repair = !spec.disable_node_auto_repair && spec.repair.first_try.is_none();
-    let then = if is_left_to_repair || old.is_deleting() { "" } else { " and delete its Machine" };
-    format!(
+    // Left to repair, it could be rebooted, kept for the sake of its disks, or waited for.
+    let then = if old.is_deleting() { "" } else { " and delete its Machine" };
+    let advice = format!(
         "{} Or power off {what}{then}: it is then replaced in its own place, which cannot be undone.",
         add_one(need)
-    )
+    );
+    with_cost_of_deletion(old, &advice)
 }
 
 fn reason_for(need: Need) -> Reason {

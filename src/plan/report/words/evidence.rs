@@ -154,8 +154,11 @@ pub fn explain_refusal(facts: &Facts, refusal: &Refusal) -> Wait {
                 true if takeover::would_change_masters(facts) => {
                     "A takeover changes no master, and this spec would. Make it match them, and change it afterwards."
                 }
-true => "quorate deletes it once it reports every master as updated, and nothing else is in the way.",
-                false => "Delete it with --cascade=orphan; the Inactive one that OpenShift then makes does no harm.",
+                true => "quorate deletes it once it reports every master as updated, and nothing else is in the way.",
+                false => {
+                    "Take over with `quorate opt-in --from-cpms`. Or delete it with --cascade=orphan; the Inactive one that \
+                     OpenShift then makes does no harm."
+                },
             };
             let message = sentences(["ControlPlaneMachineSet cluster is Active.", &pending_change(facts)]);
             in_a_takeover(facts, Reason::ForeignController.about(subject, message).needs_a_person(remedy))

@@ -37,7 +37,11 @@ async fn a_resize_is_held_started_early_cancelled_undone_and_read_in_the_history
         |spec| spec["placement"]["availabilityZone"] == ZONES[1],
         Provisioning::Held,
     );
-    run(&rig, "start-now --yes", 0).await;
+    // Until the controller has looked, status still has the window's hold, which is no news of this request.
+    rig.quorate.signal(quorate_e2e::Signal::STOP);
+    let started = run(&rig, "start-now --yes --timeout 2s", 5).await;
+    rig.quorate.signal(quorate_e2e::Signal::CONT);
+    assert!(!flat(&started.stdout).contains("next window opens"), "{}", started.stdout);
     let (d, e) = (rig.wait_for_new_master(1).await, rig.wait_for_new_master(2).await);
     rig.wait_until_held(&e, "Provisioning").await;
     assert!(run(&rig, "status", 0).await.stdout.contains("    Starting took "));
