@@ -157,10 +157,14 @@ fn a_successor_that_a_cancel_discards_is_not_said_to_stay_or_to_shrink() {
 
 #[test]
 fn a_successor_that_is_being_discarded_gets_no_date_for_its_rotation() {
-    let (mut cluster, new) = resizing();
+    let mut cluster = Cluster::adopted(3);
+    cluster.set_spec(json!({"rollout": {"after": "2028-01-01T00:00:00Z"}}));
+    cluster.ask_to_replace("m-0");
+    cluster.settle();
+    let new = cluster.newest(0);
     cluster.boot(&new);
     cluster.settle();
-    cluster.set_spec(json!({"rollout": {"after": "2028-01-01T00:00:00Z"}}));
+    cluster.machine("m-0").metadata.annotations.remove(names::REPLACE_ANNOTATION);
     let scheduled = preview_of(&cluster).forecast.scheduled;
     assert_eq!(Vec::from_iter(scheduled.iter().map(|it| &it.machine)), ["m-1", "m-2"], "{new} is going");
 }
