@@ -35,7 +35,7 @@ pub fn check(trace: &Trace, without: Option<&str>) -> Result<usize, String> {
     for (index, line) in trace.lines.iter().enumerate() {
         for step in trace.moves(index) {
             // The state just before it is by far the likeliest.
-            let near = [index - 1].into_iter().chain(trace.around(index));
+            let near = [index - 1].into_iter().chain(trace.around(index)).chain(step.decided_in.clone());
             let near = near.map(|it| worlds[it].showing(trace, &trace.state_before(&step, index, it)));
             let mut events = step.events.iter().filter(|event| Some(&*event.kind()) != without);
             let is_allowed = match step.events.is_empty() {

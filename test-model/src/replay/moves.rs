@@ -3,6 +3,8 @@
 //! The rest are the doing of quorate, of a person or of bad luck, which the model does not limit: power, a kubelet
 //! that hangs, an etcd that stops or starts, labels, the spec, and whatever the ControlPlaneMachineSet does.
 
+use std::ops::Range;
+
 use super::trace::{Key, Line, Seconds, State, Trace};
 use crate::{
     openshift::reaction::Reaction,
@@ -25,6 +27,8 @@ pub struct Move<'a> {
     pub effect: fn(&Host) -> bool,
     /// The fields that the move changed, as they were.
     pub before: Vec<(Key<'a>, &'a str)>,
+    /// Earlier lines on whose state it may have been decided.
+    pub decided_in: Range<usize>,
 }
 
 impl<'a> Trace<'a> {
@@ -59,6 +63,7 @@ impl<'a> Trace<'a> {
                 events: events([RevisionMade, LastRevisionMade], [RevisionRepeats]),
                 effect: |_| true,
                 before: vec![(("etcd", "latest"), old.get("etcd", "latest"))],
+                decided_in: 0..0,
             });
         }
         for &master in self.masters.iter().filter(|(it, _)| line.changed.iter().any(|key| key.0 == *it)) {
@@ -129,7 +134,14 @@ impl<'a> Change<'a, '_> {
         let is_its_own = |key: &&Key| key.0 == self.master.0 || key.1 == "listed";
         let before =
             self.line.changed.iter().filter(is_its_own).map(|key| (*key, self.old.get(key.0, key.1)));
-        self.moves.push(Move { master: Some(self.master), what, events, effect, before: before.collect() });
+        self.moves.push(Move {
+            master: Some(self.master),
+            what,
+            events,
+            effect,
+            before: before.collect(),
+            decided_in: 0..0,
+        });
         self.moves.last_mut().expect("one was just added")
     }
 
@@ -208,8 +220,13 @@ impl<'a> Change<'a, '_> {
                 self.add("guard turned unready", events, |_| true);
             }
             (old, "True") if old != "True" => {
+                let votes = |it: usize| self.trace.lines[it].state.get(master, "member") == "voter";
+                let is_promoted =
+                    self.of("member").1 == "learner" && self.trace.around(self.index).any(votes);
                 let added = self.add("guard turned Ready", events([GuardNotices(id)], []), is_ready);
                 added.before.push(((master, "guard"), "False"));
+                // It answered, even if it died before a poll saw that.
+                added.before.extend(is_promoted.then_some(((master, "answers"), "yes")));
             }
             _ => {}
         }
@@ -257,8 +274,18 @@ impl<'a> Change<'a, '_> {
             [Some((old, _)), Some((new, _))] if old != new => {
                 self.add("Node reached its revision", events([InstallerDone(id)], []), |_| true);
             }
-            [Some((_, 0)), Some((_, 1..))] => {
-                self.add("Node became the installer's target", events([InstallerTargets(id)], []), |_| true);
+            [Some((_, 0)), Some((_, target @ 1..))] => {
+                // The installer reads the list of Nodes, then each pod, and writes its choice with no precondition.
+                let could_choose = |Line { state, .. }: &&Line| {
+                    let is_idle = |it: &(&str, Id)| state.revisions(it.0, "etcd").is_none_or(|it| it.1 == 0);
+                    state.number("etcd", "latest") >= Some(target) && self.trace.masters.iter().all(is_idle)
+                };
+                let count = self.trace.lines[..self.index].iter().rev().take_while(could_choose).count();
+                let decided_in = self.index - count..self.index;
+                self.add("Node became the installer's target", events([InstallerTargets(id)], []), |_| {
+                    true
+                })
+                .decided_in = decided_in;
             }
             [Some((_, 1..)), Some((_, 0))] => {
                 self.add("Node was given up by the installer", Vec::new(), |it| !it.has_node);
