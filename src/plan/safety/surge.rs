@@ -28,7 +28,7 @@ pub fn fellows<'a>(facts: &'a Facts, slot: u8) -> impl Iterator<Item = &'a Repla
 }
 
 /// Fails unless one more master may be taken out of its set. A change that is under way passes over what it has caused
-/// itself: successors that are still joining, restarts, and a budget that counts a Node too many.
+/// itself: successors that are still joining, the restart in hand, and a budget that counts a Node too many.
 pub(super) fn check_one_more_may_start<'a>(facts: &'a Facts) -> Check<'a> {
     let roster = &facts.roster;
     let has_a_detached = |slot: &u8| roster.in_slot(*slot).any(Master::is_detached);
@@ -39,6 +39,10 @@ pub(super) fn check_one_more_may_start<'a>(facts: &'a Facts) -> Check<'a> {
     let is_joining =
         |it: &Master| it.is_attached() && !it.is_voter() && it.slot.is_some_and(|it| begun.contains(&it));
     roster.masters.iter().filter(|it| !is_joining(it)).try_for_each(quorum::check_in_service)?;
+    // Once the installer has left a Node, its guard may be late or its etcd may have failed. In the second case, the new
+    // Node's revision would restart another voter beside it.
+    let target = facts.installers.etcd_target();
+    quorum::check_none_restarts(roster.masters.iter().filter(|it| it.node_name() != target))?;
     // Until a successor has its host or its addresses, the same ones would be counted for the next.
     let is_placed = |it: &Master| it.is_attached() && facts.places.awaited_by(it).is_none();
     let is_filled = |slot: &u8| {

@@ -392,6 +392,26 @@ fn a_new_master_that_goes_while_its_replacement_settles_has_a_replacement_of_its
 }
 
 #[test]
+fn the_next_slot_starts_beside_the_restart_in_hand_but_not_beside_a_guard_that_the_installer_has_left() {
+    for has_moved_on in [false, true] {
+        let (mut cluster, _) = old_master_is_gone();
+        cluster.set_guard("m-1", false);
+        if has_moved_on {
+            cluster.finish_revision_on("m-1");
+            cluster.entry("m-2").target_revision = cluster.etcd().latest_available_revision;
+        }
+        cluster.settle();
+        cluster.control_plane.spec.rollout.strategy = Strategy::RollingUpdate;
+        if has_moved_on {
+            assert_eq!(cluster.steps_after(0), NOTHING);
+            assert_eq!(cluster.wait_of("m-1").reason, "Restarting");
+            cluster.set_guard("m-1", true);
+        }
+        assert_eq!(cluster.steps_after(0), ["MachineDetached m-1"]);
+    }
+}
+
+#[test]
 fn progressing_stays_true_between_two_slots_and_is_false_before_the_first() {
     let (mut cluster, _) = old_master_is_gone();
     cluster.calm_down();
