@@ -168,8 +168,11 @@ impl<'a> Installers<'a> {
         const STARTS_WITHIN: TimeDelta = TimeDelta::minutes(2);
         let Ok(Some(revisions)) = self.etcd_revisions() else { return false };
         // A's kubelet hangs, and B's etcd fails for a moment. The report of that says nothing against A.
-        let is_anothers =
-            |node| roster.masters.iter().any(|it| !it.is(master) && it.node_name() == Some(node));
+        // Nor does that of a new member that has yet to start, and so has no name.
+        let is_anothers = |node: &str| {
+            (node.starts_with("NAME-PENDING-") && master.is_voter())
+                || roster.masters.iter().any(|it| !it.is(master) && it.node_name() == Some(node))
+        };
         let mut unhealthy = revisions.nodes_called_unhealthy().peekable();
         (revisions.last_said_every_member_is_healthy()
             || (unhealthy.peek().is_some() && unhealthy.all(is_anothers)))

@@ -430,11 +430,17 @@ fn a_host_that_a_person_has_set_offline_is_neither_rebooted_nor_wiped() {
 
 #[test]
 fn a_report_that_another_member_is_unhealthy_costs_no_master_whose_kubelet_hangs() {
-    for (names, is_repaired) in [("node-m-2", false), ("node-m-1", true), ("a-former-name", true)] {
+    for (names, is_repaired) in [
+        ("node-m-2 is unhealthy", false),
+        ("NAME-PENDING-10.0.0.9 has not started", false),
+        ("node-m-1 is unhealthy", true),
+        ("NAME-PENDING-10.0.0.9 has not started, node-m-1 is unhealthy", true),
+        ("a-former-name is unhealthy", true),
+    ] {
         let mut cluster = beside_the_operator();
         cluster.lose("m-1");
         assert!(!cluster.repairs_after(3600));
-        let message = format!("2 of 3 members are available, {names} is unhealthy");
+        let message = format!("2 of 3 members are available, {names}");
         cluster.etcd().conditions =
             from_json(json!([{"type": "EtcdMembersDegraded", "status": "True", "message": message}]));
         assert_eq!(cluster.repairs_after(0), is_repaired, "{names}");
