@@ -47,6 +47,10 @@ impl BareMetalHost {
     pub fn is_out_of_reach(&self) -> bool {
         self.is_detached() || self.state() == "unmanaged"
     }
+
+    pub fn is_wiped_when_its_machine_goes(&self) -> bool {
+        !self.is_out_of_reach() && !self.spec.externally_provisioned
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -64,18 +64,14 @@ pub async fn rename_first(
     output: Output,
     live: &Live,
 ) -> Result<Option<Ending>> {
-    let past = live.read_control_plane().await?.unwrap_or_default().status.history;
+    let before = live.read_control_plane().await?.unwrap_or_default().status;
     for renaming in renamings {
         renaming.request.send(live).await.context(TO_FINISH)?;
     }
-    let goal = Goal::Replaced { machines: renamings.iter().map(|it| it.machine.clone()).collect(), past };
-    let (exit, message) = wait::until(
-        &Aim { goal, wish: Wish::default(), is_stored: true, earlier: None },
-        timeout,
-        output,
-        live,
-    )
-    .await?;
+    let machines = renamings.iter().map(|it| it.machine.clone()).collect();
+    let goal = Goal::Replaced { machines, past: before.history };
+    let aim = Aim { goal, wish: Wish::default(), is_stored: true, earlier: Some(before.change) };
+    let (exit, message) = wait::until(&aim, timeout, output, live).await?;
     if exit != Exit::Done {
         return Ok(Some((exit, format!("{message} {TO_FINISH}"))));
     }

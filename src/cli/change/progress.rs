@@ -11,7 +11,7 @@ use quorate_api::{
     condition,
 };
 
-use super::goal::Goal;
+use super::{goal::Goal, wait::Aim};
 use crate::cli::terminal::{Output, printable, times::moment};
 
 const STAGES: u64 = 5;
@@ -44,8 +44,7 @@ impl News<'_> {
 
 pub struct Progress<'a> {
     output: Output,
-    goal: &'a Goal,
-    earlier: Option<&'a ChangeStatus>,
+    aim: &'a Aim,
     slots: Stages,
     hold: String,
     /// What has had its line.
@@ -97,19 +96,11 @@ fn line(slot: u8, words: &str) -> String {
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(output: Output, goal: &'a Goal, earlier: Option<&'a ChangeStatus>) -> Result<Self> {
+    pub fn new(output: Output, aim: &'a Aim) -> Result<Self> {
         // Opting out with --force prints its steps in between.
-        let has_bars = output.can_redraw() && !matches!(goal, Goal::OptedOut { .. });
+        let has_bars = output.can_redraw() && !matches!(aim.goal, Goal::OptedOut { .. });
         let bars = has_bars.then(|| Bars::new(output)).transpose()?;
-        Ok(Self {
-            output,
-            goal,
-            earlier,
-            slots: Stages::new(),
-            hold: String::new(),
-            said: BTreeSet::new(),
-            bars,
-        })
+        Ok(Self { output, aim, slots: Stages::new(), hold: String::new(), said: BTreeSet::new(), bars })
     }
 
     pub fn hold(&self) -> &str {
@@ -132,7 +123,7 @@ impl<'a> Progress<'a> {
                 let first_wait = status.waits.iter().find(|wait| wait.party != Party::Quorate);
                 (
                     first_wait.map(|wait| wait.message.clone()).unwrap_or_default(),
-                    remarks_on(status, self.earlier),
+                    remarks_on(status, self.aim.earlier.as_ref()),
                 )
             }
         };
@@ -161,7 +152,7 @@ impl<'a> Progress<'a> {
             return Some((stage, format!("{}, attempt {}", replacement.step, replacement.attempt)));
         }
         let mut masters = status.machines.iter().filter(|machine| machine.slot == Some(slot));
-        let (is_done, done, undone) = match self.goal {
+        let (is_done, done, undone) = match &self.aim.goal {
             Goal::Replaced { machines, .. } if masters.any(|it| machines.contains(&it.name)) => {
                 (false, "", "not replaced yet")
             }

@@ -39,8 +39,7 @@ const INSTALL_TIMEOUT: Duration = Duration::from_secs(300);
 /// Follows the status that the controller stores, until it shows how the change has ended.
 pub async fn until(aim: &Aim, timeout: Option<Duration>, output: Output, live: &Live) -> Result<Ending> {
     let is_forced = matches!(aim.goal, Goal::OptedOut { is_forced: true });
-    let (cut_short, mut progress) =
-        (timeout_or_interrupt(timeout)?, Progress::new(output, &aim.goal, aim.earlier.as_ref())?);
+    let (cut_short, mut progress) = (timeout_or_interrupt(timeout)?, Progress::new(output, aim)?);
     let (exit, words) = tokio::select! {
         ending = follow_status(aim, live, |news| progress.show(news)) => return ending,
         error = forced_opt_out::run(live, output), if is_forced => return Err(error),

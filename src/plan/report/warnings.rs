@@ -13,7 +13,7 @@ use crate::{
         evidence::{Installer, Master, boot_images, majority, outages},
         facts::Facts,
         safety::{Blocker, Operation, holds, repair, turns},
-        terms::{Reason, clock, list},
+        terms::{Reason, clock, list, sentences},
     },
     platform,
 };
@@ -158,20 +158,17 @@ fn next_host(facts: &Facts) -> Option<Warning> {
     // Finding the next master compares every template, which a cluster with no hosts can be spared.
     facts.snapshot.on_premises.hosts.iter().flatten().next()?;
     let next = turns::next_to_replace(facts).map(|(master, _)| master);
-    let host = words::next_host(facts, next.or(facts.roster.masters.first())?)?;
-    let is_news = host.may_be_a_workers || next.is_some() || !facts.roster.adoption_has_begun();
-    (is_news && !facts.is_opting_out())
-        .then(|| warn(Reason::NextHost, host.message + &hosts_to_be_wiped(facts)))
+    let is_wanted = next.is_some() || !facts.roster.adoption_has_begun();
+    let host = words::next_host(facts, next.or(facts.roster.masters.first())?);
+    let taken = host.filter(|it| it.may_be_a_workers || is_wanted).map(|it| it.message).unwrap_or_default();
+    let going = facts.roster.masters.iter().filter(|master| is_due_to_go(facts, master));
+    let message = sentences([taken.as_str(), &words::cost_of_deleting(facts, going)]);
+    (!message.is_empty() && !facts.is_opting_out()).then(|| warn(Reason::NextHost, message))
 }
 
-fn hosts_to_be_wiped(facts: &Facts) -> String {
-    let due = facts.roster.masters.iter().filter(|master| turns::cause_to_replace(facts, master).is_some());
-    let hosts = due.filter_map(|master| facts.places.hosts.of(master));
-    let wiped = hosts.filter(|host| !host.is_out_of_reach() && !host.spec.externally_provisioned);
-    match list(wiped.map(|host| &host.metadata.name)) {
-        names if names.is_empty() => names,
-        names => format!(" Replacing a master wipes every disk of its host: {names}."),
-    }
+fn is_due_to_go(facts: &Facts, master: &Master) -> bool {
+    turns::cause_to_replace(facts, master).is_some()
+        || master.slot.is_some_and(|slot| facts.slots_to_retire().contains(&slot))
 }
 
 fn no_first_try(facts: &Facts) -> Option<Warning> {
@@ -197,10 +194,7 @@ fn no_first_try(facts: &Facts) -> Option<Warning> {
 /// Said before adoption, and from when the master is due to go.
 fn host_stays_on(facts: &Facts, master: &Master) -> Option<Warning> {
     let host = facts.places.hosts.of(master).filter(|host| host.is_out_of_reach())?;
-    let is_due = !master.is_attached()
-        || master.down_since().is_some()
-        || turns::cause_to_replace(facts, master).is_some()
-        || master.slot.is_some_and(|slot| facts.slots_to_retire().contains(&slot));
+    let is_due = !master.is_attached() || master.down_since().is_some() || is_due_to_go(facts, master);
     let message = format!(
         "BareMetalHost {} is {}, so nothing powers it off or wipes it when {master} goes. Power it off yourself then, or \
          its Node comes back.",

@@ -123,6 +123,39 @@ fn the_host_is_named_beforehand_and_a_workers_spare_stays_a_warning() {
 }
 
 #[test]
+fn the_hosts_that_a_shrink_wipes_are_named_and_one_that_nothing_wipes_is_not() {
+    let mut cluster = Cluster::adopted(3);
+    cluster.scale(5);
+    let added = [3, 4].map(|slot| cluster.fill(slot));
+    for name in &added {
+        cluster.add_host(&format!("h-{name}"), "master");
+        cluster.give_host(&format!("h-{name}"), Some(name), "provisioned");
+    }
+    cluster.host(&format!("h-{}", added[0])).spec.externally_provisioned = true;
+    cluster.control_plane.spec.replicas = Some(3);
+    let warning = cluster.plan().status.warnings.into_iter().find(|it| it.reason == "NextHost").unwrap();
+    assert_eq!(warning.message, format!("Deleting a Machine wipes every disk of its host: h-{}.", added[1]));
+}
+
+#[test]
+fn with_no_spare_a_master_that_is_powered_off_and_deleted_as_advised_is_replaced_on_its_own_host() {
+    let mut cluster = adopted_with_the_defaults();
+    cluster.ask_to_replace("m-0");
+    cluster.settle();
+    assert!(cluster.message("Degraded").contains("power off BareMetalHost h-m-0 and delete its Machine"));
+
+    cluster.host("h-m-0").spec.online = Some(false);
+    let new = cluster.give_up_first();
+    cluster.terminate("m-0");
+    cluster.give_host("h-m-0", Some(&new), "provisioned");
+    cluster.join(&new);
+    cluster.settle();
+    cluster.steps_after(3600);
+    assert_eq!(cluster.history(), ["0 Requested Succeeded"]);
+    assert_eq!(cluster.condition("Degraded"), "False AsExpected");
+}
+
+#[test]
 fn a_healthy_master_is_replaced_only_once_a_host_is_free() {
     let mut cluster = adopted();
     cluster.ask_to_replace("m-1");

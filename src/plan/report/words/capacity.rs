@@ -76,7 +76,7 @@ pub fn spare_or_power_off(facts: &Facts, need: Need, old: &Master) -> String {
         "{} Or power off {what}{then}: it is then replaced in its own place, which cannot be undone.",
         add_one(need)
     );
-    with_cost_of_deletion(old, &advice)
+    with_cost_of_deletion(facts, old, &advice)
 }
 
 fn reason_for(need: Need) -> Reason {

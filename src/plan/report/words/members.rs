@@ -232,7 +232,7 @@ pub fn address_changed(facts: &Facts, master: &Master, voter: &Voter) -> Wait {
     let mut remedy = format!("Give it {old} again, and reboot it.");
     let (healthy, voters) = (facts.roster.healthy_voters(), facts.roster.voters.iter().flatten().count());
     if healthy + 1 == voters && healthy >= majority(voters) {
-        let deletion = with_cost_of_deletion(master, "and delete its Machine.");
+        let deletion = with_cost_of_deletion(facts, master, "and delete its Machine.");
         remedy += &format!(" Or else run `etcdctl member remove {}`, {deletion}", voter.member);
     }
     Reason::AddressChanged.about(master, message).needs_a_person(remedy)

@@ -23,5 +23,5 @@ pub use prospects::{SAY_WHO_BALANCES, describe_drift};
 #[cfg(test)]
 pub use remedy::Remedy;
 pub use steps::Tense;
-pub use voters::revision_remaining;
+pub use voters::{cost_of_deleting, revision_remaining};
 pub use wait::{Limit, Queue, Subject, Wait};

@@ -18,9 +18,11 @@ use crate::{
 /// The advice, with the command that deletes the first of these Machines whose master is plainly lost.
 pub fn offer_deletion(facts: &Facts, advice: &str, masters: &[Who]) -> Remedy {
     match repair::deletion_to_offer(facts, masters) {
-        Ok(Some(master)) => {
-            Remedy::delete_machine(with_cost_of_deletion(master, advice), facts.namespace(), master.name())
-        }
+        Ok(Some(master)) => Remedy::delete_machine(
+            with_cost_of_deletion(facts, master, advice),
+            facts.namespace(),
+            master.name(),
+        ),
         Ok(None) => advice.into(),
         Err(Blocker::LearnerCouldCatchUp { new, .. }) => learner_stuck(new).remedy,
         Err(Blocker::Unknown(gap)) => explain_gap(facts, gap).remedy,

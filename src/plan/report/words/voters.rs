@@ -7,7 +7,7 @@ use super::{
 use crate::plan::{
     evidence::{Installer, Master, Stray, Upgrade, Voter},
     facts::Facts,
-    terms::{Reason, list},
+    terms::{Reason, list, sentences},
 };
 
 /// What ails each.
@@ -42,10 +42,20 @@ pub fn uncordon(advice: &str, master: &Master) -> Remedy {
     Remedy::uncordon(advice, master.node_name().unwrap_or_default())
 }
 
-pub fn with_cost_of_deletion(master: &Master, advice: &str) -> String {
-    match master.is_on_a_host() {
-        true => format!("{advice} Deleting a Machine wipes every disk of its host."),
-        false => advice.into(),
+pub fn with_cost_of_deletion(facts: &Facts, master: &Master, advice: &str) -> String {
+    sentences([advice, &cost_of_deleting(facts, [master])])
+}
+
+/// Empty if no disk is wiped. A host that cannot be read is taken to be wiped.
+pub fn cost_of_deleting<'a>(facts: &Facts, masters: impl IntoIterator<Item = &'a Master<'a>>) -> String {
+    let wiped = |master: &Master| match facts.places.hosts.of(master) {
+        Some(host) => host.is_wiped_when_its_machine_goes().then(|| host.metadata.name.clone()),
+        None => master.is_on_a_host().then(|| format!("that of {}", master.name())),
+    };
+    let hosts: Vec<_> = masters.into_iter().filter_map(wiped).collect();
+    match hosts.is_empty() {
+        true => String::new(),
+        false => format!("Deleting a Machine wipes every disk of its host: {}.", list(hosts)),
     }
 }
 
