@@ -79,9 +79,11 @@ impl Revisions {
     }
 
     /// The Nodes whose members etcd's operator calls unhealthy, as in "2 of 3 members are available, b is unhealthy".
-    pub fn nodes_called_unhealthy(&self) -> impl Iterator<Item = &str> {
+    /// None stands for a new member that has yet to start, and so has no name.
+    pub fn nodes_called_unhealthy(&self) -> impl Iterator<Item = Option<&str>> {
         let report = self.conditions.get("EtcdMembersDegraded").filter(|it| it.status == "True");
-        report.into_iter().flat_map(|it| it.message.split(", ").skip(1)).filter_map(|it| it.split(' ').next())
+        let remarks = report.into_iter().flat_map(|it| it.message.split(", ").skip(1));
+        remarks.map(|it| it.split(' ').next().filter(|name| !name.starts_with("NAME-PENDING-")))
     }
 
     pub fn complaints_about(&self, pod: &str) -> impl Iterator<Item = Complaint<'_>> + use<'_> {

@@ -185,9 +185,19 @@ impl<'a> Facts<'a> {
             Some(MemberState::Down) => false,
             _ => {
                 master.is_voter()
+                    && !self.etcd_does_without(master)
                     && self.installers.member_is_called_healthy(master, &self.roster, &self.clock)
             }
         }
+    }
+
+    /// Whether etcd says that this master's member is out, which the voter list can take long to show. After a restore
+    /// all but one are out, and are yet to rejoin.
+    pub fn etcd_does_without(&self, master: &Master) -> bool {
+        let voters = self.members.listed.iter().filter(|it| !it.learner).count();
+        self.members.lack(master, &self.roster)
+            && !self.members.is_split
+            && voters >= majority(self.roster.slots().len())
     }
 
     /// Whether quorate has read etcd's members, and this master's did not answer as healthy.

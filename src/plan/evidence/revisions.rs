@@ -162,16 +162,15 @@ impl<'a> Installers<'a> {
         self.etcd.as_ref()?.target()
     }
 
-    /// The etcd operator's last word, which stands while that operator is away, and while it starts again.
+    /// The etcd operator's last word on a voter, which stands while that operator is away, and while it starts again.
     pub fn member_is_called_healthy(&self, master: &Master, roster: &Roster, clock: &Clock) -> bool {
         // Its first tries to reach etcd fail, for up to half a minute.
         const STARTS_WITHIN: TimeDelta = TimeDelta::minutes(2);
         let Ok(Some(revisions)) = self.etcd_revisions() else { return false };
         // A's kubelet hangs, and B's etcd fails for a moment. The report of that says nothing against A.
-        // Nor does that of a new member that has yet to start, and so has no name.
-        let is_anothers = |node: &str| {
-            (node.starts_with("NAME-PENDING-") && master.is_voter())
-                || roster.masters.iter().any(|it| !it.is(master) && it.node_name() == Some(node))
+        // Nor does that of a new member that has yet to start.
+        let is_anothers = |node: Option<&str>| {
+            node.is_none() || roster.masters.iter().any(|it| !it.is(master) && it.node_name() == node)
         };
         let mut unhealthy = revisions.nodes_called_unhealthy().peekable();
         (revisions.last_said_every_member_is_healthy()

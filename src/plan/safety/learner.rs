@@ -7,10 +7,14 @@ use quorate_api::MemberState;
 
 use super::{
     blocker::{Blocker, Check, Who, forbid, require},
+    calm,
     installer::{self, can_spare_a_voter_besides},
     member_outage, members, quorum, standing_down,
 };
-use crate::plan::{evidence::Master, facts::Facts};
+use crate::{
+    model::Revisions,
+    plan::{evidence::Master, facts::Facts},
+};
 
 pub(super) fn check_may_discard<'a>(facts: &'a Facts, new: Who<'a>) -> Check<'a> {
     check_no_attempt_is_ahead_of(facts, new)?;
@@ -27,8 +31,13 @@ pub fn check_no_attempt_is_ahead_of<'a>(facts: &'a Facts, new: Who<'a>) -> Check
     if !is_exempt {
         standing_down::check(facts)?;
     }
-    let ahead =
-        facts.roster.masters.iter().find(|it| it.is_deleting() && it.node.is_some() && !it.is_sound());
+    // Dead A is kept until the installer would wait for a successor, and the installer is done with this one.
+    let is_passed = |revisions: &Revisions| new.node_name().is_some_and(|node| revisions.is_at_latest(node));
+    let awaits_the_next = |it: &Master| {
+        it.is_released() && matches!(facts.installers.etcd_revisions(), Ok(Some(it)) if is_passed(it))
+    };
+    let mut leaving = facts.roster.masters.iter().filter(|it| it.is_deleting() && it.node.is_some());
+    let ahead = leaving.find(|it| !it.is_sound() && !awaits_the_next(it));
     forbid(ahead.filter(|_| !new.is_voter()).map(|other| Blocker::EarlierAttemptRemains { new, other }))
 }
 
@@ -49,7 +58,9 @@ fn check_could_not_catch_up<'a>(facts: &'a Facts, new: Who<'a>) -> Check<'a> {
         return Ok(());
     }
     quorum::check_none_restarts(&facts.roster.masters)?;
-    require(is_removed_straight_away(facts, new), Blocker::LearnerCouldCatchUp { new, failed_at: None })
+    require(is_removed_straight_away(facts, new), Blocker::LearnerCouldCatchUp { new, failed_at: None })?;
+    // One that is only restarting would catch up before its member is removed.
+    calm::check_is_no_blip(facts, new)
 }
 
 /// Fails for a learner whose etcd has been down for `stuckAfter`, and that cannot safely be deleted, so that a person

@@ -44,7 +44,7 @@ pub mod learner;
 pub mod lost;
 pub mod member_outage;
 pub mod members;
-mod node;
+pub mod node;
 mod operation;
 mod outages;
 pub mod preconditions;

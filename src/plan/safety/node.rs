@@ -3,9 +3,11 @@
 //! A's instance is terminated, and the cloud deletes its Node. The etcd operator still counts A as healthy, so it starts
 //! a revision, B is restarted, and C alone is no majority of three. A Node that is only being deleted starts nothing.
 
+use quorate_api::Time;
+
 use super::{
     blocker::{Blocker, Check, Who, require},
-    installer,
+    installer, quorum,
 };
 use crate::plan::{
     evidence::{Master, majority},
@@ -36,11 +38,28 @@ pub fn check_deleted_node_may_go<'a>(facts: &'a Facts, master: Who<'a>) -> Check
         is_awaited(facts, master) && !master.is_sound() && !master.is_deleting(),
         Blocker::NodeKept(master),
     )?;
+    // B is dead, and only A's guard fails. A's Node would register again, and that revision restarts A.
+    let is_needed = master.node_is_ready() && quorum::check_majority_without(facts, master).is_err();
+    require(!is_needed, Blocker::NodeKept(master))?;
     // A remediator powers a master off first, and behind a hung kubelet its etcd ran until then.
-    match installer::check_no_revision_would_follow(facts, master, deleted_at.max(master.ailing_since())) {
-        Ok(()) => Ok(Grounds::OperatorKnowsOfTheLoss),
-        Err(cause) => Err(Blocker::NodeAwaited(master, Box::new(cause))),
+    check_no_revision_would_follow(facts, master, deleted_at.max(master.ailing_since()))?;
+    Ok(Grounds::OperatorKnowsOfTheLoss)
+}
+
+/// An opt-out takes the finalizer off, and the cloud may be about to delete the Node of a voter that is down.
+pub fn check_may_be_handed_back<'a>(facts: &'a Facts, master: Who<'a>) -> Check<'a> {
+    let voters = || facts.roster.masters.iter().filter(|it| it.is_voter());
+    // The API answers, so the list is out of date, as after a restore. A person must still be able to leave.
+    let is_stale = voters().filter(|it| it.node_is_ready()).count() < majority(voters().count());
+    if master.node_is_ready() || !master.is_voter() || is_stale {
+        return Ok(());
     }
+    check_no_revision_would_follow(facts, master, master.ailing_since())
+}
+
+fn check_no_revision_would_follow<'a>(facts: &'a Facts, master: Who<'a>, lost_by: Option<Time>) -> Check<'a> {
+    installer::check_no_revision_would_follow(facts, master, lost_by)
+        .map_err(|cause| Blocker::NodeAwaited(master, Box::new(cause)))
 }
 
 /// Whether a kubelet, a remediator or an opt-out waits for the Node to be gone. Nobody waits for a terminated master's.

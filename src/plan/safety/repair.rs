@@ -115,6 +115,7 @@ fn is_plainly_lost(facts: &Facts, master: &Master) -> bool {
     };
     let may_work = matches!(master.health().member, MemberHealth::Healthy | MemberHealth::NoGuard)
         || death::is_vouched_for(facts, master);
-    let is_clear = !facts.quorum_is_disputed() || facts.member_fails(master) || master.is_terminated();
+    let etcd_says_so = facts.member_fails(master) || facts.etcd_does_without(master);
+    let is_clear = !facts.quorum_is_disputed() || etcd_says_so || master.is_terminated();
     time_is_up && !may_work && master.maintenance.is_none() && is_clear
 }

@@ -4,7 +4,10 @@ use super::{
     cluster::{Cluster, Spoil},
     installer::etcd_hook,
 };
-use crate::model::Unreadable;
+use crate::{
+    model::{MAINTENANCE_LABEL, Unreadable},
+    plan::safety::disruption::Disruption::Discard,
+};
 
 const NOTHING: [&str; 0] = [];
 const LET_GO: [&str; 1] = ["NodeLetGo node-m-0"];
@@ -222,6 +225,84 @@ fn opting_out_lets_a_kept_node_go_only_once_that_starts_no_revision() {
     assert_eq!(cluster.steps_after(89), NOTHING);
     let steps = cluster.steps_after(1);
     assert_eq!((steps[0].as_str(), steps.last().unwrap().as_str()), (LET_GO[0], "OptedOut cluster"));
+}
+
+#[test]
+fn an_opt_out_keeps_a_dead_voters_node_until_the_cloud_could_delete_it_with_no_revision() {
+    let mut cluster = calm(3);
+    cluster.power("m-0", false);
+    cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    cluster.steps_after(89);
+    assert_eq!(protected_nodes(&cluster), 3);
+    assert_eq!(cluster.steps_after(1).last().unwrap(), "OptedOut cluster");
+}
+
+#[test]
+fn an_opt_out_waits_for_no_master_that_is_down_and_has_no_vote_or_no_finalizer() {
+    let cases: [Spoil; 2] = [|it| it.remove_member("m-0"), |it| it.node("m-0").metadata.finalizers.clear()];
+    for spoil in cases {
+        let mut cluster = calm(3);
+        cluster.power("m-0", false);
+        spoil(&mut cluster);
+        cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+        assert_eq!(cluster.steps_after(0).last().unwrap(), "OptedOut cluster");
+    }
+}
+
+#[test]
+fn an_opt_out_is_not_held_by_a_list_that_names_a_dead_majority() {
+    let mut cluster = calm(3);
+    cluster.start_revision_on("m-0");
+    ["m-0", "m-1"].into_iter().for_each(|name| cluster.power(name, false));
+    cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    assert_eq!(cluster.steps_after(0).last().unwrap(), "OptedOut cluster");
+}
+
+#[test]
+fn an_opt_out_offers_no_deletion_of_a_master_under_maintenance() {
+    let mut cluster = calm(3);
+    cluster.node("m-0").metadata.labels.insert(MAINTENANCE_LABEL.into(), "true".into());
+    cluster.power("m-0", false);
+    cluster.start_revision_on("m-0");
+    cluster.settle();
+    cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    cluster.steps_after(86_400);
+    let wait = cluster.plan().status.waits.into_iter().find(|it| it.reason == "NodeKept").unwrap();
+    assert_eq!(wait.command, "");
+}
+
+#[test]
+fn a_dead_voters_node_that_an_opt_out_awaits_goes_though_another_guard_fails() {
+    let mut cluster = terminated(3);
+    cluster.set_guard("m-1", false);
+    cluster.control_plane.metadata.deletion_timestamp = Some(cluster.snapshot.now);
+    cluster.settle();
+    assert_eq!(cluster.steps_after(90)[0], LET_GO[0]);
+}
+
+#[test]
+fn the_ready_node_of_a_voter_whose_guard_fails_stays_while_the_majority_needs_its_etcd() {
+    let mut cluster = calm(3);
+    cluster.set_guard("m-0", false);
+    cluster.power("m-1", false);
+    cluster.delete_node("m-0");
+    cluster.steps_after(3600);
+    assert!(cluster.has_node("m-0"));
+    cluster.power("m-1", true);
+    assert_eq!(cluster.steps_after(0), LET_GO);
+}
+
+#[test]
+fn a_dead_successor_that_the_installer_has_passed_does_not_wait_for_the_node_that_waits_for_a_successor() {
+    let (mut cluster, new) = super::installer::two_voters(super::installer::in_a_revision);
+    cluster.boot(&new);
+    cluster.power(&new, false);
+    cluster.entry(&new).current_revision = cluster.etcd().latest_available_revision;
+    cluster.settle();
+    assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
+    assert_ne!(cluster.verdict(&new, Discard), "MasterLeaving");
+    cluster.entry(&new).current_revision = 0;
+    assert_eq!(cluster.verdict(&new, Discard), "MasterLeaving");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     model::{Alarm, Membership, Unreadable},
-    plan::{MemberChange, preview},
+    plan::{MemberChange, preview, safety::disruption::Disruption::Discard},
 };
 
 const NOTHING: [&str; 0] = [];
@@ -250,20 +250,35 @@ fn a_member_that_has_no_name_yet_stays_until_its_machine_is_discarded_and_the_op
     assert_eq!(cluster.plan().removal, None);
 }
 
+/// m-0 has gone, and the name of its successor is given.
+fn two_voters_and_a_learner(health: MemberState) -> (Cluster, String) {
+    let mut cluster = dead_in_a_revision(3);
+    let new = cluster.newest(0);
+    cluster.remove_member("m-0");
+    cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.clear();
+    cluster.boot(&new);
+    cluster.machine(&new).spec.lifecycle_hooks.pre_drain.push(etcd_hook());
+    cluster.start_revision_on(&new);
+    cluster.manage_members();
+    cluster.settle();
+    cluster.terminate("m-0");
+    cluster.add_member(&new, true, health);
+    (cluster, new)
+}
+
+#[test]
+fn with_two_voters_a_learner_that_may_only_be_restarting_is_not_discarded() {
+    let (mut cluster, new) = two_voters_and_a_learner(Down);
+    cluster.set_guard(&new, false);
+    assert_eq!(cluster.verdict(&new, Discard), "VoterUnhealthy");
+    cluster.pass_time(60);
+    assert_eq!(cluster.verdict(&new, Discard), "Allowed");
+}
+
 #[test]
 fn with_two_voters_a_learner_is_discarded_only_where_it_is_removed_straight_afterwards() {
     for (health, is_reachable, goes) in [(Down, true, true), (Healthy, true, false), (Down, false, false)] {
-        let mut cluster = dead_in_a_revision(3);
-        let new = cluster.newest(0);
-        cluster.remove_member("m-0");
-        cluster.machine("m-0").spec.lifecycle_hooks.pre_drain.clear();
-        cluster.boot(&new);
-        cluster.machine(&new).spec.lifecycle_hooks.pre_drain.push(etcd_hook());
-        cluster.start_revision_on(&new);
-        cluster.manage_members();
-        cluster.settle();
-        cluster.terminate("m-0");
-        cluster.add_member(&new, true, health);
+        let (mut cluster, new) = two_voters_and_a_learner(health);
         cluster.control_plane.spec.etcd.manage_members = is_reachable;
         cluster.steps_after(0);
         cluster.steps_after(30 * 60);

@@ -102,6 +102,19 @@ fn a_master_under_maintenance_stays_and_has_its_time_to_boot_once_that_ends() {
 }
 
 #[test]
+fn a_change_that_a_maintenance_holds_asks_nobody() {
+    for work in [Cluster::lose, Cluster::drain] {
+        let mut cluster = watched();
+        cluster.node("m-1").metadata.labels.insert(MAINTENANCE_LABEL.into(), "true".into());
+        work(&mut cluster, "m-1");
+        cluster.ask_to_replace("m-0");
+        cluster.settle();
+        cluster.assert_is_quiet_after(7 * 86_400);
+        assert_eq!(cluster.why_nothing_starts(), "UnderMaintenance");
+    }
+}
+
+#[test]
 fn a_maintenance_that_ends_before_the_uncordon_leaves_upgrade_timeout_to_boot() {
     let mut cluster = watched();
     cluster.drain("m-1");
@@ -445,6 +458,36 @@ fn a_report_that_another_member_is_unhealthy_costs_no_master_whose_kubelet_hangs
             from_json(json!([{"type": "EtcdMembersDegraded", "status": "True", "message": message}]));
         assert_eq!(cluster.repairs_after(0), is_repaired, "{names}");
     }
+}
+
+#[test]
+fn the_operators_word_does_not_cover_a_master_that_is_still_listed_and_that_etcd_does_not_have() {
+    let mut cluster = beside_the_operator();
+    cluster.manage_members();
+    cluster.lose("m-1");
+    cluster.drop_member("m-1");
+    cluster.control_plane.spec.paused = true;
+    cluster.steps_after(300);
+    assert!(cluster.commands().contains("delete machine/m-1"), "{:#?}", cluster.plan().status.waits);
+
+    // The list also has m-2, which makes it doubt the majority.
+    cluster.set_guard("m-2", false);
+    cluster.steps_after(300);
+    assert_eq!(cluster.condition("Available"), "Unknown EvidenceDisagrees");
+    assert!(cluster.commands().contains("delete machine/m-1"), "{:#?}", cluster.plan().status.waits);
+}
+
+#[test]
+fn no_deletion_is_offered_for_the_masters_that_a_restore_has_left_out_and_the_list_still_has() {
+    let mut cluster = beside_the_operator();
+    cluster.manage_members();
+    for name in ["m-1", "m-2"] {
+        cluster.set_guard(name, false);
+        cluster.drop_member(name);
+    }
+    cluster.settle();
+    cluster.steps_after(3600);
+    assert!(!cluster.commands().contains("delete machine"), "{}", cluster.commands());
 }
 
 #[test]

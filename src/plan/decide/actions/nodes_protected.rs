@@ -8,7 +8,10 @@ use crate::{
         decide::action::{Action, Decided, Decisions, Outcome},
         evidence::Master,
         facts::Facts,
-        safety::disruption::{self, Disruption},
+        safety::{
+            disruption::{self, Disruption},
+            node,
+        },
         terms::{Deed, Step},
     },
 };
@@ -24,7 +27,8 @@ fn run<'a>(facts: &'a Facts, _: &mut Decisions<'a>) -> Decided<'a> {
         let mut masters = facts.roster.masters.iter().filter(|master| master.node == Some(node));
         outcome.add(match masters.find(|master| is_behind_the_gate(master)) {
             Some(master) if node.metadata.is_deleting() => let_go(facts, master, node),
-            Some(_) => Ok(protect(node).filter(|_| !is_handing_back)),
+            Some(master) if is_handing_back => hand_back(facts, master, node),
+            Some(_) => Ok(protect(node)),
             None => Ok(Step::edit(Deed::NodeUnprotected, node, remove_finalizer)),
         });
     }
@@ -43,6 +47,13 @@ fn protect(node: &Node) -> Option<Step> {
             node.metadata.finalizers.push(NODE_FINALIZER.into());
         }
     })
+}
+
+fn hand_back<'a>(facts: &'a Facts, master: &'a Master, node: &Node) -> Decided<'a, Option<Step>> {
+    if node.is_protected() && !master.is_deleting() {
+        node::check_may_be_handed_back(facts, master)?;
+    }
+    Ok(None)
 }
 
 fn let_go<'a>(facts: &'a Facts, master: &'a Master, node: &Node) -> Decided<'a, Option<Step>> {

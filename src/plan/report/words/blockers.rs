@@ -273,6 +273,10 @@ pub fn explain(facts: &Facts, blocker: &Blocker) -> Wait {
         Blocker::Deleting(master) => MasterLeaving
             .about(master, format!("{master} is being deleted, and masters are replaced one at a time."))
             .waits_its_turn(MachineAPI, Remedy::read_events(facts, master)),
+        Blocker::Drained(master) | Blocker::Unhealthy(master) if master.maintenance.is_some() => {
+            let wait = under_maintenance(master);
+            Wait { message: format!("{} No rollout starts meanwhile.", wait.message), ..wait }
+        }
         Blocker::Drained(master) => drained(master).waits_for(Person, uncordon("Uncordon it.", master)),
         Blocker::Unhealthy(master) => {
             let ailment = master.health().ailment().unwrap_or_default();
@@ -561,11 +565,7 @@ fn as_it_holds_an_opt_out(facts: &Facts, master: &Master, wait: Wait) -> Wait {
         return wait;
     }
     let advice = format!("Bring {master} back, or delete its Machine. The opt-out then goes on.");
-    NodeKept.about(wait.subject, wait.message).needs_a_person(Remedy::delete_machine(
-        advice,
-        facts.namespace(),
-        master.name(),
-    ))
+    NodeKept.about(wait.subject, wait.message).needs_a_person(offer_deletion(facts, &advice, &[master]))
 }
 
 fn rolling_out(installer: &Installer, message: String) -> Wait {
