@@ -184,6 +184,7 @@ impl World {
                 .flatten()
                 .for_each(|time| *time = LONG_AGO);
             status.watch = None;
+            status.overload_held_since = status.overload_held_since.and(Some(LONG_AGO));
             status
                 .etcd
                 .members

@@ -49,9 +49,7 @@ impl World {
         if self.operator.has_revisions() {
             let mut status =
                 self.revision_status(self.revisions.latest, |host| host.revision, self.revisions.target());
-            let truth = if self.members_are_degraded() { "True" } else { "False" };
-            status.conditions =
-                from_json(serde_json::json!([{"type": "EtcdMembersDegraded", "status": truth}]));
+            status.conditions = from_json(serde_json::json!([self.report_on_members()]));
             let spec = serde_json::json!({"observedConfig": {"controlPlane": {"replicas": self.installed}}});
             snapshot.etcd_operator = Ok(Some(EtcdOperator { status, spec }));
             let latest = if self.revisions.kube == KubePods::Calm { 1 } else { 2 };
@@ -83,9 +81,23 @@ impl World {
     }
 
     /// The operator's report lags with its cache, and misses a restart.
-    fn members_are_degraded(&self) -> bool {
+    fn members_called_unhealthy(&self) -> impl Iterator<Item = &Host> {
         let is_stale = self.revisions.cache_shows_a_spare_member && !self.is_fault_tolerant();
-        !is_stale && self.members().any(|host| !host.is_on() || host.is_broken)
+        self.members().filter(move |host| !is_stale && (!host.is_on() || host.is_broken))
+    }
+
+    fn report_on_members(&self) -> serde_json::Value {
+        let describe = |host: &Host| match host.has_yet_to_start() {
+            true => format!(", NAME-PENDING-{} has not started", host.address()),
+            false => format!(", {} is unhealthy", node_name(host.id)),
+        };
+        let (total, unhealthy) = (self.members().count(), self.members_called_unhealthy().count());
+        let names: String = self.members_called_unhealthy().map(describe).collect();
+        let (status, message) = match unhealthy {
+            0 => ("False", "No unhealthy members found".into()),
+            _ => ("True", format!("{} of {total} members are available{names}", total - unhealthy)),
+        };
+        serde_json::json!({"type": "EtcdMembersDegraded", "status": status, "message": message})
     }
 
     /// Equal for states that give the same snapshot and the same memory in the ControlPlane.
@@ -113,6 +125,8 @@ impl World {
         let revisions = &self.revisions;
         let revisions =
             (self.operator.has_revisions()).then(|| (revisions.latest, revisions.target(), revisions.kube));
+        let unhealthy: Vec<_> =
+            self.members_called_unhealthy().map(|host| (host.id, host.has_yet_to_start())).collect();
         let release = (self.site.platform != Platform::Cloud).then_some(self.operator);
         hash_of((
             hosts,
@@ -121,7 +135,7 @@ impl World {
             (release, self.installed),
             &self.sets,
             &self.check,
-            (self.has_budget, self.has_workers_check, self.demand, self.members_are_degraded()),
+            (self.has_budget, self.has_workers_check, self.demand, unhealthy),
             (&self.control_plane, self.voter_list_names_nodes),
             (self.has_repair_template, self.has_just_woken, self.is_upgrading()),
         ))

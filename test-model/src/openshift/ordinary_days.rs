@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::reaction::Reaction;
 use crate::{
-    state::host::{GuardPod, Host, Id, Power, Work},
+    state::host::{GuardPod, Host, Id, Power, Stage, Work},
     state::revisions::Pending,
     state::settings::Routine,
     state::stored::{LONG_AGO, NOW, from_json},
@@ -91,6 +91,8 @@ impl World {
         let host = self.host_mut(id);
         if host.is_on() && !host.has_node && host.machine.is_some() {
             (host.has_node, host.readiness_changed_lately) = (true, true);
+            // Metal3 lets a request go once the Node is back.
+            host.request.take_if(|it| it.stage == Stage::Over && it.object.metadata.is_deleting());
             self.make_guards();
         }
     }

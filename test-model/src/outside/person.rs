@@ -29,11 +29,23 @@ impl World {
     /// The wait whose remedy they carry out, and what that leads to.
     pub fn first_remedy(&self) -> Option<(&WaitingFor, Self)> {
         let before = self.fingerprint();
-        self.overdue().find_map(|wait| {
-            let mut after = self.clone();
-            after.remedy(wait);
-            (after.fingerprint() != before).then_some((wait, after))
-        })
+        let first_that_helps = |act: fn(&mut Self, &WaitingFor)| {
+            self.overdue().find_map(|wait| {
+                let mut after = self.clone();
+                act(&mut after, wait);
+                (after.fingerprint() != before).then_some((wait, after))
+            })
+        };
+        first_that_helps(Self::remedy).or_else(|| first_that_helps(Self::delete_the_dead))
+    }
+
+    /// Where quorate does not read etcd, and so cannot tell that a master is dead, it prints no command for "delete its Machine". A person can look.
+    fn delete_the_dead(&mut self, wait: &WaitingFor) {
+        let subject = wait.subject.strip_prefix("Machine/").and_then(|name| self.named(name));
+        let is_advised = !self.reads_members() && wait.remedy.contains("delete its Machine");
+        if let Some(id) = subject.filter(|id| is_advised && self.host(*id).is_dead()) {
+            self.delete_machine(id);
+        }
     }
 
     pub fn carry_out_remedy(&mut self) {
@@ -65,6 +77,18 @@ impl World {
             ["kubectl", "-n", _, "patch", "controlplane/cluster", "--type", "merge", "-p", patch] => {
                 assert_eq!(*patch, r#"{"spec":{"replicas":null}}"#);
                 self.ask_for_count(None)
+            }
+            ["kubectl", "-n", _, "annotate", "--overwrite", machines @ .., annotation]
+                if wait.reason == "WouldOverload" =>
+            {
+                let (key, value) = annotation.split_once('=').expect("an annotation has a value");
+                let ids: Vec<_> =
+                    machines.iter().filter_map(|it| self.named(it.strip_prefix("machine/")?)).collect();
+                for id in ids {
+                    self.edit_machine(id, |it| {
+                        drop(it.metadata.annotations.insert(key.into(), value.into()))
+                    });
+                }
             }
             ["quorate", "recover"] => self.mark_the_lost(),
             _ if wait.remedy.starts_with("Restart its kubelet") => {

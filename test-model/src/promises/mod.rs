@@ -41,9 +41,12 @@ impl World {
         // A person has asked for a change, and their own drain holds it up.
         let is_held_by_a_drain =
             status.condition(condition::PROGRESSING).is_some_and(|it| it.reason == "NodeCordoned");
+        // Only a person asks for three masters. A size that autoscaling chose has no such excuse.
+        let is_too_few =
+            |wait: &WaitingFor| wait.reason == "WouldOverload" && wait.message.contains("three masters");
         let is_excused = self.had_a_fault
             || is_held_by_a_drain
-            || (!overdue.is_empty() && overdue.into_iter().all(only_seems_late));
+            || (!overdue.is_empty() && overdue.into_iter().all(|it| only_seems_late(it) || is_too_few(it)));
         match status.condition(condition::DEGRADED).filter(|it| it.status == Truth::True && !is_excused) {
             Some(_) => Err(stuck("it is Degraded, and nothing has gone wrong", status)),
             None => Ok(()),

@@ -47,7 +47,7 @@ pub enum Hole {
     /// A set is opened or scaled back up, or a successor gets its address, while the installer is already restarting
     /// voters that etcd cannot spare.
     RepairInAnOutage,
-    /// A person fixes the hung kubelet of a voter that etcd cannot spare, and the installer then goes on.
+    /// A person mends the kubelet of a voter that etcd cannot spare, and the installer then goes on, or sees a new Node.
     MendingWithNoSpare,
     /// A leader stalls before it removes a dead voter, which is back when the call arrives.
     LateRemoval,
@@ -147,8 +147,9 @@ impl World {
             && self.revisions.restarted().is_some_and(|id| self.host(id).is_live_voter())
             && !self.has_a_voter_to_spare();
         let hung = |world: &Self| world.hosts.iter().filter(|host| host.kubelet_hangs).count();
+        let nodes = |world: &Self| world.hosts.iter().filter(|host| host.has_node).count();
         let mends_with_no_spare = event == Event::PersonActs
-            && hung(next) < hung(self)
+            && (hung(next) < hung(self) || nodes(next) > nodes(self))
             && self.reads(condition::AVAILABLE).0 != Truth::True;
         let replaces_the_lost = (self.hosts.iter().filter_map(|host| host.machine.as_ref()))
             .any(|machine| machine.metadata.annotation(names::LOST_ANNOTATION).is_some());

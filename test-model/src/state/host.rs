@@ -170,6 +170,11 @@ impl Host {
         self.member != Member::None && self.is_on() && !self.is_starting && !self.is_broken
     }
 
+    /// Until its etcd has run once, a member has no name.
+    pub fn has_yet_to_start(&self) -> bool {
+        self.member == Member::Learner && self.is_starting
+    }
+
     pub fn is_live_voter(&self) -> bool {
         self.member == Member::Voter && self.is_live_member()
     }

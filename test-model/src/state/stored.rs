@@ -130,7 +130,7 @@ pub fn memory(status: &ControlPlaneStatus) -> u64 {
         &status.claim,
         &status.etcd.removing,
         &status.former_machines,
-        (&status.fixed_addresses, &status.first_tries, &status.autoscaling),
+        (&status.fixed_addresses, &status.first_tries, &status.autoscaling, &status.overload_held_since),
         known,
         ailing,
     ))
