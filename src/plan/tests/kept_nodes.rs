@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     model::{MAINTENANCE_LABEL, Unreadable},
-    plan::safety::disruption::Disruption::Discard,
+    plan::safety::disruption::Disruption::{Discard, LetNodeGo},
 };
 
 const NOTHING: [&str; 0] = [];
@@ -301,8 +301,23 @@ fn a_dead_successor_that_the_installer_has_passed_does_not_wait_for_the_node_tha
     cluster.settle();
     assert_eq!(cluster.gate("m-0"), "KeptForInstaller");
     assert_ne!(cluster.verdict(&new, Discard), "MasterLeaving");
+
+    // An old master that has yet to be released waits for something else, and so does one whose successor is behind.
+    let held = cluster.machine("m-1").spec.lifecycle_hooks.clone();
+    let released = std::mem::replace(&mut cluster.machine("m-0").spec.lifecycle_hooks, held);
+    assert_eq!(cluster.verdict(&new, Discard), "MasterLeaving");
+    cluster.machine("m-0").spec.lifecycle_hooks = released;
     cluster.entry(&new).current_revision = 0;
     assert_eq!(cluster.verdict(&new, Discard), "MasterLeaving");
+}
+
+#[test]
+fn the_deleted_node_of_a_master_that_is_only_restarting_stays() {
+    let mut cluster = calm(3);
+    cluster.start_revision_on("m-0");
+    cluster.set_guard("m-0", false);
+    cluster.delete_node("m-0");
+    assert_eq!(cluster.verdict("m-0", LetNodeGo), "NodeKept");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! When a successor that has not joined is given up, and when it must stay.
 
-use quorate_api::MemberState;
+use quorate_api::{MemberState, names};
 use serde_json::json;
 
 use super::{
@@ -8,7 +8,7 @@ use super::{
     former_voters::frozen_list,
     installer::{etcd_hook, in_a_revision, remove_guard, two_voters},
 };
-use crate::model::Unreadable;
+use crate::{model::Unreadable, plan::safety::learner};
 
 const NOTHING: [&str; 0] = [];
 
@@ -178,6 +178,15 @@ fn a_failed_learner_for_which_a_kept_node_waits_is_handed_to_a_person() {
         (vec![], "True LearnerStuck")
     );
     assert_eq!(cluster.gate("m-0"), "KeptForInstaller", "it needs no spare, since the successor has a Node");
+}
+
+#[test]
+fn a_failed_successor_that_cannot_be_a_learner_is_not_called_one() {
+    let (mut cluster, new) = two_voters(in_a_revision);
+    fail_as_a_learner(&mut cluster, &new);
+    cluster.machine(&new).metadata.annotations.insert(names::LOST_ANNOTATION.into(), String::new());
+    cluster.pass_time(900);
+    assert!(cluster.ask(&new, |facts, new| learner::check_has_not_failed(facts, new).is_ok()));
 }
 
 #[test]
