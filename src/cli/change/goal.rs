@@ -1,12 +1,25 @@
 //! What a change is meant to achieve, and how the cluster shows that it has come to its end.
 
-use quorate_api::{Cause, ChangeState, PastReplacement, ReplacementResult, Truth, condition, names};
+use quorate_api::{
+    Cause, ChangeState, ChangeStatus, PastReplacement, ReplacementResult, Truth, condition, names,
+};
 
+use super::wish::Wish;
 use crate::{
     cli::terminal::Exit,
     model::{ControlPlane, Machine},
     plan::{Reason, steering},
 };
+
+/// What is waited for.
+pub struct Aim {
+    pub goal: Goal,
+    pub wish: Wish,
+    /// Whether the spec has had the wish. If not, someone else is yet to write it.
+    pub is_stored: bool,
+    /// The verdict from before the command. A request by annotation leaves it there until the controller has looked.
+    pub earlier: Option<ChangeStatus>,
+}
 
 #[derive(Clone)]
 pub enum Goal {

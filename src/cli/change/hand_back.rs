@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::{
     edit::Edit,
-    goal::{Ending, Goal},
-    wait::{self, Aim},
+    goal::{Aim, Ending, Goal},
+    wait,
     wish::Wish,
 };
 use crate::{

@@ -13,7 +13,7 @@ mod wish;
 pub use backup::Backup;
 pub use dialogue::{DRY_RUN, Dialogue, can_ask, refused};
 pub use edit::Edit;
-pub use goal::Goal;
+pub use goal::{Aim, Goal};
 pub use progress::News;
 pub use wish::{MASTERS, Wish};
 
@@ -277,7 +277,7 @@ impl Change {
             return hand_back::finish(live).await;
         }
         let earlier = Some(self.earlier.clone()).filter(|_| !self.edits.is_empty());
-        let aim = wait::Aim { goal: self.goal.clone(), wish: self.wish.clone(), is_stored: true, earlier };
+        let aim = Aim { goal: self.goal.clone(), wish: self.wish.clone(), is_stored: true, earlier };
         if self.hand_back.is_some() {
             return match wait::until(&aim, args.timeout, args.output, live).await? {
                 (Exit::Done, _) => hand_back::finish(live).await,

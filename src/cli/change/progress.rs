@@ -11,7 +11,7 @@ use quorate_api::{
     condition,
 };
 
-use super::{goal::Goal, wait::Aim};
+use super::goal::{Aim, Goal};
 use crate::cli::terminal::{Output, printable, times::moment};
 
 const STAGES: u64 = 5;

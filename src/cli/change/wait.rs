@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use chrono::Utc;
-use quorate_api::{ChangeStatus, Duration};
+use quorate_api::Duration;
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::sleep,
@@ -10,9 +10,8 @@ use tokio::{
 
 use super::{
     forced_opt_out,
-    goal::{Ending, Goal},
+    goal::{Aim, Ending, Goal},
     progress::{News, Progress},
-    wish::Wish,
 };
 use crate::{
     cli::{
@@ -22,16 +21,6 @@ use crate::{
     client::ApiError,
     observe::{self, Changes, Listing, Listings, Source},
 };
-
-/// What is waited for.
-pub struct Aim {
-    pub goal: Goal,
-    pub wish: Wish,
-    /// Whether the spec has had the wish. If not, someone else is yet to write it.
-    pub is_stored: bool,
-    /// The verdict from before the command. A request by annotation leaves it there until the controller has looked.
-    pub earlier: Option<ChangeStatus>,
-}
 
 const BETWEEN_CHECKS: std::time::Duration = std::time::Duration::from_millis(500);
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(300);

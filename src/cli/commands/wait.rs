@@ -9,10 +9,7 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use crate::cli::{
-    change::{
-        Dialogue, Goal, MASTERS, News, Wish,
-        wait::{self, Aim},
-    },
+    change::{Aim, Dialogue, Goal, MASTERS, News, Wish, wait},
     cluster::{
         ClusterArgs, Identity, Live, PATIENCE, files,
         fleet::{FleetArgs, Member},
