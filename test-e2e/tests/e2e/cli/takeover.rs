@@ -58,7 +58,7 @@ async fn the_masters_go_from_a_control_plane_machine_set_and_back_and_none_is_re
         rig.patch(Kind::MACHINE, master, json!({"metadata": {"ownerReferences": [owner]}})).await;
     }
     assert_eq!(document(&rig, "status").await["next"]["command"], "quorate opt-in --from-cpms");
-    assert!(flat(&run(&rig, "plan", 3).await.stdout).contains("Take over with `quorate opt-in --from-cpms`"));
+    assert!(flat(&run(&rig, "plan", 0).await.stdout).contains("Take over with `quorate opt-in --from-cpms`"));
     assert!(flat(&run(&rig, "opt-in --yes", 3).await.stderr).contains("Pass --from-cpms"));
     assert!(
         flat(&run(&rig, "opt-in --from-cpms --yes", 3).await.stderr)
