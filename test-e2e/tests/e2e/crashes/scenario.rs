@@ -110,7 +110,7 @@ impl Scenario {
                 backdate_death(rig, b).await;
                 rig.wait_for("the remediator to delete B's Node", |cluster| cluster.node_of(b).is_none())
                     .await;
-                rig.edit(json!({"repair": {"firstTry": {"timeout": "1s"}}})).await;
+                rig.edit(json!({"repair": {"firstTry": {"timeout": "1s"}, "wipeHosts": true}})).await;
                 wait_until_gone(rig, &[b]).await;
             }
             Self::MemberRemoval => {
